@@ -1,0 +1,48 @@
+# Every target does its own set-up: Python 3.11+ and make are enough.
+PYTHON ?= python3
+VENV ?= .venv
+LOCK ?= locks/dev.txt
+UV := .tools/bin/uv
+COMPILE := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: demo test lint format lock
+
+demo: .venv-demo/.ready ## Run the quickstart; pass flags in ARGS
+	@.venv-demo/bin/python cookbook/quickstart.py $(ARGS)
+
+test: $(VENV)/.ready ## Run the tests; pass pytest's arguments in ARGS
+	$(VENV)/bin/pytest $(ARGS)
+
+lint: $(VENV)/.ready ## Check style, types and the direction of imports
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+format: $(VENV)/.ready ## Fix what ruff can fix
+	$(VENV)/bin/ruff check --fix .
+	$(VENV)/bin/ruff format .
+
+lock: $(UV) ## Resolve pyproject.toml into locks/; ARGS=--upgrade moves the pins
+	$(COMPILE) $(ARGS) --extra postgres --group test --group lint --output-file locks/dev.txt
+	$(COMPILE) $(ARGS) --extra postgres --group bench --output-file locks/bench.txt
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet 'uv>=0.9'
+
+$(VENV)/.ready: pyproject.toml $(LOCK) | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) $(VENV)
+	$(UV) pip install --quiet --python $(VENV) --requirements $(LOCK) --editable .
+	@touch $@
+
+.venv-demo/.ready: pyproject.toml locks/dev.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv-demo
+	$(UV) pip install --quiet --python .venv-demo --constraints locks/dev.txt --editable .
+	@touch $@
+
+# The benchmarks' peers pin versions that the tests do not use, so they get an environment of their own.
+.venv-bench/.ready: pyproject.toml locks/bench.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv-bench
+	$(UV) pip install --quiet --python .venv-bench --requirements locks/bench.txt --editable .
+	@touch $@
