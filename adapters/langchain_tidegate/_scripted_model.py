@@ -1,0 +1,120 @@
+"""A chat model that follows a script and remembers what it was sent."""
+
+import json
+import re
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import Field, PrivateAttr, SkipValidation
+
+from tidegate import ConfigurationError
+
+Reply = str | AIMessage | BaseException
+Step = Reply | Callable[[list[BaseMessage]], Reply]
+
+
+def call_tool(name: str, /, **arguments: Any) -> AIMessage:
+    """A scripted reply that calls one tool. For parallel calls, write the `AIMessage` out."""
+    return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": None}])
+
+
+class ScriptedChatModel(BaseChatModel):
+    """A stand-in for a chat model, with tools and streaming, for tests that need no key."""
+
+    script: SkipValidation[Sequence[Step] | Callable[[list[BaseMessage]], Reply]]
+    """One step for each call: a text, a message, an error to raise, or a function of the request that gives one.
+
+    A lone function answers every call, which suits concurrent runs. Tool calls without an id get a fresh one.
+    """
+    model_name: str = "scripted"
+    """The name that callbacks see."""
+    record: bool = True
+    """Whether to keep requests. Turn it off in long runs."""
+    requests: list[list[BaseMessage]] = Field(default_factory=list, repr=False)
+    """The messages of each call so far."""
+    offered_tools: list[list[dict[str, Any]]] = Field(default_factory=list, repr=False)
+    """The tools of each call so far, each as the model sees it: `name`, `description` and `parameters`."""
+
+    _calls: int = PrivateAttr(0)
+    _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
+
+    @property
+    def _llm_type(self) -> str:
+        return "scripted"
+
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools], **kwargs)
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        return ChatResult(generations=[ChatGeneration(message=self._reply(messages, kwargs))])
+
+    async def _agenerate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        return self._generate(messages, **kwargs)
+
+    def _stream(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        for chunk in _chunks(self._reply(messages, kwargs)):
+            yield ChatGenerationChunk(message=chunk)
+
+    async def _astream(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        for chunk in self._stream(messages, **kwargs):
+            yield chunk
+
+    def _reply(self, messages: list[BaseMessage], options: dict[str, Any]) -> AIMessage:
+        step = self._next_step(messages, options.get("tools", ()))
+        reply = step(messages) if callable(step) else step
+        if isinstance(reply, BaseException):
+            raise reply
+        if isinstance(reply, str):
+            return AIMessage(reply)
+        calls = [{**call, "id": call["id"] or f"call_{uuid4().hex[:24]}"} for call in reply.tool_calls]
+        return reply.model_copy(update={"tool_calls": calls})
+
+    def _next_step(self, messages: list[BaseMessage], tools: Sequence[dict[str, Any]]) -> Step:
+        with self._lock:
+            index = self._calls
+            self._calls += 1
+            if self.record:
+                self.requests.append(list(messages))
+                self.offered_tools.append([tool.get("function", tool) for tool in tools])
+        if callable(self.script):
+            return self.script
+        if index >= len(self.script):
+            raise ConfigurationError(f"The script has {len(self.script)} steps and this is call {index + 1}. Add one.")
+        return self.script[index]
+
+
+def _chunks(reply: AIMessage) -> Iterator[AIMessageChunk]:
+    """The reply word by word, then a last chunk with its tool calls and usage."""
+    pieces = re.findall(r"\S+|\s+", reply.content) if isinstance(reply.content, str) else [reply.content]
+    for piece in pieces:
+        yield AIMessageChunk(piece, id=reply.id)
+    yield AIMessageChunk(
+        "",
+        id=reply.id,
+        tool_call_chunks=[
+            tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=index)
+            for index, call in enumerate(reply.tool_calls)
+        ],
+        usage_metadata=reply.usage_metadata,
+        additional_kwargs=reply.additional_kwargs,
+        response_metadata=reply.response_metadata,
+        chunk_position="last",
+    )

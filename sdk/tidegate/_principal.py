@@ -1,0 +1,53 @@
+"""Who is calling, and the ids that stored data is keyed by."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from tidegate._errors import ConfigurationError
+from tidegate._model import Model
+
+MAX_KEY_BYTES = 512
+
+
+def checked_key(value: object, name: str = "the value") -> str:
+    """Return `value` if every database can use it as a key, else raise `ConfigurationError` about `name`."""
+    if not isinstance(value, str) or not value.strip():
+        raise ConfigurationError(f"{name} must be a string that is not blank.")
+    try:
+        size = len(value.encode())
+    except UnicodeEncodeError:
+        size = None
+    if size is None or "\0" in value:
+        raise ConfigurationError(f"{name} must be valid Unicode without NUL.")
+    if size > MAX_KEY_BYTES:
+        raise ConfigurationError(f"{name} is {size} bytes long; the limit is {MAX_KEY_BYTES}.")
+    return value
+
+
+Key = Annotated[str, AfterValidator(lambda value: checked_key(value))]
+
+
+class DataSensitivity(StrEnum):
+    """How closely held a text is, in ascending order."""
+
+    PUBLIC = "public"
+    INTERNAL = "internal"
+    CONFIDENTIAL = "confidential"
+    RESTRICTED = "restricted"
+
+
+class Principal(Model):
+    """The caller of a run. Build it in server code from an authenticated request, never from what a client sends."""
+
+    account_id: Key
+    """The tenant. Everything that tidegate stores is keyed by it."""
+    user_id: Key | None = None
+    """The person or service within the account, for your own authorizers."""
+    permissions: frozenset[Key] = frozenset()
+    """Tags that the caller holds. A chunk is visible only to callers who hold all of its tags."""
+    clearance: DataSensitivity = DataSensitivity.INTERNAL
+    """The most sensitive level that the caller may read."""
+    locale: str = "en"
+    """A BCP 47 language tag, passed on to knowledge providers."""

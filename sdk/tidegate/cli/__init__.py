@@ -1,0 +1,5 @@
+"""The `tidegate` command."""
+
+from tidegate.cli._main import main
+
+__all__ = ["main"]

@@ -1,0 +1,37 @@
+"""Parses the command line and turns errors into one line and an exit code."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from tidegate._errors import TidegateError
+from tidegate.cli import _report, _trim
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    parser = argparse.ArgumentParser(prog="tidegate", description="Trim tool output; read and compare eval reports.")
+    parser.add_argument("--version", action="version", version=f"tidegate {version('tidegate')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    _trim.configure(commands.add_parser("trim", help="cut a log or JSON file as the middleware would"))
+    _report.configure(commands.add_parser("report", help="show, compare or check eval reports"))
+    options = parser.parse_args(arguments)
+    try:
+        code: int = options.run(options)
+        sys.stdout.flush()
+    except TidegateError as error:
+        print(f"tidegate: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output again at exit, which would print a traceback after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    return code
