@@ -1,0 +1,39 @@
+from types import SimpleNamespace
+
+import pytest
+from langgraph.runtime import Runtime, ServerInfo
+
+from langchain_tidegate._identity import checked_source, find_principal, require_principal
+from tidegate import ConfigurationError, Principal, PrincipalError
+
+OAK = Principal(account_id="oak")
+ELM = Principal(account_id="elm")
+CONTEXTS = [OAK, {"principal": OAK}, SimpleNamespace(principal=OAK)]
+SERVER = ServerInfo(assistant_id="a", graph_id="g", user=SimpleNamespace(identity="elm"))
+
+
+@pytest.mark.parametrize("context", CONTEXTS)
+def test_the_context_or_its_principal_names_the_caller_unless_overridden(context):
+    assert find_principal(None, Runtime(context=context)) == OAK
+    assert find_principal(ELM, Runtime(context=context)) == ELM
+
+
+@pytest.mark.parametrize("context", CONTEXTS)
+def test_on_the_server_only_a_function_can_name_the_caller(context):
+    runtime = Runtime(context=context, server_info=SERVER)
+    with pytest.raises(PrincipalError, match="client can send the context"):
+        find_principal(None, runtime)
+    assert find_principal(lambda runtime: Principal(account_id=runtime.server_info.user.identity), runtime) == ELM
+
+
+@pytest.mark.parametrize("runtime", [None, Runtime(), Runtime(context={"account_id": "oak"})])
+def test_a_missing_principal_names_the_fix(runtime):
+    with pytest.raises(PrincipalError, match=r"context=Principal\("):
+        require_principal(None, runtime, "knowledge_tool")
+
+
+def test_look_alikes_are_refused():
+    with pytest.raises(PrincipalError, match="is a dict"):
+        find_principal(None, Runtime(context={"principal": {"account_id": "oak"}}))
+    with pytest.raises(ConfigurationError, match="not a str"):
+        checked_source("oak")
