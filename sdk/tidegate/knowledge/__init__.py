@@ -1,0 +1,51 @@
+"""Retrieval that shows a caller only what they may read on a given day, with citations."""
+
+from typing import TYPE_CHECKING
+
+from tidegate._lazy import lazy_exports
+from tidegate._principal import DataSensitivity
+from tidegate.knowledge._errors import (
+    KnowledgeError,
+    KnowledgeMalformedError,
+    KnowledgeOtherError,
+    KnowledgeTimeoutError,
+    KnowledgeUnauthorizedError,
+    KnowledgeUnavailableError,
+)
+from tidegate.knowledge._types import (
+    MAX_CHUNK_CHARS,
+    MAX_QUERY_CHARS,
+    CaseRef,
+    Citation,
+    KnowledgeChunk,
+    KnowledgeRequest,
+    SourcePolicy,
+    TrustLevel,
+)
+
+if TYPE_CHECKING:
+    from tidegate.knowledge._store import Decay, Page, PostgresKnowledgeStore, SqliteKnowledgeStore
+
+__all__ = [
+    "MAX_CHUNK_CHARS",
+    "MAX_QUERY_CHARS",
+    "CaseRef",
+    "Citation",
+    "DataSensitivity",
+    "Decay",
+    "KnowledgeChunk",
+    "KnowledgeError",
+    "KnowledgeMalformedError",
+    "KnowledgeOtherError",
+    "KnowledgeRequest",
+    "KnowledgeTimeoutError",
+    "KnowledgeUnauthorizedError",
+    "KnowledgeUnavailableError",
+    "Page",
+    "PostgresKnowledgeStore",
+    "SourcePolicy",
+    "SqliteKnowledgeStore",
+    "TrustLevel",
+]
+
+__getattr__ = lazy_exports(__name__, _store=["Decay", "Page", "PostgresKnowledgeStore", "SqliteKnowledgeStore"])

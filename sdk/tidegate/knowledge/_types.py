@@ -1,0 +1,147 @@
+"""What is asked of a knowledge provider, and what it gives back."""
+
+import re
+from datetime import date, datetime
+from enum import StrEnum
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, field_serializer, model_validator
+
+from tidegate._model import Model
+from tidegate._principal import DataSensitivity, Key
+
+MAX_QUERY_CHARS = 16_384
+MAX_CHUNK_CHARS = 100_000
+MAX_CITATION_CHARS = 4_096
+MAX_CHUNKS = 10_000
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _text_within(limit: int, fix: str) -> AfterValidator:
+    """Bounds a text and replaces its lone surrogates, which PDF loaders produce and UTF-8 cannot hold."""
+
+    def check(text: str) -> str:
+        if len(text) > limit:
+            raise ValueError(f"it is {len(text):,} characters long and the limit is {limit:,}; {fix}")
+        return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+    return AfterValidator(check)
+
+
+_CitationText = Annotated[str, _text_within(MAX_CITATION_CHARS, "shorten it")]
+
+
+def _is_unset(value: object) -> bool:
+    return value is None or value == ()
+
+
+class TrustLevel(StrEnum):
+    """How far a text can be relied on, in ascending order."""
+
+    UNTRUSTED = "untrusted"
+    RETRIEVED = "retrieved"
+    AUTHORITATIVE = "authoritative"
+
+
+class SourcePolicy(StrEnum):
+    """Which sources may answer a request."""
+
+    ANY_SOURCE = "any_source"
+    AUTHORITATIVE_ONLY = "authoritative_only"
+    REQUIRE_CITATIONS = "require_citations"
+    """Only chunks whose citation has a `uri` or a `locator`."""
+    NO_RETRIEVAL = "no_retrieval"
+    """Nothing is searched."""
+
+
+class CaseRef(Model):
+    """A case, such as a ticket or a claim. `workflow` and `case_id` identify it."""
+
+    workflow: Key
+    """The kind of case."""
+    case_id: Key
+    """Its id within the workflow."""
+    expected_revision: int = Field(default=0, ge=0)
+    """The revision that the caller saw, for your own providers. It plays no part in access."""
+
+
+class Citation(Model):
+    """Where a reader can find a chunk."""
+
+    source_id: Key
+    """The document."""
+    label: _CitationText
+    """Its name, as a person would say it."""
+    uri: _CitationText | None = Field(default=None, exclude_if=_is_unset)
+    """A link to it."""
+    locator: _CitationText | None = Field(default=None, exclude_if=_is_unset)
+    """The section, page or article."""
+    version: _CitationText | None = Field(default=None, exclude_if=_is_unset)
+    """The edition to show to a reader."""
+
+
+class KnowledgeChunk(Model):
+    """A passage, with where it came from and who may read it."""
+
+    chunk_id: Key
+    """Unique within the account."""
+    source_id: Key
+    """The document that it is part of."""
+    source_version: Key | None = Field(default=None, exclude_if=_is_unset)
+    """The document's version. A new one gives the chunk a new citation id."""
+    effective_from: date | None = Field(default=None, exclude_if=_is_unset)
+    """The first day on which it applies."""
+    effective_to: date | None = Field(default=None, exclude_if=_is_unset)
+    """The last day on which it applies."""
+    permissions: frozenset[Key] = frozenset()
+    """Tags that a caller must hold, all of them."""
+    citation: Citation
+    """What to show a reader."""
+    text: Annotated[str, _text_within(MAX_CHUNK_CHARS, "split the document into smaller chunks")]
+    """At most 100,000 characters. Lone surrogates become U+FFFD."""
+    trust: TrustLevel
+    """How far it can be relied on."""
+    sensitivity: DataSensitivity
+    """The clearance that a caller needs."""
+    account_id: Key | None = Field(default=None, exclude_if=_is_unset)
+    """Its tenant, stamped by the provider. The adapters withhold a chunk that has none."""
+    cases: tuple[CaseRef, ...] = Field(default=(), exclude_if=_is_unset)
+    """If there are any, only a request that names one of them sees the chunk."""
+
+    def is_effective_on(self, day: date) -> bool:
+        """Whether `day` lies between the chunk's dates. Both ends are inclusive, and a missing one is open."""
+        return is_within(day.date() if isinstance(day, datetime) else day, self.effective_from, self.effective_to)
+
+    @model_validator(mode="after")
+    def _dates_are_in_order(self) -> Self:
+        if self.effective_from and self.effective_to and self.effective_to < self.effective_from:
+            raise ValueError("effective_to is before effective_from")
+        return self
+
+    @field_serializer("permissions", when_used="json")
+    def _sorted(self, permissions: frozenset[str]) -> list[str]:
+        return sorted(permissions)
+
+
+class KnowledgeRequest(Model):
+    """One search."""
+
+    account_id: Key
+    """The tenant to search. It must be the principal's."""
+    query: Annotated[str, _text_within(MAX_QUERY_CHARS, "search with fewer words")]
+    """Plain text of at most 16,384 characters. Nothing in it is an operator."""
+    locale: str = "en"
+    """The caller's BCP 47 language tag."""
+    case_refs: tuple[CaseRef, ...] = ()
+    """The cases in hand, which open the chunks tied to them."""
+    source_policy: SourcePolicy = SourcePolicy.ANY_SOURCE
+    """Which sources may answer."""
+    max_chunks: int | None = Field(default=None, ge=1, le=MAX_CHUNKS)
+    """The most chunks to return, up to 10,000. With None, the provider decides."""
+    as_of: date | None = Field(default=None, exclude_if=_is_unset)
+    """Only chunks in effect on this day are visible. With None, dates hide nothing."""
+
+
+def is_within(day: date, first: date | None, last: date | None) -> bool:
+    return (first is None or first <= day) and (last is None or day <= last)
