@@ -1,0 +1,73 @@
+"""Counts tokens, at a cost that depends on the ceiling and not on the size of the text."""
+
+from collections.abc import Callable, Iterator
+from typing import Protocol, runtime_checkable
+
+from tidegate._errors import ConfigurationError
+
+BYTES_PER_TOKEN = 4
+
+_LONGEST_RUN = 1 << 17
+_SEAM_TOKENS = 4
+_SAMPLES = 8
+_SAMPLE_CHARACTERS = 1024
+
+
+@runtime_checkable
+class Encoding(Protocol):
+    """The part of `tiktoken.Encoding` that is used, so that tiktoken is imported only to load one by name."""
+
+    def encode_ordinary(self, text: str) -> list[int]: ...
+
+
+Tokenizer = str | Encoding | Callable[[str], int]
+
+
+def load_encoding(name: str) -> Encoding:
+    """The tiktoken encoding called `name`. tiktoken keeps it for the life of the process."""
+    import tiktoken
+
+    try:
+        return tiktoken.get_encoding(name)
+    except Exception as error:
+        known = tiktoken.list_encoding_names()
+        cause = type(error).__name__ if name in known else f"the names are {', '.join(known)}"
+    raise ConfigurationError(
+        f"cannot load the tiktoken encoding ({cause}). Without a network, set TIKTOKEN_CACHE_DIR to a folder that "
+        "holds its vocabulary. Or leave the tokenizer unset, to count 4 bytes as a token"
+    )
+
+
+def count_tokens(text: str, tokenizer: Tokenizer) -> int:
+    """The tokens in `text`. Special tokens such as `<|endoftext|>` are ordinary text."""
+    if isinstance(tokenizer, str):
+        tokenizer = load_encoding(tokenizer)
+    if not isinstance(tokenizer, Encoding):
+        return tokenizer(text)
+    counts = [len(tokenizer.encode_ordinary(piece)) for piece in _split_long_runs(text)]
+    return sum(counts) + _SEAM_TOKENS * (len(counts) - 1)
+
+
+def within_tokens(text: str, limit: int, tokenizer: Tokenizer) -> bool:
+    """Whether `text` has at most `limit` tokens, reading no further than it takes to be sure that it has more."""
+    # A prefix that ends inside a word can have a few tokens more than the same characters have within the whole.
+    surely_over = limit + 32
+    size = surely_over * (BYTES_PER_TOKEN + 1)
+    while size < len(text):
+        if count_tokens(text[:size], tokenizer) > surely_over:
+            return False
+        size *= 3
+    return count_tokens(text, tokenizer) <= limit
+
+
+def estimate_tokens(text: str, tokenizer: Tokenizer) -> int:
+    """The tokens in `text`: exact for a short one, and scaled up from evenly spaced samples for a long one."""
+    if len(text) <= 2 * _SAMPLES * _SAMPLE_CHARACTERS:
+        return count_tokens(text, tokenizer)
+    stride = len(text) // _SAMPLES
+    sample = "".join(text[i * stride : i * stride + _SAMPLE_CHARACTERS] for i in range(_SAMPLES))
+    return count_tokens(sample, tokenizer) * len(text) // len(sample)
+
+
+def _split_long_runs(text: str) -> Iterator[str]:
+    yield text
