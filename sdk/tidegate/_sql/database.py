@@ -5,11 +5,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ParamSpec, Protocol, TypeVar
 
-from tidegate._errors import StoreFormatError
+from tidegate._errors import ConfigurationError, StoreFormatError, StoreUnavailableError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Row = tuple[Any, ...]
+
+MAX_TIMEOUT_SECONDS = 86_400
 
 
 class Session(Protocol):
@@ -69,3 +71,17 @@ class Format:
                 f"{len(self.steps)}. Upgrade tidegate."
             )
         return version
+
+
+def check_timeout(timeout: float) -> float:
+    if not isinstance(timeout, int | float) or not 0 < timeout <= MAX_TIMEOUT_SECONDS:
+        raise ConfigurationError(f"timeout= must be a number of seconds above 0 and at most {MAX_TIMEOUT_SECONDS:,}.")
+    return timeout
+
+
+def closed() -> StoreUnavailableError:
+    return StoreUnavailableError("The store is closed. Open a new one.")
+
+
+def unstorable() -> ConfigurationError:
+    return ConfigurationError("A value cannot be stored. Remove NUL, lone surrogates and integers beyond 64 bits.")

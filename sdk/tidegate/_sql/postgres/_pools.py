@@ -1,0 +1,184 @@
+"""Where connections come from: a pool of our own for a URL, or the user's sync or async pool."""
+
+import asyncio
+import os
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from psycopg.pq import TransactionStatus
+from psycopg_pool import AsyncConnectionPool, ConnectionPool, PoolClosed, PoolTimeout, TooManyRequests
+
+from tidegate._errors import ConfigurationError, StoreUnavailableError
+from tidegate._sql.postgres._errors import explain_connection, no_answer, no_free_connection
+from tidegate._sql.postgres._url import connection_settings
+
+MAX_CONNECTIONS = 10
+
+Connection = Any  # sync or async: only its libpq connection is used
+
+
+class Pool(ABC):
+    usable_now = True
+    """Whether the thread that built the pool may take a connection straight away."""
+
+    @abstractmethod
+    def take(self, deadline: float) -> Connection: ...
+
+    @abstractmethod
+    def give_back(self, connection: Connection) -> None: ...
+
+    def serve(self, loop: asyncio.AbstractEventLoop) -> None:  # noqa: B027
+        """Note the event loop that calls come from."""
+
+    def close(self) -> None:  # noqa: B027
+        """Close the connections that are ours to close."""
+
+
+def pool_for(source: object, timeout: float) -> Pool:
+    if isinstance(source, str):
+        return OwnPool(connection_settings(source, timeout))
+    if isinstance(source, ConnectionPool):
+        return SyncPool(source)
+    if isinstance(source, AsyncConnectionPool):
+        return AsyncPool(source)
+    raise ConfigurationError(
+        f"Expected a PostgreSQL URL, a ConnectionPool or an AsyncConnectionPool, not {type(source).__name__}."
+    )
+
+
+class OwnPool(Pool):
+    """Connects on demand.
+
+    psycopg_pool reconnects in the background with growing pauses. With it, the first call after an outage could
+    still fail, a wrong password would show as a timeout, and a forked worker would have a pool without threads.
+    """
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._connect = lambda: psycopg.connect(**settings)
+        self._by_process: dict[int, tuple[threading.Semaphore, list[Connection]]] = {}
+        self._closed = False
+
+    def take(self, deadline: float) -> Connection:
+        slots, idle = self._local()
+        if not slots.acquire(timeout=max(0, deadline - time.monotonic())):
+            raise no_free_connection()
+        try:
+            with suppress(IndexError):
+                return idle.pop()
+            return _await_connection(_in_thread(self._connect), deadline, lambda late: late.close())
+        except BaseException:
+            slots.release()
+            raise
+
+    def give_back(self, connection: Connection) -> None:
+        slots, idle = self._local()
+        healthy = connection.pgconn.transaction_status == TransactionStatus.IDLE
+        if healthy:
+            idle.append(connection)
+        else:
+            connection.close()
+        if self._closed or not healthy:  # what broke one connection has probably broken the rest
+            self._close_idle()
+        slots.release()
+
+    def close(self) -> None:
+        self._closed = True
+        self._close_idle()
+
+    def _close_idle(self) -> None:
+        _, idle = self._local()
+        with suppress(IndexError):
+            while True:
+                idle.pop().close()
+
+    def _local(self) -> tuple[threading.Semaphore, list[Connection]]:
+        pid = os.getpid()
+        return self._by_process.get(pid) or self._by_process.setdefault(pid, (threading.Semaphore(MAX_CONNECTIONS), []))
+
+
+class SyncPool(Pool):
+    """Borrows from the user's `ConnectionPool`."""
+
+    def __init__(self, pool: ConnectionPool[Any]) -> None:
+        self._pool = pool
+        self.usable_now = not pool.closed
+
+    def take(self, deadline: float) -> Connection:
+        # On another thread, because a pool's `check` callback waits for ever on a frozen server.
+        taking = _in_thread(lambda: self._pool.getconn(deadline - time.monotonic()))
+        return _await_connection(taking, deadline, self.give_back)
+
+    def give_back(self, connection: Connection) -> None:
+        self._pool.putconn(connection)
+
+
+class AsyncPool(Pool):
+    """Borrows from the user's `AsyncConnectionPool`, for threads other than that of its event loop."""
+
+    usable_now = False
+
+    def __init__(self, pool: AsyncConnectionPool[Any]) -> None:
+        self._pool = pool
+        self._loop = _running_loop()
+
+    def take(self, deadline: float) -> Connection:
+        if self._loop is None or not self._loop.is_running() or self._loop is _running_loop():
+            raise ConfigurationError(
+                "A store on an AsyncConnectionPool needs the pool's event loop to be running and free. "
+                "Await the store's async methods, or give it a URL or a ConnectionPool."
+            )
+        taking = asyncio.run_coroutine_threadsafe(self._pool.getconn(deadline - time.monotonic()), self._loop)
+        return _await_connection(taking, deadline, self.give_back)
+
+    def give_back(self, connection: Connection) -> None:
+        if self._loop is not None and not self._loop.is_closed():
+            asyncio.run_coroutine_threadsafe(self._pool.putconn(connection), self._loop)
+
+    def serve(self, loop: asyncio.AbstractEventLoop) -> None:
+        if self._loop is None or not self._loop.is_running():
+            self._loop = loop
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop()
+    return None
+
+
+def _in_thread(function: Callable[[], Connection]) -> Future[Connection]:
+    future: Future[Connection] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="tidegate-connect", daemon=True).start()
+    return future
+
+
+def _await_connection(future: Future[Connection], deadline: float, release: Callable[[Connection], None]) -> Connection:
+    """The connection that `future` brings by the deadline. One that comes too late goes to `release`."""
+    arrived = False
+    try:
+        arrived = bool(wait([future], deadline - time.monotonic()).done)
+    finally:
+        if not arrived:
+            future.add_done_callback(lambda late: late.cancelled() or late.exception() or release(late.result()))
+    if not arrived:
+        raise no_answer()
+    error = future.exception()
+    if error is None:
+        return future.result()
+    if isinstance(error, PoolTimeout | TooManyRequests):
+        raise no_free_connection()
+    if isinstance(error, PoolClosed):
+        raise StoreUnavailableError("The connection pool is not open. Open it before using the store.")
+    raise explain_connection(str(error))
