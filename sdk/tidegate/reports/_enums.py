@@ -1,0 +1,55 @@
+"""The closed vocabularies of `report/v1`. Every field of these types also accepts the string value."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    """What an evaluator concluded. The members are in the order of a report's summary."""
+
+    PASS = "pass"
+    FAIL = "fail"
+    UNVERIFIED = "unverified"
+    """The evaluator lacked what it needs for a verdict."""
+    ERROR = "error"
+    """The evaluator itself failed."""
+    SKIPPED = "skipped"
+    """The evaluator does not apply to this scenario."""
+
+
+class Severity(StrEnum):
+    """How much a finding matters. An assessment that passes has none that is high or critical."""
+
+    INFO = "info"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+
+class Unit(StrEnum):
+    """What a measurement counts."""
+
+    COUNT = "count"
+    RATIO = "ratio"
+    SECOND = "second"
+    TOKEN = "token"
+    BYTE = "byte"
+
+
+class TargetErrorClass(StrEnum):
+    """Why the agent under test gave nothing to assess."""
+
+    TIMEOUT = "timeout"
+    CANCELLED = "cancelled"
+    INVALID_OBSERVATION = "invalid_observation"
+    FAILED = "failed"
+
+
+class StructuredReason(StrEnum):
+    """Why structured output was refused."""
+
+    INVALID_JSON = "invalid_json"
+    SCHEMA_MISMATCH = "schema_mismatch"
+    MISSING_FIELD = "missing_field"
+    OUT_OF_RANGE = "out_of_range"
+    EMPTY_OUTPUT = "empty_output"

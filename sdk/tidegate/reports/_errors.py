@@ -1,0 +1,161 @@
+"""What can go wrong with a report. No error repeats a document's content or keeps a parser's exception."""
+
+from enum import StrEnum
+
+from tidegate._errors import TidegateError
+from tidegate.reports._enums import TargetErrorClass
+from tidegate.reports._limits import VERSION
+
+
+class ReportError(TidegateError):
+    """The base of the errors of the codec, the sink and the loader."""
+
+    path: str | None = None
+    """The file at fault, when `load` or `load_batches` raised the error."""
+
+    def __str__(self) -> str:
+        return self._describe() if self.path is None else f"{self.path}: {self._describe()}"
+
+    def _describe(self) -> str:
+        return super().__str__()
+
+
+class ReportTooLargeError(ReportError):
+    """A document is over `MAX_REPORT_BYTES`. Work stops at the bound, so it may be larger still than `size`."""
+
+    def __init__(self, size: int, limit: int) -> None:
+        super().__init__(size, limit)
+        self.size = size
+        self.limit = limit
+
+    def _describe(self) -> str:
+        return f"the report has at least {self.size:,} bytes and the limit is {self.limit:,}; write smaller batches"
+
+
+class MalformedReason(StrEnum):
+    """The fixed vocabulary of `MalformedReportError.reason`."""
+
+    EMPTY = "empty input"
+    BYTE_ORDER_MARK = "byte-order mark"
+    UTF_16 = "UTF-16"
+    UTF_32 = "UTF-32"
+    INVALID_UTF_8 = "invalid UTF-8"
+    INVALID_JSON = "invalid JSON"
+    TRUNCATED = "truncated JSON"
+    TRAILING_DATA = "trailing data"
+    TOO_DEEP = "nested too deeply"
+    TOO_MANY_VALUES = "too many values"
+    LONE_SURROGATE = "lone surrogate"
+    DUPLICATE_KEY = "duplicate key"
+    UNKNOWN_KEY = "unknown key"
+    MISSING_REPORT = "missing report"
+    WRONG_TYPE = "wrong type"
+    INTEGER_RANGE = "integer beyond 64 bits"
+    NON_FINITE = "non-finite number"
+    INVALID_TIME = "invalid time"
+
+
+_SAVE_AS_UTF_8 = "save the file as UTF-8 without a byte-order mark"
+_FIXES = {
+    MalformedReason.BYTE_ORDER_MARK: _SAVE_AS_UTF_8,
+    MalformedReason.UTF_16: _SAVE_AS_UTF_8,
+    MalformedReason.UTF_32: _SAVE_AS_UTF_8,
+    MalformedReason.INVALID_UTF_8: _SAVE_AS_UTF_8,
+    MalformedReason.TRUNCATED: "copy or download the whole file again",
+    MalformedReason.TRAILING_DATA: "keep one report in each file, and the files in one directory",
+    MalformedReason.UNKNOWN_KEY: f"keys are case-sensitive, and {VERSION} allows no others",
+    MalformedReason.INVALID_TIME: "write it like 2026-01-31T09:30:00Z",
+}
+
+
+class MalformedReportError(ReportError):
+    """The bytes are not exactly one well-formed document.
+
+    `where` is a path of the format's own keys, such as `report.samples[3]`, and `line` and `column` count from 1.
+    Each is `None` when it is unknown.
+    """
+
+    def __init__(
+        self, reason: MalformedReason, where: str | None = None, line: int | None = None, column: int | None = None
+    ) -> None:
+        super().__init__(reason, where, line, column)
+        self.reason = reason
+        self.where = where
+        self.line = line
+        self.column = column
+
+    def _describe(self) -> str:
+        fix = _FIXES.get(self.reason, "restore the file or write the report again")
+        return f"malformed report: {self.reason}{_place(self.where, self.line, self.column)}; {fix}"
+
+
+class UnknownVersionError(ReportError):
+    """The document's version is missing or is not `report/v1`. `version` is empty unless short and printable."""
+
+    def __init__(self, version: str = "") -> None:
+        super().__init__(version)
+        self.version = version
+
+    def _describe(self) -> str:
+        found = f"unknown report version {self.version!r}" if self.version else "missing or unknown report version"
+        return f"{found}; this release reads {VERSION}, so check that this is a report, or upgrade tidegate"
+
+
+class InvalidReportError(ReportError, ValueError):
+    """A well-formed report breaks the `rule` of the format, at `where` (and on `line`, for a document)."""
+
+    def __init__(self, rule: str, where: str | None = None, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(rule, where, line, column)
+        self.rule = rule
+        self.where = where
+        self.line = line
+        self.column = column
+
+    def _describe(self) -> str:
+        return f"invalid report: {self.rule}{_place(self.where, self.line, self.column)}"
+
+
+class EncodeError(ReportError):
+    """An invalid report was given to `encode`."""
+
+
+class NonFiniteValueError(EncodeError):
+    """A measurement is NaN or infinite, which JSON cannot hold."""
+
+
+class ReadError(ReportError):
+    """A report file cannot be read, or a directory holds none."""
+
+
+class InvalidReportIDError(ReportError):
+    """A report's id cannot name a file. The id is withheld."""
+
+
+class DirectoryError(ReportError):
+    """The sink's directory cannot be opened."""
+
+
+class PathEscapeError(ReportError):
+    """A report's file name resolves outside the sink's directory."""
+
+
+class WriteError(ReportError):
+    """Writing, syncing or renaming a report's file failed."""
+
+
+class DecodedTargetError(TidegateError):
+    """Stands for an error of the agent under test, of which a report keeps only the class."""
+
+    def __init__(self, error_class: TargetErrorClass | str) -> None:
+        self.error_class = TargetErrorClass(error_class)
+        super().__init__(self.error_class.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DecodedTargetError) and other.error_class is self.error_class
+
+    def __hash__(self) -> int:
+        return hash(self.error_class)
+
+
+def _place(where: str | None, line: int | None, column: int | None) -> str:
+    return (f" at {where}" if where else "") + (f" (line {line}, column {column})" if line else "")

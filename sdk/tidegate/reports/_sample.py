@@ -1,0 +1,58 @@
+"""One run of one scenario."""
+
+import asyncio
+import concurrent.futures
+from typing import Annotated, Any
+
+from pydantic import Field, PlainSerializer, PlainValidator
+
+from tidegate._model import Model
+from tidegate.reports._assessment import Assessment
+from tidegate.reports._enums import TargetErrorClass
+from tidegate.reports._errors import DecodedTargetError
+from tidegate.reports._field_rules import not_one_of
+
+_CLASSES = frozenset(TargetErrorClass)
+_CANCELLATIONS = (asyncio.CancelledError, concurrent.futures.CancelledError, KeyboardInterrupt, GeneratorExit)
+
+
+def _as_error(value: object) -> BaseException:
+    if isinstance(value, BaseException):
+        return value
+    if isinstance(value, str) and value in _CLASSES:
+        return DecodedTargetError(value)
+    raise not_one_of("a target error", TargetErrorClass)
+
+
+def _classify(value: object) -> TargetErrorClass:
+    error = _as_error(value)
+    if isinstance(error, DecodedTargetError):
+        return error.error_class
+    if isinstance(error, TimeoutError):
+        return TargetErrorClass.TIMEOUT
+    return TargetErrorClass.CANCELLED if isinstance(error, _CANCELLATIONS) else TargetErrorClass.FAILED
+
+
+_TargetError = Annotated[
+    BaseException | TargetErrorClass,
+    PlainValidator(_as_error, json_schema_input_type=TargetErrorClass),
+    PlainSerializer(_classify),
+]
+
+
+class Sample(Model):
+    """One run of one scenario: the evaluators' assessments, or the error that left nothing to assess."""
+
+    scenario_id: str
+    trial_index: int = 0
+    """Counts the repeats of a scenario from 0."""
+    target_error: _TargetError | None = Field(default=None, repr=False)
+    """The agent's exception, of which `encode` writes only the class. A class alone becomes a `DecodedTargetError`."""
+    assessments: tuple[Assessment, ...] = ()
+    observation: Any = Field(default=None, repr=False, exclude=True)
+    """What the evaluators saw, in memory only: `encode` never writes it."""
+
+    @property
+    def target_error_class(self) -> TargetErrorClass | None:
+        """`timeout` for a `TimeoutError`, `cancelled` for a cancellation or Ctrl-C, else `failed`; or the given class."""
+        return None if self.target_error is None else _classify(self.target_error)
