@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ParamSpec, Protocol, TypeVar
 
-from tidegate._errors import ConfigurationError, StoreFormatError, StoreUnavailableError
+from tidegate._errors import ConfigurationError, StoreDamagedError, StoreFormatError, StoreUnavailableError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -64,7 +64,9 @@ class Format:
 
     def _version(self, session: Session) -> int:
         rows = session.execute("SELECT version FROM tidegate_formats WHERE name = ?", (self.name,))
-        version: int = rows[0][0] if rows else 0
+        version = rows[0][0] if rows else 0
+        if not isinstance(version, int) or version < 0:
+            raise StoreDamagedError(f"The {self.name} store's format version is damaged. Restore it from a backup.")
         if version > len(self.steps):
             raise StoreFormatError(
                 f"The {self.name} store has format version {version}, and this release reads up to "
