@@ -1,0 +1,74 @@
+"""Steering for agents built with `create_agent`."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+
+from langchain_tidegate._identity import PrincipalSource, checked_source, find_thread_id, require_principal
+from langchain_tidegate.steering._delivery import Delivery
+from langchain_tidegate.steering._guard import GuardedRequest
+from langchain_tidegate.steering._history import speaker_of
+from langchain_tidegate.steering._steerer import Steerer
+from tidegate import ConfigurationError
+from tidegate.steering import SteeringStore
+from tidegate.steering._events import Observer
+from tidegate.steering._storage import Scope, checked_scope
+
+
+class SteeringMiddleware(AgentMiddleware[Any, Any]):
+    """Adds the conversation's overlays to each model request, and to nothing else.
+
+    List it after middleware that replaces the system prompt, or trims or summarises the request, and before retry
+    and fallback. Every run needs a principal and a thread id.
+
+    Args:
+        store: Where the overlays are.
+        principal: A fixed caller, or a function of the runtime. By default it comes from the run's context.
+        delivery: "portable" works with every provider. "native" sends each overlay as a message in its own role.
+        anchored: False gives this agent prefix overlays only, for one whose history is not the conversation's.
+            A run started inside a tool call is always treated so.
+        observer: Gets a `SteeringEvent` for what each call did, on any thread. Its errors are logged and ignored.
+    """
+
+    def __init__(
+        self,
+        store: SteeringStore,
+        *,
+        principal: PrincipalSource = None,
+        delivery: Delivery = "portable",
+        anchored: bool = True,
+        observer: Observer | None = None,
+    ) -> None:
+        self._steerer = Steerer(store, delivery, anchored, observer)
+        self._principal = checked_source(principal)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return handler(self._steered(self._scope(request), request))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        return await handler(await self._steerer.storage.offload(self._steered, self._scope(request), request))
+
+    def _scope(self, request: ModelRequest[Any]) -> Scope:
+        principal = require_principal(self._principal, request.runtime, "SteeringMiddleware")
+        thread_id = find_thread_id(request.runtime)
+        if thread_id is None:
+            raise ConfigurationError(
+                "SteeringMiddleware needs to know the conversation, and this run has no thread id. "
+                'Pass {"configurable": {"thread_id": ...}} as the config; no checkpointer is needed.'
+            )
+        return checked_scope(principal.account_id, thread_id)
+
+    def _steered(self, scope: Scope, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        system = request.system_message
+        messages = request.messages if system is None else [system, *request.messages]
+        prompt, history, texts = self._steerer.steer(scope, messages, request.state.get("messages", ()))
+        # A system message that we made goes where inner middleware will add to it rather than put a second before it.
+        ours = bool(prompt) and not (messages and speaker_of(messages[0]) == "system")
+        if system is not None or ours:
+            return GuardedRequest.of(request, texts, system_message=prompt[0], messages=[*prompt[1:], *history])
+        return GuardedRequest.of(request, texts, messages=[*prompt, *history])

@@ -1,0 +1,51 @@
+"""Overlays: lasting instructions that the model sees on every call and that the client's history never holds.
+
+An overlay is hidden, not secret. It goes to the provider and the model may quote it, so keep credentials out of it.
+"""
+
+from tidegate.steering._errors import (
+    AnchorMissingError,
+    OverlayLimitError,
+    OverlayLostError,
+    SteeringError,
+    UnknownOverlayError,
+)
+from tidegate.steering._events import SteeringEvent
+from tidegate.steering._models import (
+    MAX_ACTIVE_OVERLAYS,
+    MAX_ACTIVE_TEXT_BYTES,
+    MAX_OVERLAY_ID_BYTES,
+    MAX_REASON_CODE_BYTES,
+    MAX_STEERING_TEXT_BYTES,
+    AnchorMissingPolicy,
+    Message,
+    PlacementKind,
+    PutRequest,
+    State,
+)
+from tidegate.steering._store import MemorySteeringStore, PostgresSteeringStore, SqliteSteeringStore, SteeringStore
+from tidegate.steering._writer import Writer
+
+__all__ = [
+    "MAX_ACTIVE_OVERLAYS",
+    "MAX_ACTIVE_TEXT_BYTES",
+    "MAX_OVERLAY_ID_BYTES",
+    "MAX_REASON_CODE_BYTES",
+    "MAX_STEERING_TEXT_BYTES",
+    "AnchorMissingError",
+    "AnchorMissingPolicy",
+    "MemorySteeringStore",
+    "Message",
+    "OverlayLimitError",
+    "OverlayLostError",
+    "PlacementKind",
+    "PostgresSteeringStore",
+    "PutRequest",
+    "SqliteSteeringStore",
+    "State",
+    "SteeringError",
+    "SteeringEvent",
+    "SteeringStore",
+    "UnknownOverlayError",
+    "Writer",
+]

@@ -1,0 +1,23 @@
+"""Steering's errors. They may hold counts and a reason code, never text, a digest or an overlay id."""
+
+from tidegate._errors import TidegateError
+
+
+class SteeringError(TidegateError):
+    """The base of steering's own errors. A store that fails raises `StoreError`."""
+
+
+class OverlayLimitError(SteeringError):
+    """A put would pass a conversation's cap on active overlays or text. Nothing changed."""
+
+
+class UnknownOverlayError(SteeringError, LookupError):
+    """The conversation has never had an overlay with that id."""
+
+
+class AnchorMissingError(SteeringError):
+    """The message that a `fail_closed` overlay is pinned to is not in the request. The model was not called."""
+
+
+class OverlayLostError(SteeringError):
+    """Code between steering and the model removed an overlay, or would copy one into the history."""

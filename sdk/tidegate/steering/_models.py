@@ -1,0 +1,104 @@
+"""What a writer takes and returns, and the limits on it."""
+
+import re
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from tidegate._errors import ConfigurationError
+from tidegate._model import Model
+
+MAX_OVERLAY_ID_BYTES = 128
+MAX_REASON_CODE_BYTES = 64
+MAX_STEERING_TEXT_BYTES = 65_536
+MAX_ACTIVE_OVERLAYS = 64
+MAX_ACTIVE_TEXT_BYTES = 262_144
+
+Role = Literal["system", "developer", "user", "assistant"]
+
+_CODE = re.compile(r"[A-Za-z0-9_.-]+")
+
+
+class PlacementKind(StrEnum):
+    """Where an overlay goes in a request."""
+
+    STABLE_PREFIX = "stable_prefix"
+    """After the system prompt and before the history. Changing it mid-conversation empties the prompt cache."""
+    AFTER_INGRESS_TAIL = "after_ingress_tail"
+    """After the last message of the first request that sees it, where it then stays."""
+
+
+class AnchorMissingPolicy(StrEnum):
+    """What happens when a request lacks the message that an overlay is pinned to."""
+
+    STABLE_PREFIX_FALLBACK = "stable_prefix_fallback"
+    """The overlay goes in the prefix for that request."""
+    FAIL_CLOSED = "fail_closed"
+    """`AnchorMissingError` is raised before the model is called."""
+
+
+def checked_overlay_id(value: object) -> str:
+    """Return `value` if it can be an overlay's id, else raise `ConfigurationError`."""
+    return _checked_code(value, "overlay_id", MAX_OVERLAY_ID_BYTES)
+
+
+def _checked_reason(value: str) -> str:
+    return _checked_code(value, "reason", MAX_REASON_CODE_BYTES)
+
+
+def _checked_code(value: object, name: str, limit: int) -> str:
+    if not isinstance(value, str) or len(value) > limit or not _CODE.fullmatch(value):
+        raise ConfigurationError(f"{name} must be 1 to {limit} characters from A-Z a-z 0-9 _ . -")
+    return value
+
+
+def _checked_text(text: str) -> str:
+    if len(text) > MAX_STEERING_TEXT_BYTES or len(text.encode(errors="replace")) > MAX_STEERING_TEXT_BYTES:
+        raise ConfigurationError(f"text is over the limit of {MAX_STEERING_TEXT_BYTES:,} bytes of UTF-8. Shorten it.")
+    if not text.replace("\ufeff", "").replace("\u200b", "").strip():
+        raise ConfigurationError("text is blank. To withdraw an overlay, deactivate it.")
+    if re.search(r"[\0\ud800-\udfff]", text):
+        raise ConfigurationError("text must be valid Unicode without NUL. Remove NULs and lone surrogates.")
+    return text
+
+
+class Message(Model):
+    """What an overlay tells the model. It is hidden, not secret: never put credentials in it."""
+
+    model_config = ConfigDict(revalidate_instances="always")
+
+    text: Annotated[str, AfterValidator(_checked_text)] = Field(repr=False)
+    """Not blank, without NUL, and at most 65,536 bytes of UTF-8."""
+    role: Role = "system"
+    """The role of the overlay's own message under `delivery="native"`. The default delivery ignores it."""
+
+
+class PutRequest(Model):
+    """Adds an overlay to a conversation, or replaces the one with the same id."""
+
+    model_config = ConfigDict(revalidate_instances="always")
+
+    overlay_id: Annotated[str, AfterValidator(checked_overlay_id)]
+    """Your name for the overlay: 1 to 128 characters from `A-Z a-z 0-9 _ . -`."""
+    message: Message
+    """The instruction."""
+    reason: Annotated[str, AfterValidator(_checked_reason)]
+    """A code of 1 to 64 such characters. It appears in logs, errors and events, so it must not be secret."""
+    placement: PlacementKind = PlacementKind.STABLE_PREFIX
+    """Where the overlay goes."""
+    anchor_missing_policy: AnchorMissingPolicy = AnchorMissingPolicy.STABLE_PREFIX_FALLBACK
+    """For `after_ingress_tail`, what happens when the anchor is not in a request."""
+
+
+class State(Model):
+    """Where an overlay stands. It never holds the text."""
+
+    overlay_id: str
+    """The id that it was put under."""
+    revision: int
+    """Starts at 1 and rises by one with every change."""
+    slot_ordinal: int
+    """Its place among the conversation's overlays, from 1. A slot is never reused."""
+    active: bool
+    """Whether the model sees it."""

@@ -1,0 +1,112 @@
+"""An overlay as it is stored, and the rules for changing a conversation's overlays.
+
+Each rule takes all of a conversation's overlays and returns those that it changed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from tidegate.steering._errors import OverlayLimitError, UnknownOverlayError
+from tidegate.steering._models import (
+    MAX_ACTIVE_OVERLAYS,
+    MAX_ACTIVE_TEXT_BYTES,
+    AnchorMissingPolicy,
+    PlacementKind,
+    PutRequest,
+    Role,
+    State,
+)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Anchor:
+    """The last message of the request that pinned an overlay."""
+
+    length: int
+    """How many messages the history held, this one included. Zero pins an overlay to the start."""
+    digest: str
+    """Of those messages, without their ids."""
+    speaker: str
+    message_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Overlay:
+    """One id's latest revision. A deactivated overlay keeps its slot and revision, and loses its text and anchor."""
+
+    overlay_id: str = field(repr=False)
+    revision: int
+    slot: int
+    placement: PlacementKind
+    policy: AnchorMissingPolicy
+    reason: str
+    role: Role
+    text: str = field(repr=False)
+    anchor: Anchor | None = field(default=None, repr=False)
+
+    @property
+    def active(self) -> bool:
+        return bool(self.text)
+
+    @property
+    def awaits_pin(self) -> bool:
+        return self.anchor is None and self.placement is PlacementKind.AFTER_INGRESS_TAIL and self.active
+
+    def state(self) -> State:
+        return State(overlay_id=self.overlay_id, revision=self.revision, slot_ordinal=self.slot, active=self.active)
+
+
+def find(overlays: Sequence[Overlay], overlay_id: str) -> Overlay | None:
+    return next((overlay for overlay in overlays if overlay.overlay_id == overlay_id), None)
+
+
+def put(overlays: Sequence[Overlay], request: PutRequest) -> list[Overlay]:
+    old = find(overlays, request.overlay_id)
+    new = Overlay(
+        overlay_id=request.overlay_id,
+        revision=old.revision if old else 0,
+        # The highest slot ever given out is always still held, since overlays only move up.
+        slot=max((overlay.slot for overlay in overlays), default=0) + 1,
+        placement=request.placement,
+        policy=request.anchor_missing_policy,
+        reason=request.reason,
+        role=request.message.role,
+        text=request.message.text,
+    )
+    if old and old.placement is new.placement:
+        new = replace(new, slot=old.slot, anchor=old.anchor)
+    if new == old:
+        return []
+    _check_caps([new, *(overlay for overlay in overlays if overlay.active and overlay is not old)])
+    return [replace(new, revision=new.revision + 1)]
+
+
+def deactivate(overlays: Sequence[Overlay], overlay_id: str) -> list[Overlay]:
+    old = find(overlays, overlay_id)
+    if old is None:
+        raise UnknownOverlayError("This conversation has no overlay with that id. writer.states() lists those it has.")
+    return [replace(old, revision=old.revision + 1, text="", anchor=None)] if old.active else []
+
+
+def pin(overlays: Sequence[Overlay], anchor: Anchor) -> list[Overlay]:
+    """Pin the overlays that wait for it. The first pin wins, so that workers who race agree."""
+    return [replace(overlay, anchor=anchor) for overlay in overlays if overlay.awaits_pin]
+
+
+def merged(overlays: Sequence[Overlay], changed: Sequence[Overlay]) -> list[Overlay]:
+    """The conversation after a change, in slot order."""
+    by_id = {overlay.overlay_id: overlay for overlay in (*overlays, *changed)}
+    return sorted(by_id.values(), key=lambda overlay: overlay.slot)
+
+
+def _check_caps(active: Sequence[Overlay]) -> None:
+    if len(active) > MAX_ACTIVE_OVERLAYS:
+        raise OverlayLimitError(
+            f"A conversation holds at most {MAX_ACTIVE_OVERLAYS} active overlays. Deactivate or replace one."
+        )
+    size = sum(len(overlay.text.encode()) for overlay in active)
+    if size > MAX_ACTIVE_TEXT_BYTES:
+        raise OverlayLimitError(
+            f"This put would bring the conversation's active text to {size:,} bytes; the limit is "
+            f"{MAX_ACTIVE_TEXT_BYTES:,}. Shorten or deactivate an overlay."
+        )

@@ -1,0 +1,122 @@
+"""Overlays in SQL that SQLite and PostgreSQL both understand."""
+
+from collections.abc import Callable, Sequence
+from typing import get_args
+
+from tidegate._errors import StoreDamagedError
+from tidegate._sql.database import Database, Format, P, Row, T
+from tidegate.steering._models import AnchorMissingPolicy, PlacementKind, Role
+from tidegate.steering._overlays import Anchor, Overlay, merged
+from tidegate.steering._storage import Change, Rule, Scope
+
+TABLES = Format(
+    "steering",
+    [
+        [
+            """CREATE TABLE steering_overlays (
+                account_id TEXT NOT NULL,
+                thread_id TEXT NOT NULL,
+                overlay_id TEXT NOT NULL,
+                revision BIGINT NOT NULL,
+                slot BIGINT NOT NULL,
+                placement TEXT NOT NULL,
+                policy TEXT NOT NULL,
+                reason TEXT NOT NULL,
+                role TEXT NOT NULL,
+                body TEXT,
+                anchor_length BIGINT,
+                anchor_digest TEXT,
+                anchor_speaker TEXT,
+                anchor_message_id TEXT,
+                PRIMARY KEY (account_id, thread_id, overlay_id)
+            )""",
+            # Every model call reads through this, so deactivated overlays cost it nothing.
+            "CREATE INDEX steering_active ON steering_overlays (account_id, thread_id, slot) WHERE body IS NOT NULL",
+        ]
+    ],
+)
+
+_VALUES = (
+    *("revision", "slot", "placement", "policy", "reason", "role", "body"),
+    *("anchor_length", "anchor_digest", "anchor_speaker", "anchor_message_id"),
+)
+_COLUMNS = ", ".join(("overlay_id", *_VALUES))
+_CONVERSATION = "FROM steering_overlays WHERE account_id = ? AND thread_id = ?"
+_LOAD = f"SELECT {_COLUMNS} {_CONVERSATION} ORDER BY slot"
+_LOAD_ACTIVE = f"SELECT {_COLUMNS} {_CONVERSATION} AND body IS NOT NULL ORDER BY slot"
+_SAVE = (
+    f"INSERT INTO steering_overlays (account_id, thread_id, {_COLUMNS}) VALUES (?, ?, ?{', ?' * len(_VALUES)}) "
+    "ON CONFLICT (account_id, thread_id, overlay_id) DO UPDATE SET "
+    + ", ".join(f"{column} = excluded.{column}" for column in _VALUES)
+)
+
+_PLACEMENTS = {placement.value: placement for placement in PlacementKind}
+_POLICIES = {policy.value: policy for policy in AnchorMissingPolicy}
+_ROLES = frozenset(get_args(Role))
+
+
+class SqlStorage:
+    """One row for each overlay id. Writers take turns by account, so that erasing one cannot race with a put."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def load(self, scope: Scope) -> Sequence[Overlay]:
+        return [_from_row(row) for row in self._database.query(_LOAD, scope)]
+
+    def load_active(self, scope: Scope) -> Sequence[Overlay]:
+        return [_from_row(row) for row in self._database.query(_LOAD_ACTIVE, scope)]
+
+    def update(self, scope: Scope, rule: Rule) -> Change:
+        with self._database.write(_lock(scope.account_id)) as session:
+            before = [_from_row(row) for row in session.execute(_LOAD, scope)]
+            changed = rule(before)
+            for overlay in changed:
+                session.execute(_SAVE, (*scope, *_to_row(overlay)))
+        return Change(merged(before, changed), changed)
+
+    def erase(self, scope: Scope) -> None:
+        with self._database.write(_lock(scope.account_id)) as session:
+            session.execute(f"DELETE {_CONVERSATION}", scope)
+
+    def erase_account(self, account_id: str) -> None:
+        with self._database.write(_lock(account_id)) as session:
+            session.execute("DELETE FROM steering_overlays WHERE account_id = ?", (account_id,))
+
+    async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._database.offload(function, *args, **kwargs)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _lock(account_id: str) -> str:
+    return f"steering:{account_id}"
+
+
+def _to_row(overlay: Overlay) -> Row:
+    anchor = overlay.anchor
+    return (
+        *(overlay.overlay_id, overlay.revision, overlay.slot, overlay.placement.value, overlay.policy.value),
+        *(overlay.reason, overlay.role, overlay.text or None),
+        *((anchor.length, anchor.digest, anchor.speaker, anchor.message_id) if anchor else (None,) * 4),
+    )
+
+
+def _from_row(row: Row) -> Overlay:
+    overlay_id, revision, slot, placement, policy, reason, role, body, length, digest, speaker, message_id = row
+    # SQLite keeps any value in any column.
+    if not (
+        type(overlay_id) is type(reason) is str
+        and type(revision) is type(slot) is int
+        and placement in _PLACEMENTS
+        and policy in _POLICIES
+        and role in _ROLES
+        and (body is None or (type(body) is str and body))
+        and (length is None or (type(length) is int and length >= 0))
+    ):
+        raise StoreDamagedError("A stored overlay cannot be read. Restore the database or erase the conversation.")
+    anchor = None if length is None else Anchor(length, digest, speaker, message_id)
+    return Overlay(
+        overlay_id, revision, slot, _PLACEMENTS[placement], _POLICIES[policy], reason, role, body or "", anchor
+    )
