@@ -8,6 +8,7 @@ from tidegate._model import Model
 from tidegate.reports._assessment_rules import check_assessment
 from tidegate.reports._enums import Severity, Status, Unit
 from tidegate.reports._evidence import Evidence
+from tidegate.reports._field_rules import Items
 
 
 class Measurement(Model):
@@ -34,7 +35,7 @@ class Finding(Model):
     severity: Severity
     message: str = Field(default="", repr=False)
     """For people, in memory only: `encode` never writes it."""
-    evidence: tuple[Reference, ...] = ()
+    evidence: Items[Reference] = ()
 
 
 class Assessment(Model):
@@ -44,11 +45,11 @@ class Assessment(Model):
     revision: str
     """Change it when the evaluator's meaning changes: verdicts of different revisions are not compared."""
     status: Status
-    measurements: tuple[Measurement, ...] = ()
+    measurements: Items[Measurement] = ()
     """At most 256, and none unless the status is `pass` or `fail`."""
-    findings: tuple[Finding, ...] = ()
+    findings: Items[Finding] = ()
     """At most 256."""
-    evidence: tuple[Evidence, ...] = ()
+    evidence: Items[Evidence] = ()
     """At most 1,024."""
     duration_nanos: int = 0
     """How long the evaluator took."""

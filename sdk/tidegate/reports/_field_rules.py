@@ -4,9 +4,17 @@ They check types as well as bounds, since `model_copy` and `model_construct` go 
 """
 
 from enum import StrEnum
+from typing import Annotated, TypeVar
+
+from pydantic import FailFast
 
 from tidegate.reports._errors import InvalidReportError
 from tidegate.reports._limits import MAX_INTEGER, MAX_NAME_BYTES
+
+_Item = TypeVar("_Item")
+
+Items = Annotated[tuple[_Item, ...], FailFast()]
+"""A tuple whose validation stops at the first bad item, so that a hostile file cannot pile up errors."""
 
 
 def check_name(value: str, what: str, limit: int = MAX_NAME_BYTES) -> None:

@@ -9,6 +9,7 @@ from typing import Self
 from tidegate._model import Model
 from tidegate.reports._assessment import Assessment, Finding, Reference
 from tidegate.reports._enums import Status
+from tidegate.reports._field_rules import Items
 from tidegate.reports._report_rules import check_report
 from tidegate.reports._sample import Sample
 from tidegate.reports._time import Timestamp
@@ -26,7 +27,7 @@ class Summary(Model):
 
     samples: int
     target_errors: int
-    assessments: tuple[StatusCount, ...] = ()
+    assessments: Items[StatusCount] = ()
 
     def count(self, status: Status | str) -> int:
         """How many assessments have this status."""
@@ -45,7 +46,7 @@ class Provenance(Model):
 
     suite: str
     target: str
-    evaluators: tuple[EvaluatorRevision, ...] = ()
+    evaluators: Items[EvaluatorRevision] = ()
 
 
 class Report(Model):
@@ -59,7 +60,7 @@ class Report(Model):
     """The agent's name and revision. Empty exactly when no sample ran without a target error."""
     started_at: Timestamp = Timestamp()
     ended_at: Timestamp = Timestamp()
-    samples: tuple[Sample, ...] = ()
+    samples: Items[Sample] = ()
     summary: Summary
     provenance: Provenance
 

@@ -10,7 +10,7 @@ from tidegate._model import Model
 from tidegate.reports._assessment import Assessment
 from tidegate.reports._enums import TargetErrorClass
 from tidegate.reports._errors import DecodedTargetError
-from tidegate.reports._field_rules import not_one_of
+from tidegate.reports._field_rules import Items, not_one_of
 
 _CLASSES = frozenset(TargetErrorClass)
 _CANCELLATIONS = (asyncio.CancelledError, concurrent.futures.CancelledError, KeyboardInterrupt, GeneratorExit)
@@ -48,11 +48,11 @@ class Sample(Model):
     """Counts the repeats of a scenario from 0."""
     target_error: _TargetError | None = Field(default=None, repr=False)
     """The agent's exception, of which `encode` writes only the class. A class alone becomes a `DecodedTargetError`."""
-    assessments: tuple[Assessment, ...] = ()
+    assessments: Items[Assessment] = ()
     observation: Any = Field(default=None, repr=False, exclude=True)
     """What the evaluators saw, in memory only: `encode` never writes it."""
 
     @property
     def target_error_class(self) -> TargetErrorClass | None:
-        """`timeout` for a `TimeoutError`, `cancelled` for a cancellation or Ctrl-C, else `failed`; or the given class."""
+        """As given, or `timeout` for a `TimeoutError`, `cancelled` for a cancellation or Ctrl-C, else `failed`."""
         return None if self.target_error is None else _classify(self.target_error)

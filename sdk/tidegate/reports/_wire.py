@@ -4,6 +4,7 @@ Enums are plain strings here, and integers may be negative: those are faults of 
 models find afterwards.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 from pydantic_core import CoreSchema, SchemaValidator
@@ -30,14 +31,22 @@ _NUMBER = schema.float_schema(strict=True, allow_inf_nan=False)
 _TIME = schema.no_info_after_validator_function(Timestamp.parse, _TEXT)
 
 
-def _object(**keys: CoreSchema) -> CoreSchema:
-    """An object whose keys are named like the model's fields. Those that are absent stay absent."""
-    fields = {key: schema.typed_dict_field(value, required=False) for key, value in keys.items()}
+def _object(*, optional: Collection[str] = (), **keys: CoreSchema) -> CoreSchema:
+    """An object whose keys are named like a model's fields. A required one that is absent becomes `None`.
+
+    The model then refuses it as invalid, after every fault of form has had its turn.
+    """
+    fields = {
+        key: schema.typed_dict_field(
+            value if key in optional else schema.with_default_schema(value, default=None), required=False
+        )
+        for key, value in keys.items()
+    }
     return schema.typed_dict_schema(fields, extra_behavior="forbid", strict=True)
 
 
 def _renamed(**fields: tuple[str, CoreSchema]) -> CoreSchema:
-    """An object given as `field=(key, type)`."""
+    """An object given as `field=(key, type)`. An absent key is left to the model's default, its zero value."""
     keys = {
         name: schema.typed_dict_field(value, required=False, validation_alias=key)
         for name, (key, value) in fields.items()
@@ -109,15 +118,17 @@ _ASSESSMENT = _object(
     revision=_TEXT,
     status=_TEXT,
     measurements=_array(_object(name=_TEXT, value=_NUMBER, unit=_TEXT)),
-    findings=_array(_object(code=_TEXT, severity=_TEXT, evidence=_array(_REFERENCE))),
+    findings=_array(_object(code=_TEXT, severity=_TEXT, evidence=_array(_REFERENCE), optional=["evidence"])),
     evidence=_array(_EVIDENCE),
     duration_nanos=_INTEGER,
+    optional=["measurements", "findings", "evidence"],
 )
 _SAMPLE = _object(
     scenario_id=_TEXT,
     trial_index=_INTEGER,
     target_error=schema.no_info_after_validator_function(lambda text: text or None, _TEXT),
     assessments=_array(_ASSESSMENT),
+    optional=["target_error"],
 )
 _REPORT = _object(
     id=_TEXT,
@@ -127,9 +138,14 @@ _REPORT = _object(
     ended_at=_TIME,
     samples=_array(_SAMPLE),
     summary=_object(
-        samples=_INTEGER, target_errors=_INTEGER, assessments=_array(_object(status=_TEXT, count=_INTEGER))
+        samples=_INTEGER,
+        target_errors=_INTEGER,
+        assessments=_array(_object(status=_TEXT, count=_INTEGER)),
+        optional=["assessments"],
     ),
-    provenance=_object(suite=_TEXT, target=_TEXT, evaluators=_array(_object(name=_TEXT, revision=_TEXT))),
+    provenance=_object(
+        suite=_TEXT, target=_TEXT, evaluators=_array(_object(name=_TEXT, revision=_TEXT)), optional=["evaluators"]
+    ),
 )
 
 ENVELOPE = SchemaValidator(_object(version=_TEXT, report=_REPORT))
