@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from tidegate._lazy import lazy_exports
 from tidegate._principal import DataSensitivity
+from tidegate.knowledge._citing import CitationCheck
 from tidegate.knowledge._errors import (
     KnowledgeError,
     KnowledgeMalformedError,
@@ -12,6 +13,8 @@ from tidegate.knowledge._errors import (
     KnowledgeUnauthorizedError,
     KnowledgeUnavailableError,
 )
+from tidegate.knowledge._provider import Authorizer, KnowledgeProvider
+from tidegate.knowledge._search import SearchResult
 from tidegate.knowledge._types import (
     MAX_CHUNK_CHARS,
     MAX_QUERY_CHARS,
@@ -29,20 +32,24 @@ if TYPE_CHECKING:
 __all__ = [
     "MAX_CHUNK_CHARS",
     "MAX_QUERY_CHARS",
+    "Authorizer",
     "CaseRef",
     "Citation",
+    "CitationCheck",
     "DataSensitivity",
     "Decay",
     "KnowledgeChunk",
     "KnowledgeError",
     "KnowledgeMalformedError",
     "KnowledgeOtherError",
+    "KnowledgeProvider",
     "KnowledgeRequest",
     "KnowledgeTimeoutError",
     "KnowledgeUnauthorizedError",
     "KnowledgeUnavailableError",
     "Page",
     "PostgresKnowledgeStore",
+    "SearchResult",
     "SourcePolicy",
     "SqliteKnowledgeStore",
     "TrustLevel",

@@ -1,0 +1,105 @@
+"""Lets one procedure serve sync and async callers: it yields each call that does I/O, and a driver makes it."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from tidegate._errors import ConfigurationError
+
+T = TypeVar("T")
+Signals = tuple[type[BaseException], ...]
+
+
+class AsyncOnlyError(ConfigurationError):
+    """Something that can only be awaited was reached from a sync call."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """Work in its blocking form, its awaitable form, or both. Async callers run blocking work in a thread."""
+
+    name: str
+    blocking: Callable[..., Any] | None
+    awaitable: Callable[..., Any] | None = None
+    args: tuple[Any, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def function(cls, name: str, function: Callable[..., Any], /, *args: Any) -> Self:
+        """A user's function, which may be of either kind."""
+        return (
+            cls(name, None, function, args)
+            if inspect.iscoroutinefunction(function)
+            else cls(name, function, None, args)
+        )
+
+    @classmethod
+    def method(cls, owner: object, name: str, /, *args: Any, **kwargs: Any) -> Self:
+        """The method `name` of `owner` and its `a` twin, of which one may be missing."""
+        blocking, awaitable = (
+            partial(method, **kwargs) if (method := getattr(owner, twin, None)) else None for twin in (name, f"a{name}")
+        )
+        return cls(f"{type(owner).__name__}.{name}", blocking, awaitable, args)
+
+    def now(self) -> Any:
+        if self.blocking is not None:
+            result = self.blocking(*self.args)
+            if not inspect.isawaitable(result):
+                return result
+            if inspect.iscoroutine(result):
+                result.close()
+        raise async_only(self.name)
+
+    async def later(self) -> Any:
+        result = (
+            asyncio.to_thread(self.blocking, *self.args)
+            if self.awaitable is None and self.blocking is not None
+            else self.awaitable and self.awaitable(*self.args)
+        )
+        while inspect.isawaitable(result):
+            result = await result
+        return result
+
+
+Steps = Generator[Call, Any, T]
+"""A procedure that gives a `T`. Each yield evaluates to the call's result, or raises the call's exception."""
+
+
+def async_only(name: str) -> AsyncOnlyError:
+    return AsyncOnlyError(f"{name} is async only, and this call is sync. Use ainvoke or the a-prefixed method.")
+
+
+def run(steps: Steps[T], signals: Signals = ()) -> T:
+    """Drive `steps` in this thread. Exceptions among `signals` are a framework's control flow: they pass it by."""
+    resume: Callable[[], Call] = partial(steps.send, None)
+    while True:
+        try:
+            call = resume()
+        except StopIteration as done:
+            result: T = done.value
+            return result
+        try:
+            resume = partial(steps.send, call.now())
+        except (AsyncOnlyError, *signals):
+            raise
+        except Exception as error:
+            resume = partial(steps.throw, error)
+
+
+async def arun(steps: Steps[T], signals: Signals = ()) -> T:
+    """As `run`, without blocking the event loop."""
+    resume: Callable[[], Call] = partial(steps.send, None)
+    while True:
+        try:
+            call = resume()
+        except StopIteration as done:
+            result: T = done.value
+            return result
+        try:
+            resume = partial(steps.send, await call.later())
+        except (AsyncOnlyError, *signals):
+            raise
+        except Exception as error:
+            resume = partial(steps.throw, error)
