@@ -22,13 +22,16 @@ class Steered(NamedTuple):
     history: list[BaseMessage]
     texts: list[str]
     """Each overlay as it was written into them."""
+    made_prompt: bool = False
+    """Whether the request had no system message until the prefix overlays needed one."""
 
 
 def deliver_portably(prompt: Sequence[BaseMessage], history: Sequence[BaseMessage], layout: Layout) -> Steered:
     """Add no system message after the first, and no user message after a user's, since providers refuse those."""
     texts = [overlay.text for overlay in layout.prefix]
+    made_prompt = bool(texts) and not prompt
     if texts:
-        prompt = [*prompt[:-1], _extended(prompt[-1], texts)] if prompt else [SystemMessage("\n\n".join(texts))]
+        prompt = [*prompt[:-1], _extended(prompt[-1] if prompt else SystemMessage(""), texts)]
     # Done even without overlays: a forged block needs none, and the first put must not alter earlier turns.
     messages = [defuse(message) for message in history]
     for index in sorted(layout.after, reverse=True):
@@ -38,7 +41,7 @@ def deliver_portably(prompt: Sequence[BaseMessage], history: Sequence[BaseMessag
             messages[index] = _extended(messages[index], blocks)
         else:
             messages.insert(index + 1, HumanMessage("\n\n".join(blocks)))
-    return Steered(list(prompt), messages, texts)
+    return Steered(list(prompt), messages, texts, made_prompt)
 
 
 def deliver_natively(prompt: Sequence[BaseMessage], history: Sequence[BaseMessage], layout: Layout) -> Steered:

@@ -1,10 +1,11 @@
-"""Notices when middleware further in drops an overlay."""
+"""Notices when middleware further in, or the model's client, would drop an overlay."""
 
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from langchain.agents.middleware import ModelRequest
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, SystemMessage
 
 from tidegate.steering import OverlayLostError
 
@@ -15,28 +16,44 @@ class GuardedRequest(ModelRequest[Any]):
     _texts: Sequence[str] = ()
 
     @classmethod
-    def of(cls, request: ModelRequest[Any], texts: Sequence[str], **changes: Any) -> "GuardedRequest":
-        guarded = cls(**{name: getattr(request, name) for name in request.__dataclass_fields__} | changes)
-        object.__setattr__(guarded, "_texts", texts)
+    def of(cls, request: ModelRequest[Any], texts: Sequence[str], **changes: Any) -> Self:
+        """A copy of `request` with `changes`, whose messages must go on holding `texts`."""
+        guarded = cls.__new__(cls)
+        vars(guarded).update(vars(request), _texts=texts, **changes)
+        if texts:
+            guarded._check_client()
         return guarded
 
     def override(self, **overrides: Any) -> ModelRequest[Any]:
-        request = super().override(**overrides)
-        object.__setattr__(request, "_texts", self._texts)
-        if overrides.keys() & {"messages", "system_message", "system_prompt"}:
-            _check(self._texts, [*filter(None, [request.system_message]), *request.messages])
+        request = self.of(super().override(**overrides), self._texts)
+        if self._texts and overrides.keys() & {"messages", "system_message", "system_prompt"}:
+            request._check_messages()
         return request
 
+    def _check_messages(self) -> None:
+        if missing := _absent(self._texts, [*filter(None, [self.system_message]), *self.messages]):
+            raise OverlayLostError(
+                f"A middleware listed after SteeringMiddleware removed or changed {missing} overlay(s). List "
+                "SteeringMiddleware after any that replaces the system prompt, or trims or summarises the request."
+            )
 
-def _check(texts: Sequence[str], messages: Sequence[BaseMessage]) -> None:
-    missing = list(texts)
-    for message in messages:
-        content = message.content if isinstance(message.content, str) else message.text
-        missing = [text for text in missing if text not in content]
-        if not missing:
-            return
-    raise OverlayLostError(
-        f"A middleware listed after SteeringMiddleware removed or changed {len(missing)} overlay(s). "
-        "List SteeringMiddleware after any middleware that replaces the system prompt, or trims or summarises "
-        "the request."
-    )
+    def _check_client(self) -> None:
+        if vars(self.model).get("use_previous_response_id"):
+            warnings.warn(
+                "With use_previous_response_id only new messages are sent, so the model misses prefix overlays put "
+                "after its first reply, and no overlay can be replaced or withdrawn. Turn it off to use steering.",
+                stacklevel=1,
+            )
+        if self.system_message is None and type(self.model).__module__.startswith("langchain_google_genai"):
+            kept = [message for message in self.messages if not isinstance(message, SystemMessage)]
+            if not isinstance(self.messages[0], SystemMessage) and _absent(self._texts, kept):
+                raise OverlayLostError(
+                    "Gemini's client drops a system message in mid-conversation when there is no system prompt. "
+                    'Use delivery="portable", or give the overlay the user role.'
+                )
+
+
+def _absent(texts: Sequence[str], messages: Sequence[BaseMessage]) -> int:
+    """How many of `texts` are in none of `messages`."""
+    whole = "\0".join(message.content if isinstance(message.content, str) else message.text for message in messages)
+    return sum(text not in whole for text in texts)

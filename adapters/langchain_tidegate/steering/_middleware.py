@@ -1,19 +1,22 @@
 """Steering for agents built with `create_agent`."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 
 from langchain_tidegate._identity import PrincipalSource, checked_source, find_thread_id, require_principal
 from langchain_tidegate.steering._delivery import Delivery
 from langchain_tidegate.steering._guard import GuardedRequest
-from langchain_tidegate.steering._history import speaker_of
+from langchain_tidegate.steering._order import check_order
 from langchain_tidegate.steering._steerer import Steerer
 from tidegate import ConfigurationError
 from tidegate.steering import SteeringStore
 from tidegate.steering._events import Observer
 from tidegate.steering._storage import Scope, checked_scope
+
+if TYPE_CHECKING:
+    from langchain_core.messages import SystemMessage
 
 
 class SteeringMiddleware(AgentMiddleware[Any, Any]):
@@ -46,14 +49,18 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
+        check_order(handler)
         return handler(self._steered(self._scope(request), request))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
+        check_order(handler)
         return await handler(await self._steerer.storage.offload(self._steered, self._scope(request), request))
 
     def _scope(self, request: ModelRequest[Any]) -> Scope:
+        if isinstance(request, GuardedRequest):
+            raise ConfigurationError("An agent takes one SteeringMiddleware: a second would garble or repeat overlays.")
         principal = require_principal(self._principal, request.runtime, "SteeringMiddleware")
         thread_id = find_thread_id(request.runtime)
         if thread_id is None:
@@ -66,9 +73,9 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     def _steered(self, scope: Scope, request: ModelRequest[Any]) -> ModelRequest[Any]:
         system = request.system_message
         messages = request.messages if system is None else [system, *request.messages]
-        prompt, history, texts = self._steerer.steer(scope, messages, request.state.get("messages", ()))
-        # A system message that we made goes where inner middleware will add to it rather than put a second before it.
-        ours = bool(prompt) and not (messages and speaker_of(messages[0]) == "system")
-        if system is not None or ours:
-            return GuardedRequest.of(request, texts, system_message=prompt[0], messages=[*prompt[1:], *history])
-        return GuardedRequest.of(request, texts, messages=[*prompt, *history])
+        steered = self._steerer.steer(scope, messages, request.state.get("messages", ()))
+        messages = [*steered.prompt, *steered.history]
+        # One that we made counts as the system prompt too, or inner middleware would put a second before it.
+        if system is not None or steered.made_prompt:
+            system = cast("SystemMessage", messages.pop(0))
+        return GuardedRequest.of(request, steered.texts, system_message=system, messages=messages)

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
 from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.runtime import get_runtime
 
 from langchain_tidegate._signals import report_counts
 from langchain_tidegate.steering._delivery import DELIVERIES, Delivery, Steered
@@ -88,4 +89,12 @@ def _checked_messages(messages: Iterable[MessageLikeRepresentation]) -> list[Bas
 
 
 def _inside_tool_call() -> bool:
-    return "lc_tool_call_id" in (var_child_runnable_config.get() or {}).get("metadata", ())
+    config = var_child_runnable_config.get() or {}
+    if "lc_tool_call_id" not in config.get("metadata", ()):
+        return False
+    # On LangGraph's server a client can send metadata, but cannot make its run a nested one.
+    with suppress(KeyError, RuntimeError):
+        runtime = get_runtime()
+        if runtime and runtime.server_info and runtime.execution_info:
+            return "|" in runtime.execution_info.checkpoint_ns
+    return True

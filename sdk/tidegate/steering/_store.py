@@ -2,18 +2,16 @@
 
 import asyncio
 import os
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 from tidegate._principal import checked_key
+from tidegate._sql.postgres import PostgresDatabase, PostgresSource
 from tidegate._sql.sqlite import SqliteDatabase
 from tidegate.steering._events import Observer, checked_observer
 from tidegate.steering._memory import MemoryStorage
 from tidegate.steering._storage import Storage, ThreadId, checked_scope
 from tidegate.steering._tables import TABLES, SqlStorage
 from tidegate.steering._writer import ScopedWriter, Writer
-
-if TYPE_CHECKING:
-    from psycopg_pool import ConnectionPool
 
 
 class SteeringStore:
@@ -79,19 +77,17 @@ class SqliteSteeringStore(SteeringStore):
 class PostgresSteeringStore(SteeringStore):
     """Keeps overlays in a PostgreSQL schema, created if missing, for workers on many machines.
 
-    `url` is a connection string or your own psycopg pool. A call waits up to `timeout` seconds for a connection or
-    a lock, then raises `StoreUnavailableError`. Needs the `postgres` extra.
+    `url` is a connection string or your own psycopg pool, sync or async. A call waits up to `timeout` seconds for a
+    connection or a lock, then raises `StoreUnavailableError`. Needs the `postgres` extra.
     """
 
     def __init__(
         self,
-        url: "str | ConnectionPool[Any]",
+        url: PostgresSource,
         *,
         schema: str = "tidegate",
         timeout: float = 5.0,
         observer: Observer | None = None,
     ) -> None:
-        from tidegate._sql.postgres import PostgresDatabase
-
         checked_observer(observer)
         super().__init__(SqlStorage(PostgresDatabase(url, TABLES, schema=schema, timeout=timeout)), observer)

@@ -1,0 +1,54 @@
+"""Takes the model's input out of `astream_events`, for servers that forward it to clients."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
+from typing import Any, TypeVar, cast
+
+from tidegate import ConfigurationError
+
+Event = TypeVar("Event", bound=Mapping[str, Any])
+
+_MODEL_NODE = "model"
+_REPLIES = ("on_chat_model_", "on_llm_", "on_parser_")
+_ACTIONS = ("on_tool_", "on_retriever_")
+
+
+async def hide_overlays(events: AsyncIterable[Event]) -> AsyncIterator[Event]:
+    """Filter a graph's `astream_events` (v1 or v2) so that it shows no overlay.
+
+    It goes by where an event comes from and never searches for text. Events of the graph and its nodes, of tools and
+    retrievers, and custom events pass as they are. Those of models and parsers lose their `input`, so tokens still
+    stream. Other runs inside a node, and all others beneath the model node, keep their start and end events with
+    empty `data`. The given events are not changed.
+    """
+    try:
+        async for event in events:
+            if (shown := _shown(event)) is not None:
+                yield cast("Event", shown)
+    finally:
+        # A client that hangs up should end the run now, not when the source is collected.
+        if close := getattr(events, "aclose", None):
+            await close()
+
+
+def _shown(event: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    if not isinstance(event, Mapping) or not {"event", "data", "metadata"} <= event.keys():
+        raise ConfigurationError('hide_overlays takes the events of astream_events, with version "v1" or "v2".')
+    kind = event["event"]
+    if kind.startswith(_REPLIES):
+        return {**event, "data": {key: event["data"][key] for key in ("chunk", "output") if key in event["data"]}}
+    if kind == "on_custom_event" or not _may_hold_request(event):
+        return event
+    return None if kind.endswith("_stream") else {**event, "data": {}}
+
+
+def _may_hold_request(event: Mapping[str, Any]) -> bool:
+    namespace = event["metadata"].get("langgraph_checkpoint_ns")
+    if not namespace:
+        return not event["event"].startswith(("on_chain_", *_ACTIONS))
+    *outer, node = (part.rpartition(":")[0] for part in namespace.split("|"))
+    if _MODEL_NODE in outer:
+        return True
+    if event["name"] == node and any(tag.startswith("graph:step:") for tag in event["tags"]):
+        return False
+    # A graph built by hand can call the model from a node of any name.
+    return node == _MODEL_NODE or not event["event"].startswith(_ACTIONS)
