@@ -176,6 +176,16 @@ class TestFormats:
             open_database(NOTES)
         assert newer.query("SELECT * FROM tidegate_formats") == [("notes", 2)]
 
+    def test_an_older_worker_stops_writing_once_a_newer_one_has_migrated(self, database, open_database):
+        newer = open_database(NOTES_V2)
+        with pytest.raises(StoreFormatError, match="Upgrade tidegate"):
+            add(database, "stale")
+        assert ids(newer) == []
+
+    def test_a_migration_waits_for_writers(self, database, open_database):
+        with held(database.write("notes")), pytest.raises(StoreBusyError):
+            open_database(Format("notes", [*NOTES.steps, ["CREATE TABLE extra (id TEXT)"]]), timeout=1)
+
     def test_a_failed_migration_changes_nothing(self, database, open_database):
         with pytest.raises(StoreError):
             open_database(Format("notes", [*NOTES_V2.steps, ["DROP TABLE missing"]]))

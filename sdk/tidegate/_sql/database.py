@@ -26,7 +26,7 @@ class Database(Protocol):
     """A pool of connections that is safe across threads. Every failure is a content-free `StoreError`."""
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        """Run one reading statement, without the round trips of a transaction."""
+        """Run one reading statement, without the round trips of a transaction. It may be sent twice."""
 
     def read(self) -> AbstractContextManager[Session]:
         """A transaction whose statements all see one snapshot."""
@@ -50,6 +50,10 @@ class Format:
     def is_current(self, session: Session) -> bool:
         """Whether the database needs no migration. One from a newer release is refused."""
         return self._version(session) == len(self.steps)
+
+    def refuse_newer(self, session: Session) -> None:
+        """Stop a write if a newer release has migrated the tables since they were opened, as in a rolling upgrade."""
+        self._version(session)
 
     def migrate(self, session: Session) -> None:
         """Bring the tables up to date, inside a transaction that keeps other migrations out."""

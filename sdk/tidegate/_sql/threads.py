@@ -33,6 +33,10 @@ class Threads:
         )
         return await asyncio.get_running_loop().run_in_executor(executor, copy_context().run, call)
 
+    def close(self) -> None:
+        """Let the threads end once their work is done."""
+        self._executors.pop(os.getpid(), None)  # not shutdown(), after which a racing call would get a RuntimeError
+
 
 def deadline_after(timeout: float) -> float:
     """When a wait that starts now must end, on the monotonic clock. Time spent queueing for a thread counts, once."""

@@ -32,8 +32,9 @@ _SETTINGS = """
     SELECT set_config('search_path', ?, true), set_config('lock_timeout', ?, true),
            set_config('statement_timeout', ?, true), set_config('idle_in_transaction_session_timeout', ?, true)
 """
+# Writers share a lock on the format, which a migration takes for itself. A commit must be on disk when it is confirmed.
 _LOCK = """
-    SELECT pg_advisory_xact_lock(?),
+    SELECT pg_advisory_xact_lock{format_mode}(?), pg_advisory_xact_lock(?),
            CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
 """
 
@@ -54,7 +55,8 @@ class PostgresDatabase:
 
         self._timeout = check_timeout(timeout)
         self._schema = Schema(schema, tables)
-        self._lock_space = f"{schema}\0{tables.name}\0"
+        self._tables = tables
+        self._format_lock = f"{schema}\0{tables.name}"
         self._pool = pool_for(url_or_pool, timeout)
         self._threads = Threads()
         self._prepared = self._closed = False
@@ -74,9 +76,12 @@ class PostgresDatabase:
         self._prepare()
         return closing(self._transaction(_READ))
 
-    def write(self, lock: str) -> AbstractContextManager[Session]:
+    @contextmanager
+    def write(self, lock: str) -> Iterator[Session]:
         self._prepare()
-        return self._locked(self._lock_space + lock)
+        with self._locked(f"{self._format_lock}\0{lock}", format_mode="_shared") as session:
+            self._tables.refuse_newer(session)
+            yield session
 
     async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         self._pool.serve(asyncio.get_running_loop())
@@ -85,6 +90,7 @@ class PostgresDatabase:
     def close(self) -> None:
         self._closed = True
         self._pool.close()
+        self._threads.close()
 
     def _prepare(self) -> None:
         if self._closed:
@@ -95,24 +101,24 @@ class PostgresDatabase:
             current = self._schema.is_current(transaction)
         if not current:
             # One lock for the whole database, since a migration may create an extension that all schemas share.
-            with self._locked("migration") as session:
+            with self._locked("migration", format_mode="") as session:
                 self._schema.migrate(session)
         self._prepared = True
 
     @contextmanager
-    def _locked(self, lock: str) -> Iterator[Session]:
-        digest = hashlib.blake2b(lock.encode(errors="surrogatepass"), digest_size=8, person=b"tidegate").digest()
+    def _locked(self, lock: str, *, format_mode: str) -> Iterator[Session]:
         with closing(self._transaction(_WRITE)) as transaction:
-            transaction.execute(_LOCK, (int.from_bytes(digest, signed=True),))
+            transaction.execute(_LOCK.format(format_mode=format_mode), (_key(self._format_lock), _key(lock)))
             yield transaction
             transaction.commit()
 
     def _transaction(self, *begin: str) -> Transaction:
+        from tidegate._sql.postgres._pools import nearly
         from tidegate._sql.postgres._transaction import Transaction
 
         def opening(seconds_left: float) -> list[Statement]:
             limits = (
-                0.9 * seconds_left,  # the server gives up on a lock first, which tells busy from unreachable
+                nearly(seconds_left),
                 self._timeout,
                 max(60, 10 * self._timeout),  # frees the locks of a worker that vanished
             )
@@ -120,3 +126,9 @@ class PostgresDatabase:
             return [*((sql, ()) for sql in begin), (_UTF8, ()), (_SETTINGS, settings)]
 
         return Transaction(self._pool, opening, self._timeout)
+
+
+def _key(lock: str) -> int:
+    """An advisory lock's number. Every release must agree on it, since two can run side by side."""
+    digest = hashlib.blake2b(lock.encode(errors="surrogatepass"), digest_size=8, person=b"tidegate").digest()
+    return int.from_bytes(digest, signed=True)

@@ -37,6 +37,7 @@ _CONNECTION_FAILURES = {
     "slots are reserved": "the server has no free connection. Share one pool, or raise max_connections",
     "database system is": "the server is starting or stopping. Try again",
     "resolve host": "the host name is unknown. Check the URL",
+    "invalid ": "a setting has a value that PostgreSQL does not know. Check the URL's options",
     "SSL": "TLS could not be set up. Check sslmode and the certificates",
 }
 

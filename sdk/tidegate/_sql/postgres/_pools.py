@@ -108,10 +108,15 @@ class SyncPool(Pool):
     def __init__(self, pool: ConnectionPool[Any]) -> None:
         self._pool = pool
         self.usable_now = not pool.closed
+        self._opened_in: int | None = None
 
     def take(self, deadline: float) -> Connection:
+        if not self._pool.closed:
+            self._opened_in = self._opened_in or os.getpid()
+            if self._opened_in != os.getpid():  # two processes would read each other's rows from one socket
+                raise ConfigurationError("A pool cannot cross a fork. Open it in each worker, or give the store a URL.")
         # On another thread, because a pool's `check` callback waits for ever on a frozen server.
-        taking = _in_thread(lambda: self._pool.getconn(deadline - time.monotonic()))
+        taking = _in_thread(lambda: self._pool.getconn(nearly(deadline - time.monotonic())))
         return _await_connection(taking, deadline, self.give_back)
 
     def give_back(self, connection: Connection) -> None:
@@ -133,8 +138,8 @@ class AsyncPool(Pool):
                 "A store on an AsyncConnectionPool needs the pool's event loop to be running and free. "
                 "Await the store's async methods, or give it a URL or a ConnectionPool."
             )
-        taking = asyncio.run_coroutine_threadsafe(self._pool.getconn(deadline - time.monotonic()), self._loop)
-        return _await_connection(taking, deadline, self.give_back)
+        taking = self._pool.getconn(nearly(deadline - time.monotonic()))
+        return _await_connection(asyncio.run_coroutine_threadsafe(taking, self._loop), deadline, self.give_back)
 
     def give_back(self, connection: Connection) -> None:
         if self._loop is not None and not self._loop.is_closed():
@@ -143,6 +148,11 @@ class AsyncPool(Pool):
     def serve(self, loop: asyncio.AbstractEventLoop) -> None:
         if self._loop is None or not self._loop.is_running():
             self._loop = loop
+
+
+def nearly(seconds: float) -> float:
+    """The limit to hand to a pool or the server, so that it gives up first and busy can be told from unreachable."""
+    return seconds - min(0.5, seconds / 5)
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:
@@ -166,12 +176,17 @@ def _in_thread(function: Callable[[], Connection]) -> Future[Connection]:
 
 def _await_connection(future: Future[Connection], deadline: float, release: Callable[[Connection], None]) -> Connection:
     """The connection that `future` brings by the deadline. One that comes too late goes to `release`."""
+
+    def release_late(late: Future[Connection]) -> None:
+        if not late.cancelled() and late.exception() is None:
+            release(late.result())
+
     arrived = False
     try:
         arrived = bool(wait([future], deadline - time.monotonic()).done)
     finally:
         if not arrived:
-            future.add_done_callback(lambda late: late.cancelled() or late.exception() or release(late.result()))
+            future.add_done_callback(release_late)
     if not arrived:
         raise no_answer()
     error = future.exception()

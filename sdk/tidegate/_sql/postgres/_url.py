@@ -24,7 +24,11 @@ def connection_settings(url: str, timeout: float) -> dict[str, Any]:
             "and percent-encode characters such as @, / and % in the password."
         )
     hosts = settings.get("host", "").count(",") + 1
-    defaults = {"connect_timeout": max(2, int(timeout / hosts)), "fallback_application_name": "tidegate"}
+    defaults = {
+        "connect_timeout": max(2, int(timeout / hosts)),  # for each host; libpq takes no less than 2
+        "keepalives_idle": 60,  # gateways drop a quiet connection without telling either end
+        "fallback_application_name": "tidegate",
+    }
     return defaults | settings | {"client_encoding": "UTF8"}
 
 

@@ -32,6 +32,7 @@ class SqliteDatabase:
 
     def __init__(self, path: str | os.PathLike[str], tables: Format, *, timeout: float) -> None:
         self._timeout = check_timeout(timeout)
+        self._tables = tables
         self._name, uri = _locate(path)
         self._pool = Pool(self._name, partial(_connect, uri, self._name, timeout))
         self._writer = threading.Lock()
@@ -39,7 +40,7 @@ class SqliteDatabase:
         # A database in memory vanishes with its last connection, and the pool closes its own before a fork.
         self._keeper = Connection(uri, self._name, timeout) if path == ":memory:" else None
         try:
-            self._prepare(tables)
+            self._prepare()
         except BaseException:
             self.close()
             raise
@@ -60,25 +61,31 @@ class SqliteDatabase:
     @contextmanager
     def write(self, lock: str) -> Iterator[Session]:
         """SQLite has one writer at a time, whatever the lock's name."""
-        deadline = deadline_after(self._timeout)
-        with self._pool.borrow() as connection:
-            # Threads queue on a lock, since SQLite's own waiting is a sleep of up to 100 ms with no order.
-            if not self._writer.acquire(timeout=max(0, deadline - time.monotonic())):
-                raise locked(self._name)
-            with ExitStack() as finish:
-                finish.callback(self._writer.release)
-                finish.callback(connection.roll_back)
-                self._begin_write(connection, deadline)
-                yield connection
-                connection.execute("COMMIT")
+        with self._locked() as session:
+            self._tables.refuse_newer(session)
+            yield session
 
     async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._threads.run(partial(function, *args, **kwargs))
 
     def close(self) -> None:
         self._pool.close()
+        self._threads.close()
         if self._keeper:
             self._keeper.close()
+
+    @contextmanager
+    def _locked(self) -> Iterator[Session]:
+        deadline = deadline_after(self._timeout)
+        with self._pool.borrow() as connection, ExitStack() as finish:
+            # Threads queue on a lock, so that only one in each process has to poll the file's.
+            if not self._writer.acquire(timeout=max(0, deadline - time.monotonic())):
+                raise locked(self._name)
+            finish.callback(self._writer.release)
+            finish.callback(connection.roll_back)
+            self._begin_write(connection, deadline)
+            yield connection
+            connection.execute("COMMIT")
 
     def _begin_write(self, connection: Connection, deadline: float) -> None:
         connection.execute("PRAGMA busy_timeout = 0")
@@ -87,16 +94,16 @@ class SqliteDatabase:
         finally:
             connection.execute(f"PRAGMA busy_timeout = {int(1000 * self._timeout)}")
 
-    def _prepare(self, tables: Format) -> None:
+    def _prepare(self) -> None:
         with self.read() as session:
-            if self._is_ours(session) and tables.is_current(session):
+            if self._is_ours(session) and self._tables.is_current(session):
                 return
         # This pragma ignores the busy timeout, which matters to workers that create one file together.
         _retry_while_busy(partial(self.query, "PRAGMA journal_mode = WAL"), deadline_after(self._timeout))
-        with self.write("migration") as session:
+        with self._locked() as session:
             if not self._is_ours(session):
                 session.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            tables.migrate(session)
+            self._tables.migrate(session)
 
     def _is_ours(self, session: Session) -> bool:
         """False for an empty database. Another program's is refused."""
