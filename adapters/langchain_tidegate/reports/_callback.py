@@ -1,0 +1,125 @@
+"""The callback handler that turns runs into reports."""
+
+import asyncio
+import contextlib
+import logging
+import time
+import weakref
+from concurrent.futures import Future
+from functools import partial
+from typing import Self
+
+from langchain_tidegate.reports._observe import observe
+from langchain_tidegate.reports._trace import Trace
+from langchain_tidegate.reports._tracker import SCENARIO_KEY, RunTracker
+from tidegate.evals import Observation, Scenario
+from tidegate.evals._arguments import MAX_NAME_BYTES, checked_count, is_name
+from tidegate.evals._assessor import Assessor, Evaluators
+from tidegate.evals._recorder import Recorder, Run
+from tidegate.reports import Sink, TargetErrorClass
+
+logger = logging.getLogger("tidegate.evals")
+
+DEFAULT_SCENARIO = "default"
+
+
+class EvalReportCallback(RunTracker):
+    """Makes one content-free sample of each root run, and writes the samples to `sink` in reports.
+
+    One handler serves any number of concurrent runs, sync and async. A run's scenario id is its `tidegate_scenario`
+    metadata, or "default". Evaluators and writes run on a background thread, so they neither slow nor break a run.
+
+    Args:
+        sink: Where reports go, such as a `FileSink`.
+        suite: The name and revision of the scenarios or the traffic, such as "support@1".
+        target: The name and revision of the agent.
+        evaluators: Functions and `Evaluator`s, which run after the built-in `tidegate.run`.
+        batch_size: How many samples make a report.
+        hash_key: A secret. With it, tool evidence holds an HMAC of the arguments; without it, no hash.
+        max_pending: How many runs may wait for the evaluators, and how many samples for a sink that fails. Past
+            either, samples are dropped, which is logged and makes the next `flush()` raise.
+        max_open_runs: How many runs may be unfinished. Past it, the oldest is recorded as cancelled.
+    """
+
+    def __init__(
+        self,
+        sink: Sink,
+        *,
+        suite: str,
+        target: str,
+        evaluators: Evaluators = (),
+        batch_size: int = 100,
+        hash_key: bytes | str | None = None,
+        max_pending: int = 10_000,
+        max_open_runs: int = 4096,
+    ) -> None:
+        super().__init__(checked_count(max_open_runs, "max_open_runs"))
+        assessor = Assessor(suite=suite, target=target, evaluators=evaluators, hash_key=hash_key)
+        self._recorder = Recorder(sink, assessor, batch_size=batch_size, max_pending=max_pending)
+        self._warned_of_scenario = False
+        weakref.finalize(self, self._recorder.release)
+
+    def flush(self) -> None:
+        """Wait until every finished run is assessed and written. With none waiting, nothing is written.
+
+        Raises the sink's error if a write fails, and keeps the samples for the next try. Once writes succeed, it
+        raises `SamplesDroppedError` if any were dropped.
+        """
+        self._recorder.flush().result()
+
+    async def aflush(self) -> None:
+        """`flush`, without blocking the event loop. If it is cancelled, the writing carries on."""
+        await asyncio.wrap_future(self._recorder.flush())
+
+    def close(self) -> None:
+        """Record unfinished runs as cancelled, flush, and end the background thread. A later run starts it again."""
+        self._close().result()
+
+    async def aclose(self) -> None:
+        """`close`, without blocking the event loop."""
+        await asyncio.wrap_future(self._close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with _yielding_to(error):
+            self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with _yielding_to(error):
+            await self.aclose()
+
+    def _close(self) -> Future[None]:
+        self._abandon(*self._open)
+        return self._recorder.flush(stop=True)
+
+    def _started(self) -> None:
+        self._recorder.start()
+
+    def _finished(self, trace: Trace) -> None:
+        scenario_id = self._scenario_id(trace.scenario)
+        started_at = time.time_ns() - round(trace.duration * 1e9)
+        self._recorder.submit(Run(scenario_id, started_at, partial(_outcome, trace, scenario_id)))
+
+    def _scenario_id(self, given: object) -> str:
+        scenario_id = str(given) if type(given) is int else given
+        if is_name(scenario_id):
+            return scenario_id
+        if given is not None and not self._warned_of_scenario:
+            self._warned_of_scenario = True
+            message = "%s must be a whole number or text of 1 to %d bytes. Other runs are filed under %r."
+            logger.warning(message, SCENARIO_KEY, MAX_NAME_BYTES, DEFAULT_SCENARIO)
+        return DEFAULT_SCENARIO
+
+
+def _outcome(trace: Trace, scenario_id: str) -> Observation | TargetErrorClass:
+    return trace.error or observe(trace, Scenario(id=scenario_id, input=trace.input))
+
+
+def _yielding_to(error: BaseException | None) -> contextlib.AbstractContextManager[None]:
+    """A failed write, which is logged, must not take the place of the exception that is leaving a `with` block."""
+    return contextlib.nullcontext() if error is None else contextlib.suppress(Exception)

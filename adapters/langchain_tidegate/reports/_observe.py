@@ -1,0 +1,139 @@
+"""Turns a finished trace into the framework-free observation that evaluators read."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+
+from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, field_of, first_message
+from tidegate.evals import ModelCall, Observation, Scenario, TokenUsage, ToolCall
+
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "ToolMessageChunk": "tool"}
+
+
+def observe(trace: Trace, scenario: Scenario) -> Observation:
+    """What the run did. It may raise on values that are not what LangChain promises."""
+    output = trace.output
+    if output is None and trace.models and trace.models[0].node is None:
+        output = first_message(trace.models[0].result)
+    messages = tuple([_chat_message(message) for message in _conversation(trace)])
+    counts: Counter[str] = Counter()
+    for reported in trace.counts:
+        counts.update(reported)
+    return Observation(
+        scenario=scenario,
+        output=output,
+        answer=_answer(output, messages),
+        structured=_state_field(output, "structured_response"),
+        messages=messages,
+        model_calls=tuple([_model_call(model) for model in trace.models]),
+        tool_calls=tuple([_tool_call(use) for use in trace.tools if use.ran or use.reply is not None]),
+        documents=tuple([{"id": d.id, "text": d.page_content, "metadata": d.metadata} for d in trace.documents]),
+        duration=trace.duration,
+        interrupts=len(trace.interrupts),
+        counts=counts,
+    )
+
+
+def _state_field(state: Any, name: str) -> Any:
+    return state.get(name) if isinstance(state, dict) else getattr(state, name, None)
+
+
+def _conversation(trace: Trace) -> list[BaseMessage]:
+    """The messages that the run returned, or else the last exchange with its outermost model."""
+    returned = _state_field(trace.output, "messages")
+    if isinstance(returned, list | tuple):
+        try:
+            return convert_to_messages(returned)
+        except (ValueError, NotImplementedError):
+            pass  # A graph of the user's own may keep anything under that key.
+    reply = next((first_message(model.result) for model in reversed(trace.models) if not model.in_tool), None)
+    replies = [] if reply is None else [AIMessage(reply) if isinstance(reply, str) else reply]
+    return convert_to_messages([*trace.last_request, *replies])
+
+
+def _chat_message(message: BaseMessage) -> dict[str, Any]:
+    role = field_of(message, "role") or _ROLES.get(message.type, message.type)
+    converted = {"role": role, "content": _text(message.content)}
+    if role == "tool":
+        converted.update(tool_call_id=field_of(message, "tool_call_id"), name=message.name)
+    elif calls := field_of(message, "tool_calls"):
+        converted["tool_calls"] = [
+            {
+                "id": call["id"],
+                "type": "function",
+                "function": {"name": call["name"], "arguments": json.dumps(call["args"], default=str, skipkeys=True)},
+            }
+            for call in calls
+        ]
+    return converted
+
+
+def _text(content: Any) -> str:
+    """The text in a message's content, without images or reasoning."""
+    if isinstance(content, str):
+        return content
+    if not isinstance(content, list):
+        return "" if content is None else str(content)
+    return "".join(
+        block if isinstance(block, str) else str(block.get("text", ""))
+        for block in content
+        if isinstance(block, str) or (isinstance(block, dict) and block.get("type") == "text")
+    )
+
+
+def _answer(output: Any, messages: tuple[dict[str, Any], ...]) -> str:
+    if isinstance(output, BaseMessage):
+        return _text(output.content)
+    if isinstance(output, str):
+        return output
+    # A tool with return_direct has the last word.
+    if messages and messages[-1]["role"] in ("assistant", "tool"):
+        return str(messages[-1]["content"])
+    return ""
+
+
+def _model_call(model: ModelUse) -> ModelCall:
+    return ModelCall(model=model.name, usage=_usage(model), duration=model.duration, is_error=model.result is None)
+
+
+def _usage(model: ModelUse) -> TokenUsage | None:
+    try:
+        if usage := field_of(first_message(model.result), "usage_metadata"):
+            sent, generated = usage.get("input_token_details") or {}, usage.get("output_token_details") or {}
+            return TokenUsage(
+                input_tokens=usage["input_tokens"],
+                output_tokens=usage["output_tokens"],
+                cache_read_tokens=sent.get("cache_read"),
+                cache_creation_tokens=sent.get("cache_creation"),
+                reasoning_tokens=generated.get("reasoning"),
+            )
+        if model.result is not None and (usage := (model.result.llm_output or {}).get("token_usage")):
+            return TokenUsage(input_tokens=usage["prompt_tokens"], output_tokens=usage["completion_tokens"])
+    except (ValueError, KeyError, TypeError):
+        pass  # Some providers send -1 or null for what they do not know.
+    return None
+
+
+def _tool_call(use: ToolUse) -> ToolCall:
+    message = use.output if use.reply is None else use.reply
+    is_message = field_of(message, "tool_call_id") is not None
+    is_error = use.raised or (is_message and field_of(message, "status") == "error")
+    return ToolCall(
+        name=use.name,
+        arguments=use.arguments,
+        result=_text(field_of(message, "content")) if is_message else "" if message is None else str(message),
+        is_error=is_error,
+        refused=is_error and not use.ran,
+        registered=use.ran or (use.asked_by is not None and use.name in _tool_names(use.asked_by.tools)),
+    )
+
+
+def _tool_names(tools: Any) -> Iterator[object]:
+    """The names in tool schemas, as OpenAI, Anthropic, Gemini and Bedrock spell them."""
+    for tool in tools if isinstance(tools, list | tuple) else ():
+        if isinstance(tool, dict):
+            yield (tool.get("function") or tool.get("toolSpec") or tool).get("name")
+            yield from _tool_names(tool.get("function_declarations"))

@@ -1,0 +1,112 @@
+"""What is noted about a root run while it goes on. It holds references and does no work, for it runs inline."""
+
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+from uuid import UUID
+
+from langchain_core.messages import BaseMessage
+from langchain_core.outputs import LLMResult
+from langgraph.types import Command
+
+from tidegate.reports import TargetErrorClass
+
+
+@dataclass(slots=True, repr=False, eq=False)
+class ModelUse:
+    name: str
+    node: UUID | None
+    tools: Any
+    """The schemas of the tools that it was offered."""
+    in_tool: bool
+    started: float = field(default_factory=perf_counter)
+    duration: float = 0.0
+    result: LLMResult | None = None
+
+
+@dataclass(slots=True, repr=False, eq=False)
+class ToolUse:
+    name: str
+    arguments: Any
+    asked_by: ModelUse | None = None
+    ran: bool = False
+    raised: bool = False
+    output: Any = None
+    reply: Any = None
+    """The message that answered the call in the graph's state, after middleware had its say."""
+
+
+@dataclass(slots=True, repr=False, eq=False)
+class Trace:
+    root: UUID
+    scenario: object
+    input: Any
+    inherited_model_name: object = None
+    started: float = field(default_factory=perf_counter)
+    duration: float = 0.0
+    output: Any = None
+    error: TargetErrorClass | None = None
+    run_ids: list[UUID] = field(default_factory=list)
+    models: list[ModelUse] = field(default_factory=list)
+    last_request: Any = ()
+    """What the outermost model was last sent, for runs whose output holds no conversation."""
+    tools: list[ToolUse] = field(default_factory=list)
+    calls: dict[tuple[UUID | None, object], ToolUse] = field(default_factory=dict)
+    """The latest use under each tool call id. Subagents may repeat ids, so the enclosing tool is part of the key."""
+    documents: list[Any] = field(default_factory=list)
+    counts: list[dict[Any, int]] = field(default_factory=list)
+    interrupts: set[object] = field(default_factory=set)
+
+    def note_requests(self, model: ModelUse, result: LLMResult, scope: UUID | None) -> None:
+        """Note the tool calls in a model's reply now, since one to a tool that does not exist gives no event."""
+        for call in getattr(first_message(result), "tool_calls", ()):
+            use = ToolUse(call["name"], call["args"], model)
+            self.tools.append(use)
+            self.calls[scope, call["id"]] = use
+
+    def start_tool(self, name: str, arguments: Any, call_id: object, scope: UUID | None) -> ToolUse:
+        """The use that a model asked for, or a new one for a retry, a resumed call or a call from code."""
+        use = self.calls.get((scope, call_id))
+        if use is None or use.ran or use.name != name:
+            use = self.calls[scope, call_id] = ToolUse(name, arguments)
+            self.tools.append(use)
+        use.arguments, use.ran = arguments, True
+        return use
+
+    def note_replies(self, update: Any, node: UUID, scope: UUID | None) -> None:
+        """Pair the tool messages in a node's update with their calls."""
+        if isinstance(update, Command):
+            self.note_replies(update.update, node, scope)
+        elif isinstance(update, list | tuple):
+            for item in update:
+                self.note_replies(item, node, scope)
+        elif isinstance(update, dict) and "tool_call_id" not in update:
+            self.note_replies(update.get("messages"), node, scope)
+        elif isinstance(call_id := field_of(update, "tool_call_id"), str) and (use := self.calls.get((scope, call_id))):
+            if not use.ran and use.asked_by is not None and use.asked_by.node == node:
+                # Answered by the model's own node: this is how structured output travels, and no tool is involved.
+                del self.calls[scope, call_id]
+            else:
+                use.reply = update
+
+
+def field_of(message: Any, name: str) -> Any:
+    """A field of a message, which a `Command` may hold as a plain dict. None for anything else."""
+    if isinstance(message, dict):
+        return message.get(name)
+    return message.__dict__.get(name) if isinstance(message, BaseMessage) else None
+
+
+def first_message(result: LLMResult | None) -> Any:
+    """The reply in a result: a message from a chat model, text from any other, or None."""
+    if result is None or not result.generations or not result.generations[0]:
+        return None
+    generation = result.generations[0][0]
+    return getattr(generation, "message", generation.text)
+
+
+def snapshot(value: Any) -> Any:
+    """A copy deep enough that a caller who goes on appending to its messages does not change what was seen."""
+    if isinstance(value, dict):
+        return {key: list(item) if isinstance(item, list) else item for key, item in value.items()}
+    return list(value) if isinstance(value, list) else value

@@ -1,0 +1,123 @@
+"""What an evaluator is, and how any function becomes one."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from tidegate import ConfigurationError
+from tidegate._model import Model
+from tidegate.evals._arguments import checked_name, clipped
+from tidegate.evals._calling import as_check
+from tidegate.evals._observation import Observation
+from tidegate.reports import Evidence, Finding, Measurement, Severity, Status, Unit
+
+
+class Verdict(Model):
+    """An evaluator's full answer. Names, codes and evidence are written as given, so keep content out of them."""
+
+    status: Status
+    """Only `pass` and `fail` can carry measurements."""
+    measurements: tuple[Measurement, ...] = ()
+    """At most 256, with different names."""
+    findings: tuple[Finding, ...] = ()
+    """At most 256, with different codes. Their messages are never written."""
+    evidence: tuple[Evidence, ...] = ()
+    """At most 1,024 pieces, with different ids."""
+
+
+class Evaluator(Model):
+    """A named check. Make one with `evaluator` or one of the built-in functions, such as `required_text`."""
+
+    name: Annotated[str, AfterValidator(lambda name: checked_name(name, "An evaluator's name"))]
+    """What reports call it. Repeats in one list become `name#2`, `name#3` and so on."""
+    revision: Annotated[str, AfterValidator(lambda text: checked_name(text, "An evaluator's revision"))] = "1"
+    """Verdicts of different revisions are not compared."""
+    check: Callable[[Observation], Any] = Field(repr=False)
+    """A plain or async function of the observation."""
+    threshold: float = Field(default=1.0, allow_inf_nan=False)
+    """The lowest score that passes, when `check` returns a number."""
+
+
+def evaluator(
+    function: Callable[..., Any] | Evaluator,
+    *,
+    name: str | None = None,
+    revision: str | None = None,
+    threshold: float | None = None,
+    outputs: Callable[[Observation], Any] | None = None,
+) -> Evaluator:
+    """Make an evaluator of a function, plain or async, or give an existing one another name, revision or threshold.
+
+    The function takes an `Observation` and returns a bool, a score (it passes from `threshold`, by default 1), a
+    `Verdict`, or None to skip. Its name is the default `name`, and `revision` defaults to "1".
+
+    A function with an `outputs` parameter is called as openevals and agentevals expect. It gets the conversation if it
+    judges trajectories, else the structured response or the answer; `outputs=` chooses something else.
+    """
+    if isinstance(function, Evaluator):
+        base = function
+    elif callable(function):
+        check, default_name = as_check(function, outputs)
+        base = Evaluator(name=clipped(default_name), check=check)
+    else:
+        raise ConfigurationError(f"An evaluator is a function or an Evaluator, not a {type(function).__name__}.")
+    return Evaluator(
+        name=base.name if name is None else name,
+        revision=base.revision if revision is None else revision,
+        threshold=base.threshold if threshold is None else threshold,
+        check=base.check,
+    )
+
+
+def verdict_of(result: object, threshold: float) -> Verdict:
+    """What a check's return value means. Raises `TypeError` if it means nothing."""
+    if isinstance(result, Verdict):
+        if all(math.isfinite(measurement.value) for measurement in result.measurements):
+            return result
+        return inconclusive(Status.ERROR, "non_finite_measurement")
+    if result is None:
+        return Verdict(status=Status.SKIPPED)
+    if isinstance(result := _plain(result), bool):
+        return Verdict(status=Status.PASS if result else Status.FAIL)
+    # The keys of openevals' results can come from the model's output, and the comments quote it: both are dropped.
+    results = result if isinstance(result, list) else [result]
+    scores = [_plain(item["score"] if isinstance(item, Mapping) else item) for item in results]
+    if not scores or any(score is None for score in scores):
+        return inconclusive(Status.UNVERIFIED, "no_score")
+    if not all(isinstance(score, numbers.Real) for score in scores):
+        raise TypeError
+    if not math.isfinite(mean := sum(scores) / len(scores)):
+        return inconclusive(Status.ERROR, "non_finite_measurement")
+    passed = all(score if isinstance(score, bool) else score >= threshold for score in scores)
+    measurement = Measurement(name="score", value=mean, unit=Unit.RATIO)
+    return Verdict(status=Status.PASS if passed else Status.FAIL, measurements=(measurement,))
+
+
+def inconclusive(status: Status, code: str) -> Verdict:
+    """Neither a pass nor a failure, for the reason that `code` names."""
+    return Verdict(status=status, findings=(Finding(code=code, severity=Severity.INFO),))
+
+
+def judged(fault: str | None, *measurements: Measurement, **details: Any) -> Verdict:
+    """A pass if there is no `fault`, else a failure with a finding of that code and these `details`."""
+    if fault is None:
+        return Verdict(status=Status.PASS, measurements=measurements)
+    finding = Finding(code=fault, severity=Severity.HIGH, **details)
+    return Verdict(status=Status.FAIL, measurements=measurements, findings=(finding,))
+
+
+def count(name: str, value: float) -> Measurement:
+    """A measurement of how many."""
+    return Measurement(name=name, value=value, unit=Unit.COUNT)
+
+
+def _plain(value: Any) -> Any:
+    """A numpy scalar as the Python value that it holds."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+PAUSED = inconclusive(Status.SKIPPED, "paused")
+"""For a requirement that a paused run may still meet when it resumes."""

@@ -1,0 +1,112 @@
+"""What one run of an agent did. Evaluators read it in memory, and it is never written."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeInt, SkipValidation
+
+from tidegate._model import Model
+from tidegate.evals._scenarios import Scenario
+
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class TokenUsage(Model):
+    """The tokens of one model call, as its provider counted them."""
+
+    input_tokens: NonNegativeInt
+    """Everything that was sent, cache reads and writes included."""
+    output_tokens: NonNegativeInt
+    """Everything that was generated, reasoning included."""
+    cache_read_tokens: NonNegativeInt | None = None
+    """The part of the input that came from the prompt cache, or None if the provider did not say."""
+    cache_creation_tokens: NonNegativeInt | None = None
+    """The part of the input that was written to the prompt cache."""
+    reasoning_tokens: NonNegativeInt | None = None
+    """The part of the output that was reasoning."""
+
+
+class ModelCall(Model):
+    """One request to a model."""
+
+    model: str = ""
+    """The name that the model was configured with, never one from its reply. Reports keep it."""
+    usage: TokenUsage | None = None
+    """None if the provider reported none."""
+    duration: Seconds = 0.0
+    """Seconds from the request to the end of the reply."""
+    is_error: bool = False
+    """Whether the request raised."""
+
+
+class ToolCall(Model):
+    """One use of a tool. A call that middleware retries appears once for each attempt."""
+
+    name: str = Field(repr=False)
+    """The name that was asked for. Reports keep it only if the tool is `registered`."""
+    arguments: Any = Field(default=None, repr=False)
+    """What the tool was given."""
+    result: str = Field(default="", repr=False)
+    """The text of the result or error as it entered the conversation, so after any cut."""
+    is_error: bool = False
+    """Whether the tool raised, or the call was answered with an error."""
+    refused: bool = False
+    """Whether the tool never ran, because it does not exist or middleware answered with an error in its place."""
+    registered: bool = True
+    """False if the model made the name up."""
+
+
+class Observation(Model):
+    """One run, subagents included. Its `repr` leaves the content out."""
+
+    scenario: Scenario = Field(default=Scenario(id="default", input=None), repr=False)
+    """What was asked. Under a callback it holds only the id and the run's input."""
+    output: Any = Field(default=None, repr=False)
+    """What the agent returned."""
+    answer: str = Field(default="", repr=False)
+    """The text of the final reply."""
+    structured: Any = Field(default=None, repr=False)
+    """The agent's structured response, if it gave one."""
+    messages: SkipValidation[tuple[dict[str, Any], ...]] = Field(default=(), repr=False)
+    """The conversation's text in OpenAI's chat format (`role`, `content`, `tool_calls`), earlier turns included."""
+    model_calls: tuple[ModelCall, ...] = ()
+    """This run's model calls, in the order in which they started."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    """This run's tool calls, in the order in which they were asked for."""
+    documents: tuple[dict[str, Any], ...] = Field(default=(), repr=False)
+    """What retrievers returned, each with `id`, `text` and `metadata`."""
+    duration: Seconds = 0.0
+    """Seconds from start to end."""
+    interrupts: NonNegativeInt = 0
+    """How many interrupts the run is waiting on."""
+    counts: Mapping[str, NonNegativeInt] = Field(default_factory=dict)
+    """What tidegate's other adapters did, such as `bytes_cut`. A count that none reported is absent."""
+
+    @property
+    def paused(self) -> bool:
+        """Whether the run stopped at an interrupt, so that its work is not finished."""
+        return self.interrupts > 0
+
+    @property
+    def usage(self) -> TokenUsage | None:
+        """The sum over the model calls whose usage is known, or None if there is none."""
+        known = [call.usage for call in self.model_calls if call.usage is not None]
+        if not known:
+            return None
+        return TokenUsage(
+            input_tokens=sum([usage.input_tokens for usage in known]),
+            output_tokens=sum([usage.output_tokens for usage in known]),
+            cache_read_tokens=_sum_known([usage.cache_read_tokens for usage in known]),
+            cache_creation_tokens=_sum_known([usage.cache_creation_tokens for usage in known]),
+            reasoning_tokens=_sum_known([usage.reasoning_tokens for usage in known]),
+        )
+
+    @property
+    def usage_is_complete(self) -> bool:
+        """Whether every model call that succeeded reported its usage."""
+        return all(call.usage is not None or call.is_error for call in self.model_calls)
+
+
+def _sum_known(counts: list[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

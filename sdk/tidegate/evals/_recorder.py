@@ -1,0 +1,161 @@
+"""Assesses and writes finished runs on a thread of its own, so that an agent waits for neither."""
+
+import atexit
+import logging
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from tidegate import ConfigurationError
+from tidegate.evals._arguments import checked_count
+from tidegate.evals._assessor import Assessor, describe
+from tidegate.evals._batches import Batches
+from tidegate.evals._errors import SamplesDroppedError
+from tidegate.evals._observation import Observation
+from tidegate.evals._threads import Awaiter
+from tidegate.evals._trial_numbers import TrialNumbers
+from tidegate.reports import Sink, TargetErrorClass, Timestamp
+
+logger = logging.getLogger("tidegate.evals")
+
+EXIT_SECONDS = 30
+"""How long the interpreter's exit waits for samples that nobody flushed."""
+
+
+class Run(NamedTuple):
+    """A finished run. `observe` is called on the recorder's thread."""
+
+    scenario_id: str
+    started_at_nanos: int
+    observe: Callable[[], Observation | TargetErrorClass]
+
+
+class _Flush(NamedTuple):
+    done: Future[None]
+    stop: bool
+
+
+class Recorder:
+    """The thread starts on demand and ends on `flush(stop=True)`, after which it can start again."""
+
+    def __init__(self, sink: Sink, assessor: Assessor, *, batch_size: int, max_pending: int) -> None:
+        if not isinstance(sink, Sink):
+            raise ConfigurationError(f"The sink is a {type(sink).__name__}. Pass FileSink(directory) or another Sink.")
+        if checked_count(batch_size, "batch_size") > checked_count(max_pending, "max_pending"):
+            raise ConfigurationError("batch_size is above max_pending, so a failed write would lose its samples.")
+        self._new_batches = lambda: Batches(sink, assessor, batch_size=batch_size, max_pending=max_pending)
+        self._assessor = assessor
+        self._max_pending = max_pending
+        self._reset()
+        _recorders.add(self)
+
+    def start(self) -> None:
+        """Make sure that the thread is running. Call it before each run."""
+        if self._pid != os.getpid():
+            self._reset()  # What was waiting at the fork is the parent's to write.
+        if self._running:
+            return
+        with self._lock:
+            if not self._running:
+                thread = threading.Thread(target=self._work, args=(self._thread,), name="tidegate-reports", daemon=True)
+                thread.start()
+                self._thread, self._running = thread, True
+
+    def submit(self, run: Run) -> None:
+        """Queue a run. It takes no lock, so a finalizer may call it."""
+        if self._queue.qsize() < self._max_pending:
+            self._queue.put(run)
+            return
+        first = self._refused == self._refusals_raised
+        self._refused += 1
+        if first:
+            logger.error("Samples are being dropped: %d runs are waiting for the evaluators.", self._max_pending)
+
+    def flush(self, *, stop: bool = False) -> Future[None]:
+        """A future that is done once all that was submitted is written, and fails if any of it is not."""
+        if threading.current_thread() is self._thread:
+            raise ConfigurationError("An evaluator or a sink cannot flush the callback that is calling it.")
+        request = _Flush(Future(), stop)
+        self.start()
+        with self._lock:
+            self.start()  # Another thread may have stopped it since.
+            self._queue.put(request)
+            self._running = not stop
+        return request.done
+
+    def release(self) -> None:
+        """Write what is left and end the thread, without waiting. A finalizer may call it."""
+        if self._running and self._pid == os.getpid():
+            self._running = False
+            self._queue.put(_Flush(Future(), stop=True))
+
+    def finish(self) -> None:
+        """Write what is left as the interpreter exits."""
+        self.release()
+        if self._thread is not None and self._pid == os.getpid():
+            self._thread.join(EXIT_SECONDS)
+            if self._thread.is_alive():
+                logger.error("The process ended with samples unwritten. Call flush() before it ends.")
+
+    def _reset(self) -> None:
+        self._pid = os.getpid()
+        self._lock = threading.RLock()
+        self._queue: SimpleQueue[Run | _Flush] = SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._running = False
+        self._batches = self._new_batches()
+        self._trials = TrialNumbers()
+        self._awaiter = Awaiter()
+        self._refused = 0
+        self._refusals_raised = 0
+
+    def _work(self, previous: threading.Thread | None) -> None:
+        if previous is not None:
+            previous.join()
+        while self._handle(self._queue.get()):
+            pass
+        self._awaiter.close()
+
+    def _handle(self, item: Run | _Flush) -> bool:
+        """Whether to carry on. As a method of its own, it leaves no content in a local while the thread idles."""
+        if isinstance(item, _Flush):
+            self._answer(item.done)
+            return not item.stop
+        try:
+            outcome = item.observe()
+        except Exception as error:
+            logger.warning("A run could not be observed: %s.", describe(error))
+            outcome = TargetErrorClass.INVALID_OBSERVATION
+        sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, self._awaiter)
+        self._batches.add(sample, Timestamp(unix_nanos=item.started_at_nanos))
+        return True
+
+    def _answer(self, done: Future[None]) -> None:
+        error = self._batches.write()
+        if not done.set_running_or_notify_cancel():
+            return
+        refused = self._refused
+        if error is None and (dropped := refused - self._refusals_raised + self._batches.dropped):
+            self._refusals_raised, self._batches.dropped = refused, 0
+            error = SamplesDroppedError(
+                f"{dropped:,} samples were dropped, because more than max_pending={self._max_pending:,} were waiting "
+                "for the evaluators or the sink. All others are written. Fix what held them up, or raise max_pending."
+            )
+            error.count = dropped
+        if error is None:
+            done.set_result(None)
+        else:
+            done.set_exception(error)
+
+
+_recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()
+
+
+@atexit.register
+def _finish_all() -> None:
+    for recorder in list(_recorders):
+        recorder.finish()
