@@ -20,20 +20,20 @@ def apply(records: Iterable[Any], policy: Policy, meta: NexusMetadata | None = N
     `has_more` if records were dropped, and then its `next_cursor` is removed, since it would skip them.
     Raises `ConfigurationError` for something that is not a record, or a `meta` that alone exceeds the budget.
     """
-    return respond(project(records, policy.include_fields), policy, meta)[0]
+    return respond(project(records, policy.include_fields), policy, meta)
 
 
-def respond(records: list[Record], policy: Policy, meta: NexusMetadata | None = None) -> tuple[Response, bool]:
-    """The response for records that are projected already, and whether they were cut to fit."""
+def respond(records: list[Record], policy: Policy, meta: NexusMetadata | None = None) -> Response:
+    """`apply` for records that are projected already."""
     envelope = _Envelope(policy, meta or NexusMetadata(), len(records))
     room = envelope.room(len(records), cut=False)
     if not policy.max_response_bytes or size_up_to(records, room, -1) <= room:
-        return envelope.around(records, cut=False), False
+        return envelope.around(records, cut=False)
     kept = _fitted(records, envelope, trim=policy.overflow == "trim") if records else []
     if envelope.room(len(kept), cut=bool(records)) < 2:
         needed = policy.max_response_bytes - envelope.room(0, cut=bool(records)) + 2
         raise ConfigurationError(f"The metadata alone takes {needed} bytes. Raise max_response_bytes, or strip it.")
-    return envelope.around(kept, cut=True), True
+    return envelope.around(kept, cut=True)
 
 
 class _Envelope:

@@ -1,0 +1,13 @@
+"""Keeps tool results within a budget and an allowlist. `limit_tool` needs only langchain-core."""
+
+from typing import TYPE_CHECKING
+
+from tidegate._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from langchain_tidegate.tool_output._limit_tool import limit_tool
+    from langchain_tidegate.tool_output._middleware import ToolOutputMiddleware
+
+__all__ = ["ToolOutputMiddleware", "limit_tool"]
+
+__getattr__ = lazy_exports(__name__, _limit_tool=["limit_tool"], _middleware=["ToolOutputMiddleware"])

@@ -1,0 +1,98 @@
+"""A rule or a policy around one tool, for graphs that have no middleware."""
+
+import asyncio
+import json
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.messages.tool import ToolOutputMixin
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
+
+from langchain_tidegate.tool_output._blocks import Content, are_blocks
+from langchain_tidegate.tool_output._intercept import intercepted
+from langchain_tidegate.tool_output._limits import DEFAULT_RULE, Limit, limit_of
+from langchain_tidegate.tool_output._rewrite import Call, plainly_fits, report, rewrite
+from tidegate import ConfigurationError
+from tidegate.projection import Policy
+from tidegate.tool_output import Rule, rules_from_context
+
+
+def limit_tool(tool: BaseTool, limit: Rule | Policy = DEFAULT_RULE, /) -> BaseTool:
+    """A tool with the same name and arguments whose results obey `limit`. `tool` itself is unchanged.
+
+    It works as `ToolOutputMiddleware` does, rules in context included, but keeps no originals to read back. A policy
+    without a budget takes 16,000 bytes. Exceptions that the tool does not handle pass through as they are.
+    """
+    if not isinstance(tool, BaseTool):
+        raise ConfigurationError(f"limit_tool takes a BaseTool, not a {type(tool).__name__}. Decorate it with @tool.")
+    if not isinstance(limit, Rule | Policy):
+        raise ConfigurationError(f"limit_tool takes a Rule or a Policy, not a {type(limit).__name__}.")
+    return _LimitedTool(**_settings(tool), tool=tool, limit=limit)
+
+
+class _LimitedTool(BaseTool):
+    tool: BaseTool
+    limit: Rule | Policy
+
+    @property
+    def func(self) -> Any:
+        """LangGraph looks here for the arguments that it must inject."""
+        return getattr(self.tool, "func", None) or getattr(self.tool, "coroutine", None)
+
+    @property
+    def args(self) -> dict[str, Any]:
+        return self.tool.args
+
+    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
+        return self.tool.get_input_schema(config)
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        tool, call = self._prepare(kwargs)
+        return _limited(tool.run(*args, **kwargs), call, kwargs.get("callbacks"))
+
+    async def arun(self, *args: Any, **kwargs: Any) -> Any:
+        tool, call = self._prepare(kwargs)
+        result = await tool.arun(*args, **kwargs)
+        if plainly_fits(result, call):
+            return result
+        return await asyncio.to_thread(_limited, result, call, kwargs.get("callbacks"))
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError("Call invoke or run, which apply the limit.")
+
+    def _prepare(self, options: dict[str, Any]) -> tuple[BaseTool, Call]:
+        limit = limit_of(self.limit, DEFAULT_RULE)
+        if (in_context := (rules_from_context() or {}).get(self.name)) is not None:
+            limit = Limit(in_context, limit.policy, in_context)
+        call = Call(options.get("tool_call_id"), limit)
+        tool = intercepted(self.tool, call)
+        # Settings changed on this wrapper, such as its tags or its error handling, must reach the tool that runs.
+        vars(tool).update(_settings(self))
+        return tool, call
+
+
+def _settings(tool: BaseTool) -> dict[str, Any]:
+    return {name: getattr(tool, name) for name in BaseTool.model_fields}
+
+
+def _limited(result: Any, call: Call, callbacks: object) -> Any:
+    items = result if isinstance(result, list) and result else [result]
+    if all(isinstance(item, ToolOutputMixin) for item in items):
+        limited, cuts = rewrite(result, call)
+    else:
+        # Called with bare arguments, a tool gives its value and no message. One that fits is handed on as it is.
+        message = ToolMessage(_as_content(result), tool_call_id="", status="success" if call.returned else "error")
+        rewritten, cuts = rewrite(message, call)
+        limited = result if rewritten is message else rewritten.content
+    report(cuts, callbacks)
+    return limited
+
+
+def _as_content(value: Any) -> Content:
+    if isinstance(value, str) or (isinstance(value, list) and are_blocks(value)):
+        return value
+    try:
+        return json.dumps(value, ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError):
+        return str(value)
