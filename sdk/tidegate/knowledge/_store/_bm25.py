@@ -1,0 +1,115 @@
+"""BM25, with every statistic taken from the caller's view."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tidegate.knowledge._store._analysis import term_hash, terms_of
+from tidegate.knowledge._store._postings import Block
+from tidegate.knowledge._store._tables import Tables
+from tidegate.knowledge._store._view import Part, View
+
+_K1 = 1.2
+_B = 0.75
+_DENSE_SHARE = 0.1  # from here on, adding a whole array is faster than scattering
+
+Scores = NDArray[np.float32]
+
+
+class _Weights(NamedTuple):
+    """What one term adds to the chunks at `positions`, or to every chunk if that is None."""
+
+    positions: NDArray[np.intp] | None
+    values: Scores
+
+
+def bm25(tables: Tables, view: View, query: str) -> Scores:
+    """The score at each position of the view. It is 0 where no term matches."""
+    languages = dict.fromkeys(language for language, _ in view.analyses)
+    asked = {language: Counter(terms_of(query, language, query=True)) for language in languages}
+    weights = _weights(tables, view, {term for counts in asked.values() for term in counts})
+    scores = np.zeros(len(view.serials), np.float32)
+    for language, counts in asked.items():
+        # A chunk answers only to the query as its own language reads it.
+        sums = scores if len(asked) == 1 else np.zeros_like(scores)
+        for term, count in counts.items():
+            positions, values = weights[term]
+            values = values if count == 1 else values * count
+            if positions is None:
+                sums += values
+            else:
+                np.add.at(sums, positions, values)
+        if sums is not scores:
+            scores += sums * _written_in(tables, view, language)
+    return scores
+
+
+def _weights(tables: Tables, view: View, terms: set[str]) -> dict[str, _Weights]:
+    weights = {term: tables.cache.get(view.stamp, (view.key, term)) for term in terms}
+    missing = [term for term, known in weights.items() if known is None]
+    if missing:
+        hashes = np.frombuffer(b"".join(map(term_hash, missing)), "<u8")
+        lists: list[list[tuple[NDArray[np.int32], NDArray[np.uint8]]]] = [[] for _ in missing]
+        for part in view.parts:
+            for index, offsets, frequencies in _look_up(tables, part, hashes):
+                lists[index].append((part.positions.take(offsets), frequencies))
+        damping = _damping(tables, view)
+        for term, found in zip(missing, lists, strict=True):
+            weights[term] = positions, values = _weigh(found, damping)
+            size = 4 * len(term) + values.nbytes * (1 if positions is None else 3)
+            tables.cache.put(view.stamp, (view.key, term), weights[term], size)
+    return weights
+
+
+def _weigh(lists: Sequence[tuple[NDArray[np.int32], NDArray[np.uint8]]], damping: Scores) -> _Weights:
+    if not lists:
+        return _Weights(np.empty(0, np.intp), np.empty(0, np.float32))
+    everywhere = np.concatenate([positions for positions, _ in lists])
+    visible = (everywhere >= 0).nonzero()[0]
+    positions = everywhere.take(visible).astype(np.intp)
+    frequencies = np.concatenate([frequencies for _, frequencies in lists]).take(visible).astype(np.float32)
+    rarity = math.log1p((len(damping) - len(positions) + 0.5) / (len(positions) + 0.5))
+    values = np.float32(rarity * (_K1 + 1)) * frequencies / (frequencies + damping.take(positions))
+    if len(positions) < _DENSE_SHARE * len(damping):
+        return _Weights(positions, values)
+    dense = np.zeros_like(damping)
+    dense[positions] = values
+    return _Weights(None, dense)
+
+
+def _look_up(
+    tables: Tables, part: Part, hashes: NDArray[np.uint64]
+) -> Iterator[tuple[int, NDArray[np.uint16], NDArray[np.uint8]]]:
+    """The index in `hashes`, the offsets and the frequencies of each term that the segment holds."""
+    owner = part.segment.id
+    numbers = [after - 1 for after in part.roster.first_terms.searchsorted(hashes, side="right").tolist()]
+    blocks = {number: tables.cache.get(owner, number) for number in numbers if number >= 0}
+    missing = [number for number, block in blocks.items() if block is None]
+    for number, payload in zip(missing, tables.blocks(part.segment, missing), strict=True):
+        blocks[number] = Block.decode(payload)
+        tables.cache.put(owner, number, blocks[number], len(payload))
+    for index, number in enumerate(numbers):
+        if number >= 0 and (found := blocks[number].find(hashes[index])):
+            yield index, *found
+
+
+def _damping(tables: Tables, view: View) -> Scores:
+    """BM25's length normalisation at each position."""
+    damping: Scores | None = tables.cache.get(view.stamp, ("damping", view.key))
+    if damping is None:
+        mean = max(int(view.lengths.sum(dtype=np.int64)), 1) / len(view.lengths)
+        damping = (_K1 * (1 - _B) + view.lengths * (_K1 * _B / mean)).astype(np.float32)
+        tables.cache.put(view.stamp, ("damping", view.key), damping, damping.nbytes)
+    return damping
+
+
+def _written_in(tables: Tables, view: View, language: str) -> NDArray[np.bool_]:
+    mask: NDArray[np.bool_] | None = tables.cache.get(view.stamp, ("language", view.key, language))
+    if mask is None:
+        mask = view.per_chunk(lambda group: group.language == language, np.bool_)
+        tables.cache.put(view.stamp, ("language", view.key, language), mask, mask.nbytes)
+    return mask

@@ -1,0 +1,104 @@
+"""Runs each operation in its transaction. Arguments have been checked by the time they get here."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+
+from tidegate._errors import StoreError
+from tidegate._sql.database import Database, Session
+from tidegate.knowledge._store._cache import Cache
+from tidegate.knowledge._store._embedding import Embedding
+from tidegate.knowledge._store._failures import as_knowledge_error
+from tidegate.knowledge._store._pages import Page
+from tidegate.knowledge._store._query import Query
+from tidegate.knowledge._store._search import Found, Meaning, find
+from tidegate.knowledge._store._staging import Batch, analysed, checked, embedded, gathered
+from tidegate.knowledge._store._tables import Tables
+from tidegate.knowledge._store._vectors import Vectors
+from tidegate.knowledge._store._view import retire
+from tidegate.knowledge._store._writer import Writer
+from tidegate.knowledge._types import KnowledgeChunk
+
+
+class Engine:
+    def __init__(self, database: Database, vectors: Vectors, embedding: Embedding | None, cache: Cache) -> None:
+        self.database = database
+        self.embedding = embedding
+        self._vectors = vectors
+        self._cache = cache
+
+    def search(self, query: Query, meaning: Meaning | None) -> Page:
+        """`meaning` is None if the query was not embedded."""
+        if not query.searches:
+            return Found([], [], stage="none").page(query, embedding_failed=False, consistency=1)
+        try:
+            with self.database.read() as session:
+                found = find(Tables(session, query.viewer.account_id, self._cache), self._vectors, query, meaning)
+                consistency = self._consistency(session)
+        except StoreError as error:
+            raise as_knowledge_error(error) from None
+        failed = meaning is None and self.embedding is not None and query.wants_vectors
+        return found.page(query, embedding_failed=failed, consistency=consistency)
+
+    def put(self, chunks: Iterable[KnowledgeChunk], account_id: str, language: str, replacing: str | None) -> None:
+        """Upsert. With `replacing`, the other chunks of that source go."""
+        if self.embedding is not None:
+            self._vectors.prepare()
+        batches = self._staged(checked(chunks, account_id, replacing), language, partial(self._read, account_id))
+        with gathered(batches) as ready, self._write(account_id) as writer:
+            leftovers = set(writer.tables.serials_of_source(replacing)) if replacing else set()
+            for batch in ready:
+                leftovers.difference_update(writer.put(batch))
+            writer.remove(sorted(leftovers))
+
+    def delete_source(self, source_id: str, account_id: str) -> None:
+        with self._write(account_id) as writer:
+            writer.remove(writer.tables.serials_of_source(source_id))
+
+    def reindex(self, account_id: str) -> None:
+        fingerprint = None
+        if self.embedding is not None:
+            self._vectors.prepare()
+            fingerprint = self.embedding.fingerprint()
+        with self._write(account_id) as writer:
+            tables, before = writer.tables, writer.next_serial
+            writer.drop_index(fingerprint)
+            for language in tables.languages():
+                for batch in self._staged(tables.chunks_in(language, before), language, partial(nullcontext, tables)):
+                    writer.put(batch)
+        self._scrub()
+
+    def erase(self, account_id: str) -> None:
+        with self.database.write(account_id) as session:
+            tables = Tables(session, account_id, self._cache)
+            tables.erase()
+        retire(tables)
+        self._scrub()
+
+    def close(self) -> None:
+        self.database.close()
+        self._cache.clear()
+
+    def _consistency(self, session: Session) -> float:
+        return 1
+
+    def _scrub(self) -> None:
+        """Remove the copies of deleted rows that the database keeps, if that is in our power."""
+
+    def _staged(
+        self, chunks: Iterable[KnowledgeChunk], language: str, read: Callable[[], AbstractContextManager[Tables]]
+    ) -> Iterator[Batch]:
+        for batch in analysed(chunks, language, for_embedding=self.embedding is not None):
+            yield batch if self.embedding is None else embedded(batch, self.embedding, self._vectors, read)
+
+    @contextmanager
+    def _read(self, account_id: str) -> Iterator[Tables]:
+        with self.database.read() as session:
+            yield Tables(session, account_id, self._cache)
+
+    @contextmanager
+    def _write(self, account_id: str) -> Iterator[Writer]:
+        with self.database.write(account_id) as session:
+            writer = Writer(Tables(session, account_id, self._cache), self._vectors)
+            yield writer
+            writer.finish()

@@ -1,0 +1,83 @@
+"""The tables, in each database's types. This is format version 1: add steps, and never edit one."""
+
+from tidegate._sql.database import Format
+
+
+def _tables(*, key: str, blob: str) -> list[str]:
+    return [
+        f"""CREATE TABLE knowledge_accounts (
+            account_id {key} PRIMARY KEY,
+            stamp BIGINT NOT NULL,
+            next_serial BIGINT NOT NULL,
+            embedder {blob}
+        )""",
+        f"""CREATE TABLE knowledge_chunks (
+            account_id {key} NOT NULL,
+            serial BIGINT NOT NULL,
+            chunk_id {key} NOT NULL,
+            source_id {key} NOT NULL,
+            language TEXT NOT NULL,
+            embedded INTEGER NOT NULL,
+            digest {blob} NOT NULL,
+            text_digest {blob} NOT NULL,
+            body {blob} NOT NULL,
+            PRIMARY KEY (account_id, serial),
+            UNIQUE (account_id, chunk_id)
+        )""",
+        "CREATE INDEX knowledge_chunks_by_source ON knowledge_chunks (account_id, source_id)",
+        f"""CREATE TABLE knowledge_segments (
+            account_id {key} NOT NULL,
+            segment_id BIGINT NOT NULL,
+            first_serial BIGINT NOT NULL,
+            chunks INTEGER NOT NULL,
+            postings INTEGER NOT NULL,
+            live {blob} NOT NULL,
+            PRIMARY KEY (account_id, segment_id)
+        )""",
+        f"""CREATE TABLE knowledge_blocks (
+            account_id {key} NOT NULL,
+            segment_id BIGINT NOT NULL,
+            number INTEGER NOT NULL,
+            payload {blob} NOT NULL,
+            PRIMARY KEY (account_id, segment_id, number)
+        )""",
+    ]
+
+
+SQLITE_FORMAT = Format(
+    "knowledge",
+    [
+        [
+            *_tables(key="TEXT", blob="BLOB"),
+            """CREATE TABLE knowledge_vectors (
+                account_id TEXT NOT NULL,
+                serial BIGINT NOT NULL,
+                embedding BLOB NOT NULL,
+                PRIMARY KEY (account_id, serial)
+            )""",
+            """CREATE TRIGGER knowledge_vectors_follow_chunks AFTER DELETE ON knowledge_chunks WHEN old.embedded BEGIN
+                DELETE FROM knowledge_vectors WHERE account_id = old.account_id AND serial = old.serial;
+            END""",
+        ]
+    ],
+)
+
+POSTGRES_FORMAT = Format(
+    "knowledge",
+    [
+        [
+            *_tables(key='TEXT COLLATE "C"', blob="BYTEA"),
+            "ALTER TABLE knowledge_blocks ALTER payload SET STORAGE EXTERNAL",  # hashes do not compress
+        ]
+    ],
+)
+
+# Created along with the first vector, so that lexical search needs no extension.
+POSTGRES_VECTORS = """CREATE TABLE IF NOT EXISTS knowledge_vectors (
+    account_id TEXT COLLATE "C" NOT NULL,
+    serial BIGINT NOT NULL,
+    access BIGINT NOT NULL,
+    embedding {extension}.vector NOT NULL,
+    PRIMARY KEY (account_id, serial),
+    FOREIGN KEY (account_id, serial) REFERENCES knowledge_chunks ON DELETE CASCADE
+)"""

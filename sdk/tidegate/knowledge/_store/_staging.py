@@ -1,0 +1,146 @@
+"""Checks, analyses and embeds chunks, a batch at a time, so that the write itself is short and cannot be refused."""
+
+import hashlib
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
+from typing import IO, NamedTuple
+
+import orjson
+from pydantic import BaseModel
+
+from tidegate._errors import ConfigurationError, StoreUnavailableError
+from tidegate.knowledge._access import Access
+from tidegate.knowledge._errors import KnowledgeUnauthorizedError, KnowledgeUnavailableError
+from tidegate.knowledge._store._analysis import TermHasher, analysis_version
+from tidegate.knowledge._store._checksums import seal, unseal
+from tidegate.knowledge._store._embedding import Embedding, Vector, mismatch, same_embedder
+from tidegate.knowledge._store._segments import Group
+from tidegate.knowledge._store._tables import Tables
+from tidegate.knowledge._store._vectors import Vectors, vectors_of
+from tidegate.knowledge._types import Citation, KnowledgeChunk
+
+_BATCH_BYTES = 32 * 2**20
+_BATCH_CHUNKS = 32_768
+_BATCH_CHUNKS_WITH_VECTORS = 2_048
+
+
+class Entry(NamedTuple):
+    """A chunk that is ready to be written."""
+
+    chunk_id: str
+    source_id: str
+    group: Group
+    digest: bytes
+    text_digest: bytes
+    body: bytes
+    terms: bytes
+    vector: Vector | None = None
+
+
+class Batch(NamedTuple):
+    entries: list[Entry]
+    """No two have the same id."""
+    fingerprint: bytes | None = None
+    """Of the embedder that made the entries' vectors."""
+
+
+def checked(chunks: Iterable[KnowledgeChunk], account_id: str, source_id: str | None) -> Iterator[KnowledgeChunk]:
+    """Each chunk stamped with the account, and validated again because `model_copy` does not validate."""
+    if isinstance(chunks, BaseModel | str | bytes | Mapping) or not isinstance(chunks, Iterable):
+        raise ConfigurationError("chunks must be a list or an iterator of KnowledgeChunk. Put a single one in a list.")
+    names = tuple(KnowledgeChunk.model_fields)
+    for index, chunk in enumerate(chunks):
+        if not isinstance(chunk, KnowledgeChunk):
+            raise ConfigurationError(f"chunks[{index}] is a {type(chunk).__name__}, not a KnowledgeChunk.")
+        if chunk.account_id not in (None, account_id):
+            raise KnowledgeUnauthorizedError(f"chunks[{index}] belongs to another account. Clear its account_id.")
+        if source_id not in (None, chunk.source_id):
+            raise ConfigurationError(f"chunks[{index}] has another source_id than the source that is being replaced.")
+        fields = {name: getattr(chunk, name) for name in names}
+        if type(chunk.citation) is Citation:
+            fields["citation"] = vars(chunk.citation)
+        yield KnowledgeChunk.model_validate(fields | {"account_id": account_id})
+
+
+def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: bool) -> Iterator[Batch]:
+    """Batches of bounded size. Of two chunks with one id, the later wins."""
+    hasher, analysis = TermHasher(language), analysis_version(language)
+    salt = f"{language} {analysis} ".encode()
+    most = _BATCH_CHUNKS_WITH_VECTORS if for_embedding else _BATCH_CHUNKS
+    entries: dict[str, Entry] = {}
+    groups: dict[Access, Group] = {}
+    size = 0
+    for chunk in chunks:
+        access = Access.of(chunk)
+        group = groups.get(access) or groups.setdefault(access, Group(access, language, analysis))
+        body, terms = seal(chunk.model_dump_json().encode()), hasher.hash_terms(chunk.text)
+        digests = _digest(salt + body), _digest(chunk.text.encode())
+        entries[chunk.chunk_id] = Entry(chunk.chunk_id, chunk.source_id, group, *digests, body, terms)
+        size += len(body) + len(terms)
+        if size >= _BATCH_BYTES or len(entries) >= most:
+            yield Batch(list(entries.values()))
+            entries, groups, size = {}, {}, 0
+    if entries:
+        yield Batch(list(entries.values()))
+
+
+def embedded(
+    batch: Batch, embedding: Embedding, vectors: Vectors, read: Callable[[], AbstractContextManager[Tables]]
+) -> Batch:
+    """The batch with its vectors. A chunk whose text is already stored keeps the vector that it has."""
+    with read() as tables:
+        account, stored = tables.account(), tables.stored([entry.chunk_id for entry in batch.entries])
+        theirs = account.embedder if account and tables.has_vectors() else None
+        reusable = {
+            entry.chunk_id: old.serial
+            for entry in batch.entries
+            if (old := stored.get(entry.chunk_id)) and old.embedded and old.text_digest == entry.text_digest
+        }
+        known = dict(zip(reusable, vectors_of(vectors, tables, list(reusable.values())), strict=True))
+    texts = {entry.chunk_id: _text(entry) for entry in batch.entries if entry.chunk_id not in known}
+    texts = {chunk_id: text for chunk_id, text in texts.items() if text.strip()}  # hosted models refuse blank text
+    try:
+        fingerprint = embedding.fingerprint()
+    except KnowledgeUnavailableError:
+        if texts:
+            raise
+        return batch  # revoking a permission must work while the embedder is down
+    if theirs is not None and not same_embedder(theirs, fingerprint):
+        raise mismatch()
+    known.update(zip(texts, embedding.documents(list(texts.values())), strict=True))
+    return Batch([entry._replace(vector=known.get(entry.chunk_id)) for entry in batch.entries], fingerprint)
+
+
+@contextmanager
+def gathered(batches: Iterator[Batch]) -> Iterator[Iterator[Batch]]:
+    """Run `batches` to its end and replay it. All but the last wait in an unnamed temporary file."""
+    with tempfile.SpooledTemporaryFile(max_size=1) as file:
+        last, count = next(batches, None), 0
+        for batch in batches:
+            _spill(last, file)
+            last, count = batch, count + 1
+        file.seek(0)
+        yield chain((pickle.load(file) for _ in range(count)), [last] if last else [])
+
+
+def _spill(batch: Batch | None, file: IO[bytes]) -> None:
+    try:
+        pickle.dump(batch, file, pickle.HIGHEST_PROTOCOL)
+        file.flush()
+    except OSError as error:
+        raise StoreUnavailableError(
+            f"A large write waits in a temporary file, which failed ({error.strerror}). "
+            "Point TMPDIR at a folder with space, or write fewer chunks at once."
+        ) from None
+
+
+def _text(entry: Entry) -> str:
+    text: str = orjson.loads(unseal(entry.body))["text"]
+    return text
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:16]

@@ -1,0 +1,60 @@
+"""Splits text of any script into words, spelled the same however they were typed."""
+
+import re
+import unicodedata
+
+# Invisible marks and optional vowel signs, which must not split a word or tell two spellings apart.
+_SILENT = re.compile(
+    "[\u00ad\u034f\u061c\u180b-\u180e\u200c-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufe00-\ufe0f\ufeff"
+    "\U000e0100-\U000e01ef"
+    "\u0640\u064b-\u0652\u0670"  # Arabic elongation and short vowels
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7]"  # Hebrew cantillation and points
+    "|(?<=[а-я])\u0301"  # stress in Cyrillic
+    "|(?<=i)\u0307"  # what case folding leaves of İ
+)
+_SIGNS = re.compile("[™℠№ʼ]")  # NFKC would make letters of these, glued to the word before
+_LONG_RUN_OF_MARKS = re.compile(r"[\W\uff9e\uff9f]{64}")
+_LEADING_MARKS = re.compile(r"(?<!\S)[^\w\s]+")
+_ASCII = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
+
+_DOTLESS_I = (("I", "ı"), ("İ", "i"))
+_RESPELLINGS = {
+    "az": _DOTLESS_I,
+    "tr": _DOTLESS_I,
+    "ro": (("ş", "ș"), ("Ş", "ș"), ("ţ", "ț"), ("Ţ", "ț")),
+    "ru": (("ё", "е"), ("Ё", "е")),
+    "fa": (("ي", "ی"), ("ك", "ک"), ("\u200c", " ")),
+    "hi": (("\u093c", ""), ("ँ", "ं")),  # the nukta is optional, and the two nasal signs are interchangeable
+}
+
+
+class _WordCharacters(dict[int, int]):
+    """A `str.translate` table that keeps letters and marks, makes digits ASCII, and turns the rest into spaces."""
+
+    def __missing__(self, code: int) -> int:
+        category = unicodedata.category(chr(code))
+        if category == "Nd":
+            kept = ord("0") + unicodedata.decimal(chr(code))
+        elif 0x20000 <= code <= 0x3FFFD:  # ideographs, even those that this Python's Unicode does not know yet
+            return code
+        else:
+            kept = code if category[0] in "LN" or category in ("Mn", "Mc") else ord(" ")
+        if code <= 0xFFFF:
+            self[code] = kept
+        return kept
+
+
+_WORD_CHARACTERS = _WordCharacters()
+
+
+def split_words(text: str, language: str) -> list[str]:
+    """The runs of letters, digits and combining marks in `text`, after NFKC and case folding."""
+    if text.isascii() and language not in ("az", "tr"):
+        return text.encode().translate(_ASCII).decode().split()
+    # Normalising takes time quadratic in the length of a run of marks.
+    text = _LONG_RUN_OF_MARKS.sub(r"\g<0> ", _SIGNS.sub(" ", text))
+    text = unicodedata.normalize("NFKC", text)
+    for written, read in _RESPELLINGS.get(language, ()):
+        text = text.replace(written, read)
+    text = unicodedata.normalize("NFKC", _SILENT.sub("", text.casefold()))
+    return _LEADING_MARKS.sub("", text.translate(_WORD_CHARACTERS)).split()

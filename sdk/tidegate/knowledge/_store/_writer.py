@@ -1,0 +1,153 @@
+"""Changes one account's chunks and index together, within one transaction."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from tidegate.knowledge._store._checksums import damaged
+from tidegate.knowledge._store._embedding import mismatch, same_embedder
+from tidegate.knowledge._store._postings import Postings
+from tidegate.knowledge._store._segments import Roster, Segment, next_merge
+from tidegate.knowledge._store._staging import Batch, Entry
+from tidegate.knowledge._store._tables import Stored, Tables
+from tidegate.knowledge._store._vectors import VectorRow, Vectors, vectors_of
+
+
+class Writer:
+    """Call `finish` before the transaction commits."""
+
+    def __init__(self, tables: Tables, vectors: Vectors) -> None:
+        self.tables = tables
+        self._vectors = vectors
+        account = tables.account()
+        self.next_serial = account.next_serial if account else 0
+        self._embedder = account.embedder if account else None
+        self._segments: list[Segment] | None = None
+        self._indexed_from = 0
+        self._changed = False
+
+    def put(self, batch: Batch) -> list[int]:
+        """Write what differs from the stored chunks. Gives the serials that the batch's ids had."""
+        if batch.fingerprint is not None:
+            self._adopt(batch.fingerprint)
+        stored = self.tables.stored([entry.chunk_id for entry in batch.entries])
+        changed = [entry for entry in batch.entries if not self._is_current(stored.get(entry.chunk_id), entry)]
+        entries = self._with_stored_vectors(changed, stored)
+        self.remove([stored[entry.chunk_id].serial for entry in entries if entry.chunk_id in stored])
+        if entries:
+            self._insert(entries)
+            self._tidy()
+        return [old.serial for old in stored.values()]
+
+    def remove(self, serials: Sequence[int]) -> None:
+        self.tables.delete_chunks(serials)
+        segments = self._index()
+        firsts = [segment.first_serial for segment in segments]
+        by_segment = defaultdict(list)
+        for serial in serials:
+            if serial >= self._indexed_from:
+                by_segment[bisect_right(firsts, serial) - 1].append(serial)
+        if -1 in by_segment:
+            raise damaged()
+        for place, dead in by_segment.items():
+            segment = segments[place]
+            segment.live[np.isin(self.tables.roster(segment).serials, dead)] = False
+            self.tables.save_live(segment)
+        self._changed |= bool(serials)
+
+    def drop_index(self, fingerprint: bytes | None) -> None:
+        """Start afresh, after which every chunk must be put again. Another embedder's vectors are dropped too."""
+        self.tables.delete_index()
+        self._segments, self._indexed_from, self._changed = [], self.next_serial, True
+        if fingerprint and self._embedder and not same_embedder(self._embedder, fingerprint):
+            self.tables.forget_vectors()
+
+    def finish(self) -> None:
+        if self._changed:
+            self._tidy()
+            if self._index():
+                self.tables.save_account(self.next_serial, self._embedder)
+            else:
+                self.tables.erase()
+
+    def _index(self) -> list[Segment]:
+        if self._segments is None:
+            self._segments = self.tables.segments()
+        return self._segments
+
+    def _adopt(self, fingerprint: bytes) -> None:
+        if self._embedder is None or not same_embedder(self._embedder, fingerprint):
+            if self.tables.has_vectors():
+                raise mismatch()
+            self._embedder = fingerprint
+            self.tables.save_account(self.next_serial, fingerprint)
+
+    def _is_current(self, old: Stored | None, entry: Entry) -> bool:
+        if old is None or old.serial < self._indexed_from:
+            return False
+        return old.digest == entry.digest and (old.embedded or entry.vector is None)
+
+    def _with_stored_vectors(self, entries: list[Entry], stored: dict[str, Stored]) -> list[Entry]:
+        """A process without an embedder can change a chunk's permissions, and the chunk keeps its vector."""
+        serials = {
+            entry.chunk_id: old.serial
+            for entry in entries
+            if entry.vector is None
+            and (old := stored.get(entry.chunk_id))
+            and old.embedded
+            and old.text_digest == entry.text_digest
+        }
+        found = dict(zip(serials, vectors_of(self._vectors, self.tables, list(serials.values())), strict=True))
+        return [entry._replace(vector=found[entry.chunk_id]) if entry.chunk_id in found else entry for entry in entries]
+
+    def _insert(self, entries: list[Entry]) -> None:
+        numbered = list(enumerate(entries, start=self.next_serial))
+        self.tables.insert_chunks(
+            (
+                serial,
+                e.chunk_id,
+                e.source_id,
+                e.group.language,
+                int(e.vector is not None),
+                e.digest,
+                e.text_digest,
+                e.body,
+            )
+            for serial, e in numbered
+        )
+        if rows := [VectorRow(serial, e.group.access, e.vector) for serial, e in numbered if e.vector is not None]:
+            self._vectors.insert(self.tables, rows)
+        postings = Postings.invert([entry.terms for entry in entries])
+        first_terms, blocks = postings.to_blocks()
+        roster = Roster.of(
+            first_terms,
+            np.arange(self.next_serial, self.next_serial + len(entries)),
+            np.array([len(entry.terms) // 8 for entry in entries], np.uint32),
+            np.array([entry.vector is not None for entry in entries]),
+            (entry.group for entry in entries),
+        )
+        self._index().append(self.tables.insert_segment(roster, blocks, len(postings.keys)))
+        self.next_serial += len(entries)
+        self._changed = True
+
+    def _tidy(self) -> None:
+        segments = self._index()
+        while run := next_merge(segments):
+            merged = self._merge([segment for segment in segments[run] if segment.live.any()])
+            for segment in segments[run]:
+                self.tables.delete_segment(segment)
+            segments[run] = merged
+
+    def _merge(self, segments: list[Segment]) -> list[Segment]:
+        """One segment with the live chunks of all, or none if there are none."""
+        if not segments:
+            return []
+        rosters = [(self.tables.roster(segment), segment.live) for segment in segments]
+        postings = Postings.merge(
+            (Postings.from_blocks(self.tables.blocks(segment, range(len(roster.first_terms)))), live)
+            for segment, (roster, live) in zip(segments, rosters, strict=True)
+        )
+        first_terms, blocks = postings.to_blocks()
+        return [self.tables.insert_segment(Roster.merge(first_terms, rosters), blocks, len(postings.keys))]
