@@ -6,9 +6,6 @@ from tidegate.tool_output._rule import Rule
 from tidegate.tool_output._tokens import BYTES_PER_TOKEN, count_tokens, within_tokens
 from tidegate.tool_output._utf8 import encode
 
-Cut = Callable[[int], str]
-"""Gives a result of at most so many bytes, notices included. It is empty when nothing fits."""
-
 _ENOUGH_TRIES = 10
 
 
@@ -36,9 +33,9 @@ def within_share(text: str, rule: Rule, share: float) -> bool:
     return True
 
 
-def largest_cut(cut: Cut, rule: Rule, whole: int) -> str:
-    """The fullest result of `cut` within the ceilings, or "". `whole` is a size in which everything would fit."""
-    most = min(byte_ceiling(rule) or whole, whole)
+def largest_cut(cut: Callable[[int], str], rule: Rule, ample: int) -> str:
+    """The fullest result within the ceilings, or "". `cut` takes a size in bytes, and `ample` would hold anything."""
+    most = min(byte_ceiling(rule) or ample, ample)
     if not rule.max_tokens or rule.tokenizer is None:
         return cut(most)
 

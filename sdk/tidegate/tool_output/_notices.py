@@ -1,5 +1,7 @@
 """What a result says about its own cuts."""
 
+import json
+
 from tidegate.tool_output._ceilings import within_share
 from tidegate.tool_output._rule import Rule
 from tidegate.tool_output._tokens import BYTES_PER_TOKEN, estimate_tokens
@@ -35,21 +37,13 @@ def closing_notice(text: str, data: bytes, rule: Rule, handle: str | None) -> st
         brief = f"read_tool_output handle={handle}"
         if message:
             choices += [(f"{message} [{call}]", 0.5), (f"{message} [{brief}]", 0.75)]
-        choices += [(f"[{full} {call}]", 0.35), (f"[tidegate cut {size}; {brief}]", 0.65), (f"[{brief}]", 0.75)]
+        choices += [(f"[{full} {call}]", 0.35), (f"[Cut by tidegate from {size}; {brief}]", 0.8), (f"[{brief}]", 0.8)]
     if message:
         choices.append((message, 0.75))
-    choices += [(f"[{full}]", 0.4), (f"[tidegate cut {_counted(len(data), 'byte')}]", 0.6), ("[cut]", 0.5)]
-    return next((notice for notice, share in choices if within_share(f"\n{notice}", rule, share)), "")
-
-
-def close(body: bytes, notice: str) -> str:
-    """`body` with `notice` on a line of its own. Nothing, if the body is empty and there is no notice either."""
-    return f"{body.decode()}\n{notice}" if notice else body.decode()
-
-
-def room_beside(notice: str, max_bytes: int) -> int:
-    """The bytes that `close` leaves for the body."""
-    return max_bytes - len(notice.encode()) - 1 if notice else max_bytes
+    choices += [(f"[{full}]", 0.4), (f"[Cut by tidegate from {len(data)} bytes]", 0.65), ("[cut]", 0.45)]
+    # Measured as a JSON string, which is the most room that a notice can take.
+    fitting = (notice for notice, share in choices if within_share(json.dumps(notice, ensure_ascii=False), rule, share))
+    return next(fitting, "")
 
 
 def _fill(rule: Rule, text: str, lines: int, size: int) -> str:

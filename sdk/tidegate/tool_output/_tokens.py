@@ -70,4 +70,10 @@ def estimate_tokens(text: str, tokenizer: Tokenizer) -> int:
 
 
 def _split_long_runs(text: str) -> Iterator[str]:
-    yield text
+    """The text in one piece, unless it holds a run of white space long enough to overflow tiktoken's stack."""
+    start = 0
+    for middle in range(_LONGEST_RUN, len(text), _LONGEST_RUN):
+        if text[middle - _LONGEST_RUN : middle].isspace():
+            yield text[start:middle]
+            start = middle
+    yield text[start:]

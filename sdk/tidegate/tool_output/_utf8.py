@@ -1,6 +1,7 @@
 """Lines and characters in UTF-8 bytes."""
 
 import re
+from collections.abc import Iterator
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BLOCK = 4096
@@ -19,7 +20,7 @@ def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (data[-1:] not in (b"", b"\n"))
 
 
-def character_start(data: bytes, offset: int) -> int:
+def character_start(data: bytes | bytearray, offset: int) -> int:
     """The last character boundary at or before `offset`."""
     while 0 < offset < len(data) and data[offset] & 0xC0 == 0x80:
         offset -= 1
@@ -53,3 +54,12 @@ def before_last_lines(data: bytes, count: int, start: int, stop: int) -> int:
             return end - len(block) + len(block.rsplit(b"\n", count)[0]) + 1
         count -= found
     return start
+
+
+def blocks(data: bytes, size: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of runs of whole lines that cover `data`, each as little over `size` bytes as can be."""
+    start = 0
+    while start < len(data):
+        stop = data.find(b"\n", start + size) + 1 or len(data)
+        yield start, stop
+        start = stop

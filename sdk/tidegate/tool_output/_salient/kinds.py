@@ -1,0 +1,97 @@
+"""Tells logs from documents, which are read from the top and are spoiled by being picked apart."""
+
+import csv
+import re
+from collections import Counter
+
+_WINDOWS = 8
+_WINDOW_BYTES = 2048
+_LINE_BYTES = 400
+_CLOSING_LINES = 4
+
+# The ways in which a run ends. None holds a quotation mark before it, so that code which prints one is still code.
+_CLOSING = re.compile(
+    rb"[^\"'`<(\n]{0,120}?(?:(?i:\bexit(?:ed)?(?: with)?(?:[ _](?:code|status))?:? [1-9]\d{0,2}\W{0,2}$(?<!^exit \d))"
+    rb"|\b[1-9]\d{0,6} (?:tests? )?(?:failed|failing|failures?|errors?|problems?)(?:[,;]| in \d| \(| generated|\W{0,2}$)"
+    rb"|\bBUILD FAIL|\] Error \d)"
+    rb"|[\w.]{1,80}(?:Error|Exception): |FAIL(?:ED)?\b|(?:error|fatal): |npm (?:ERR!|error) |##\[error\]"
+)
+_SCRIPT_EXIT = re.compile(rb"(?:^\s*+|[;&|{] ?)exit \d{1,3}\W{0,2}$")
+_REPORT = re.compile(
+    rb"\S{1,300}?[:(]\d{1,6}[:,)\d]{0,8} (?:fatal )?(?:error|warning)\b"
+    rb"|Traceback \(most|E {3}|(?:--- )?FAIL|error\[|\[?(?:ERROR|WARN|INFO|DEBUG)[\]: ]|\[?\d\d:\d\d:\d\d"
+    rb"|\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,+Z]{0,20}+\]? |\s{1,8}at \S{1,300}(?: \(|\(|:\d)"
+)
+_CODE = re.compile(
+    rb"\s*+(?:(?:def|class|import|from|return|raise|throw|if|elif|else|for|while|try|except|catch|finally|with|assert"
+    rb"|async|await|func|fn|pub|impl|use|let|var|const|function|export|public|private|static|package|end|fi|done|echo"
+    rb"|do|case|local|require|module|SELECT|FROM|WHERE|CREATE|INSERT)\b"
+    rb"|//|/\*|\* |#{1,6} |#[!a-z]|@[\w@]|\"\"\"|```|</?[a-zA-Z!?]|[\w.\[\]]{1,60} [-+:|]?= |- \w"
+    rb"|[a-z_][\w-]{0,40}:(?:$| \S{1,200}$))"
+)
+_CODE_ENDINGS = (b";", b"{", b"}", b",", b"(", b"):", b"[", b"*/")
+_LINE_PREFIX = re.compile(rb" {0,8}\d{1,7}(?:\t|: ?)|[-+](?=\s|$)")
+_MARKUP = re.compile(rb"\s{0,200}<(?:!(?i:doctype)|\?xml|(?i:html))|diff --git |commit [0-9a-f]{40}")
+_WORD = re.compile(r"[^\W\d_]{1,30}[,.;:!?’'\")]{0,2}(?:\s|$)|[\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]")
+_DIGITS = b"0123456789"
+
+
+def is_document(data: bytes) -> bool:
+    """Whether `data` reads as prose, source code, markup or a table, judging by its end and by samples."""
+    if _MARKUP.match(data):
+        return True
+    lines = _sample(data)
+    if _is_table(data, lines):
+        return True
+    if _closes_a_run(data) or 12 * sum(bool(_REPORT.match(line)) for line in lines) > len(lines):
+        return False
+    return _readable_share(lines) >= 0.5
+
+
+def _sample(data: bytes) -> list[bytes]:
+    lines: list[bytes] = []
+    for start in range(0, len(data), max(len(data) // _WINDOWS, _WINDOW_BYTES)):
+        window = data[start : start + _WINDOW_BYTES].split(b"\n")
+        lines += window[bool(start) : -1] or window
+    return [line.rstrip() for line in lines if line.strip()]
+
+
+def _closes_a_run(data: bytes) -> bool:
+    last = [line[:_LINE_BYTES] for line in data[-_WINDOW_BYTES:].split(b"\n") if line.strip()][-_CLOSING_LINES:]
+    return any(_CLOSING.match(line) and not (_SCRIPT_EXIT.search(line) or _CODE.match(line)) for line in last)
+
+
+def _is_table(data: bytes, lines: list[bytes]) -> bool:
+    """A header that names no number, and as many cells in most rows."""
+    header = data[:_WINDOW_BYTES].partition(b"\n")[0]
+    for delimiter in "\t,;|":
+        names = _cells(header, delimiter)
+        if len(names) > 1 and not any(name.strip()[:1].isdigit() or len(name) > 60 for name in names):
+            rows = sum(len(_cells(line, delimiter)) == len(names) for line in lines)
+            if rows >= 0.8 * len(lines) and not header.endswith(b";"):
+                return True
+    return False
+
+
+def _cells(line: bytes, delimiter: str) -> list[str]:
+    return next(csv.reader([line.decode(errors="ignore").replace("\r", "")], delimiter=delimiter), [])
+
+
+def _readable_share(lines: list[bytes]) -> float:
+    """The share of lines that are code, or are sentences which differ from their neighbours in more than numbers."""
+    lines = [line[prefix.end() :] if (prefix := _LINE_PREFIX.match(line)) else line for line in lines]
+    lines = [line for line in lines if line] or [b""]
+    openings = Counter(line.split()[0].translate(None, _DIGITS) for line in lines if line.strip())
+    readable = 0
+    for line in lines:
+        if line.endswith(_CODE_ENDINGS) or _CODE.match(line):
+            readable += 1
+        elif _is_sentence(line[:_LINE_BYTES]):
+            readable += len(line) > 160 or openings[line.split()[0].translate(None, _DIGITS)] <= 1 + len(lines) // 5
+    return readable / len(lines)
+
+
+def _is_sentence(line: bytes) -> bool:
+    text = line.decode(errors="ignore").strip()
+    words = _WORD.findall(text)
+    return len(words) >= 5 and sum(map(len, words)) >= 0.75 * len(text)
