@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.postgres.helpers import chunk, found, overlay
 from tests.sql.helpers import NOTES, add, held, ids, in_forks, shown_by
 from tidegate._errors import (
     ConfigurationError,
@@ -20,6 +21,8 @@ from tidegate._errors import (
     StoreUnavailableError,
 )
 from tidegate._sql.sqlite import SqliteDatabase, _pool
+from tidegate.knowledge import SqliteKnowledgeStore
+from tidegate.steering import SqliteSteeringStore
 
 NOBODY = 65_534
 
@@ -131,6 +134,15 @@ def test_deleted_text_leaves_the_file(path):
         with database.write("notes") as session:
             session.execute("DELETE FROM notes")
     assert not any(b"forget me" in file.read_bytes() for file in path.parent.iterdir())
+
+
+def test_both_stores_share_one_file(path):
+    with SqliteKnowledgeStore(path) as knowledge, SqliteSteeringStore(path) as steering:
+        writer = steering.writer(account_id="acme", thread_id="thread")
+        writer.put(overlay("rule"))
+        knowledge.upsert([chunk("note")], account_id="acme")
+        steering.erase_account("acme")
+        assert (writer.states(), found(knowledge)) == ([], {"note"})
 
 
 class TestDamage:
