@@ -1,6 +1,7 @@
 """Reports that say how an agent did and hold nothing that was said: the `report/v1` format, and gates on it."""
 
 from tidegate.reports._assessment import Assessment, Finding, Measurement, Reference
+from tidegate.reports._compare import Case, Change, Comparison, MeasurementChange, compare
 from tidegate.reports._decode import decode
 from tidegate.reports._encode import encode
 from tidegate.reports._enums import Severity, Status, StructuredReason, TargetErrorClass, Unit
@@ -31,15 +32,21 @@ from tidegate.reports._evidence import (
     ToolOperationEvidence,
     UsageEvidence,
 )
+from tidegate.reports._gate import Gate, check
 from tidegate.reports._limits import MAX_REPORT_BYTES
+from tidegate.reports._load import aload, load
 from tidegate.reports._report import EvaluatorRevision, Provenance, Report, StatusCount, Summary
 from tidegate.reports._sample import Sample
 from tidegate.reports._sink import FileSink, Sink
+from tidegate.reports._tally import Tally
 from tidegate.reports._time import Timestamp
 
 __all__ = [
     "MAX_REPORT_BYTES",
     "Assessment",
+    "Case",
+    "Change",
+    "Comparison",
     "DecodedTargetError",
     "DiagnosticEvidence",
     "DirectoryError",
@@ -49,11 +56,13 @@ __all__ = [
     "ExcerptEvidence",
     "FileSink",
     "Finding",
+    "Gate",
     "InvalidReportError",
     "InvalidReportIDError",
     "MalformedReason",
     "MalformedReportError",
     "Measurement",
+    "MeasurementChange",
     "MessageIndexEvidence",
     "NonFiniteValueError",
     "PathEscapeError",
@@ -72,6 +81,7 @@ __all__ = [
     "StructuredOutputEvidence",
     "StructuredReason",
     "Summary",
+    "Tally",
     "TargetErrorClass",
     "Timestamp",
     "TimingEvidence",
@@ -80,6 +90,10 @@ __all__ = [
     "UnknownVersionError",
     "UsageEvidence",
     "WriteError",
+    "aload",
+    "check",
+    "compare",
     "decode",
     "encode",
+    "load",
 ]

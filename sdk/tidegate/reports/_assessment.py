@@ -41,6 +41,9 @@ class Finding(Model):
 class Assessment(Model):
     """One evaluator's verdict on one run. Building one checks it, and all that it holds, against the format's rules."""
 
+    # Copies do not inherit a slot, so only the very instance that was checked, which cannot change, is trusted.
+    __slots__ = ("_checked",)
+
     evaluator: str
     revision: str
     """Change it when the evaluator's meaning changes: verdicts of different revisions are not compared."""
@@ -57,4 +60,11 @@ class Assessment(Model):
     @model_validator(mode="after")
     def _follow_the_rules(self) -> Self:
         check_assessment(self)
+        object.__setattr__(self, "_checked", True)
         return self
+
+
+def recheck(assessment: Assessment) -> None:
+    """Apply the rules to an assessment that went round them, through `model_copy` or `model_construct`."""
+    if not hasattr(assessment, "_checked"):
+        check_assessment(assessment)

@@ -43,8 +43,9 @@ def decode(data: bytes) -> Report:
     """
     if len(data) > MAX_REPORT_BYTES:
         raise ReportTooLargeError(len(data), MAX_REPORT_BYTES)
-    text = _json.read_text(bytes(data))
-    report = _build(_fields(text), text)
+    data = bytes(data)
+    text = _json.read_text(data)
+    report = _build(_fields(_json.parse(text, data), text), text)
     try:
         check_report(report)
     except InvalidReportError as error:
@@ -55,9 +56,8 @@ def decode(data: bytes) -> Report:
     raise InvalidReportError(rule, where, *_json.locate(text, path))
 
 
-def _fields(text: str) -> dict[str, Any]:
+def _fields(document: object, text: str) -> dict[str, Any]:
     """The fields of a `Report`, from a document whose keys and types are right."""
-    document = _json.parse(text)
     _check_version(document)
     _json.check_surrogates(text)
     try:

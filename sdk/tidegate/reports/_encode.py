@@ -13,8 +13,7 @@ from typing import Any
 import orjson
 
 from tidegate.reports import _evidence as kinds
-from tidegate.reports._assessment import Assessment, Finding
-from tidegate.reports._assessment_rules import check_assessment
+from tidegate.reports._assessment import Assessment, Finding, recheck
 from tidegate.reports._enums import Status
 from tidegate.reports._errors import EncodeError, InvalidReportError, NonFiniteValueError, ReportTooLargeError
 from tidegate.reports._limits import MAX_REPORT_BYTES, VERSION
@@ -51,7 +50,7 @@ def _validate(report: Report) -> None:
     for index, sample in enumerate(report.samples):
         try:
             for assessment in sample.assessments:
-                check_assessment(assessment)
+                recheck(assessment)
         except InvalidReportError as error:
             raise InvalidReportError(error.rule, f"report.samples[{index}]") from None
     check_report(report)

@@ -11,10 +11,10 @@ class ReportError(TidegateError):
     """The base of the errors of the codec, the sink and the loader."""
 
     path: str | None = None
-    """The file at fault, when `load` or `load_batches` raised the error."""
+    """The file at fault, when `load` raised the error."""
 
     def __str__(self) -> str:
-        return self._describe() if self.path is None else f"{self.path}: {self._describe()}"
+        return self._describe() if self.path is None else f"{printable(self.path)}: {self._describe()}"
 
     def _describe(self) -> str:
         return super().__str__()
@@ -155,6 +155,13 @@ class DecodedTargetError(TidegateError):
 
     def __hash__(self) -> int:
         return hash(self.error_class)
+
+
+def printable(text: str) -> str:
+    """`text` with every control, direction mark and other invisible character spelled as an escape, such as `\\x1b`."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
 def _place(where: str | None, line: int | None, column: int | None) -> str:

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Self
 
 from tidegate._model import Model
-from tidegate.reports._assessment import Assessment, Finding, Reference
+from tidegate.reports._assessment import Assessment, Finding, Reference, recheck
 from tidegate.reports._enums import Status
 from tidegate.reports._field_rules import Items
 from tidegate.reports._report_rules import check_report
@@ -119,13 +119,14 @@ def _ordered_sample(sample: Sample) -> Sample:
 
 
 def _ordered_assessment(assessment: Assessment) -> Assessment:
+    recheck(assessment)
     parts = {
         "measurements": tuple(sorted(assessment.measurements, key=attrgetter("name"))),
         "findings": tuple(sorted(map(_ordered_finding, assessment.findings), key=attrgetter("code"))),
         "evidence": tuple(sorted(assessment.evidence, key=attrgetter("id"))),
     }
     in_order = all(getattr(assessment, name) == part for name, part in parts.items())
-    return assessment if in_order else assessment.model_copy(update=parts)
+    return assessment if in_order else Assessment.model_validate({**vars(assessment), **parts})
 
 
 def _ordered_finding(finding: Finding) -> Finding:

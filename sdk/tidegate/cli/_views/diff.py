@@ -1,0 +1,140 @@
+"""The page of `diff`."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from tidegate.cli._views.charts import charts
+from tidegate.cli._views.figures import Run
+from tidegate.cli._views.listing import listed, merged_rows
+from tidegate.cli._views.page import Cell, Page, Result, Table, Tone, identifier
+from tidegate.cli._views.totals import adapters_diff_table, before_and_after, tiles
+from tidegate.cli._views.wording import NOTHING, outcome, pass_rate, quantity, rate_shift
+from tidegate.reports import Case, Change, MeasurementChange, Report, Tally, compare
+from tidegate.reports._compare import mean
+
+_TONES: dict[Change, Tone] = {
+    Change.REGRESSED: "bad",
+    Change.INCOMPATIBLE_REVISION: "warn",
+    Change.REMOVED: "warn",
+    Change.STILL_FAILING: "warn",
+    Change.ADDED: "",
+    Change.FIXED: "good",
+}
+_NOT_COMPARED = {Change.ADDED, Change.REMOVED, Change.INCOMPATIBLE_REVISION}
+_MOST_MEASUREMENTS = 2
+
+
+def diff_page(baseline: Sequence[Report], candidate: Sequence[Report], tolerance: float, strict: bool) -> Page:
+    """What got worse, and then the rest."""
+    comparison = compare(baseline, candidate, tolerance=tolerance, strict=strict)
+    before, after, cases = Run(baseline), Run(candidate), comparison.cases
+    counts = Counter(case.change for case in cases)
+    notes = [
+        Cell(", ".join(f"{count:,} {_words(change)}" for change, count in counts.items()) or "There are no cases.")
+    ]
+    if counts and counts.keys() <= _NOT_COMPARED:
+        notes.append(Cell("No case could be compared: check that these are runs of the same suite.", "warn"))
+    evaluators_of = Counter(case.scenario_id for case in cases)
+    return Page(
+        title="Eval comparison",
+        cleared=bool(comparison),
+        headline="PASSED: nothing regressed" if comparison else f"FAILED: {'; '.join(comparison.problems)}",
+        notes=notes,
+        facts=[("Baseline", _describe(before)), ("Candidate", _describe(after))],
+        tiles=tiles(after, before),
+        tables=[
+            *(_listing(change, cases, evaluators_of) for change in _TONES),
+            _pass_rates(before, after),
+            adapters_diff_table(before, after),
+            _measurements(cases),
+        ],
+        charts=charts({"Baseline": before, "Candidate": after}),
+        results=[_result(case, strict) for case in cases],
+    )
+
+
+def _words(change: Change) -> str:
+    return change.replace("_", " ")
+
+
+def _describe(run: Run) -> list[Cell]:
+    return [run.names("target"), Cell("on", "muted"), run.names("suite"), Cell(f"({run.size()})", "muted")]
+
+
+def _listing(change: Change, cases: Sequence[Case], evaluators_of: Counter[str]) -> Table:
+    chosen = sorted((case for case in cases if case.change is change), key=_worst_first)
+    entries = (
+        (case.scenario_id, case.evaluator, (outcome(case.before), outcome(case.after), _why(case))) for case in chosen
+    )
+    labels = ["Scenario", "Evaluator", "Before", "After", "Detail"]
+    rows = merged_rows(entries, evaluators_of)
+    return Table(_words(change).capitalize(), labels, [], rows, _TONES[change], listing=True)
+
+
+def _worst_first(case: Case) -> tuple[bool, float]:
+    before, after = case.before or Tally(), case.after or Tally()
+    return not after.crashed, after.pass_rate - before.pass_rate
+
+
+def _why(case: Case) -> Cell:
+    """The codes, then the measurements that moved most. When only crashes are at fault, they are the whole story."""
+    after = case.after or Tally()
+    if after.crashed and not (after.failed or after.errors or after.unverified):
+        return listed(case.codes)
+    moved = sorted((each for each in case.measurements if _size(each) > 0), key=_size, reverse=True)
+    changes = [
+        f"{each.name} {quantity(each.before or 0, each.unit)} -> {quantity(each.after or 0, each.unit)}"
+        for each in moved[:_MOST_MEASUREMENTS]
+    ]
+    return listed([*case.codes, *changes])
+
+
+def _size(change: MeasurementChange) -> float:
+    if change.before is None or change.after is None or change.before == change.after:
+        return 0
+    return abs(change.after / change.before - 1) if change.before else math.inf
+
+
+def _pass_rates(before: Run, after: Run) -> Table:
+    rows = []
+    for name in sorted(before.evaluators.keys() | after.evaluators.keys()):
+        sides = [run.evaluators.get(name) for run in (before, after)]
+        old, new = (trials.tally() if trials else None for trials in sides)
+        revisions = dict.fromkeys(", ".join(sorted(trials.revisions())) for trials in sides if trials)
+        change = rate_shift(old, new) if len(revisions) == 1 else NOTHING
+        rows.append([identifier(name), identifier(" -> ".join(revisions)), pass_rate(old), pass_rate(new), change])
+    return Table("Pass rates", ["Evaluator", "Revision"], ["Before", "After", "Change"], rows)
+
+
+def _measurements(cases: Sequence[Case]) -> Table:
+    """Means over the cases that have a measurement in both runs, so that a new scenario does not move them."""
+    pairs = defaultdict(list)
+    for case in cases:
+        for each in case.measurements:
+            if each.before is not None and each.after is not None:
+                pairs[case.evaluator, each.name, each.unit].append((each.before, each.after))
+    changes = [
+        (evaluator, MeasurementChange(name=name, unit=unit, before=mean([*old]), after=mean([*new])))
+        for (evaluator, name, unit), values in sorted(pairs.items())
+        for old, new in [zip(*values, strict=True)]
+    ]
+    rows = [
+        [identifier(evaluator), identifier(each.name), *before_and_after(each.before, each.after, each.unit)]
+        for evaluator, each in sorted(changes, key=lambda change: -_size(change[1]))
+        if each.before != each.after
+    ]
+    return Table("Measurements that changed", ["Evaluator", "Mean of"], ["Before", "After", "Change"], rows)
+
+
+def _result(case: Case, strict: bool) -> Result:
+    """A test fails exactly when its case holds the gate back. What is neither that nor passing is skipped."""
+    message = f"{_words(case.change)}: {outcome(case.before).text} -> {outcome(case.after).text}"
+    if (why := _why(case)) is not NOTHING:
+        message += f" ({why.text})"
+    names = identifier(case.evaluator).text, identifier(case.scenario_id).text
+    unjudged = case.change in {Change.REMOVED, Change.INCOMPATIBLE_REVISION}
+    if case.change is Change.REGRESSED or (strict and unjudged):
+        return Result(*names, "failure", message)
+    passing = case.after is not None and case.after.pass_rate == 1 and not unjudged
+    return Result(*names, "passed" if passing else "skipped", message)

@@ -1,0 +1,173 @@
+"""Compares two runs, scenario by scenario and evaluator by evaluator."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from enum import StrEnum
+from fractions import Fraction
+
+from pydantic import Field
+
+from tidegate._model import Model
+from tidegate.reports._enums import Unit
+from tidegate.reports._gate import Verdict, check_share
+from tidegate.reports._report import Report
+from tidegate.reports._tally import Tally, Trials, group_trials, samples_of
+
+
+class Change(StrEnum):
+    """What became of one scenario under one evaluator. The members are in order of urgency."""
+
+    REGRESSED = "regressed"
+    INCOMPATIBLE_REVISION = "incompatible_revision"
+    REMOVED = "removed"
+    STILL_FAILING = "still_failing"
+    ADDED = "added"
+    FIXED = "fixed"
+    UNCHANGED = "unchanged"
+
+
+class MeasurementChange(Model):
+    """One measurement's mean over a case's trials, in each run. It is `None` in a run that lacks it."""
+
+    name: str
+    unit: Unit
+    before: float | None
+    after: float | None
+
+
+class Case(Model):
+    """One scenario under one evaluator, in both runs."""
+
+    scenario_id: str
+    evaluator: str
+    """Empty for a scenario that only crashed, when neither run names an evaluator for it."""
+    change: Change
+    before: Tally | None
+    """`None` when the baseline lacks the case."""
+    after: Tally | None
+    """`None` when the candidate lacks the case."""
+    codes: tuple[str, ...] = ()
+    """Why the candidate's trials did not pass: classes of target errors, then finding codes."""
+    measurements: tuple[MeasurementChange, ...] = ()
+    """Changed or not. Empty unless both runs have the case, at the same revision."""
+
+
+class Comparison(Verdict):
+    """What `compare` found. It is true when the candidate clears the gate."""
+
+    cases: tuple[Case, ...] = Field(default=(), repr=False)
+    """The most urgent change first, then by scenario and evaluator."""
+
+    @property
+    def regressions(self) -> tuple[Case, ...]:
+        """The cases that got worse."""
+        return tuple(case for case in self.cases if case.change is Change.REGRESSED)
+
+
+def compare(
+    baseline: Report | Iterable[Report],
+    candidate: Report | Iterable[Report],
+    *,
+    tolerance: float = 0.0,
+    strict: bool = False,
+) -> Comparison:
+    """What changed between two runs, each a report or its batches.
+
+    A case regresses when its pass rate falls, or its crash rate rises, by more than `tolerance` (0 to 1). The
+    candidate clears the gate if nothing regressed and at least one assessment passed. With `strict`, a case that
+    was removed or judged by another revision also holds it back. Measurements never do.
+    """
+    check_share(tolerance, "the tolerance")
+    old, new = samples_of(baseline), samples_of(candidate)
+    before, after = group_trials(old, peers=new), group_trials(new, peers=old)
+    # Through its digits, so that a fall from 0.8 to 0.5 is within a tolerance of 0.3.
+    allowed = Fraction(str(float(tolerance)))
+    cases = [_case(*key, before.get(key), after.get(key), allowed) for key in sorted(before.keys() | after.keys())]
+    urgency = list(Change)
+    cases.sort(key=lambda case: urgency.index(case.change))
+    return Comparison(problems=_problems(cases, strict), cases=tuple(cases))
+
+
+def _case(scenario_id: str, evaluator: str, old: Trials | None, new: Trials | None, tolerance: Fraction) -> Case:
+    before, after = old.tally() if old else None, new.tally() if new else None
+    revised = bool(old and new and old.assessments and new.assessments and old.revisions() != new.revisions())
+    return Case(
+        scenario_id=scenario_id,
+        evaluator=evaluator,
+        change=_change(before, after, tolerance, revised=revised),
+        before=before,
+        after=after,
+        codes=new.codes() if new else (),
+        measurements=_measurement_changes(old, new) if old and new and not revised else (),
+    )
+
+
+def _change(before: Tally | None, after: Tally | None, tolerance: Fraction, *, revised: bool) -> Change:
+    if after is None:
+        return Change.REMOVED
+    # A crash is the agent's doing, so it counts whatever became of the scenario or the evaluator.
+    if after.crashed and _crash_rate(after) - _crash_rate(before or Tally()) > tolerance:
+        return Change.REGRESSED
+    if before is None:
+        return Change.ADDED
+    if revised:
+        return Change.INCOMPATIBLE_REVISION
+    if not (before.counted and after.counted):
+        return _change_with_skips(before, after)
+    if before.passed == before.counted and after.passed == after.counted:
+        return Change.UNCHANGED
+    if Fraction(before.passed, before.counted) - Fraction(after.passed, after.counted) > tolerance:
+        return Change.REGRESSED
+    if after.passed == after.counted:
+        return Change.FIXED
+    return Change.UNCHANGED if before.passed == before.counted else Change.STILL_FAILING
+
+
+def _change_with_skips(before: Tally, after: Tally) -> Change:
+    """Every trial of at least one run was skipped. Skipping neither keeps a pass nor fixes a failure."""
+    if before.counted:
+        return Change.REGRESSED if before.passed else Change.REMOVED
+    if after.counted:
+        return Change.ADDED if after.passed == after.counted else Change.REGRESSED
+    return Change.UNCHANGED
+
+
+def _crash_rate(tally: Tally) -> Fraction:
+    return Fraction(tally.crashed, tally.counted + tally.skipped or 1)
+
+
+def _measurement_changes(old: Trials, new: Trials) -> tuple[MeasurementChange, ...]:
+    before, after = _means(old), _means(new)
+    return tuple(
+        MeasurementChange(name=name, unit=unit, before=before.get((name, unit)), after=after.get((name, unit)))
+        for name, unit in sorted(before.keys() | after.keys())
+    )
+
+
+def _means(trials: Trials) -> dict[tuple[str, Unit], float]:
+    values = defaultdict(list)
+    for assessment in trials.assessments:
+        for measurement in assessment.measurements:
+            values[measurement.name, measurement.unit].append(measurement.value)
+    return {key: mean(each) for key, each in values.items()}
+
+
+def mean(values: list[float]) -> float:
+    """Exact, so that it neither overflows nor depends on the order or the number of equal values."""
+    return values[0] if values.count(values[0]) == len(values) else statistics.mean(values)
+
+
+def _problems(cases: list[Case], strict: bool) -> tuple[str, ...]:
+    counts = Counter(case.change for case in cases)
+    barred = {Change.REGRESSED: "regressed"}
+    if strict:
+        barred |= {Change.INCOMPATIBLE_REVISION: "had an incompatible revision", Change.REMOVED: "went missing"}
+    problems = [
+        f"{counts[change]:,} {'case' if counts[change] == 1 else 'cases'} {wording}"
+        for change, wording in barred.items()
+        if counts[change]
+    ]
+    if not any(case.after and case.after.passed for case in cases):
+        problems.append("nothing passed in the candidate")
+    return tuple(problems)

@@ -1,0 +1,113 @@
+"""Counts outcomes across the batches of a run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tidegate._errors import ConfigurationError
+from tidegate._model import Model
+from tidegate.reports._assessment import Assessment
+from tidegate.reports._enums import Status, TargetErrorClass
+from tidegate.reports._report import Report
+from tidegate.reports._sample import Sample
+
+_WORST_FIRST = (Status.FAIL, Status.ERROR, Status.UNVERIFIED, Status.PASS, Status.SKIPPED)
+
+
+class Tally(Model):
+    """How many trials had each outcome."""
+
+    passed: int = 0
+    failed: int = 0
+    unverified: int = 0
+    errors: int = 0
+    """Trials in which an evaluator failed."""
+    skipped: int = 0
+    crashed: int = 0
+    """Trials with a target error."""
+
+    @property
+    def counted(self) -> int:
+        """The denominator of every rate: all trials but the skipped ones. Errors and crashes stay in it."""
+        return self.passed + self.failed + self.unverified + self.errors + self.crashed
+
+    @property
+    def pass_rate(self) -> float:
+        """From 0 to 1, and 0 when nothing was counted."""
+        return self.passed / self.counted if self.counted else 0.0
+
+
+@dataclass
+class Trials:
+    """What one evaluator made of some trials, and the crashes that left it nothing to judge."""
+
+    assessments: list[Assessment] = field(default_factory=list)
+    crashes: list[TargetErrorClass] = field(default_factory=list)
+
+    def tally(self) -> Tally:
+        return _tally((assessment.status for assessment in self.assessments), len(self.crashes))
+
+    def revisions(self) -> set[str]:
+        return {assessment.revision for assessment in self.assessments}
+
+    def codes(self) -> tuple[str, ...]:
+        """The classes of the crashes, then the finding codes of the assessments that did not pass."""
+        failures = (assessment for assessment in self.assessments if assessment.status != Status.PASS)
+        findings = {finding.code for assessment in failures for finding in assessment.findings}
+        return (*sorted({error.value for error in self.crashes}), *sorted(findings))
+
+
+def samples_of(reports: Report | Iterable[Report]) -> list[Sample]:
+    """Every sample of every batch. Batches from several processes may repeat a trial's index, and all count."""
+    batches = [reports] if isinstance(reports, Report) or not isinstance(reports, Iterable) else list(reports)
+    if not all(isinstance(batch, Report) for batch in batches):
+        raise ConfigurationError("expected a Report or several; read a file or a directory with tidegate.reports.load")
+    return [sample for batch in batches for sample in batch.samples]
+
+
+def tally_samples(samples: Iterable[Sample]) -> Tally:
+    """Count each sample once, under the worst of its assessments. One with none is unverified."""
+    statuses, crashed = [], 0
+    for sample in samples:
+        if sample.target_error is None:
+            found = (assessment.status for assessment in sample.assessments)
+            statuses.append(min(found, key=_WORST_FIRST.index, default=Status.UNVERIFIED))
+        else:
+            crashed += 1
+    return _tally(statuses, crashed)
+
+
+def group_trials(samples: Iterable[Sample], *, peers: Iterable[Sample] = ()) -> dict[tuple[str, str], Trials]:
+    """The trials of each (scenario, evaluator), in that order.
+
+    A crash counts against each of its scenario's evaluators. For a scenario that only crashed, those are the ones
+    that it has among `peers`, the other run of a comparison; or else all of both runs'; or else one with no name.
+    """
+    assessed: defaultdict[str, defaultdict[str, list[Assessment]]] = defaultdict(lambda: defaultdict(list))
+    crashes: defaultdict[str, list[TargetErrorClass]] = defaultdict(list)
+    for sample in samples:
+        if error := sample.target_error_class:
+            crashes[sample.scenario_id].append(error)
+        for assessment in sample.assessments:
+            assessed[sample.scenario_id][assessment.evaluator].append(assessment)
+    elsewhere: defaultdict[str, set[str]] = defaultdict(set)
+    for peer in peers:
+        elsewhere[peer.scenario_id].update(assessment.evaluator for assessment in peer.assessments)
+    everyone = set[str]().union(*assessed.values(), *elsewhere.values())
+    return {
+        (scenario, evaluator): Trials(assessed[scenario].get(evaluator, []), crashes[scenario])
+        for scenario in sorted(assessed.keys() | crashes.keys())
+        for evaluator in sorted(assessed[scenario] or elsewhere[scenario] or everyone or [""])
+    }
+
+
+def _tally(statuses: Iterable[Status], crashed: int) -> Tally:
+    counts: Counter[str] = Counter(statuses)
+    return Tally(
+        passed=counts["pass"],
+        failed=counts["fail"],
+        unverified=counts["unverified"],
+        errors=counts["error"],
+        skipped=counts["skipped"],
+        crashed=crashed,
+    )
