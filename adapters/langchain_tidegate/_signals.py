@@ -24,7 +24,8 @@ class CountListener(ABC):
 def report_counts(counts: Mapping[Count, int], callbacks: object = None) -> None:
     """Hand `counts` to the listeners among `callbacks`, a callback manager that defaults to the current run's."""
     manager = callbacks or (var_child_runnable_config.get() or {}).get("callbacks")
-    run_id = getattr(manager, "parent_run_id", None)
+    # A run's own manager knows its id, and has no parent when the run is the root.
+    run_id = getattr(manager, "run_id", None) or getattr(manager, "parent_run_id", None)
     if run_id is None:
         return
     for handler in getattr(manager, "handlers", ()):

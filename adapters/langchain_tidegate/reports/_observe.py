@@ -16,8 +16,6 @@ _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "To
 def observe(trace: Trace, scenario: Scenario) -> Observation:
     """What the run did. It may raise on values that are not what LangChain promises."""
     output = trace.output
-    if output is None and trace.models and trace.models[0].node is None:
-        output = first_message(trace.models[0].result)
     messages = tuple([_chat_message(message) for message in _conversation(trace)])
     counts: Counter[str] = Counter()
     for reported in trace.counts:

@@ -15,7 +15,8 @@ from tidegate.reports import TargetErrorClass
 @dataclass(slots=True, repr=False, eq=False)
 class ModelUse:
     name: str
-    node: UUID | None
+    agent_node: UUID | None
+    """The run of `create_agent`'s model node, if the call was made there."""
     tools: Any
     """The schemas of the tools that it was offered."""
     in_tool: bool
@@ -40,7 +41,7 @@ class ToolUse:
 class Trace:
     root: UUID
     scenario: object
-    input: Any
+    input: Any = None
     inherited_model_name: object = None
     started: float = field(default_factory=perf_counter)
     duration: float = 0.0
@@ -83,7 +84,7 @@ class Trace:
         elif isinstance(update, dict) and "tool_call_id" not in update:
             self.note_replies(update.get("messages"), node, scope)
         elif isinstance(call_id := field_of(update, "tool_call_id"), str) and (use := self.calls.get((scope, call_id))):
-            if not use.ran and use.asked_by is not None and use.asked_by.node == node:
+            if not use.ran and use.asked_by is not None and use.asked_by.agent_node == node:
                 # Answered by the model's own node: this is how structured output travels, and no tool is involved.
                 del self.calls[scope, call_id]
             else:
@@ -110,3 +111,13 @@ def snapshot(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: list(item) if isinstance(item, list) else item for key, item in value.items()}
     return list(value) if isinstance(value, list) else value
+
+
+def model_name(serialized: dict[str, Any], options: dict[str, Any], metadata: dict[str, Any], trace: Trace) -> str:
+    """The name in the model's configuration, or else the name of its class."""
+    # A model puts its own name in the metadata, but one that has none lets the caller's value show through.
+    own = metadata.get("ls_model_name")
+    for name in (options.get("model"), options.get("model_name"), own != trace.inherited_model_name and own):
+        if name and isinstance(name, str):
+            return name
+    return str(serialized.get("id", [""])[-1])

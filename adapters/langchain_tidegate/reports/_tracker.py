@@ -18,7 +18,7 @@ from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, Graph
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 
 from langchain_tidegate._signals import Count, CountListener
-from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, snapshot
+from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, first_message, model_name, snapshot
 from tidegate.evals._assessor import classify_error
 from tidegate.reports import TargetErrorClass
 
@@ -82,7 +82,7 @@ class RunTracker(GraphCallbackHandler, CountListener):
         self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
     ) -> None:
         if span := self._enter(run_id, parent_run_id, inputs, kwargs):
-            self._spans[run_id] = span
+            self._place(run_id, span)
             if name := (kwargs.get("metadata") or {}).get("ls_model_name"):
                 span.trace.inherited_model_name = name
 
@@ -113,13 +113,13 @@ class RunTracker(GraphCallbackHandler, CountListener):
         if (span := self._spans.get(run_id)) and isinstance(model := span.use, ModelUse):
             model.duration, model.result = perf_counter() - model.started, response
             span.trace.note_requests(model, response, span.scope)
-            self._finish(run_id)
+        self._finish(run_id, first_message(response))
 
     @_quiet
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if (span := self._spans.get(run_id)) and isinstance(model := span.use, ModelUse):
             model.duration = perf_counter() - model.started
-            self._fail(run_id, error)
+        self._fail(run_id, error)
 
     @_quiet
     def on_tool_start(
@@ -128,13 +128,13 @@ class RunTracker(GraphCallbackHandler, CountListener):
         arguments = input_str if kwargs.get("inputs") is None else kwargs["inputs"]
         if span := self._enter(run_id, parent_run_id, arguments, kwargs):
             use = span.trace.start_tool(serialized["name"], arguments, kwargs.get("tool_call_id"), span.scope)
-            self._spans[run_id] = _Span(span.trace, run_id, use)
+            self._place(run_id, _Span(span.trace, run_id, use))
 
     @_quiet
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if (span := self._spans.get(run_id)) and isinstance(use := span.use, ToolUse):
             use.output = output
-            self._finish(run_id, output)
+        self._finish(run_id, output)
 
     @_quiet
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
@@ -143,14 +143,14 @@ class RunTracker(GraphCallbackHandler, CountListener):
                 use.ran = False  # It starts again on resume, and is counted then.
             elif not isinstance(error, GraphBubbleUp):
                 use.raised, use.output = True, str(error)
-            self._fail(run_id, error)
+        self._fail(run_id, error)
 
     @_quiet
     def on_retriever_start(
         self, serialized: Any, query: str, *, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
     ) -> None:
         if span := self._enter(run_id, parent_run_id, query, kwargs):
-            self._spans[run_id] = span
+            self._place(run_id, span)
 
     @_quiet
     def on_retriever_end(self, documents: Sequence[Any], *, run_id: UUID, **kwargs: Any) -> None:
@@ -190,20 +190,31 @@ class RunTracker(GraphCallbackHandler, CountListener):
         self._abandon(run_id)
         if len(self._open) >= self._max_open_runs:
             self._abandon(*list(self._open)[:1])
-        trace = Trace(run_id, (details.get("metadata") or {}).get(SCENARIO_KEY), snapshot(inputs), run_ids=[run_id])
-        self._open[run_id] = trace
+        trace = Trace(run_id, (details.get("metadata") or {}).get(SCENARIO_KEY), run_ids=[run_id])
         span = self._spans[run_id] = _Span(trace, None)
+        self._open[run_id] = trace
+        trace.input = snapshot(inputs)
         return span
 
+    def _place(self, run_id: UUID, span: _Span) -> None:
+        self._spans[run_id] = span
+        if span.trace.root not in self._open:  # Another thread has just ended the root and cleared its spans.
+            self._spans.pop(run_id, None)
+
     def _start_model(self, serialized: Any, request: Any, run_id: UUID, details: dict[str, Any]) -> None:
-        if span := self._enter(run_id, node := details.get("parent_run_id"), request, details):
-            options = details.get("invocation_params") or {}
-            name = _model_name(serialized or {}, options, details.get("metadata") or {}, span.trace)
-            model = ModelUse(name, node, options.get("tools"), in_tool=span.scope is not None)
+        parent_id = details.get("parent_run_id")
+        if span := self._enter(run_id, parent_id, request, details):
+            options, metadata = details.get("invocation_params") or {}, details.get("metadata") or {}
+            model = ModelUse(
+                name=model_name(serialized or {}, options, metadata, span.trace),
+                agent_node=parent_id if metadata.get("langgraph_node") == "model" else None,
+                tools=options.get("tools"),
+                in_tool=span.scope is not None,
+            )
             span.trace.models.append(model)
             if not model.in_tool:
                 span.trace.last_request = request
-            self._spans[run_id] = _Span(span.trace, span.scope, model)
+            self._place(run_id, _Span(span.trace, span.scope, model))
 
     def _fail(self, run_id: UUID, error: BaseException) -> None:
         if (trace := self._open.get(run_id)) is None:
@@ -236,13 +247,3 @@ class RunTracker(GraphCallbackHandler, CountListener):
         if len(self._ended) >= REMEMBERED_RUN_IDS:
             self._ended_earlier, self._ended = self._ended, set()
         self._ended.update(run_ids)
-
-
-def _model_name(serialized: dict[str, Any], options: dict[str, Any], metadata: dict[str, Any], trace: Trace) -> str:
-    """The name in the model's configuration, or else the name of its class."""
-    # A model puts its own name in the metadata, but one that has none lets the caller's value show through.
-    own = metadata.get("ls_model_name")
-    for name in (options.get("model"), options.get("model_name"), own != trace.inherited_model_name and own):
-        if name and isinstance(name, str):
-            return name
-    return str(serialized.get("id", [""])[-1])

@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from queue import SimpleQueue
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from tidegate.evals._errors import SamplesDroppedError
 from tidegate.evals._observation import Observation
 from tidegate.evals._threads import Awaiter
 from tidegate.evals._trial_numbers import TrialNumbers
-from tidegate.reports import Sink, TargetErrorClass, Timestamp
+from tidegate.reports import Sample, Sink, TargetErrorClass, Timestamp
 
 logger = logging.getLogger("tidegate.evals")
 
@@ -47,11 +48,22 @@ class Recorder:
             raise ConfigurationError(f"The sink is a {type(sink).__name__}. Pass FileSink(directory) or another Sink.")
         if checked_count(batch_size, "batch_size") > checked_count(max_pending, "max_pending"):
             raise ConfigurationError("batch_size is above max_pending, so a failed write would lose its samples.")
-        self._new_batches = lambda: Batches(sink, assessor, batch_size=batch_size, max_pending=max_pending)
+        self._new_batches = partial(Batches, sink, assessor, batch_size=batch_size, max_pending=max_pending)
         self._assessor = assessor
         self._max_pending = max_pending
         self._reset()
         _recorders.add(self)
+
+    def _reset(self) -> None:
+        self._pid = os.getpid()
+        self._lock = threading.RLock()
+        self._queue: SimpleQueue[Run | _Flush] = SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._running = False
+        self._batches = self._new_batches()
+        self._trials = TrialNumbers()
+        self._refused = 0
+        self._refusals_raised = 0
 
     def start(self) -> None:
         """Make sure that the thread is running. Call it before each run."""
@@ -101,26 +113,15 @@ class Recorder:
             if self._thread.is_alive():
                 logger.error("The process ended with samples unwritten. Call flush() before it ends.")
 
-    def _reset(self) -> None:
-        self._pid = os.getpid()
-        self._lock = threading.RLock()
-        self._queue: SimpleQueue[Run | _Flush] = SimpleQueue()
-        self._thread: threading.Thread | None = None
-        self._running = False
-        self._batches = self._new_batches()
-        self._trials = TrialNumbers()
-        self._awaiter = Awaiter()
-        self._refused = 0
-        self._refusals_raised = 0
-
     def _work(self, previous: threading.Thread | None) -> None:
         if previous is not None:
             previous.join()
-        while self._handle(self._queue.get()):
+        awaiter = Awaiter()
+        while self._handle(self._queue.get(), awaiter):
             pass
-        self._awaiter.close()
+        awaiter.close()
 
-    def _handle(self, item: Run | _Flush) -> bool:
+    def _handle(self, item: Run | _Flush, awaiter: Awaiter) -> bool:
         """Whether to carry on. As a method of its own, it leaves no content in a local while the thread idles."""
         if isinstance(item, _Flush):
             self._answer(item.done)
@@ -130,8 +131,8 @@ class Recorder:
         except Exception as error:
             logger.warning("A run could not be observed: %s.", describe(error))
             outcome = TargetErrorClass.INVALID_OBSERVATION
-        sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, self._awaiter)
-        self._batches.add(sample, Timestamp(unix_nanos=item.started_at_nanos))
+        sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, awaiter)
+        self._batches.add(_without_messages(sample), Timestamp(unix_nanos=item.started_at_nanos))
         return True
 
     def _answer(self, done: Future[None]) -> None:
@@ -150,6 +151,17 @@ class Recorder:
             done.set_result(None)
         else:
             done.set_exception(error)
+
+
+def _without_messages(sample: Sample) -> Sample:
+    """Findings' messages may quote the run. They must neither wait in memory nor reach a sink."""
+    if not any(finding.message for assessment in sample.assessments for finding in assessment.findings):
+        return sample
+    assessments = [
+        each.model_copy(update={"findings": tuple(f.model_copy(update={"message": ""}) for f in each.findings)})
+        for each in sample.assessments
+    ]
+    return sample.model_copy(update={"assessments": tuple(assessments)})
 
 
 _recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()

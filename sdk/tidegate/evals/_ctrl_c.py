@@ -1,0 +1,44 @@
+"""Lets async runs stop on Ctrl-C and still return."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+
+@contextmanager
+def on_ctrl_c(action: Callable[[], object]) -> Iterator[None]:
+    """Take the first Ctrl-C, which `asyncio.run` would turn into a cancellation that leaves no result to return.
+
+    Blocks may overlap, and one Ctrl-C then reaches them all. It does nothing off the main thread.
+    """
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield
+        return
+    handler = previous if isinstance(previous, _Handler) else _Handler(previous)
+    handler.actions.append(action)
+    signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        handler.actions.remove(action)
+        if not handler.actions:
+            handler.step_aside()
+
+
+class _Handler:
+    def __init__(self, previous: Callable[[int, FrameType | None], object]) -> None:
+        self._previous = previous
+        self.actions: list[Callable[[], object]] = []
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        self.step_aside()
+        for action in self.actions:
+            action()
+
+    def step_aside(self) -> None:
+        installed: object = signal.getsignal(signal.SIGINT)
+        if installed is self:
+            signal.signal(signal.SIGINT, self._previous)
