@@ -6,6 +6,8 @@ import re
 import orjson
 
 _CITATION_ID = re.compile(r"(?<![0-9A-Za-z])src-[0-9a-z]{1,32}(?![0-9A-Za-z])")
+_BRACKETED = re.compile(r"[\[【][^\[\]【】]*[\]】]")
+_LIKE_A_DIGEST = re.compile(r"[0-9]|-[a-f]{6,}$")
 
 
 def citation_id(account_id: str, chunk_id: str, version: str | None) -> str:
@@ -14,5 +16,9 @@ def citation_id(account_id: str, chunk_id: str, version: str | None) -> str:
 
 
 def find_citation_ids(text: str) -> list[str]:
-    """Everything in `text` that is spelled like a citation id, once each, in order of first use."""
-    return list(dict.fromkeys(_CITATION_ID.findall(text)))
+    """Everything in `text` that is spelled like a citation id, once each, in order of first use.
+
+    Outside square brackets a plain word, as in `src-layout`, is not taken for one.
+    """
+    bracketed = set(_CITATION_ID.findall(" ".join(_BRACKETED.findall(text))))
+    return [id_ for id_ in dict.fromkeys(_CITATION_ID.findall(text)) if id_ in bracketed or _LIKE_A_DIGEST.search(id_)]

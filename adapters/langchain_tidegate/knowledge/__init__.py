@@ -1,7 +1,33 @@
 """Retrieval for LangChain agents that shows the model only what the caller may read, with citations."""
 
-from langchain_tidegate.knowledge._citations import check_citations
-from langchain_tidegate.knowledge._retriever import KnowledgeRetriever
-from langchain_tidegate.knowledge._tool import knowledge_tool
+from typing import TYPE_CHECKING
 
-__all__ = ["KnowledgeRetriever", "check_citations", "knowledge_tool"]
+from tidegate._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from langchain_tidegate.knowledge._citations import check_citations
+    from langchain_tidegate.knowledge._guard import EvidenceGuardMiddleware
+    from langchain_tidegate.knowledge._indexing import aindex_documents, index_documents
+    from langchain_tidegate.knowledge._retriever import KnowledgeRetriever
+    from langchain_tidegate.knowledge._tool import knowledge_tool
+    from langchain_tidegate.knowledge._vector_store import VectorStoreProvider
+
+__all__ = [
+    "EvidenceGuardMiddleware",
+    "KnowledgeRetriever",
+    "VectorStoreProvider",
+    "aindex_documents",
+    "check_citations",
+    "index_documents",
+    "knowledge_tool",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    _citations=["check_citations"],
+    _guard=["EvidenceGuardMiddleware"],
+    _indexing=["aindex_documents", "index_documents"],
+    _retriever=["KnowledgeRetriever"],
+    _tool=["knowledge_tool"],
+    _vector_store=["VectorStoreProvider"],
+)

@@ -51,7 +51,7 @@ def check_citations(
 def _retrieved(messages: Sequence[BaseMessage]) -> _Retrieved:
     for message in messages:
         if isinstance(message, ToolMessage):
-            yield from list(_in_artifact(message.artifact)) or _in_reply(message.text)
+            yield from list(_in_artifact(message.artifact)) or _in_reply(str(message.text))
 
 
 def _in_artifact(artifact: object) -> _Retrieved:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import orjson
@@ -54,7 +55,8 @@ class Pager:
     def page(self, request: KnowledgeRequest, principal: Principal, cursor: str | None) -> Steps[Reply]:
         """The page that `cursor` points to, or the first. Every page is a fresh search under the access rule."""
         caller = Viewer.of(request, principal).encode()
-        binding = orjson.dumps([self.name, request.query, request.locale, principal.user_id]) + caller
+        search = orjson.dumps([self.name, request.query, request.locale, principal.user_id])
+        binding = hashlib.blake2b(search + caller).digest()
         start = _offset(cursor, binding) if cursor else 0
         stop = min(start + self.k, MAX_DEPTH)
         # The extra chunk tells whether there are more.
@@ -65,7 +67,9 @@ class Pager:
         def nexus(count: int, *, cut: bool) -> NexusMetadata:
             return _nexus(found, start + count, binding, result_count=count, truncated=cut or found.hit_bound)
 
-        count = len(records)
+        # A text takes at least a byte for each character, so nothing past this count can fit.
+        lengths = accumulate(len(chunk.text) for chunk in chunks)
+        count = min(len(records), 1 + sum(length <= self.max_bytes for length in lengths))
         while True:
             reply = Response(records=records[:count], nexus=nexus(count, cut=count < len(records))).to_json()
             if len(reply) <= self.max_bytes or count <= 1:
@@ -80,11 +84,11 @@ class Pager:
         room = self.max_bytes - len(Response(records=[], nexus=nexus).to_json())
         allowance = room - min(room // 2, encoded_size(record["content"]))
         heading = {**record, "content": ""}
+        while encoded_size(heading) > allowance and encoded_size(heading["source"]) > max(allowance // 3, 2):
+            heading["source"], _ = truncate_on_word_boundary(heading["source"], len(heading["source"].encode()) // 2)
         for key in sorted(_DETAILS, key=lambda key: encoded_size(heading.get(key)), reverse=True):
             if encoded_size(heading) > allowance:
                 heading.pop(key, None)
-        while encoded_size(heading) > allowance and heading["source"]:
-            heading["source"], _ = truncate_on_word_boundary(heading["source"], len(heading["source"].encode()) // 2)
         policy = Policy(max_response_bytes=self.max_bytes)
         return apply([{**heading, "content": record["content"]}], policy, nexus).to_json()
 

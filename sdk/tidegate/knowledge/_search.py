@@ -18,6 +18,7 @@ from tidegate.projection import NexusMetadata
 DEFAULT_CHUNKS = 4
 MAX_CANDIDATES = 1_000
 _GROWTH = 4
+_QUICK_TO_CHECK = 64
 
 Profile = Literal["fast", "balanced", "deep"]
 
@@ -89,7 +90,8 @@ class CheckedSearch:
 
         def fetch(width: int) -> Steps[tuple[Sifted, SearchResult]]:
             source = yield from self._ask(request.model_copy(update={"max_chunks": width}), principal)
-            sifted = recheck(source.chunks, viewers)
+            check = Call("The re-check", recheck, args=(source.chunks, viewers))
+            sifted = check.now() if len(source.chunks) <= _QUICK_TO_CHECK else (yield check)
             if self.authorizer is not None:
                 if undecided := tuple(chunk for chunk in sifted.chunks if chunk not in verdicts):
                     verdicts.update((yield from _authorized(self.authorizer, undecided, principal)))

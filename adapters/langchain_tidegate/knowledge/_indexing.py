@@ -1,0 +1,96 @@
+"""Indexes LangChain documents into a knowledge store or a vector store."""
+
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from langchain_core.documents import Document
+from langchain_core.vectorstores import VectorStore
+
+from langchain_tidegate.knowledge._vector_store import VectorStoreProvider
+from tidegate import ConfigurationError
+from tidegate.knowledge._indexing import Progress, read_documents, write_chunks
+from tidegate.knowledge._metadata import read_defaults
+from tidegate.knowledge._steps import Call, Steps, arun, run
+
+
+def index_documents(
+    documents: Iterable[Document],
+    store: object,
+    *,
+    account_id: str,
+    defaults: Mapping[str, object] | None = None,
+    language: str = "en",
+    replace: bool = False,
+    progress: bool | Progress = False,
+) -> int:
+    """Write each document that is not blank as one chunk of `account_id`, and give their number.
+
+    `store` is a knowledge store, a `VectorStoreProvider` or a `VectorStore`. Metadata keys are the chunk's field names,
+    and `defaults` fills those that are missing or empty. `permissions` and `sensitivity` must come from one or the
+    other. Every document is read first: on a `KnowledgeMalformedError`, nothing was written.
+
+    With `replace`, these chunks replace all that their sources had, other versions included. `language` is for the
+    knowledge stores' analysis. `progress` is True for a bar on stderr, or a function of chunks done and their total.
+    """
+    return run(_index(documents, store, account_id, defaults, language, replace, progress))
+
+
+async def aindex_documents(
+    documents: Iterable[Document] | AsyncIterable[Document],
+    store: object,
+    *,
+    account_id: str,
+    defaults: Mapping[str, object] | None = None,
+    language: str = "en",
+    replace: bool = False,
+    progress: bool | Progress = False,
+) -> int:
+    """As `index_documents`. It also takes a loader's `alazy_load()`, and may call `progress` from a worker thread."""
+    if isinstance(documents, AsyncIterable):
+        documents = [document async for document in documents]
+    return await arun(_index(documents, store, account_id, defaults, language, replace, progress))
+
+
+def _index(
+    documents: Iterable[Document],
+    store: object,
+    account_id: str,
+    defaults: Mapping[str, object] | None,
+    language: str,
+    replace: bool,
+    progress: bool | Progress,
+) -> Steps[int]:
+    if isinstance(store, VectorStore):
+        store = VectorStoreProvider(store)
+    if not hasattr(store, "replace_source" if replace else "upsert"):
+        raise ConfigurationError(f"A {type(store).__name__} is neither a knowledge store nor a vector store.")
+    options = {} if isinstance(store, VectorStoreProvider) else {"language": language}
+    chunks = yield Call(
+        "Reading", read_documents, args=(_only_documents(documents), account_id, read_defaults(defaults))
+    )
+    with _reporter(progress) as report:
+        yield from write_chunks(store, chunks, report, replace=replace, account_id=account_id, **options)
+    return len(chunks)
+
+
+def _only_documents(documents: Iterable[Document]) -> Iterator[Document]:
+    for document in documents if isinstance(documents, Iterable) else [documents]:
+        if not isinstance(document, Document):
+            raise ConfigurationError(
+                f"Expected a list of Documents, such as a loader's load() gives, and found a {type(document).__name__}."
+            )
+        yield document
+
+
+@contextmanager
+def _reporter(progress: bool | Progress) -> Iterator[Progress]:
+    if progress is not True:
+        yield progress or (lambda done, total: None)
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (*bars.Progress.get_default_columns(), bars.MofNCompleteColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task("Indexing")
+        yield lambda done, total: bar.update(task, completed=done, total=total)

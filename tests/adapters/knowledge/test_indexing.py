@@ -1,0 +1,182 @@
+import csv
+from datetime import date
+
+import pytest
+from langchain_core.document_loaders import BaseLoader
+from langchain_core.documents import Document
+from langchain_core.vectorstores import InMemoryVectorStore
+from langchain_text_splitters import MarkdownHeaderTextSplitter, RecursiveCharacterTextSplitter
+
+from langchain_tidegate import VectorStoreProvider
+from langchain_tidegate.knowledge import aindex_documents, index_documents
+from tests.adapters.knowledge.helpers import WordEmbeddings
+from tests.knowledge.helpers import SECRET, request
+from tidegate import ConfigurationError, Principal
+from tidegate.knowledge import Citation, KnowledgeMalformedError
+
+OPEN = {"permissions": [], "sensitivity": "internal"}
+ADMIN = Principal(account_id="oak", permissions=["hr", "finance"], clearance="restricted")
+
+
+@pytest.fixture(params=["knowledge store", "vector store"])
+def target(request, store):
+    return store if request.param == "knowledge store" else VectorStoreProvider(InMemoryVectorStore(WordEmbeddings()))
+
+
+def held(target):
+    return sorted(target.retrieve(request(max_chunks=999), principal=ADMIN), key=lambda each: each.text)
+
+
+def document(text="rates", **metadata):
+    return Document(text, metadata={"source": "tariff.md", **OPEN, **metadata})
+
+
+class CsvLoader(BaseLoader):
+    def __init__(self, path, delimiter):
+        self.path, self.delimiter = path, delimiter
+
+    def lazy_load(self):
+        with self.path.open(newline="", encoding="utf-8") as file:
+            for row in csv.DictReader(file, delimiter=self.delimiter):
+                yield Document(row.pop("text") or "", metadata=row)
+
+
+@pytest.mark.parametrize(
+    ("sheet", "delimiter"),
+    [
+        (
+            "source_id,text,permissions,sensitivity,effective_from\n"
+            'pay,rates of pay,"hr, finance",confidential,2026-03-14\nfaq,rates explained,[],internal,\n',
+            ",",
+        ),
+        (
+            "\ufeffSource ID;text; Permissions ;SENSITIVITY;Effective from;\r\n"
+            'pay ;rates of pay;"hr; finance";Confidential\xa0;14.03.2026 00:00;\r\n;;;;;\r\n'
+            "faq;rates explained;[];Internal;N/A;;\r\n",
+            ";",
+        ),
+    ],
+    ids=["clean", "as a spreadsheet saves it"],
+)
+async def test_a_sheet_of_documents(sheet, delimiter, target, tmp_path):
+    (tmp_path / "sheet.csv").write_bytes(sheet.encode())
+    loader = CsvLoader(tmp_path / "sheet.csv", delimiter)
+    assert index_documents(loader.lazy_load(), target, account_id="oak") == 2
+    assert await aindex_documents(loader.alazy_load(), target, account_id="oak") == 2
+    assert [(each.source_id, each.permissions, each.sensitivity, each.effective_from) for each in held(target)] == [
+        ("faq", frozenset(), "internal", None),
+        ("pay", {"hr", "finance"}, "confidential", date(2026, 3, 14)),
+    ]
+
+
+def test_the_pieces_of_a_split_document_all_stay(target):
+    whole = document(" ".join(f"rates {n:03}" for n in range(40)), chunk_id="tariff", permissions="hr")
+    pieces = RecursiveCharacterTextSplitter(chunk_size=100, chunk_overlap=0, add_start_index=True).split_documents(
+        [whole]
+    )
+    sections = MarkdownHeaderTextSplitter([("#", "locator")]).split_text("# Day\nrates by day\n# Night\nrates by night")
+    index_documents([*pieces, *sections], target, account_id="oak", defaults={**OPEN, "source_id": "hours.md"})
+    assert [(each.chunk_id, each.permissions) for each in held(target)[:4]] == [
+        (name, {"hr"}) for name in ("tariff", "tariff#2", "tariff#3", "tariff#4")
+    ]
+    assert [(each.source_id, each.citation.locator) for each in held(target)[4:]] == [
+        ("hours.md", "Day"),
+        ("hours.md", "Night"),
+    ]
+
+
+def test_citations_come_from_our_keys_or_a_loaders(target):
+    url = "https://example.com/t.pdf"
+    given = Citation(source_id="c", label="Given")
+    documents = [
+        document("rates 1", source=url, title="Tariff", page=2, page_label="iii", version=2.0),
+        document("rates 2", label="Ours", title="Theirs", uri="u", locator="§2", source_id="b"),
+        document("rates 3", citation=given),
+    ]
+    index_documents(documents, target, account_id="oak")
+    assert [each.citation for each in held(target)] == [
+        Citation(source_id=url, label="Tariff", uri=url, locator="page iii", version="2"),
+        Citation(source_id="b", label="Ours", uri="u", locator="§2"),
+        given,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "cause"),
+    [
+        ({"effective_from": "03/04/2026"}, "effective_from is ambiguous"),
+        ({"permissions": ""}, "permissions is missing or empty"),
+        ({"permissions": None}, "permissions is missing or empty"),
+        ({"sensitivity": float("nan")}, "sensitivity is missing or empty"),
+        ({"sensitivity": SECRET}, "sensitivity is not one of"),
+        ({"Permissions": "hr"}, "permissions is given twice"),
+        ({"efective_to": "2020-01-01"}, "effective_to is missing, and 'efective_to' looks like it"),
+        ({"effective_from": "2026-01-02", "effective_to": "2026-01-01"}, "effective_to is refused"),
+        ({"account_id": "elm"}, "account_id is not the account being indexed"),
+        ({"chunk_id": "first", "permissions": "hr"}, "chunk_id is also that of an earlier document"),
+        ({"text": SECRET * 10_000}, "text is refused.*split the document"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_names_the_document_and_field_and_writes_nothing(metadata, cause, target):
+    documents = [document(chunk_id="first"), document(**{"text": SECRET, **metadata})]
+    with pytest.raises(KnowledgeMalformedError, match=rf"Document 2 \(source 'tariff.md'.*\): {cause}") as caught:
+        index_documents(documents, target, account_id="oak")
+    assert SECRET not in str(caught.value)
+    assert caught.value.__context__ is None
+    assert held(target) == []
+
+
+def test_a_default_does_not_cover_for_a_misspelled_key(target):
+    typo = Document("rates", metadata={"source": "pay.md", "permision": "hr"})
+    with pytest.raises(KnowledgeMalformedError, match="'permision' looks like it"):
+        index_documents([typo], target, account_id="oak", defaults=OPEN)
+
+
+def test_a_refusal_lists_ten_faults_and_stops_reading(store):
+    faulty = (document(sensitivity="") for _ in range(1_000))
+    with pytest.raises(KnowledgeMalformedError) as caught:
+        index_documents(faulty, store, account_id="oak")
+    assert (str(caught.value).count("Document "), len(list(faulty))) == (10, 990)
+
+
+def test_indexing_again_overwrites_and_replace_drops_the_rest(target):
+    old = [document("rates 1"), document("rates 2"), document("rates v2", version="2"), document(source="other.md")]
+    index_documents(old, target, account_id="oak")
+    index_documents([document("rates new")], target, account_id="oak")
+    assert [each.text for each in held(target)] == ["rates", "rates 2", "rates new", "rates v2"]
+    index_documents([document("rates new")], target, account_id="oak", replace=True)
+    assert [each.text for each in held(target)] == ["rates", "rates new"]
+
+
+def test_progress(capsys):
+    vector_store, reports = InMemoryVectorStore(WordEmbeddings()), []
+    documents = [document(f"rates {n}") for n in range(600)]
+    index_documents(
+        documents, vector_store, account_id="oak", progress=lambda *at: reports.append((*at, len(vector_store.store)))
+    )
+    assert reports == [(done, 600, done) for done in (0, 256, 512, 600)]
+    index_documents(documents, vector_store, account_id="oak", progress=True)
+    printed = capsys.readouterr()
+    assert (printed.out, "600/600" in printed.err) == ("", True)
+
+
+def test_the_language_reaches_the_store(store):
+    index_documents([document("Die Häuser")], store, account_id="oak", language="de")
+    assert [each.text for each in store.retrieve(request("Haus"), principal=ADMIN)] == ["Die Häuser"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"documents": ["rates"]}, "found a str"),
+        ({"documents": CsvLoader(None, ",")}, "found a CsvLoader"),
+        ({"store": "knowledge.db"}, "neither a knowledge store"),
+        ({"account_id": " "}, "account_id"),
+        ({"defaults": {"permision": []}}, "keys among permissions"),
+        ({"defaults": {"sensitivity": "secret"}}, "In defaults=, sensitivity"),
+    ],
+)
+def test_bad_arguments(arguments, cause, store):
+    with pytest.raises(ConfigurationError, match=cause):
+        index_documents(**{"documents": [document()], "store": store, "account_id": "oak", **arguments})
