@@ -109,14 +109,17 @@ class SyncPool(Pool):
         self._pool = pool
         self.usable_now = not pool.closed
         self._opened_in: int | None = None
+        # A plain pool keeps to its timeout. One with a `check` callback waits for ever on a frozen server, so it is
+        # worth a thread, which costs more than a query.
+        plain = type(pool) is ConnectionPool and getattr(pool, "_check", True) is None
+        self._start = _in_place if plain else _in_thread
 
     def take(self, deadline: float) -> Connection:
         if not self._pool.closed:
             self._opened_in = self._opened_in or os.getpid()
             if self._opened_in != os.getpid():  # two processes would read each other's rows from one socket
                 raise ConfigurationError("A pool cannot cross a fork. Open it in each worker, or give the store a URL.")
-        # On another thread, because a pool's `check` callback waits for ever on a frozen server.
-        taking = _in_thread(lambda: self._pool.getconn(nearly(deadline - time.monotonic())))
+        taking = self._start(lambda: self._pool.getconn(nearly(deadline - time.monotonic())))
         return _await_connection(taking, deadline, self.give_back)
 
     def give_back(self, connection: Connection) -> None:
@@ -161,16 +164,18 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
     return None
 
 
+def _in_place(function: Callable[[], Connection], future: Future[Connection] | None = None) -> Future[Connection]:
+    future = future or Future()
+    try:
+        future.set_result(function())
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
 def _in_thread(function: Callable[[], Connection]) -> Future[Connection]:
     future: Future[Connection] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(function())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="tidegate-connect", daemon=True).start()
+    threading.Thread(target=_in_place, args=(function, future), name="tidegate-connect", daemon=True).start()
     return future
 
 
