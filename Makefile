@@ -2,10 +2,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 LOCK ?= locks/dev.txt
+ONLY ?= $(patsubst tests/benchmarks/bench_%.py,%,$(sort $(wildcard tests/benchmarks/bench_*.py)))
 UV := .tools/bin/uv
 COMPILE := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint format lock
+.PHONY: demo test lint format bench lock
 
 demo: .venv-demo/.ready ## Run the quickstart; pass flags in ARGS
 	@.venv-demo/bin/python cookbook/quickstart.py $(ARGS)
@@ -23,9 +24,14 @@ format: $(VENV)/.ready ## Fix what ruff can fix
 	$(VENV)/bin/ruff check --fix .
 	$(VENV)/bin/ruff format .
 
+bench: .venv-bench/.ready ## Run every benchmark, or those named in ONLY, as in ONLY="codec callback"
+	@set -e; for name in $(ONLY); do echo "== $$name"; .venv-bench/bin/python -m tests.benchmarks.bench_$$name; done
+
 lock: $(UV) ## Resolve pyproject.toml into locks/; ARGS=--upgrade moves the pins
 	$(COMPILE) $(ARGS) --extra postgres --group test --group lint --output-file locks/dev.txt
 	$(COMPILE) $(ARGS) --extra postgres --group bench --output-file locks/bench.txt
+	$(COMPILE) --extra postgres --resolution lowest-direct --no-deps --output-file .tools/floors.txt --upgrade
+	$(COMPILE) $(ARGS) --extra postgres --group test --constraints .tools/floors.txt --output-file locks/lowest.txt
 
 $(UV):
 	$(PYTHON) -m venv .tools
