@@ -23,12 +23,14 @@ _LETTER_WITH_MARKS = re.compile(r".\W*")
 # One ideograph can be a word, and so can the Korean syllable before a particle. A chunk offers all of these;
 # a query asks for one only where it stands alone, since pairs are more precise.
 _POSSIBLE_WORD = re.compile(f"[{_HAN}]|^[{_HANGUL}]")
-_LONE_IDEOGRAPH = re.compile(f"(?<![{_HAN}])[{_HAN}](?![{_HAN}])")
+_EVIDENT_WORD = re.compile(f"(?<![{_HAN}])[{_HAN}](?![{_HAN}])|^.(?=(?:[은는이가을를의에와과로]|에서|으로)$)")
 
+# Snowball misses the article after "and", and stems a word differently with an article and without.
+_ARABIC_ARTICLE = re.compile("^[وف]?(?:[بك]?ال|لل)(?=...)")
 # Where people often type without accents, and accents seldom tell words apart.
-_ACCENTS_OPTIONAL = frozenset({"ca", "el", "en", "es", "fr", "it", "nl", "pt", "ro"})
+_ACCENTS_OPTIONAL = frozenset({"ca", "el", "en", "es", "fr", "it", "nl", "pt", "ro", "tr"})
 _ACCENT = re.compile("[\u0300-\u036f]")
-_LIGATURES = str.maketrans({"œ": "oe", "æ": "ae"})
+_PLAIN_LETTERS = str.maketrans({"œ": "oe", "æ": "ae", "ı": "i"})
 
 
 def analysis_version(language: str) -> str:
@@ -47,7 +49,8 @@ def terms_of(text: str, language: str, *, query: bool = False) -> list[str]:
             if place % 2:
                 terms += _pairs(piece, query)
             elif piece and piece not in stop_words:
-                term = (len(piece) <= _LONGEST_STEMMED and stem(piece)) or piece
+                bare = _ARABIC_ARTICLE.sub("", piece) if language == "ar" else piece
+                term = (len(bare) <= _LONGEST_STEMMED and stem(bare)) or bare
                 terms.append(_unaccented(term) if not term.isascii() and language in _ACCENTS_OPTIONAL else term)
     return terms
 
@@ -82,11 +85,11 @@ def _pairs(run: str, query: bool) -> Iterator[str]:
         yield run
     else:
         yield from map(str.__add__, letters, letters[1:])
-        yield from (_LONE_IDEOGRAPH if query else _POSSIBLE_WORD).findall(run)
+        yield from (_EVIDENT_WORD if query else _POSSIBLE_WORD).findall(run)
 
 
 def _unaccented(term: str) -> str:
-    return _ACCENT.sub("", unicodedata.normalize("NFD", term)).translate(_LIGATURES)
+    return _ACCENT.sub("", unicodedata.normalize("NFD", term)).translate(_PLAIN_LETTERS)
 
 
 @lru_cache(maxsize=256)

@@ -24,7 +24,7 @@ class Page(Model):
 
 
 def cursor_at(offset: int, search: bytes) -> str:
-    """A cursor holds an offset and a digest, no content and no rights: a forged one only moves the caller's own page."""
+    """An offset and a digest. It grants nothing, so a forged one only moves the page within what its caller sees."""
     position = offset.to_bytes(4, "big")
     digest = hashlib.blake2b(position + search, digest_size=14, person=b"tidegate page 1").digest()
     return base64.urlsafe_b64encode(position + digest).decode()

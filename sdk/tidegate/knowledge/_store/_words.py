@@ -17,14 +17,19 @@ _LONG_RUN_OF_MARKS = re.compile(r"[\W\uff9e\uff9f]{64}")
 _LEADING_MARKS = re.compile(r"(?<!\S)[^\w\s]+")
 _ASCII = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 
-_DOTLESS_I = (("I", "ı"), ("İ", "i"))
+_DOTLESS_I = ("az", "tr")
+# Spellings that writers of a language use interchangeably, each with the one that stands for both.
 _RESPELLINGS = {
-    "az": _DOTLESS_I,
-    "tr": _DOTLESS_I,
-    "ro": (("ş", "ș"), ("Ş", "ș"), ("ţ", "ț"), ("Ţ", "ț")),
-    "ru": (("ё", "е"), ("Ё", "е")),
-    "fa": (("ي", "ی"), ("ك", "ک"), ("\u200c", " ")),
-    "hi": (("\u093c", ""), ("ँ", "ं")),  # the nukta is optional, and the two nasal signs are interchangeable
+    "el": dict(zip("άέήίόύώϊϋ", "αεηιουωιυ", strict=True)),  # capitals are written without accents
+    "fa": {"ي": "ی", "ك": "ک", "\u200c": " "},
+    "hi": {"\u093c": "", "\u0901": "\u0902"},  # the nukta, and the two nasal signs
+    "ro": {"ş": "ș", "ţ": "ț"},
+    "ru": {"ё": "е"},
+    "vi": {  # the tone mark sits on either vowel
+        unicodedata.normalize("NFC", first + tone + second): unicodedata.normalize("NFC", first + second + tone)
+        for first, second in ("oa", "oe", "uy")
+        for tone in "\u0300\u0301\u0303\u0309\u0323"
+    },
 }
 
 
@@ -49,12 +54,15 @@ _WORD_CHARACTERS = _WordCharacters()
 
 def split_words(text: str, language: str) -> list[str]:
     """The runs of letters, digits and combining marks in `text`, after NFKC and case folding."""
-    if text.isascii() and language not in ("az", "tr"):
+    if text.isascii() and language not in _DOTLESS_I:
         return text.encode().translate(_ASCII).decode().split()
     # Normalising takes time quadratic in the length of a run of marks.
     text = _LONG_RUN_OF_MARKS.sub(r"\g<0> ", _SIGNS.sub(" ", text))
     text = unicodedata.normalize("NFKC", text)
-    for written, read in _RESPELLINGS.get(language, ()):
+    if language in _DOTLESS_I:
+        text = text.replace("I", "ı")
+    text = text.casefold()
+    for written, read in _RESPELLINGS.get(language, {}).items():
         text = text.replace(written, read)
-    text = unicodedata.normalize("NFKC", _SILENT.sub("", text.casefold()))
+    text = unicodedata.normalize("NFKC", _SILENT.sub("", text))
     return _LEADING_MARKS.sub("", text.translate(_WORD_CHARACTERS)).split()
