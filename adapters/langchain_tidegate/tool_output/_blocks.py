@@ -13,11 +13,15 @@ Block = str | dict[str, Any]
 Content = str | list[Block]
 
 _TEXT_TYPES = ("text", "text-plain", "input_text", "output_text")
-_MEDIA_TYPES = ("image", "audio", "video", "file", "document", "media", "input_image", "input_audio", "input_file")
+_MEDIA_TYPES = (
+    *("image", "audio", "video", "file", "document", "media", "image_url", "video_url", "computer_screenshot"),
+    *("input_image", "input_audio", "input_file"),
+)
 _COMMON_KEYS = frozenset({"type", "id", "index", "extras", "cache_control", "mime_type", "title", "context"})
 _TEXT_KEYS = _COMMON_KEYS | {"text", "annotations", "citations"}
-_LINK_KEYS = frozenset({"url", "file_id", "file_url", "file_uri", "source_type"})
-_MEDIA_LINK_KEYS = _COMMON_KEYS | _LINK_KEYS | {"filename", "detail", "metadata"}
+_MEDIA_KEYS = _COMMON_KEYS | {"filename", "detail", "metadata"}
+_LINK_KEYS = frozenset({"url", "image_url", "file_id", "file_url", "file_uri", "source_type", "data"})
+_FORMAT_KEYS = frozenset({"mime_type", "mimeType", "media_type", "source_type"})
 
 
 def blocks_of(content: Content) -> Sequence[Block]:
@@ -31,15 +35,15 @@ def is_text(block: object) -> bool:
 
 
 def is_media(block: object) -> bool:
-    if not isinstance(block, dict) or block.get("type") not in (*_MEDIA_TYPES, "image_url"):
+    """Whether a block carries or links to media. A link among fields that no provider knows is a record's."""
+    if not isinstance(block, dict) or block.get("type") not in _MEDIA_TYPES:
         return False
     if isinstance(source := block.get("source"), dict):
         return source.get("type") in ("base64", "url", "file")
-    if "image_url" in block or any(isinstance(block.get(key), dict) for key in ("file", "input_audio")):
+    if "base64" in block or "file_data" in block or ("data" in block and not _FORMAT_KEYS.isdisjoint(block)):
         return True
-    if any(isinstance(block.get(key), str | bytes) for key in ("base64", "data", "file_data")):
-        return True
-    return not _LINK_KEYS.isdisjoint(block) and block.keys() <= _MEDIA_LINK_KEYS
+    payload_keys = _LINK_KEYS | {block["type"]}
+    return not payload_keys.isdisjoint(block) and block.keys() <= payload_keys | _MEDIA_KEYS
 
 
 def are_blocks(items: Sequence[object]) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, Tool
+from langchain_core.utils.function_calling import convert_to_openai_function
 
 from langchain_tidegate.tool_output._blocks import Content, are_blocks
 from langchain_tidegate.tool_output._intercept import intercepted
@@ -28,7 +29,11 @@ def limit_tool(tool: BaseTool, limit: Rule | Policy = DEFAULT_RULE, /) -> BaseTo
         raise ConfigurationError(f"limit_tool takes a BaseTool, not a {type(tool).__name__}. Decorate it with @tool.")
     if not isinstance(limit, Rule | Policy):
         raise ConfigurationError(f"limit_tool takes a Rule or a Policy, not a {type(limit).__name__}.")
-    return _LimitedTool(**_settings(tool), tool=tool, limit=limit)
+    schema = tool.args_schema
+    if isinstance(tool, Tool) and schema is None:
+        # LangChain makes up a schema for such a tool, and knows it by its class.
+        schema = convert_to_openai_function(tool)["parameters"]
+    return _LimitedTool(**_settings(tool), args_schema=schema, tool=tool, limit=limit)
 
 
 class _LimitedTool(BaseTool):
@@ -73,7 +78,7 @@ class _LimitedTool(BaseTool):
 
 
 def _settings(tool: BaseTool) -> dict[str, Any]:
-    return {name: getattr(tool, name) for name in BaseTool.model_fields}
+    return {name: getattr(tool, name) for name in BaseTool.model_fields if name != "args_schema"}
 
 
 def _limited(result: Any, call: Call, callbacks: object) -> Any:

@@ -72,12 +72,12 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]) -> Result:
         request, call, scope = self._prepare(request)
-        result = handler(request)
+        result: Result = handler(request)
         if plainly_fits(result, call) or _is_page(request, result):
             return result
-        limited: Result
+        store = getattr(request.runtime, "store", None)
         limited, cuts = rewrite(result, call, scope)
-        if scope and cuts.originals and not self._originals.save(request.runtime.store, scope, cuts.originals):
+        if scope and cuts.originals and not self._originals.save(store, scope, cuts.originals):
             limited, cuts = rewrite(result, call)
         report(cuts)
         return limited
@@ -86,12 +86,12 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
         request, call, scope = self._prepare(request)
-        result = await handler(request)
+        result: Result = await handler(request)
         if plainly_fits(result, call) or _is_page(request, result):
             return result
-        limited: Result
+        store = getattr(request.runtime, "store", None)
         limited, cuts = await asyncio.to_thread(rewrite, result, call, scope)
-        if scope and cuts.originals and not await self._originals.asave(request.runtime.store, scope, cuts.originals):
+        if scope and cuts.originals and not await self._originals.asave(store, scope, cuts.originals):
             limited, cuts = await asyncio.to_thread(rewrite, result, call)
         report(cuts)
         return limited
@@ -121,8 +121,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         if self._limits.unchecked and (known := getattr(runtime, "tools", None)):
             self._limits.warn_of_unmatched({each.name for each in [*known, *filter(None, [tool])]})
         limit = self._shared(self._limits.pick(name, tool), request.state, request.tool_call["id"])
-        call = Call(request.tool_call["id"], limit)
-        scope = self._scope(runtime) if self._read_back and runtime is not None else None
+        call = Call(request.tool_call["id"], limit, unknown_tool=tool is None)
+        scope = self._scope(runtime) if self._read_back else None
         if is_read_tool(tool):
             call.limit = limit_of(self._page_rule(runtime), DEFAULT_RULE)
             # Of two instances in one agent only the last has its tool registered, and the original may be here.

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 from langchain.tools import ToolRuntime
 from langchain_core.tools import BaseTool, StructuredTool
+from pydantic import BaseModel, Field
 
 from langchain_tidegate._signals import PAGES_ITSELF
 from langchain_tidegate.tool_output._originals import Originals, logger
@@ -23,29 +24,34 @@ _DESCRIPTION = (
 _EXPIRED = "[No output has that handle here: it is mistyped or has expired. Call the original tool again.]"
 _UNAVAILABLE = "[The stored output cannot be read just now. Try again, or call the original tool again.]"
 
-Handle = Annotated[str, "The handle in the notice."]
-Search = Annotated[str | None, "Literal text to find, not a pattern. Lower case matches any case. Omit to read a page."]
-Offset = Annotated[int, "The character to start at, as a reply gives it. Negative counts from the end."]
+
+class _Arguments(BaseModel):
+    # The runtime is no field here, because LangChain serialises every field, and with it the whole conversation.
+    handle: str = Field(description="The handle in the notice.")
+    search: str | None = Field(None, description="Literal text to find; lower case matches any case. Omit to read.")
+    offset: int = Field(0, description="The character to start at, as a reply gives it. Negative counts from the end.")
 
 
 def read_tool(originals: Originals, scope: Callable[[Runtime], Scope], rule: Callable[[Runtime], Rule]) -> BaseTool:
     """`scope` says who is asking, and `rule` how large the reply may be."""
 
-    def read(handle: Handle, runtime: Runtime, search: Search = None, offset: Offset = 0) -> str:
+    def read(handle: str, runtime: Runtime, search: str | None = None, offset: int = 0) -> str:
         try:
             packed = originals.load(runtime.store, scope(runtime), handle) if is_handle(handle) else None
         except StoreError as error:
             return _unavailable(error)
         return _reply(packed, search, offset, rule(runtime))
 
-    async def aread(handle: Handle, runtime: Runtime, search: Search = None, offset: Offset = 0) -> str:
+    async def aread(handle: str, runtime: Runtime, search: str | None = None, offset: int = 0) -> str:
         try:
             packed = await originals.aload(runtime.store, scope(runtime), handle) if is_handle(handle) else None
         except StoreError as error:
             return _unavailable(error)
         return await asyncio.to_thread(_reply, packed, search, offset, rule(runtime))
 
-    return StructuredTool.from_function(read, aread, READ_TOOL, _DESCRIPTION, metadata={PAGES_ITSELF: True})
+    return StructuredTool.from_function(
+        read, aread, READ_TOOL, _DESCRIPTION, args_schema=_Arguments, metadata={PAGES_ITSELF: True}
+    )
 
 
 def is_read_tool(tool: BaseTool | None) -> bool:

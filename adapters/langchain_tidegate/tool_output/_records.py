@@ -43,7 +43,7 @@ def project_value(value: Any, policy: Policy) -> Any:
     items = value if isinstance(value, list | tuple) else [value]
     if isinstance(value, str) or any(isinstance(item, ToolOutputMixin) for item in items):
         return value
-    if items is value and items and are_blocks(items):
+    if items is value and items and all(is_text(item) or is_media(item) for item in items):
         return value
     records = records_in_value(value, policy)
     if records is None:
@@ -55,7 +55,7 @@ def project_content(content: Content, policy: Policy, rule: Rule, cuts: Cuts) ->
     """The new content, and the JSON reply in it if there is one."""
     guarded = bool(policy.include_fields)
     pages = _pages(content, policy)
-    if None in pages and not guarded:
+    if not guarded and (None in pages or (content and not pages)):
         return cut_content(content, rule, cuts), None
     if pages and all(page is None for page in pages):
         return withheld(RESULT_WITHHELD, rule), None
@@ -102,7 +102,7 @@ def _cut_reply(
         notices = [note]
         if handle and max_bytes >= _HANDLE_FROM_BYTES:
             brief = f"{READ_TOOL} handle={handle}"
-            notices = [f"{note} {brief}".lstrip(), brief]
+            notices = [f"{note} {brief}".lstrip(), brief, f"{READ_TOOL} {handle}"]
         if handle and max_bytes >= _SENTENCES_FROM_BYTES:
             call = f'Call {READ_TOOL} with handle "{handle}" to read or search the rest.'
             notices = [f"{note} Cut by tidegate from {len(records)} records. {call}".lstrip()]

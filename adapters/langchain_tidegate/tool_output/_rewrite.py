@@ -1,7 +1,7 @@
 """Applies a limit to a tool's result. The middleware and `limit_tool`, sync and async, all decide here."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import ToolMessage
 
@@ -14,6 +14,8 @@ from langchain_tidegate.tool_output._results import map_answers
 from tidegate.tool_output._readback_budgets import fit_together
 from tidegate.tool_output._readback_handles import Scope, utf8_size
 
+Result = TypeVar("Result")
+
 _QUICK_CHARS = 32_000
 _QUICK_BLOCKS = 16
 
@@ -24,6 +26,7 @@ class Call:
 
     id: str | None
     limit: Limit
+    unknown_tool: bool = False
     bad_arguments: bool = False
     """The tool never ran, so an error can only describe what the model sent."""
     returned: bool = False
@@ -41,7 +44,7 @@ def plainly_fits(result: Any, call: Call) -> bool:
     return sum(map(len, texts)) <= _QUICK_CHARS and fit_together(texts, call.limit.rule)
 
 
-def rewrite(result: Any, call: Call, scope: Scope | None = None) -> tuple[Any, Cuts]:
+def rewrite(result: Result, call: Call, scope: Scope | None = None) -> tuple[Result, Cuts]:
     """The result within its limit, and what that took."""
     cuts = Cuts(scope)
     return map_answers(result, call.id, lambda message: _rewrite_message(message, call, cuts)), cuts
@@ -59,7 +62,7 @@ def _rewrite_message(message: ToolMessage, call: Call, cuts: Cuts) -> ToolMessag
         content = cut_content(content, rule, cuts)
     elif message.status != "error":
         content, reply = project_content(content, policy, rule, cuts)
-    elif call.bad_arguments:
+    elif call.bad_arguments or (call.unknown_tool and _names_no_tool(message)):
         content = cut_content(content, argument_errors, cuts)
     elif policy.pass_errors or not policy.include_fields:
         content = cut_content(content, rule, cuts)
@@ -75,6 +78,10 @@ def _rewrite_message(message: ToolMessage, call: Call, cuts: Cuts) -> ToolMessag
     cuts.bytes_removed += max(before - after, 0)
     metadata = {**message.response_metadata, "tidegate": {"bytes_before": before, "bytes_after": after}}
     return message.model_copy(update={"content": content, "artifact": artifact, "response_metadata": metadata})
+
+
+def _names_no_tool(message: ToolMessage) -> bool:
+    return message.text.startswith(f"Error: {message.name} is not a valid tool")
 
 
 def _size(content: Content) -> int:

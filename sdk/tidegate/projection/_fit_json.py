@@ -4,22 +4,18 @@ Each container first chooses the members that stay, at the least size that makes
 what is left among them. Only what could reach the result is measured, so most of a large input is barely looked at.
 """
 
-import math
-from collections.abc import Iterator
 from typing import Any
 
-from tidegate.projection import _ranking
-from tidegate.projection._fit_string import Shorten, fit_string, gap, is_atomic
+from tidegate.projection._choosing import SCRAP_BYTES, choose_fields, choose_items, least_size
+from tidegate.projection._fit_string import Shorten, fit_string, gap
 from tidegate.projection._json import dumps
-from tidegate.projection._members import Members, stub_size
+from tidegate.projection._members import Members
+from tidegate.projection._ranking import is_collection
 from tidegate.projection._values import MAX_DEPTH, TOO_DEEP, size_up_to, to_tree
 from tidegate.projection._words import escaped_size
 
 NOTICE_KEY = "_tidegate"
 
-_PREVIEW_BYTES = 56
-_ITEM_BYTES = 240
-_SCRAP_BYTES = 96
 _REFIT_DEPTH = 3
 
 
@@ -53,7 +49,7 @@ def fit_value(tree: Any, max_bytes: int, *, shorten: Shorten | None = None, noti
 
 def fit_tree(tree: Any, max_bytes: int, shorten: Shorten | None = None) -> Any:
     """A tree that takes at most `max_bytes`, which is at least 2. It shares unchanged parts with `tree`."""
-    if _least_size(tree, 0) <= max_bytes:
+    if least_size(tree, 0) <= max_bytes:
         return _fit(tree, max_bytes, 0, shorten)[0]
     if isinstance(tree, dict | list):
         count = f"…{len(tree)}"
@@ -71,7 +67,7 @@ def _with_notice(tree: Any, notice: str) -> Any:
 
 
 def _fit(tree: Any, budget: int, depth: int, shorten: Shorten | None) -> tuple[Any, int]:
-    """The fitted tree and its size, for a budget of at least `_least_size`."""
+    """The fitted tree and its size, for a budget of at least `least_size`."""
     if depth >= MAX_DEPTH and isinstance(tree, dict | list):
         return TOO_DEEP, len(dumps(TOO_DEEP))
     size = size_up_to(tree, budget, depth)
@@ -81,58 +77,10 @@ def _fit(tree: Any, budget: int, depth: int, shorten: Shorten | None) -> tuple[A
         text = fit_string(tree, budget, shorten)
         return text, len(dumps(text))
     members = Members(tree)
-    choose = _choose_items if _ranking.is_collection(tree) else _choose_fields
-    floors = choose(members, budget, depth + 1)
+    collection = is_collection(tree)
+    floors = (choose_items if collection else choose_fields)(members, budget, depth + 1)
     kept, size = _share(members.values, floors, budget - members.frame, depth + 1, shorten)
-    return members.assemble(kept), members.frame + size
-
-
-def _choose_fields(members: Members, budget: int, depth: int) -> dict[int, int]:
-    """As many of a record's fields as fit, with the bytes set aside for each."""
-    floors: dict[int, int] = {}
-    order = _ranking.fields_by_worth(members.keys or [], members.values)
-    for index in order:
-        floor = _least_size(members.values[index], depth)
-        if members.frame + members.cost(index) + floor <= budget:
-            members.choose(index)
-            floors[index] = floor
-            budget -= floor
-    return floors
-
-
-def _choose_items(members: Members, budget: int, depth: int) -> dict[int, int]:
-    """As many of a collection's items as fit, with the bytes set aside for each."""
-    # A larger budget buys both more items and more of each.
-    most = max(_ITEM_BYTES, 3 * math.isqrt(budget))
-    floors: dict[int, int] = {}
-    left, misses = budget, 0
-    for index in _item_order(members):
-        if index in floors:
-            continue
-        item = members.values[index]
-        room = left - members.frame - members.cost(index)
-        least = _least_size(item, depth)
-        floor = max(least, min(_outline_size(item, most, depth), most))
-        if floor > room and least <= room and (room >= _SCRAP_BYTES or not floors):
-            floor = room
-        elif not floors and len(members.values) > 1 and budget >= 2 * _SCRAP_BYTES:
-            floor = max(least, min(floor, (room - _PREVIEW_BYTES) // 2))
-        if floor <= room:
-            members.choose(index)
-            floors[index] = floor
-            left -= floor
-        elif (misses := misses + 1) > 3:
-            break
-    return floors
-
-
-def _item_order(members: Members) -> Iterator[int]:
-    """Both ends, then items that stand out, taking turns with further ones from the ends."""
-    ends = _ranking.ends_first(len(members.values))
-    for index in _ranking.named_fields(members.keys or []) + _ranking.failures(members.values):
-        yield next(ends, index)
-        yield index
-    yield from ends
+    return members.assemble(kept, mark_last=not collection), members.frame + size
 
 
 def _share(
@@ -151,36 +99,7 @@ def _share(
         if kept[index] is not values[index]:
             unused[index] = share - sizes[index]
     # A log can come back far below its share. Only the top levels try again, or the work would double at each.
-    if len(unused) > 1 and depth <= _REFIT_DEPTH and spare > max(budget // 16, _SCRAP_BYTES):
+    if len(unused) > 1 and depth <= _REFIT_DEPTH and spare > max(budget // 16, SCRAP_BYTES):
         hungry = min(unused, key=unused.__getitem__)
         kept[hungry], sizes[hungry] = _fit(values[hungry], sizes[hungry] + spare, depth, shorten)
     return kept, sum(sizes.values())
-
-
-def _least_size(tree: Any, depth: int) -> int:
-    """The smallest budget in which `tree` can say what it was."""
-    if isinstance(tree, dict | list):
-        if depth >= MAX_DEPTH:
-            return len(dumps(TOO_DEEP))
-        limit = stub_size(tree) if tree else 2
-    elif isinstance(tree, str) and not is_atomic(tree):
-        limit = _PREVIEW_BYTES if depth else len(dumps(gap(len(tree))))
-    else:
-        return len(dumps(tree))
-    return min(size_up_to(tree, limit, depth), limit)
-
-
-def _outline_size(tree: Any, limit: int, depth: int) -> int:
-    """The size of `tree` with long strings previewed and one item of each array, measured no further than `limit`."""
-    if not isinstance(tree, dict | list) or not tree or depth >= MAX_DEPTH:
-        return _least_size(tree, depth)
-    if isinstance(tree, list):
-        frame = 2 if len(tree) == 1 else stub_size(tree) + 1
-        outline = frame + _outline_size(tree[0], limit - frame, depth + 1) + _PREVIEW_BYTES * (len(tree) > 1)
-        return min(outline, size_up_to(tree, outline, depth))
-    total = 1
-    for key, value in tree.items():
-        if total > limit:
-            break
-        total += len(dumps(key)) + 2 + _outline_size(value, limit - total, depth + 1)
-    return total

@@ -15,7 +15,9 @@ _LONGEST_WORD_CHARS = 24
 
 def is_atomic(text: str) -> bool:
     """Whether a part of `text` could be mistaken for another value: a short text, or an id, a path or a URL."""
-    return len(text) <= _SHORT_TEXT_CHARS or (len(text) <= _IDENTIFIER_CHARS and len(text.split(maxsplit=1)) == 1)
+    if len(text) <= _SHORT_TEXT_CHARS:
+        return True
+    return len(text) <= _IDENTIFIER_CHARS and text.isascii() and text.isprintable() and " " not in text
 
 
 def gap(length: int) -> str:

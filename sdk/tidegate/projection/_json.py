@@ -47,7 +47,7 @@ def parse(text: str) -> Any:
 def dumps(tree: Any) -> bytes:
     """The tree as compact JSON in valid UTF-8. Lone surrogates are escaped."""
     try:
-        return orjson.dumps(tree, default=_fragment)
+        return orjson.dumps(tree, _fragment, orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError:
         # orjson refuses lone surrogates, integers beyond 64 bits, repeated keys and deep nesting.
         return _dumps_anything(tree)
@@ -109,4 +109,4 @@ def _scalar(value: Any) -> bytes:
     if type(value) is int and value.bit_length() > 63:
         # `str` refuses integers of more than 4,300 digits.
         return str(Decimal(value)).encode()
-    return orjson.dumps(value, default=_fragment)
+    return orjson.dumps(value, _fragment, orjson.OPT_PASSTHROUGH_DATACLASS)

@@ -10,11 +10,14 @@ from tidegate.projection._fit_string import is_atomic
 _LONG_MAP_KEYS = 48
 _MOST_FAILURES = 200
 
-_NAMING_KEYS = frozenset({"id", "name", "title", "key", "number", "path", "version", "content", "text"})
+_NAMING_WORDS = ("name", "title", "id", "key", "number", "path", "version")
+_NAMING_KEYS = frozenset(_NAMING_WORDS)
 _ERROR_WORDS = ("error", "errors", "exception", "failure", "failures")
 _STATUS_WORDS = ("status", "state", "phase", "result", "outcome", "conclusion", "level", "severity", "action")
 _SUCCESS_WORDS = ("ok", "success", "passed", "healthy")
-_TELLING_KEYS = frozenset({*_ERROR_WORDS, *_STATUS_WORDS, *_SUCCESS_WORDS, "message", "reason", "code", "exitcode"})
+_TELLING_KEYS = frozenset(
+    {*_ERROR_WORDS, *_STATUS_WORDS, *_SUCCESS_WORDS, "message", "reason", "code", "exitcode", "content", "text"}
+)
 
 
 def _spellings(*words: str) -> frozenset[str]:
@@ -53,6 +56,11 @@ def named_fields(keys: list[str]) -> list[int]:
     return [index for index, key in enumerate(keys) if key in _NAMING_KEYS or key in _TELLING_KEYS]
 
 
+def headline(fields: dict[str, Any]) -> str | None:
+    """The key that best names an object or tells its state."""
+    return next((key for key in (*_NAMING_WORDS, *_STATUS_WORDS, "message") if key in fields), None)
+
+
 def fields_by_worth(keys: list[str], values: list[Any]) -> list[int]:
     """A record's field indexes: what names it, its state, short values, long or nested ones, then empty ones."""
     return sorted(ends_first(len(keys)), key=lambda index: _rank(keys[index], values[index]))
@@ -60,15 +68,15 @@ def fields_by_worth(keys: list[str], values: list[Any]) -> list[int]:
 
 def _rank(key: str, value: Any) -> int:
     if value is None or value in ("", [], {}):
-        return 5
+        return 6
     word = key.replace("_", "").lower()
     if word in _NAMING_KEYS:
         return 0
+    if word not in _ERROR_WORDS and isinstance(value, dict) and (inner := headline(value)):
+        return 2 if inner in _NAMING_KEYS else 3
     if word in _TELLING_KEYS:
         return 1
-    if isinstance(value, dict):
-        return 4 if _NAMING_KEYS.isdisjoint(value) else 2
-    return 4 if isinstance(value, list) or (isinstance(value, str) and not is_atomic(value)) else 3
+    return 5 if isinstance(value, dict | list) or (isinstance(value, str) and not is_atomic(value)) else 4
 
 
 def _reports_failure(item: Any, *, nested: bool = False) -> bool:

@@ -1,0 +1,272 @@
+import json
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Annotated, Any
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from langchain.agents.middleware import PIIMiddleware
+from langchain.tools import ToolRuntime
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
+from langgraph.types import Command
+from pydantic import BaseModel, field_validator
+
+from langchain_tidegate import ToolOutputMiddleware
+from tests.adapters.tool_output.helpers import IMAGE, LOG, Runner, handle_in, returning, size
+from tests.projection.helpers import small_values, strict
+from tidegate.projection import Policy
+from tidegate.tool_output import Rule, with_rules
+
+ROW = {"id": 1, "secret": "CANARY"}
+ROWS = [{"id": i, "content": "some words " * 20, "secret": "CANARY"} for i in range(300)]
+
+
+def allowing(*fields, default=None, **options):
+    policy = Policy(include_fields=fields or ["id"], **options)
+    return ToolOutputMiddleware({"fetch": policy}, **({"default": default} if default else {}))
+
+
+def records(message):
+    assert "CANARY" not in repr(message)
+    return strict(message.text)["records"]
+
+
+@dataclass
+class Line:
+    total: Decimal
+    secret: str = "CANARY"
+
+
+class Order(BaseModel):
+    on: date = date(2025, 1, 2)
+    line: Line = Line(Decimal("9.90"))
+    secret: str = "CANARY"
+
+
+class Orders(BaseTool):
+    name: str = "fetch"
+    description: str = "Fetch."
+    calls: int = 0
+
+    def _run(self, run_manager=None):
+        assert run_manager is not None
+        self.calls += 1
+        return [Order()]
+
+
+class AsyncOrders(Orders):
+    async def _arun(self, run_manager=None):
+        return self._run(run_manager)[:1]
+
+
+async def orders():
+    return [Order()]
+
+
+@pytest.mark.parametrize(
+    "fetch",
+    [
+        returning([Order()]),
+        returning(Order()),
+        returning((Order().model_dump(),)),
+        returning([Order()], coroutine=orders),
+        returning(([Order()], "artifact"), response_format="content_and_artifact"),
+        Orders(),
+        AsyncOrders(),
+    ],
+)
+def test_python_values_are_projected_and_never_reach_callbacks(run, fetch):
+    class Spy(BaseCallbackHandler):
+        def on_tool_end(self, output, **kwargs):
+            seen.append(output.text)
+
+    seen = []
+    message = run(fetch, allowing("on", "line.total"), callbacks=[Spy()])
+    assert records(message) == json.loads(seen[0]) == [{"on": "2025-01-02", "line": {"total": "9.90"}}]
+
+
+def test_the_tool_keeps_its_state_and_its_own_behaviour(run):
+    fetch = Orders()
+    run(fetch, allowing())
+    assert fetch.calls == 1
+    assert fetch.invoke({}) == [Order()]
+
+
+def test_injected_arguments_still_arrive(run):
+    @tool
+    def fetch(runtime: ToolRuntime[Any, Any], config: RunnableConfig, call: Annotated[str, InjectedToolCallId]):
+        """Fetch."""
+        return {"id": [runtime.tool_call_id, config["configurable"]["thread_id"], call]}
+
+    assert records(run(fetch, allowing(), thread="t")) == [{"id": ["c0", "t", "c0"]}]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ROW,
+        json.dumps([ROW], indent=2),
+        "\ufeff" + json.dumps(ROW) + "\r\n",
+        [{"type": "text", "text": json.dumps(ROW)}],
+        [{"type": "text", "text": json.dumps(ROW), "id": "block-1"}],
+        [{"type": "file", **ROW}],
+        [{"type": "text", "text": "CANARY", "id": 1}],
+        ToolMessage([{"type": "file", **ROW}], tool_call_id="c0"),
+        Command(update={"messages": [{"role": "tool", "content": json.dumps(ROW), "tool_call_id": "c0"}]}),
+    ],
+)
+def test_every_shape_that_holds_records(run, reply):
+    assert records(run(returning(reply), allowing())) == [{"id": 1}]
+
+
+def test_json_lines_empty_lists_and_numbers_as_spelled(run):
+    assert records(run(returning([]), allowing())) == []
+    message = run(returning('{"id":1.10}\n{"id":123456789012345678901234567890}\n'), allowing(strip_metadata=True))
+    assert message.text == '{"records":[{"id":1.10},{"id":123456789012345678901234567890}]}'
+
+
+@pytest.mark.parametrize("encode", [dict, json.dumps])
+def test_records_in_a_wrapped_reply(run, encode):
+    middleware = allowing(records_path="hits.hits")
+    assert records(run(returning(encode({"token": "CANARY", "hits": {"hits": [ROW]}})), middleware)) == [{"id": 1}]
+    assert "Withheld" in run(returning(encode({"id": "CANARY"})), middleware).text
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "id=1 CANARY",
+        '"CANARY"',
+        json.dumps([ROW])[:-1],
+        repr(ROW),
+        [ROW, "CANARY"],
+        ["CANARY"],
+        [[ROW]],
+        b"CANARY",
+        None,
+        ValueError("CANARY"),
+        [{"type": "text", "text": "CANARY"}],
+        [{**IMAGE, "base64": "CANARY"}],
+        ToolMessage("CANARY", tool_call_id="c0", artifact={"structured_content": ROW}),
+    ],
+    ids=repr,
+)
+def test_what_is_not_records_is_withheld_and_the_model_is_told(run, reply):
+    message = run(returning(reply), allowing("id", "text", "base64"))
+    assert message.text.startswith("[Withheld by tidegate")
+    assert "CANARY" not in repr(message)
+
+
+def test_records_beside_other_parts_pass_alone(run):
+    message = run(returning([*({"type": "text", "text": t} for t in (json.dumps(ROW), "CANARY")), IMAGE]), allowing())
+    assert (records(message), len(message.content)) == ([{"id": 1}], 1)
+    assert "withheld" in json.loads(message.text)["_tidegate"]
+
+
+def test_without_an_allowlist_other_results_are_only_cut(run):
+    middleware = ToolOutputMiddleware({"fetch": Policy(max_response_bytes=500)})
+    assert run(returning("no rows"), middleware).text == "no rows"
+    assert run(returning([IMAGE]), middleware).content == [IMAGE]
+    assert size(run(returning(LOG), middleware)) <= 500
+
+
+class Checked(BaseModel):
+    value: str
+
+    @field_validator("value")
+    @classmethod
+    def _refuse(cls, value):
+        raise ValueError(f"bad {value}")
+
+
+@tool("fetch")
+def failing(how: int):
+    """Fail."""
+    if how == 1:
+        raise ToolException("CANARY")
+    if how == 2:
+        return ToolMessage(json.dumps({"id": "CANARY"}), tool_call_id="c0", status="error")
+    return Checked(value="CANARY")
+
+
+failing.handle_tool_error = True
+
+
+@pytest.mark.parametrize("how", [1, 2, 3], ids=["handled", "own message", "validation in the body"])
+def test_error_text_is_withheld_unless_the_user_opts_in(run, how):
+    message = run(failing, allowing(), {"how": how})
+    assert (message.status, "CANARY" in repr(message), "withheld" in message.text) == ("error", False, True)
+    assert "CANARY" in run(failing, allowing(pass_errors=True), {"how": how}).text
+
+
+def test_argument_errors_pass_under_the_default(run):
+    middleware = allowing(max_response_bytes=200, default=Rule(max_bytes=900, truncation="head_tail"))
+    message = run(failing, middleware, {"how": "x" * 50_000})
+    assert "valid integer" in message.text
+    assert 200 < size(message) <= 900
+
+
+def test_the_model_is_told_of_a_tool_that_does_not_exist(run):
+    [message] = run.step([failing], ToolOutputMiddleware({"*": Policy(include_fields=["id"])}), ["fecth"])
+    assert "not a valid tool" in message.text
+
+
+def test_a_policy_without_a_budget_takes_the_defaults(run):
+    def words(text):
+        return len(text.split())
+
+    assert 900 < size(run(returning(ROWS), allowing(default=Rule(max_bytes=1_000)))) <= 1_000
+    message = run(returning(ROWS[:9]), allowing("id", "content", default=Rule(max_tokens=100, tokenizer=words)))
+    assert 80 < words(message.text) <= 100
+    assert records(message)
+
+
+def test_a_rule_in_context_changes_the_size_and_not_the_allowlist(run):
+    middleware = allowing(max_response_bytes=400)
+    with with_rules({"fetch": Rule()}):
+        assert len(records(run(returning(ROWS), middleware))) == 300
+    with with_rules({"fetch": Rule(max_bytes=900, truncation="tail")}):
+        message = run(returning(ROWS), middleware)
+    assert records(message)[0] == {"id": 0}
+    assert 800 < size(message) <= 900
+
+
+@pytest.mark.parametrize("max_bytes", [256, 2_000])
+def test_read_back_holds_every_record_and_only_allowed_fields(run, max_bytes):
+    middleware = allowing(max_response_bytes=max_bytes)
+    message = run(returning(ROWS), middleware)
+    assert size(message) <= max_bytes
+    assert strict(message.text)["_nexus"]["has_more"]
+    assert json.loads(run.read_all(middleware, handle_in(message)))["records"] == [{"id": i} for i in range(300)]
+
+
+def test_inner_middleware_redacts_whole_values_before_they_are_trimmed(run):
+    stack = [allowing("content", max_response_bytes=330), PIIMiddleware("email", apply_to_tool_results=True)]
+    message = run(returning({"content": "somebody@example.com," * 99, "on": date.min}), stack)
+    assert "REDACTED" in message.text
+    assert "some" not in message.text
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(small_values, max_size=4),
+    st.integers(256, 1_200),
+    st.sampled_from([list, json.dumps, lambda rows: [{"type": "text", "text": json.dumps(row)} for row in rows]]),
+)
+def test_no_field_outside_the_allowlist_reaches_the_message_its_artifact_or_read_back(contents, max_bytes, encode):
+    rows = [{"content": item, "CANARY": item, "user": [{"id": 1, "key": "CANARY"}, "CANARY"]} for item in contents]
+    fetch = returning((encode(rows), {"structured_content": {"result": rows}}), response_format="content_and_artifact")
+    middleware, run = allowing("content", "user.id", max_response_bytes=max_bytes), Runner()
+    message = run(fetch, middleware)
+    reply = strict(message.text)
+    assert size(message) <= max_bytes
+    assert message.artifact == {"structured_content": reply}
+    assert "CANARY" not in repr(message)
+    if reply["_nexus"]["truncated"]:
+        reply = strict(run.read_all(middleware, handle_in(message)))
+    assert reply["records"] == [{"content": item, "user": [{"id": 1}]} for item in contents]

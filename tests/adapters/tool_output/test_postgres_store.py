@@ -1,0 +1,77 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import psycopg
+import pytest
+from langchain.agents import create_agent
+from langgraph.store.postgres import AsyncPostgresStore, PostgresStore
+from psycopg.conninfo import make_conninfo
+
+from langchain_tidegate import ToolOutputMiddleware
+from langchain_tidegate.testing import ScriptedChatModel
+from tests.adapters.tool_output.helpers import LOG, Runner, calling, handle_in, returning
+from tidegate import Principal
+
+TEXT = "\0\ud800🚀\n" + LOG
+
+WORKER = """
+import sys
+from langgraph.store.postgres import PostgresStore
+from langchain_tidegate import ToolOutputMiddleware
+from tests.adapters.tool_output.helpers import Runner
+
+with PostgresStore.from_conn_string(sys.argv[1]) as store:
+    print(ascii(Runner().read_all(ToolOutputMiddleware(), sys.argv[2], account="acme", thread="t", store=store)))
+"""
+
+
+@pytest.fixture
+def url(postgres_url, postgres_schema):
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {postgres_schema}")
+    url = make_conninfo(postgres_url, options=f"-c search_path={postgres_schema}")
+    with PostgresStore.from_conn_string(url) as store:
+        store.setup()
+    return url
+
+
+async def answer(store, call):
+    model = ScriptedChatModel(script=[calling(call), "done"])
+    agent = create_agent(model, [returning(TEXT)], middleware=[ToolOutputMiddleware()], store=store)
+    config = {"configurable": {"thread_id": "t"}}
+    return (await agent.ainvoke({"messages": ["go"]}, config, context=Principal(account_id="acme")))["messages"][2]
+
+
+def read_in_another_process(url, handle):
+    command = [sys.executable, "-c", WORKER, url, handle]
+    return subprocess.run(command, capture_output=True, text=True, check=True, cwd=Path(__file__).parents[3]).stdout
+
+
+async def test_another_worker_reads_what_the_async_store_saved(url):
+    async with AsyncPostgresStore.from_conn_string(url) as store:
+        handle = handle_in(await answer(store, "fetch"))
+        assert read_in_another_process(url, handle) == f"{TEXT!a}\n"
+        read = ("read_tool_output", {"handle": handle})
+        assert (await answer(store, read)).text.startswith(TEXT[:99])
+        assert await ToolOutputMiddleware().aerase_thread("other", account_id="acme", store=store) == 0
+        assert await ToolOutputMiddleware().aerase_account("acme", store=store) == 1
+        assert "expired" in (await answer(store, read)).text
+
+
+def test_the_sync_store_serves_sync_and_async_agents(run, url):
+    with PostgresStore.from_conn_string(url) as writer, PostgresStore.from_conn_string(url) as reader:
+        handle = handle_in(run(returning(TEXT), account="acme", store=writer))
+        assert run.read_all(ToolOutputMiddleware(), handle, account="acme", store=reader) == TEXT
+        assert ToolOutputMiddleware().erase_account("acme", store=reader) == 1
+
+
+@pytest.mark.parametrize(("ttl_minutes", "expected"), [(None, 60), (5, 5)])
+def test_originals_expire_with_the_stores_ttl(url, ttl_minutes, expected):
+    run, middleware = Runner(), ToolOutputMiddleware(ttl_minutes=ttl_minutes)
+    with PostgresStore.from_conn_string(url, ttl={"default_ttl": 60}) as store:
+        handle = handle_in(run(returning(TEXT), middleware, store=store))
+        rows = store.conn.execute("UPDATE store SET expires_at = now() - interval '1 second' RETURNING ttl_minutes")
+        assert rows.fetchall() == [{"ttl_minutes": expected}]
+        store.sweep_ttl()
+        assert "expired" in run.read(middleware, handle, store=store)
