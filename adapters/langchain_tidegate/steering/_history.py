@@ -1,10 +1,10 @@
 """Presents LangChain messages to the placement rules."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
+import orjson
+from langchain_core.messages import BaseMessage
 
 from tidegate.steering._placement import Speaker
 
@@ -15,7 +15,6 @@ _SPEAKERS: dict[str, Speaker] = {
 }
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _INCIDENTAL_KEYS = ("id", "index", "cache_control")
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
 
 
 def speaker_of(message: BaseMessage) -> Speaker:
@@ -49,32 +48,35 @@ class MessageHistory:
     def speaker(self, index: int) -> Speaker:
         return speaker_of(self._messages[index])
 
-    def fingerprint(self, index: int) -> bytes:
-        """Stored anchors are digests of this, so a change here loses them."""
-        message = self._messages[index]
-        speaker, content = speaker_of(message), message.content
-        extras: list[Any] = []
-        if not isinstance(content, str):
-            # Clients drop a reply's reasoning and provider blocks when they resend it, but keep users' attachments.
-            if speaker != "assistant":
-                extras = [_essentials(block) for block in content if text_of(block) is None]
-            content = "".join(text_of(block) or "" for block in content)
-        if speaker == "assistant" and isinstance(message, AIMessage):
-            extras = [(call["name"], call["args"]) for call in message.tool_calls]
-        return f"{speaker}\n{_encoded(extras) if extras else ''}\n{content}".encode(errors="surrogatepass")
+    def find(self, message_id: str) -> list[int]:
+        return [index for index, message in enumerate(self._messages) if message.id == message_id]
+
+    def fingerprints(self, start: int, stop: int) -> Iterable[bytes]:
+        return map(_fingerprint, self._messages[start:stop])
 
     def omits(self, message_id: str) -> bool:
-        return any(message.id == message_id for message in self._conversation) and not any(
-            message.id == message_id for message in self._messages
-        )
+        return message_id in [message.id for message in self._conversation] and not self.find(message_id)
+
+
+def _fingerprint(message: BaseMessage) -> bytes:
+    """Stored anchors are digests of these bytes, so they are part of the stored format."""
+    speaker, content = speaker_of(message), message.content
+    extras: list[Any] = []
+    if speaker == "assistant":
+        # Clients drop a reply's reasoning and provider blocks when they resend it, but keep users' attachments.
+        extras = [(call["name"], call["args"]) for call in getattr(message, "tool_calls", ())]
+    elif not isinstance(content, str):
+        extras = [_essentials(block) for block in content if text_of(block) is None]
+    text = content if isinstance(content, str) else "".join(text_of(block) or "" for block in content)
+    return f"{speaker}\n{text}".encode("utf-8", "surrogatepass") + (b"\xff" + _encoded(extras) if extras else b"")
 
 
 def _essentials(block: Any) -> Any:
     return {key: block[key] for key in block if key not in _INCIDENTAL_KEYS} if isinstance(block, dict) else block
 
 
-def _encoded(value: object) -> str:
+def _encoded(value: object) -> bytes:
     try:
-        return _canonical(value)
-    except TypeError:  # keys that JSON cannot hold or sort
-        return ascii(value)
+        return orjson.dumps(value, str, orjson.OPT_SORT_KEYS)
+    except TypeError:  # lone surrogates, huge integers, or keys that are not text
+        return ascii(value).encode()

@@ -4,7 +4,7 @@ Each rule takes all of a conversation's overlays and returns those that it chang
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from tidegate.steering._errors import OverlayLimitError, UnknownOverlayError
 from tidegate.steering._models import (
@@ -18,8 +18,7 @@ from tidegate.steering._models import (
 )
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Anchor:
+class Anchor(NamedTuple):
     """The last message of the request that pinned an overlay."""
 
     length: int
@@ -29,20 +28,26 @@ class Anchor:
     speaker: str
     message_id: str | None
 
+    def __repr__(self) -> str:
+        return f"Anchor(length={self.length})"
 
-@dataclass(frozen=True, slots=True)
-class Overlay:
+
+class Overlay(NamedTuple):
     """One id's latest revision. A deactivated overlay keeps its slot and revision, and loses its text and anchor."""
 
-    overlay_id: str = field(repr=False)
+    overlay_id: str
     revision: int
     slot: int
     placement: PlacementKind
     policy: AnchorMissingPolicy
     reason: str
     role: Role
-    text: str = field(repr=False)
-    anchor: Anchor | None = field(default=None, repr=False)
+    text: str
+    anchor: Anchor | None = None
+
+    def __repr__(self) -> str:
+        # Error trackers record the reprs of a traceback's local variables.
+        return f"Overlay(slot={self.slot}, revision={self.revision}, reason={self.reason!r})"
 
     @property
     def active(self) -> bool:
@@ -56,12 +61,8 @@ class Overlay:
         return State(overlay_id=self.overlay_id, revision=self.revision, slot_ordinal=self.slot, active=self.active)
 
 
-def find(overlays: Sequence[Overlay], overlay_id: str) -> Overlay | None:
-    return next((overlay for overlay in overlays if overlay.overlay_id == overlay_id), None)
-
-
 def put(overlays: Sequence[Overlay], request: PutRequest) -> list[Overlay]:
-    old = find(overlays, request.overlay_id)
+    old = _find(overlays, request.overlay_id)
     new = Overlay(
         overlay_id=request.overlay_id,
         revision=old.revision if old else 0,
@@ -74,29 +75,33 @@ def put(overlays: Sequence[Overlay], request: PutRequest) -> list[Overlay]:
         text=request.message.text,
     )
     if old and old.placement is new.placement:
-        new = replace(new, slot=old.slot, anchor=old.anchor)
+        new = new._replace(slot=old.slot, anchor=old.anchor)
     if new == old:
         return []
     _check_caps([new, *(overlay for overlay in overlays if overlay.active and overlay is not old)])
-    return [replace(new, revision=new.revision + 1)]
+    return [new._replace(revision=new.revision + 1)]
 
 
 def deactivate(overlays: Sequence[Overlay], overlay_id: str) -> list[Overlay]:
-    old = find(overlays, overlay_id)
+    old = _find(overlays, overlay_id)
     if old is None:
         raise UnknownOverlayError("This conversation has no overlay with that id. writer.states() lists those it has.")
-    return [replace(old, revision=old.revision + 1, text="", anchor=None)] if old.active else []
+    return [old._replace(revision=old.revision + 1, text="", anchor=None)] if old.active else []
 
 
 def pin(overlays: Sequence[Overlay], anchor: Anchor) -> list[Overlay]:
     """Pin the overlays that wait for it. The first pin wins, so that workers who race agree."""
-    return [replace(overlay, anchor=anchor) for overlay in overlays if overlay.awaits_pin]
+    return [overlay._replace(anchor=anchor) for overlay in overlays if overlay.awaits_pin]
 
 
 def merged(overlays: Sequence[Overlay], changed: Sequence[Overlay]) -> list[Overlay]:
     """The conversation after a change, in slot order."""
     by_id = {overlay.overlay_id: overlay for overlay in (*overlays, *changed)}
     return sorted(by_id.values(), key=lambda overlay: overlay.slot)
+
+
+def _find(overlays: Sequence[Overlay], overlay_id: str) -> Overlay | None:
+    return next((overlay for overlay in overlays if overlay.overlay_id == overlay_id), None)
 
 
 def _check_caps(active: Sequence[Overlay]) -> None:

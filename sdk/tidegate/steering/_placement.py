@@ -22,11 +22,14 @@ class History(Protocol):
 
     def speaker(self, index: int) -> Speaker: ...
 
-    def fingerprint(self, index: int) -> bytes:
-        """What the message says, without ids or anything else that changes when a client resends it."""
+    def find(self, message_id: str) -> list[int]:
+        """The indexes of the messages with this id."""
+
+    def fingerprints(self, start: int, stop: int) -> Iterable[bytes]:
+        """What each of these messages says, without ids or whatever else changes when a client resends it."""
 
     def omits(self, message_id: str) -> bool:
-        """Whether a message that this request lacks is known to be elsewhere in the conversation."""
+        """Whether the conversation is known to have this message, and this request leaves it out."""
 
 
 @dataclass(slots=True)
@@ -93,7 +96,7 @@ def _index_by_id(anchor: Anchor, history: History) -> int | None:
     if anchor.length <= len(history) and history.message_id(anchor.length - 1) == anchor.message_id:
         matches = [anchor.length - 1]
     else:
-        matches = [index for index in range(len(history)) if history.message_id(index) == anchor.message_id]
+        matches = history.find(anchor.message_id)
     return matches[0] if len(matches) == 1 and history.speaker(matches[0]) == anchor.speaker else None
 
 
@@ -101,8 +104,7 @@ def _digests(history: History, lengths: Iterable[int]) -> dict[int, str]:
     """The digest of the first n messages for each n, in one pass."""
     running, done, digests = hashlib.sha256(), 0, {}
     for length in sorted(lengths):
-        for index in range(done, length):
-            fingerprint = history.fingerprint(index)
+        for fingerprint in history.fingerprints(done, length):
             running.update(b"%d:%b" % (len(fingerprint), fingerprint))
         digests[length], done = running.hexdigest(), length
     return digests

@@ -1,0 +1,16 @@
+import pytest
+
+from tests.steering.helpers import SCOPE, any_store
+from tidegate.steering import MemorySteeringStore
+
+__all__ = ["any_store"]
+
+
+@pytest.fixture
+def store():
+    return MemorySteeringStore()
+
+
+@pytest.fixture
+def writer(store):
+    return store.writer(**SCOPE)

@@ -1,0 +1,199 @@
+"""Steering beside other middleware, in the orders that work and those that are refused."""
+
+import pytest
+from deepagents import create_deep_agent
+from deepagents.backends import StateBackend
+from deepagents.middleware import FilesystemMiddleware
+from deepagents.middleware import SummarizationMiddleware as RequestSummarizer
+from langchain.agents.middleware import (
+    ClearToolUsesEdit,
+    ContextEditingMiddleware,
+    HumanInTheLoopMiddleware,
+    ModelFallbackMiddleware,
+    ModelRetryMiddleware,
+    SummarizationMiddleware,
+    TodoListMiddleware,
+    dynamic_prompt,
+    wrap_model_call,
+)
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from langchain_tidegate import SteeringMiddleware
+from langchain_tidegate.testing import call_tool, check_overlay_hidden
+from tests.adapters.steering.helpers import (
+    CALLER,
+    CANARY,
+    CONFIG,
+    asay,
+    assert_append_only,
+    block,
+    calls,
+    holders,
+    look_up,
+    say,
+    scripted,
+    seen,
+    steered_agent,
+)
+from tests.steering.helpers import PREFIX, TAIL, overlay, told
+from tidegate import ConfigurationError, Principal
+from tidegate.steering import AnchorMissingError, OverlayLostError
+
+EITHER_SIDE = pytest.mark.parametrize("side", ["before", "after"])
+SUMMARISERS = {
+    "state, before": ("before", SummarizationMiddleware),
+    "state, after": ("after", SummarizationMiddleware),
+    "request, before": ("before", lambda model, **options: RequestSummarizer(model, backend=StateBackend(), **options)),
+}
+
+
+@dynamic_prompt
+def replace_prompt(request):
+    return "A fresh prompt."
+
+
+@wrap_model_call
+def keep_last_message(request, handler):
+    return handler(request.override(messages=request.messages[-1:]))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize(("side", "summariser"), SUMMARISERS.values(), ids=SUMMARISERS)
+def test_the_policy_applies_once_the_anchor_is_summarised(store, writer, side, summariser, strict):
+    model, summary_model, saver = scripted(), scripted("They chatted."), InMemorySaver()
+    middleware = summariser(summary_model, trigger=("messages", 31), keep=("messages", 4))
+    neighbours = {"before": [FilesystemMiddleware()], "after": []}
+    neighbours[side].append(middleware)
+    agent = steered_agent(model, store, checkpointer=saver, **neighbours)
+    say(agent, "turn 1")
+    writer.put(overlay("rule", CANARY, TAIL, strict=strict))
+    for turn in range(2, 16):
+        say(agent, f"turn {turn}")
+    assert holders(model.requests[-1], CANARY) == [2]
+
+    if strict:
+        with pytest.raises(AnchorMissingError):
+            say(agent, "turn 16")
+        assert len(model.requests) == 15
+    else:
+        check_overlay_hidden(agent, {"messages": ["turn 16"]}, CONFIG, text=CANARY, context=CALLER)
+        assert seen(model.requests[-1])[0] == ("system", CANARY)
+        assert holders(model.requests[-1], "They chatted.") == [1]
+    assert "turn 2" in repr(summary_model.requests)
+    assert CANARY not in repr([summary_model.requests, saver.blobs, saver.writes])
+
+
+@pytest.mark.parametrize("between", [[], [TodoListMiddleware()]], ids=["next", "further in"])
+@pytest.mark.parametrize("last", [[], [ModelRetryMiddleware()]], ids=["last", "not last"])
+@pytest.mark.parametrize(
+    "saver", [FilesystemMiddleware(), RequestSummarizer(scripted(), backend=StateBackend())], ids=type
+)
+async def test_middleware_that_saves_the_request_is_refused_inside(store, saver, between, last):
+    model = scripted()
+    agent = steered_agent(model, store, after=[*between, saver, *last])
+    with pytest.raises(ConfigurationError, match="List SteeringMiddleware after it"):
+        say(agent, "hi")
+    with pytest.raises(ConfigurationError, match=saver.name):
+        await asay(agent, "hi")
+    assert model.requests == []
+
+
+@pytest.mark.parametrize(("dropper", "placement"), [(replace_prompt, PREFIX), (keep_last_message, TAIL)])
+def test_middleware_that_drops_an_overlay_is_refused_inside_and_fine_outside(store, writer, dropper, placement):
+    model, history = scripted(), ["one", ("ai", "ok"), "two"]
+    say(steered_agent(model, store, after=[dropper]), *history)
+    writer.put(overlay("rule", CANARY, placement))
+    say(steered_agent(model, store), "one")
+
+    with pytest.raises(OverlayLostError, match="List SteeringMiddleware after") as caught:
+        say(steered_agent(model, store, after=[TodoListMiddleware(), dropper]), *history)
+    say(steered_agent(model, store, before=[dropper]), *history)
+
+    assert CANARY not in told(caught.value)
+    assert [holders(request, CANARY) for request in model.requests] == [[], [0], [0]]
+
+
+def test_a_second_steering_middleware_is_refused(store):
+    class Second(SteeringMiddleware):
+        pass
+
+    with pytest.raises(ConfigurationError, match="one SteeringMiddleware"):
+        say(steered_agent(scripted(), store, after=[Second(store)]), "hi")
+
+
+@EITHER_SIDE
+def test_middleware_that_adds_to_the_prompt_or_clears_results(store, writer, side):
+    writer.put(overlay("a", "Prefix."))
+    writer.put(overlay("b", CANARY, TAIL, strict=True))
+    model = scripted(calls(1), "done")
+    neighbours = [TodoListMiddleware(), ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=0)])]
+    say(steered_agent(model, store, **{side: neighbours}), "hi")
+    request = model.requests[1]
+    assert [message.type for message in request] == ["system", "human", "ai", "tool"]
+    assert (holders(request, "Prefix."), holders(request, CANARY), holders(request, "[cleared]")) == ([0], [1], [3])
+
+
+@EITHER_SIDE
+async def test_retries_and_fallbacks_send_the_same_request(store, writer, side):
+    writer.put(overlay("a", CANARY))
+    writer.put(overlay("b", CANARY, TAIL))
+    primary, backup = scripted(*[TimeoutError()] * 4), scripted()
+    retry = ModelRetryMiddleware(max_retries=1, initial_delay=0, on_failure="error")
+    agent = steered_agent(primary, store, **{side: [ModelFallbackMiddleware(backup), retry]})
+    say(agent, "hi")
+    await asay(agent, "hi")
+    expected = [("system", CANARY), ("human", f"hi\n\n{block(CANARY)}")]
+    assert [seen(request) for request in primary.requests + backup.requests] == [expected] * 6
+
+
+def test_an_outer_retry_turns_a_refusal_into_a_reply_so_steering_goes_first(store, writer, caplog):
+    writer.put(overlay(CANARY, CANARY, TAIL, strict=True))
+    model, retry = scripted(), [ModelRetryMiddleware(max_retries=0)]
+    say(steered_agent(model, store), "one")
+    with pytest.raises(AnchorMissingError):
+        say(steered_agent(model, store, after=retry), "other")
+    caplog.clear()
+    reply = say(steered_agent(model, store, before=retry), "other")["messages"][-1].text
+    assert "AnchorMissingError" in reply
+    assert CANARY not in reply
+    assert "refuse" in caplog.text
+    assert len(model.requests) == 1
+
+
+@EITHER_SIDE
+@pytest.mark.parametrize("decision", ["approve", "reject"])
+def test_a_put_while_a_person_reviews_a_call(store, writer, side, decision):
+    writer.put(overlay("a", f"{CANARY} early", TAIL, strict=True))
+    model, review = scripted(calls(1), "done"), HumanInTheLoopMiddleware({"look_up": True})
+    agent = steered_agent(model, store, checkpointer=InMemorySaver(), **{side: [review]})
+    assert CANARY not in repr(say(agent, "hi")["__interrupt__"])
+
+    writer.put(overlay("b", f"{CANARY} late", TAIL, strict=True))
+    check_overlay_hidden(
+        agent, Command(resume={"decisions": [{"type": decision}]}), CONFIG, text=CANARY, context=CALLER
+    )
+
+    assert_append_only(model.requests)
+    assert holders(model.requests[1], CANARY) == [0, 3]
+
+
+def test_a_deep_agent_and_its_subagent(store, writer):
+    writer.put(overlay("a", f"{CANARY} prefix"))
+    writer.put(overlay("b", f"{CANARY} anchored", TAIL, strict=True))
+    lead = scripted(call_tool("task", description="Find order 1.", subagent_type="clerk"), "Found.", "Bye.")
+    clerk = scripted(calls(1), "Shipped.")
+    subagent = {"name": "clerk", "description": "Finds orders.", "system_prompt": "You find orders.", "model": clerk}
+    agent = create_deep_agent(
+        lead,
+        subagents=[subagent | {"tools": [look_up], "middleware": [SteeringMiddleware(store)]}],
+        middleware=[SteeringMiddleware(store)],
+        context_schema=Principal,
+        checkpointer=InMemorySaver(),
+    )
+    for question in ["Where is order 1?", "Thanks."]:
+        check_overlay_hidden(agent, {"messages": [question]}, CONFIG, text=CANARY, context=CALLER)
+
+    assert [holders(request, CANARY) for request in lead.requests] == [[0, 1]] * 3
+    assert [holders(request, CANARY) for request in clerk.requests] == [[0]] * 2
+    assert_append_only([seen(request) for request in lead.requests])

@@ -1,0 +1,105 @@
+"""A database that is locked, damaged, newer or someone else's: a typed error, no content, and nothing changed."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.steering.helpers import SCOPE, open_at, overlay, told
+from tidegate import StoreBusyError, StoreDamagedError, StoreFormatError, StoreUnavailableError
+from tidegate.steering import SqliteSteeringStore
+from tidegate.steering._requests import storage_of
+
+
+@pytest.fixture
+def path(tmp_path):
+    with SqliteSteeringStore(tmp_path / "steering.db") as store:
+        store.writer(**SCOPE).put(overlay("canary", "The canary text."))
+    return tmp_path / "steering.db"
+
+
+def tamper(path, sql):
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.execute(sql)
+
+
+def assert_refused(path, error):
+    before = path.read_bytes()
+    with pytest.raises(error) as caught, SqliteSteeringStore(path) as store:
+        store.writer(**SCOPE).put(overlay("canary", "Another canary."))
+    assert "canary" not in told(caught.value)
+    assert path.read_bytes() == before
+
+
+async def test_a_locked_store_refuses_writes_and_blocks_neither_reads_nor_the_loop(location):
+    with open_at(location) as other, open_at(location, timeout=0.3) as store:
+        writer = store.writer(**SCOPE)
+        before = [writer.put(overlay())]
+        with storage_of(other)._database.write("steering:acme"):
+            waiting = asyncio.create_task(writer.aput(overlay("canary", "canary")))
+            await asyncio.sleep(0)
+            assert not waiting.done()
+            assert await writer.astates() == before
+            with pytest.raises(StoreBusyError) as caught:
+                await waiting
+        assert "canary" not in told(caught.value)
+        assert writer.states() == before
+        assert writer.put(overlay("later")).slot_ordinal == 2
+
+
+def test_a_newer_file(path):
+    tamper(path, "UPDATE tidegate_formats SET version = 2")
+    assert_refused(path, StoreFormatError)
+
+
+def test_other_programs_files(tmp_path):
+    tamper(tmp_path / "theirs.db", "CREATE TABLE canary (a)")
+    assert_refused(tmp_path / "theirs.db", StoreFormatError)
+    (tmp_path / "notes.txt").write_text("canary " * 200)
+    assert_refused(tmp_path / "notes.txt", StoreFormatError)
+
+
+def test_a_truncated_file(path):
+    path.write_bytes(path.read_bytes()[:9000])
+    assert_refused(path, StoreDamagedError)
+
+
+def test_overwritten_pages(path):
+    data = path.read_bytes()
+    path.write_bytes(data[:12288] + b"\xff" * (len(data) - 12288))
+    assert_refused(path, StoreDamagedError)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *("placement = 'canary'", "policy = 'canary'", "role = 'canary'", "revision = 'canary'", "slot = 1.5"),
+        *("body = ''", "body = CAST(body AS BLOB)", "body = body || CAST(x'ff' AS TEXT)", "anchor_length = -1"),
+    ],
+)
+def test_damaged_rows(path, fault):
+    tamper(path, f"UPDATE steering_overlays SET {fault}")
+    assert_refused(path, StoreDamagedError)
+    with SqliteSteeringStore(path) as store:
+        store.writer(**SCOPE).erase()
+        assert store.writer(**SCOPE).put(overlay()).revision == 1
+
+
+def test_a_missing_folder(tmp_path):
+    with pytest.raises(StoreUnavailableError, match="folder"):
+        SqliteSteeringStore(tmp_path / "missing" / "steering.db")
+
+
+@pytest.mark.parametrize("removal", ["deactivate", "replace", "erase", "erase_account"])
+def test_removed_text_is_gone_from_the_closed_file(path, removal):
+    assert b"canary text" in path.read_bytes()
+    with SqliteSteeringStore(path) as store:
+        writer = store.writer(**SCOPE)
+        {
+            "deactivate": lambda: writer.deactivate("canary"),
+            "replace": lambda: writer.put(overlay("canary", "x")),
+            "erase": writer.erase,
+            "erase_account": lambda: store.erase_account("acme"),
+        }[removal]()
+    assert not any(b"canary text" in file.read_bytes() for file in path.parent.iterdir())
