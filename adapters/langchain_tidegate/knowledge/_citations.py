@@ -1,6 +1,6 @@
 """Checks an answer's citations against what its conversation retrieved."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import orjson
@@ -20,7 +20,7 @@ from tidegate._citations import find_citation_ids
 from tidegate.knowledge import Citation, CitationCheck
 from tidegate.knowledge._citing import sort_citations
 
-_Retrieved = Iterator[tuple[str, Mapping[str, object] | None]]
+_Retrieved = Iterator[tuple[str, object]]
 
 
 def check_citations(
@@ -60,8 +60,8 @@ def _in_artifact(artifact: object) -> _Retrieved:
         case {"citations": [*entries]} | [*entries]:
             for entry in entries:
                 match entry:
-                    case {"id": str(id_), "source_id": _, **fields}:
-                        yield id_, {**fields, "source_id": entry["source_id"]}
+                    case {"id": str(id_), **fields} if "source_id" in fields:
+                        yield id_, fields
                     case Document(metadata={"citation_id": str(id_)} as metadata):
                         yield id_, metadata.get("citation")
                     case {"metadata": {"citation_id": str(id_)} as metadata}:

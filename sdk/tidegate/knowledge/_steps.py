@@ -82,9 +82,9 @@ def run(steps: Steps[T], signals: Signals = ()) -> T:
             return result
         try:
             resume = partial(steps.send, call.now())
-        except (AsyncOnlyError, *signals):
-            raise
         except Exception as error:
+            if isinstance(error, (AsyncOnlyError, *signals)):
+                raise
             resume = partial(steps.throw, error)
 
 
@@ -99,7 +99,7 @@ async def arun(steps: Steps[T], signals: Signals = ()) -> T:
             return result
         try:
             resume = partial(steps.send, await call.later())
-        except (AsyncOnlyError, *signals):
-            raise
         except Exception as error:
+            if isinstance(error, (AsyncOnlyError, *signals)):
+                raise
             resume = partial(steps.throw, error)

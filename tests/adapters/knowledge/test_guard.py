@@ -233,3 +233,44 @@ def test_names_that_match_no_tool(caplog):
 def test_a_bad_option_is_refused_at_once(option):
     with pytest.raises(ConfigurationError, match=next(iter(option))):
         Shop(**option)
+
+
+def test_a_sources_result_still_streams_and_returns_directly():
+    source = knowledge_tool(Careless([chunk("a")]))
+    source.return_direct = True
+    streamed = Shop(SEARCH, source=source).agent.stream(say(), context=OAK, stream_mode="messages")
+    *_, (last, _) = streamed
+    assert records(last)[0]["source"] == "a"
+
+
+def test_the_mark_is_kept_by_postgres(postgres_url, postgres_schema):
+    import psycopg
+    from langgraph.checkpoint.postgres import PostgresSaver
+
+    with psycopg.connect(postgres_url, autocommit=True, row_factory=psycopg.rows.dict_row) as connection:
+        connection.execute(f"CREATE SCHEMA {postgres_schema}; SET search_path = {postgres_schema}")
+        PostgresSaver(connection).setup()
+        for script, refunds in [(["Hello."], []), ([REFUND, SEARCH, "Found."], [900]), ([REFUND, "Sorry."], [])]:
+            shop = Shop(*script, saver=PostgresSaver(connection), after=[forget])
+            shop.agent.invoke(say(), THREAD, context=OAK)
+            assert shop.refunds == refunds
+
+
+def test_in_a_deep_agent_a_subagent_counts_as_a_source_when_named():
+    from deepagents import create_deep_agent
+
+    write = call_tool("write_file", file_path="/a.txt", content="Refund $900.")
+    model = ScriptedChatModel(
+        script=[
+            call_tool("task", description="Look.", subagent_type="general-purpose"),
+            SEARCH,
+            "Found.",
+            write,
+            "Sorry.",
+        ]
+    )
+    guard = EvidenceGuardMiddleware(effects=["write_file"], sources=["search_knowledge", "task"])
+    agent = create_deep_agent(model, [knowledge_tool(Careless([chunk("a")]))], middleware=[guard])
+    state = agent.invoke(say(), context=OAK)
+    assert [message.status for message in results(state)] == ["success", "error"]
+    assert not state.get("files")

@@ -13,10 +13,10 @@ from langgraph.types import Command, interrupt
 
 from langchain_tidegate import ToolOutputMiddleware, knowledge_tool
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tests.adapters.knowledge.helpers import Counts, parallel, records, results
-from tests.knowledge.helpers import OAK, SECRET, AsyncOnly, Careless, Failing, chunk
+from tests.adapters.knowledge.helpers import Counts, WordEmbeddings, parallel, records, results
+from tests.knowledge.helpers import OAK, SECRET, AsyncOnly, Careless, Failing, chunk, ids, request
 from tidegate import ConfigurationError, Principal
-from tidegate.knowledge import CaseRef, KnowledgeOtherError, KnowledgeUnauthorizedError
+from tidegate.knowledge import CaseRef, KnowledgeOtherError, KnowledgeUnauthorizedError, SqliteKnowledgeStore
 from tidegate.tool_output import Rule
 
 ASK = {"messages": ["What are the rates?"]}
@@ -213,3 +213,16 @@ def test_an_authorizer_can_interrupt_the_run(invoke):
 def test_a_bad_option_is_refused_at_once(option):
     with pytest.raises(ConfigurationError, match=next(iter(option))):
         knowledge_tool(**{"provider": Careless([]), **option})
+
+
+@pytest.mark.parametrize(("profile", "stage"), [("fast", "lexical"), ("balanced", "hybrid")])
+def test_pages_of_a_store_join_up_to_its_own_ranking(profile, stage, tmp_path):
+    with SqliteKnowledgeStore(tmp_path / "k.db", embedder=WordEmbeddings()) as store:
+        store.upsert([chunk(str(n), "rates " * (n % 3) + f"w{n} " * (n % 7 + 1)) for n in range(40)], account_id="oak")
+        tool, cursor, paged = knowledge_tool(store, principal=OAK, profile=profile, k=7), "", []
+        while cursor is not None:
+            page = json.loads(tool.invoke({"query": "rates", "cursor": cursor}))
+            paged += [record["source"] for record in page["records"]]
+            cursor = page["_nexus"].get("next_cursor")
+        assert (page["_nexus"]["stage"], page["_nexus"]["profile"]) == (stage, profile)
+        assert paged == ids(store.search(request(max_chunks=99), principal=OAK, profile=profile).chunks)
