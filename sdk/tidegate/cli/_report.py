@@ -1,9 +1,11 @@
 """`tidegate report show | diff | check`."""
 
 import argparse
+import contextlib
+import gc
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
 # Everything else is imported when a command runs, so that `tidegate trim` does not wait for it.
 
 GATE_FAILED = 1
-_MOST_ROWS = 20
 _SOURCE = "a report file, or a directory of batches"
 
 
@@ -87,9 +88,10 @@ def _diff(options: argparse.Namespace) -> "Page":
 
 
 def _run(options: argparse.Namespace) -> int:
-    page: Page = options.page(options)
+    with _collector_paused():
+        page: Page = options.page(options)
     on_screen = options.format == "terminal" and options.output is None
-    text = _render(page, options.format, None if options.all else _MOST_ROWS, on_screen=on_screen)
+    text = _render(page, options.format, every_row=options.all, on_screen=on_screen)
     if options.output is not None:
         _save(text, options)
         text = f"{page.headline}\n"
@@ -100,13 +102,25 @@ def _run(options: argparse.Namespace) -> int:
     return GATE_FAILED if page.cleared is False else 0
 
 
-def _render(page: "Page", form: str, most_rows: int | None, *, on_screen: bool) -> str:
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Large runs are millions of objects with no cycles, and searching them for one would take half of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _render(page: "Page", form: str, *, every_row: bool, on_screen: bool) -> str:
     from tidegate.cli._formats import html, junit, markdown, terminal
 
     if form == "terminal":
-        return terminal.render(page, most_rows, on_screen=on_screen)
+        return terminal.render(page, every_row=every_row, on_screen=on_screen)
     if form == "markdown":
-        return markdown.render(page, most_rows)
+        return markdown.render(page, every_row=every_row)
     return junit.render(page) if form == "junit" else html.render(page)
 
 

@@ -119,6 +119,7 @@ def _check_structure(data: bytes) -> None:
         data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     skeleton = data.translate(_AS_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
     if b'"' in skeleton:
+        # The strings that hold brackets or commas. A run of them goes in one match, which bounds the memory.
         skeleton = re.sub(rb'(?:"[^"]*+"?,?)++', b",", skeleton)
     brackets = skeleton.translate(None, b",")
     if b"[" * (_MAX_DEPTH + 1) in brackets:

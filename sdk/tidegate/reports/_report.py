@@ -82,10 +82,8 @@ class Report(Model):
         """
         ordered = sorted(map(_ordered_sample, samples), key=attrgetter("scenario_id", "trial_index"))
         assessed = next((sample for sample in ordered if sample.target_error is None), None)
-        evaluators = [
-            EvaluatorRevision(name=assessment.evaluator, revision=assessment.revision)
-            for assessment in (assessed.assessments if assessed else ())
-        ]
+        revisions = {each.evaluator: each.revision for each in assessed.assessments} if assessed else {}
+        evaluators = [EvaluatorRevision(name=name, revision=revision) for name, revision in revisions.items()]
         target = target if assessed else ""
         report = cls.model_validate(
             {

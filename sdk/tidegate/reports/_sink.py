@@ -3,16 +3,17 @@
 import asyncio
 import contextlib
 import os
-import secrets
 import threading
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+from tidegate.reports import _atomic
 from tidegate.reports._encode import encode
 from tidegate.reports._errors import DirectoryError, InvalidReportIDError, PathEscapeError, WriteError
 from tidegate.reports._report import Report
 
 _MAX_FILE_ID_BYTES = 200
+_SEPARATORS = "/\\\0" + (":" if os.name == "nt" else "")
 
 
 @runtime_checkable
@@ -26,14 +27,18 @@ class Sink(Protocol):
 class FileSink:
     """Writes each report to `<directory>/<id>.json`, atomically and with mode 0600, from any thread or process.
 
-    The directory must exist, unless `create=True` makes it and its parents. A relative path is fixed when the sink
-    is made. Raises `DirectoryError` at once if the directory cannot be opened.
+    The directory must exist, unless `create=True` makes it and its parents. A relative path or a link is
+    resolved once, when the sink is made. Raises `DirectoryError` at once if the directory cannot be opened.
     """
 
-    def __init__(self, directory: str | os.PathLike[str], create: bool = False) -> None:
+    def __init__(self, directory: str | os.PathLike[str], *, create: bool = False) -> None:
         self._directory = Path(directory).absolute()
+        if "\0" in str(directory):
+            raise DirectoryError("cannot open the report directory: its path holds a NUL")
+        self._resolved = Path(os.path.realpath(directory))
         self._create = create
-        os.close(self._open_directory())
+        with contextlib.ExitStack() as cleanup:
+            self._open(cleanup)
 
     def __repr__(self) -> str:
         return f"FileSink({str(self._directory)!r})"
@@ -65,34 +70,33 @@ class FileSink:
     def _write(self, report: Report, cancelled: threading.Event) -> Path:
         name = _file_name(report.id)
         document = encode(report)
-        path = self._directory / name
-        directory = self._open_directory()
-        try:
-            if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(self._directory.resolve()):
-                raise PathEscapeError(f"the report's file is a link that leads out of {self._directory}; remove it")
-            _replace(directory, name, document, cancelled)
-        except OSError as error:
-            # The error itself names the file, and so the id.
-            cause = error.strerror
-        else:
-            return path
-        finally:
-            os.close(directory)
+        path = self._resolved / name
+        with contextlib.ExitStack() as cleanup:
+            directory = self._open(cleanup)
+            try:
+                if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(self._resolved):
+                    raise PathEscapeError(f"the report's file is a link that leads out of {self._directory}; remove it")
+                _atomic.replace(path, directory, document, cancelled)
+            except OSError as error:
+                # The error itself names the file, and so the id.
+                cause = error.strerror
+            else:
+                return self._directory / name
         raise WriteError(f"cannot write a report in {self._directory}: {cause}; check its free space and permissions")
 
-    def _open_directory(self) -> int:
+    def _open(self, cleanup: contextlib.ExitStack) -> int | None:
         try:
+            if self._resolved.is_symlink():
+                raise PathEscapeError(f"the report directory {self._directory} is now a link; make a new FileSink")
             if self._create:
-                self._directory.mkdir(parents=True, exist_ok=True)
-            return os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
+                self._resolved.mkdir(parents=True, exist_ok=True)
+            return cleanup.enter_context(_atomic.opened(self._resolved))
         except FileNotFoundError:
             problem = "it does not exist; make it, or pass create=True"
         except (FileExistsError, NotADirectoryError):
             problem = "it is not a directory; give the folder that the reports go in"
         except OSError as error:
             problem = f"{error.strerror}; choose one that this user can read and write"
-        except ValueError:
-            problem = "it is not a path that this system allows"
         raise DirectoryError(f"cannot open the report directory {self._directory}: {problem}")
 
 
@@ -101,7 +105,7 @@ def _file_name(report_id: str) -> str:
         isinstance(report_id, str)
         and 0 < len(report_id.encode(errors="replace")) <= _MAX_FILE_ID_BYTES
         and report_id not in {".", ".."}
-        and not any(character in report_id for character in "/\\\0")
+        and not any(character in report_id for character in _SEPARATORS)
     )
     if not usable:
         raise InvalidReportIDError(
@@ -109,21 +113,3 @@ def _file_name(report_id: str) -> str:
             " and not '.' or '..'"
         )
     return f"{report_id}.json"
-
-
-def _replace(directory: int, name: str, document: bytes, cancelled: threading.Event) -> None:
-    """Every step is relative to the open directory and none follows a link, so no race can redirect the write."""
-    temporary = f".tidegate-{secrets.token_hex(16)}.tmp"
-    try:
-        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory)
-        with os.fdopen(descriptor, "wb") as file:
-            os.fchmod(descriptor, 0o600)
-            file.write(document)
-            file.flush()
-            os.fsync(descriptor)
-        if not cancelled.is_set():
-            os.replace(temporary, name, src_dir_fd=directory, dst_dir_fd=directory)
-            os.fsync(directory)
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary, dir_fd=directory)

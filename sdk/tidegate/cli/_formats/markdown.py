@@ -9,7 +9,7 @@ _BREAKS_A_CODE_SPAN = re.compile(r"[`|\\<&\[]|^ | $")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 
-def render(page: Page, most_rows: int | None) -> str:
+def render(page: Page, *, every_row: bool) -> str:
     """The page as Markdown."""
     lines = [f"## {page.title}", "", f"**{page.headline}**", ""]
     for note in page.notes:
@@ -18,12 +18,12 @@ def render(page: Page, most_rows: int | None) -> str:
     lines += [f"- {tile.label}: **{tile.value}** ({tile.note.text})" for tile in page.tiles]
     for table in page.tables:
         if table.rows:
-            lines += _table(table, most_rows)
+            lines += _table(table, None if every_row else table.most_rows)
     return "\n".join(lines) + "\n"
 
 
 def _table(table: Table, most_rows: int | None) -> Iterator[str]:
-    yield from ["", f"### {table.title}" + (f" ({len(table.rows):,})" if table.listing else ""), ""]
+    yield from ["", f"### {table.title}" + (table.count and f": {table.count}"), ""]
     yield _row([*table.labels, *table.figures])
     yield _row(["---"] * len(table.labels) + ["--:"] * len(table.figures))
     yield from (_row(map(_text, row)) for row in table.rows[:most_rows])

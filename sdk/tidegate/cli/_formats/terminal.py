@@ -15,7 +15,7 @@ _STYLES = {"": "", "good": "green", "bad": "red", "warn": "yellow", "muted": "di
 _UNFOLDED = 10_000
 
 
-def render(page: Page, most_rows: int | None, *, on_screen: bool) -> str:
+def render(page: Page, *, every_row: bool, on_screen: bool) -> str:
     """The page as text, coloured and fitted to the window if it is `on_screen` and standard output is a terminal."""
     console = Console(file=sys.stdout) if on_screen else Console(file=io.StringIO(), force_terminal=False)
     if not console.is_terminal:
@@ -24,8 +24,9 @@ def render(page: Page, most_rows: int | None, *, on_screen: bool) -> str:
     parts: list[Text | Grid] = [headline, *map(_text, page.notes), Text(), _facts(page)]
     tables = [table for table in page.tables if table.rows]
     for table in tables:
-        count = f" ({len(table.rows):,})" if table.listing else ""
-        parts += [Text(), Text(table.title + count, style=f"bold {_STYLES[table.tone]}"), _grid(table, most_rows)]
+        most_rows = None if every_row else table.most_rows
+        title = Text.assemble((table.title, f"bold {_STYLES[table.tone]}"), table.count and f": {table.count}")
+        parts += [Text(), title, _grid(table, most_rows)]
         if most_rows and len(table.rows) > most_rows:
             parts.append(Text(f"and {len(table.rows) - most_rows:,} more; --all lists them", style="dim"))
     if page.cleared is not None and tables:

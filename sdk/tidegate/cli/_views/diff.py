@@ -3,12 +3,13 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tidegate.cli._views.charts import charts
 from tidegate.cli._views.figures import Run
-from tidegate.cli._views.listing import listed, merged_rows
+from tidegate.cli._views.listing import count_cases, listed, merged_rows
 from tidegate.cli._views.page import Cell, Page, Result, Table, Tone, identifier
-from tidegate.cli._views.totals import adapters_diff_table, before_and_after, tiles
+from tidegate.cli._views.totals import adapters_diff_table, before_and_after, is_adapter_count, tiles
 from tidegate.cli._views.wording import NOTHING, outcome, pass_rate, quantity, rate_shift
 from tidegate.reports import Case, Change, MeasurementChange, Report, Tally, compare
 from tidegate.reports._compare import mean
@@ -23,6 +24,8 @@ _TONES: dict[Change, Tone] = {
 }
 _NOT_COMPARED = {Change.ADDED, Change.REMOVED, Change.INCOMPATIBLE_REVISION}
 _MOST_MEASUREMENTS = 2
+# Few enough rows of the lesser tables that they do not push the regressions off the screen.
+_BRIEF = 5
 
 
 def diff_page(baseline: Sequence[Report], candidate: Sequence[Report], tolerance: float, strict: bool) -> Page:
@@ -64,17 +67,18 @@ def _describe(run: Run) -> list[Cell]:
 
 def _listing(change: Change, cases: Sequence[Case], evaluators_of: Counter[str]) -> Table:
     chosen = sorted((case for case in cases if case.change is change), key=_worst_first)
-    entries = (
+    entries = [
         (case.scenario_id, case.evaluator, (outcome(case.before), outcome(case.after), _why(case))) for case in chosen
-    )
+    ]
     labels = ["Scenario", "Evaluator", "Before", "After", "Detail"]
     rows = merged_rows(entries, evaluators_of)
-    return Table(_words(change).capitalize(), labels, [], rows, _TONES[change], listing=True)
+    table = Table(_words(change).capitalize(), labels, [], rows, _TONES[change], count_cases(entries))
+    return table if change is Change.REGRESSED else replace(table, most_rows=_BRIEF)
 
 
-def _worst_first(case: Case) -> tuple[bool, float]:
+def _worst_first(case: Case) -> tuple[float, int]:
     before, after = case.before or Tally(), case.after or Tally()
-    return not after.crashed, after.pass_rate - before.pass_rate
+    return after.pass_rate - before.pass_rate, -after.crashed
 
 
 def _why(case: Case) -> Cell:
@@ -122,9 +126,11 @@ def _measurements(cases: Sequence[Case]) -> Table:
     rows = [
         [identifier(evaluator), identifier(each.name), *before_and_after(each.before, each.after, each.unit)]
         for evaluator, each in sorted(changes, key=lambda change: -_size(change[1]))
-        if each.before != each.after
+        if each.before != each.after and not is_adapter_count(evaluator, each.name)
     ]
-    return Table("Measurements that changed", ["Evaluator", "Mean of"], ["Before", "After", "Change"], rows)
+    return Table(
+        "Measurements that changed", ["Evaluator", "Mean of"], ["Before", "After", "Change"], rows, most_rows=_BRIEF
+    )
 
 
 def _result(case: Case, strict: bool) -> Result:

@@ -12,7 +12,7 @@ from tidegate.reports import Report, Sample, TimingEvidence, Unit, UsageEvidence
 from tidegate.reports._tally import Trials, group_trials, samples_of, tally_samples
 
 _Kind = TypeVar("_Kind")
-_BUILT_IN = "tidegate.run"
+BUILT_IN = "tidegate.run"
 _MOST_NAMES = 4
 
 
@@ -66,7 +66,7 @@ class Run:
 
     def built_in(self, name: str, unit: Unit) -> Series | None:
         """A measurement of `tidegate.run`, if any sample has it."""
-        return self.measurements.get((_BUILT_IN, name, unit))
+        return self.measurements.get((BUILT_IN, name, unit))
 
     def names(self, field: str) -> Cell:
         """The suites or the targets of the batches."""
@@ -93,8 +93,8 @@ class Run:
 
 def evidence_of(sample: Sample, kind: type[_Kind]) -> list[_Kind]:
     """A sample's evidence of one kind, from the assessment with the most, since several may cite the same call."""
-    each = ([piece for piece in assessment.evidence if isinstance(piece, kind)] for assessment in sample.assessments)
-    return max(each, key=len, default=[])
+    cited: list[Sequence[object]] = [assessment.evidence for assessment in sample.assessments]
+    return max(([piece for piece in pieces if isinstance(piece, kind)] for pieces in cited), key=len, default=[])
 
 
 def percentile(values: Sequence[float], share: float) -> float:

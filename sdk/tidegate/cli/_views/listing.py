@@ -1,10 +1,10 @@
 """Lists cases without saying the same thing once for every evaluator."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tidegate.cli._views.page import Cell, identifier
-from tidegate.cli._views.wording import NOTHING
+from tidegate.cli._views.wording import NOTHING, plural
 
 Entry = tuple[str, str, tuple[Cell, ...]]
 """A scenario, an evaluator and the cells that describe their case."""
@@ -22,6 +22,11 @@ def merged_rows(entries: Iterable[Entry], evaluators_of: Counter[str]) -> list[l
         everyone = len(names) == evaluators_of[scenario] > _MOST_NAMED
         rows.append([identifier(scenario), Cell(f"all {len(names)}", "muted") if everyone else listed(names), *cells])
     return rows
+
+
+def count_cases(entries: Sequence[Entry]) -> str:
+    """Such as `6 cases in 3 scenarios`, which explains why there are fewer rows than cases."""
+    return f"{plural(len(entries), 'case')} in {plural(len({entry[0] for entry in entries}), 'scenario')}"
 
 
 def listed(names: Iterable[str]) -> Cell:

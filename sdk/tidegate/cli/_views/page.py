@@ -37,8 +37,10 @@ class Table:
     """The headings of the columns of numbers, which follow."""
     rows: Sequence[Sequence[Cell]]
     tone: Tone = ""
-    listing: bool = False
-    """It lists cases, so it can be long, and comes before the charts."""
+    count: str = ""
+    """Such as `6 cases in 3 scenarios`. Only a list of cases has one."""
+    most_rows: int = 20
+    """How many rows are worth the space in a terminal or a comment."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tidegate.cli._views.charts import charts
 from tidegate.cli._views.figures import Run, evidence_of, percentile
-from tidegate.cli._views.listing import listed, merged_rows
+from tidegate.cli._views.listing import count_cases, listed, merged_rows
 from tidegate.cli._views.page import Cell, Page, Result, Table, identifier
 from tidegate.cli._views.totals import adapters_table, tiles
 from tidegate.cli._views.wording import NOTHING, outcome, outcomes, pass_rate, plural, quantity
@@ -49,9 +49,9 @@ def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
 def _not_passing(run: Run, tallies: dict[tuple[str, str], Tally]) -> Table:
     failing = [key for key, tally in tallies.items() if tally.passed < tally.counted]
     failing.sort(key=lambda key: tallies[key].pass_rate)
-    entries = ((*key, (outcome(tallies[key]), listed(run.cases[key].codes()))) for key in failing)
+    entries = [(*key, (outcome(tallies[key]), listed(run.cases[key].codes()))) for key in failing]
     rows = merged_rows(entries, Counter(scenario for scenario, _ in tallies))
-    return Table("Not passing", ["Scenario", "Evaluator", "Trials", "Why"], [], rows, "bad", listing=True)
+    return Table("Not passing", ["Scenario", "Evaluator", "Trials", "Why"], [], rows, "bad", count_cases(entries))
 
 
 def _evaluators(run: Run) -> Table:

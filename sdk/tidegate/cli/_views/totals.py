@@ -1,6 +1,6 @@
 """The headline figures, and what the adapters saved or withheld, for one run or for two."""
 
-from tidegate.cli._views.figures import Run, Series, percentile
+from tidegate.cli._views.figures import BUILT_IN, Run, Series, percentile
 from tidegate.cli._views.page import Cell, Table, Tile
 from tidegate.cli._views.wording import NOTHING, pass_rate, plural, quantity, rate_shift, shift
 from tidegate.reports import Unit
@@ -24,7 +24,7 @@ def tiles(run: Run, baseline: Run | None = None) -> list[Tile]:
     crashes = Cell(f"of {plural(len(run.samples), 'sample')}")
     if baseline:
         passes = _since(pass_rate(baseline.tally).text, rate_shift(baseline.tally, tally))
-        crashes = Cell(f"was {baseline.tally.crashed:,}")
+        crashes = Cell(f"was {baseline.tally.crashed:,}", "bad" if tally.crashed > baseline.tally.crashed else "")
     found = [Tile("Pass rate", pass_rate(tally).text, passes), Tile("Crashes", f"{tally.crashed:,}", crashes)]
     if run.latency:
         found.append(_median("Median latency", run.latency, baseline.latency if baseline else None))
@@ -40,7 +40,7 @@ def adapters_table(run: Run) -> Table:
         for label, name, unit in _ADAPTER_COUNTS
         if any(values := _values(run, name, unit))
     ]
-    return Table(_ADAPTERS, [""], ["Total", "Per sample", "Samples affected"], rows)
+    return Table(_ADAPTERS, ["Effect"], ["Total", "Per sample", "Samples affected"], rows)
 
 
 def adapters_diff_table(baseline: Run, candidate: Run) -> Table:
@@ -53,6 +53,11 @@ def adapters_diff_table(baseline: Run, candidate: Run) -> Table:
         if before or after:
             rows.append([Cell(label), *before_and_after(before, after, unit)])
     return Table(_ADAPTERS, ["Per sample"], ["Before", "After", "Change"], rows)
+
+
+def is_adapter_count(evaluator: str, name: str) -> bool:
+    """Whether the adapters' table already shows this measurement."""
+    return evaluator == BUILT_IN and any(name == counted for _, counted, _ in _ADAPTER_COUNTS)
 
 
 def before_and_after(before: float | None, after: float | None, unit: Unit) -> list[Cell]:

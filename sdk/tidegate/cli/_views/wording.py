@@ -31,9 +31,9 @@ def shift(before: float | None, after: float | None) -> Cell:
     return Cell(f"{share:+,.0%}" if abs(share) >= 0.1 else f"{share:+.1%}", "muted" if abs(share) < 0.05 else "")
 
 
-def plural(count: int, noun: str, nouns: str = "") -> str:
+def plural(count: int, noun: str) -> str:
     """Such as `1 sample` or `5,000 samples`."""
-    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+    return f"{count:,} {noun if count == 1 else noun + 's'}"
 
 
 def outcomes(tally: Tally) -> dict[str, int]:

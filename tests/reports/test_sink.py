@@ -1,0 +1,224 @@
+import asyncio
+import errno
+import os
+import signal
+import stat
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.reports.helpers import CANARY, report
+from tidegate.reports import (
+    DirectoryError,
+    EncodeError,
+    FileSink,
+    InvalidReportIDError,
+    PathEscapeError,
+    Sink,
+    WriteError,
+    _atomic,
+    encode,
+    load,
+)
+
+OLD, NEW = report({"old": "pass"}), report({"new": "fail"})
+
+
+@pytest.fixture(params=["unnamed files", "named files", "no directory descriptors"])
+def sink(request, tmp_path, monkeypatch):
+    """A sink that holds `OLD`, on each kind of system."""
+    if request.param == "named files":
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    if request.param == "no directory descriptors":
+        monkeypatch.setattr(_atomic, "_OPENS_DIRECTORIES", False)
+    sink = FileSink(tmp_path / "reports", create=True)
+    sink.write_report(OLD)
+    return sink
+
+
+def contents(directory):
+    return {path.name: path.read_bytes() for path in directory.iterdir()}
+
+
+def start(directory, script):
+    """Run `script` in another process, in `directory`, with a `sink` for it."""
+    prelude = "import os, sys; from tests.reports.helpers import report; from tidegate.reports import *\n"
+    prelude += "os.chdir(sys.argv[1]); sink = FileSink('.')\n"
+    command = [sys.executable, "-c", prelude + textwrap.dedent(script), directory]
+    return subprocess.Popen(command, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, text=True)
+
+
+def test_a_report_replaces_the_one_with_its_id(sink):
+    path = sink.write_report(NEW)
+    assert isinstance(sink, Sink)
+    assert path == sink.directory / "run.json"
+    assert contents(sink.directory) == {"run.json": encode(NEW)}
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_the_file_is_synced_before_the_rename_and_the_directory_after(tmp_path, monkeypatch):
+    steps = []
+    monkeypatch.setattr(os, "fsync", lambda fd: steps.append((stat.S_ISDIR(os.fstat(fd).st_mode), path.exists())))
+    path = tmp_path / "run.json"
+    FileSink(tmp_path).write_report(OLD)
+    assert steps[-2:] == [(False, False), (True, True)]
+
+
+def test_the_directory_must_exist_unless_it_may_be_made(tmp_path):
+    with pytest.raises(DirectoryError, match="create=True"):
+        FileSink(tmp_path / "a" / "b")
+    path = FileSink(tmp_path / "a" / "b", create=True).write_report(OLD)
+    for create in (True, False):
+        with pytest.raises(DirectoryError, match="not a directory"):
+            FileSink(path, create=create)
+
+
+def test_a_relative_directory_does_not_move_with_the_process(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sink = FileSink("reports", create=True)
+    monkeypatch.chdir(tmp_path / "reports")
+    sink.write_report(OLD)
+    assert load(tmp_path / "reports") == [OLD]
+
+
+@pytest.mark.parametrize("name", ["", ".", "..", f"../{CANARY}", f"{CANARY}\\b", f"{CANARY}\0", "é" * 100 + "x"])
+def test_an_id_that_cannot_name_a_file_is_refused_and_withheld(tmp_path, name):
+    with pytest.raises(InvalidReportIDError) as caught:
+        FileSink(tmp_path).write_report(OLD.model_copy(update={"id": name}))
+    assert CANARY not in repr(caught.value)
+    assert contents(tmp_path) == {}
+
+
+@pytest.mark.parametrize("name", ["é" * 100, "a b@1", "...", ".hidden"])
+def test_any_other_id_is_written(tmp_path, name):
+    assert load(FileSink(tmp_path).write_report(report(id=name)))[0].id == name
+
+
+def test_an_invalid_report_leaves_the_old_file(sink):
+    with pytest.raises(EncodeError):
+        sink.write_report(NEW.model_copy(update={"suite": ""}))
+    assert contents(sink.directory) == {"run.json": encode(OLD)}
+
+
+@pytest.mark.parametrize("step", ["write", "fsync", "replace"])
+@pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left on device", CANARY), KeyboardInterrupt()])
+def test_a_failure_at_any_step_leaves_only_the_old_file(sink, monkeypatch, step, failure):
+    def fail(*args, **options):
+        raise failure
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, step, fail)
+        with pytest.raises(WriteError if isinstance(failure, OSError) else KeyboardInterrupt) as caught:
+            sink.write_report(NEW)
+    assert CANARY not in str(caught.value)
+    assert caught.value.__context__ is None
+    assert contents(sink.directory) == {"run.json": encode(OLD)}
+
+
+FAULTS = {
+    "File too large": "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))",
+    # Root may write anywhere, so that process gives it up. Its directory is then out of reach, or only read-only.
+    "Permission denied": "os.chmod('.', 0o555); os.geteuid() == 0 and os.setuid(65534)",
+}
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_disk_that_fills_part_way_or_a_read_only_directory(tmp_path, cause):
+    FileSink(tmp_path).write_report(OLD)
+    script = f"""
+        {FAULTS[cause]}
+        try:
+            sink.write_report(report())
+        except (DirectoryError, WriteError) as error:
+            print(error)
+    """
+    assert cause in start(tmp_path, script).communicate()[0]
+    tmp_path.chmod(0o700)
+    assert contents(tmp_path) == {"run.json": encode(OLD)}
+
+
+def test_a_kill_in_mid_write_leaves_the_old_file_and_no_other_batch(tmp_path):
+    FileSink(tmp_path).write_report(OLD)
+    script = """
+        write = os.write
+        os.write = lambda file, data: (write(file, data[:100]), os.kill(os.getpid(), 9))
+        sink.write_report(report())
+    """
+    with start(tmp_path, script) as process:
+        assert process.wait() == -signal.SIGKILL
+    assert load(tmp_path) == [OLD]
+
+
+def test_a_reader_sees_only_whole_files_while_processes_write(tmp_path):
+    FileSink(tmp_path).write_report(OLD)
+    script = """
+        large = report({{str(n): "pass" for n in range(100 + {0})}})
+        for turn in range(15):
+            sink.write_report(large)
+            sink.write_report(report(id=f"own-{0}-{{turn}}"))
+    """
+    writers = [start(tmp_path, script.format(number)) for number in range(3)]
+    for writer in writers:
+        with writer:
+            while writer.poll() is None:
+                assert len(load(tmp_path / "run.json")[0].samples) in {1, 100, 101, 102}
+                threading.Event().wait(0.005)
+        assert writer.returncode == 0
+    assert len(load(tmp_path)) == len(contents(tmp_path)) == 46
+
+
+def test_threads_share_a_sink(sink):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: sink.write_report(report(id=str(number % 5))), range(40)))
+    assert len(load(sink.directory)) == len(contents(sink.directory)) == 6
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_link_never_carries_a_write_outside(sink, tmp_path, exists):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    if exists:
+        (outside / "file").write_bytes(b"mine")
+    (sink.directory / f"{CANARY}.json").symlink_to("../outside/file")
+    with pytest.raises(PathEscapeError) as caught:
+        sink.write_report(report(id=CANARY))
+    assert CANARY not in str(caught.value)
+    assert contents(outside) == ({"file": b"mine"} if exists else {})
+
+
+def test_a_link_within_the_directory_is_replaced_and_not_followed(sink):
+    (sink.directory / "latest.json").symlink_to("run.json")
+    sink.write_report(report(id="latest"))
+    assert contents(sink.directory) == {"run.json": encode(OLD), "latest.json": encode(report(id="latest"))}
+
+
+def test_the_directory_may_be_a_link_but_not_turn_into_one(sink, tmp_path):
+    (tmp_path / "link").symlink_to(sink.directory)
+    FileSink(tmp_path / "link").write_report(NEW)
+    moved = sink.directory.rename(tmp_path / "moved")
+    sink.directory.symlink_to(moved)
+    with pytest.raises(PathEscapeError):
+        sink.write_report(OLD)
+    assert load(moved) == [NEW]
+
+
+async def test_awrite_report_writes(sink):
+    assert load(await sink.awrite_report(NEW)) == [NEW]
+
+
+async def test_a_cancelled_write_leaves_only_the_old_file(sink, monkeypatch):
+    syncing, carry_on = threading.Event(), threading.Event()
+    monkeypatch.setattr(os, "fsync", lambda file: (syncing.set(), carry_on.wait(30)))
+    writing = asyncio.create_task(sink.awrite_report(NEW))
+    await asyncio.to_thread(syncing.wait, 30)
+    writing.cancel()
+    await asyncio.sleep(0)
+    carry_on.set()
+    with pytest.raises(asyncio.CancelledError):
+        await writing
+    assert contents(sink.directory) == {"run.json": encode(OLD)}
