@@ -1,0 +1,63 @@
+"""`tidegate trim`: applies a rule to a file or a pipe."""
+
+import argparse
+import re
+import sys
+from typing import get_args
+
+from tidegate._errors import ConfigurationError
+from tidegate.cli._trim_input import read_text
+from tidegate.tool_output import Rule, process
+from tidegate.tool_output._rule import Truncation
+from tidegate.tool_output._tokens import load_encoding
+from tidegate.tool_output._utf8 import encode
+
+DEFAULT_MAX_BYTES = 16_000
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        f"Print what a model would be shown of FILE. With no limit given, --max-bytes is {DEFAULT_MAX_BYTES}, "
+        "as in the middleware. 0 means no limit."
+    )
+    add = parser.add_argument
+    add("file", metavar="FILE", nargs="?", default="-", help="a log, JSON or other text (default: standard input)")
+    add("--max-bytes", metavar="N", type=_limit, help="ceiling on the result in UTF-8 bytes, notices included")
+    add("--max-tokens", metavar="N", type=_limit, help="ceiling on the result in tokens, notices included")
+    add("--max-lines", metavar="N", type=_limit, help="lines to keep; notices are extra")
+    add("--truncation", choices=get_args(Truncation), default="salient", help="what to keep (default: salient)")
+    add("--truncation-message", metavar="TEXT", default="", help="closing notice; may use {line_count}, {token_count}")
+    add("--tokenizer", metavar="NAME", help="a tiktoken encoding, such as o200k_base (default: 4 bytes a token)")
+    add("--encoding", metavar="NAME", help="the input's character encoding (default: detected)")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    rule = _rule(options)
+    result = process(read_text(options.file, options.encoding), rule)
+    if sys.stdout.isatty():
+        # A log can hold escape sequences that a terminal would obey.
+        result = _CONTROL.sub(lambda control: f"\\x{ord(control[0]):02x}", result).removesuffix("\n") + "\n"
+    sys.stdout.buffer.write(encode(result))
+    return 0
+
+
+def _rule(options: argparse.Namespace) -> Rule:
+    limits = {name: getattr(options, name) for name in ("max_bytes", "max_tokens", "max_lines")}
+    given = {name: limit for name, limit in limits.items() if limit is not None}
+    if options.tokenizer and "max_tokens" not in given and "{token_count}" not in options.truncation_message:
+        raise ConfigurationError("--tokenizer has nothing to count: add --max-tokens")
+    return Rule(
+        **(given or {"max_bytes": DEFAULT_MAX_BYTES}),
+        truncation=options.truncation,
+        truncation_message=options.truncation_message,
+        tokenizer=load_encoding(options.tokenizer) if options.tokenizer else None,
+    )
+
+
+def _limit(text: str) -> int:
+    if not re.fullmatch(r"[0-9][0-9_]{0,17}(?<!_)", text):
+        raise argparse.ArgumentTypeError("give a whole number, such as 8000, or 0 for no limit")
+    return int(text.replace("_", ""))
