@@ -1,6 +1,7 @@
 """Assesses and writes finished runs on a thread of its own, so that an agent waits for neither."""
 
 import atexit
+import inspect
 import logging
 import os
 import threading
@@ -46,6 +47,8 @@ class Recorder:
     def __init__(self, sink: Sink, assessor: Assessor, *, batch_size: int, max_pending: int) -> None:
         if not isinstance(sink, Sink):
             raise ConfigurationError(f"The sink is a {type(sink).__name__}. Pass FileSink(directory) or another Sink.")
+        if inspect.iscoroutinefunction(sink.write_report):
+            raise ConfigurationError("A sink's write_report must be a plain function. It is called off the event loop.")
         if checked_count(batch_size, "batch_size") > checked_count(max_pending, "max_pending"):
             raise ConfigurationError("batch_size is above max_pending, so a failed write would lose its samples.")
         self._new_batches = partial(Batches, sink, assessor, batch_size=batch_size, max_pending=max_pending)

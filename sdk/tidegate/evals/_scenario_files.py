@@ -14,8 +14,8 @@ from tidegate.evals._scenarios import Scenario
 
 MAX_SCENARIO_FILE_BYTES = 64 * 1024 * 1024
 
-# Between records: white space, commas, comment lines, the mark that each joined file brings, and DOS's end of file.
-_GAP = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//).*)*+")
+# Between records: white space, commas, comments, Markdown fences, each joined file's mark, and DOS's end of file.
+_GAP = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//|```).*)*+")
 
 
 class _UnreadableError(Exception):
@@ -123,6 +123,8 @@ def _explain(error: Exception, line: int) -> str:
     found = error.doc[error.pos : error.pos + 1]
     if found and found in "'‘’“”":
         fix = "JSON needs straight double quotes"
+    elif "trailing comma" in error.msg or (found in ("}", "]") and error.doc[: error.pos].rstrip().endswith(",")):
+        fix = "Remove the comma before the closing bracket"
     elif found == "\n" or not found or error.msg.startswith("Unterminated"):
         fix = "Close the text and the object, and write a line break inside text as \\n"
     else:

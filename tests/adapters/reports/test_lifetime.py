@@ -9,6 +9,7 @@ import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -321,6 +322,7 @@ def test_a_process_that_forks_and_never_flushes_writes_each_sample_once(tmp_path
     ("options", "message"),
     [
         ({"sink": "reports"}, "FileSink"),
+        ({"sink": SimpleNamespace(write_report=asyncio.sleep)}, "plain function"),
         ({"suite": ""}, "suite must be"),
         ({"target": "x" * 257}, "target must be"),
         ({"batch_size": 0}, "batch_size"),
