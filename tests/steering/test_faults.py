@@ -1,6 +1,7 @@
 """A database that is locked, damaged, newer or someone else's: a typed error, no content, and nothing changed."""
 
 import asyncio
+import json
 import sqlite3
 from contextlib import closing
 
@@ -36,7 +37,7 @@ async def test_a_locked_store_refuses_writes_and_blocks_neither_reads_nor_the_lo
     with open_at(location) as other, open_at(location, timeout=0.3) as store:
         writer = store.writer(**SCOPE)
         before = [writer.put(overlay())]
-        with storage_of(other)._database.write("steering:acme"):
+        with storage_of(other)._database.write(json.dumps(list(SCOPE.values()))):
             waiting = asyncio.create_task(writer.aput(overlay("canary", "canary")))
             await asyncio.sleep(0)
             assert not waiting.done()

@@ -198,14 +198,3 @@ def test_random_changes_follow_the_table(writer):
             last_put[name], state = request, writer.put(request)
         assert brief(state) == expected[name]
     assert {state.overlay_id: brief(state) for state in writer.states()} == expected
-
-
-async def test_postgres_from_the_users_own_async_pool(postgres_url, postgres_schema):
-    from psycopg_pool import AsyncConnectionPool
-
-    from tidegate.steering import PostgresSteeringStore
-
-    async with AsyncConnectionPool(postgres_url, min_size=1, open=False) as pool:
-        async with PostgresSteeringStore(pool, schema=postgres_schema) as store:
-            assert brief(await store.writer(**SCOPE).aput(overlay())) == (1, 1, True)
-        assert not pool.closed

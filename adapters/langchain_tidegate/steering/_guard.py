@@ -25,17 +25,10 @@ class GuardedRequest(ModelRequest[Any]):
         return guarded
 
     def override(self, **overrides: Any) -> ModelRequest[Any]:
-        request = self.of(super().override(**overrides), self._texts)
+        request = super().override(**overrides)
         if self._texts and overrides.keys() & {"messages", "system_message", "system_prompt"}:
-            request._check_messages()
-        return request
-
-    def _check_messages(self) -> None:
-        if missing := _absent(self._texts, [*filter(None, [self.system_message]), *self.messages]):
-            raise OverlayLostError(
-                f"A middleware listed after SteeringMiddleware removed or changed {missing} overlay(s). List "
-                "SteeringMiddleware after any that replaces the system prompt, or trims or summarises the request."
-            )
+            _check_messages(request, self._texts)
+        return self.of(request, self._texts)
 
     def _check_client(self) -> None:
         if vars(self.model).get("use_previous_response_id"):
@@ -44,13 +37,25 @@ class GuardedRequest(ModelRequest[Any]):
                 "after its first reply, and no overlay can be replaced or withdrawn. Turn it off to use steering.",
                 stacklevel=1,
             )
-        if self.system_message is None and type(self.model).__module__.startswith("langchain_google_genai"):
+        if self.system_message is None and _is_gemini(self.model):
             kept = [message for message in self.messages if not isinstance(message, SystemMessage)]
             if not isinstance(self.messages[0], SystemMessage) and _absent(self._texts, kept):
                 raise OverlayLostError(
                     "Gemini's client drops a system message in mid-conversation when there is no system prompt. "
                     'Use delivery="portable", or give the overlay the user role.'
                 )
+
+
+def _check_messages(request: ModelRequest[Any], texts: Sequence[str]) -> None:
+    if missing := _absent(texts, [*filter(None, [request.system_message]), *request.messages]):
+        raise OverlayLostError(
+            f"A middleware listed after SteeringMiddleware removed or changed {missing} overlay(s). List "
+            "SteeringMiddleware after any that replaces the system prompt, or trims or summarises the request."
+        )
+
+
+def _is_gemini(model: object) -> bool:
+    return any(base.__name__ == "ChatGoogleGenerativeAI" for base in type(model).__mro__)
 
 
 def _absent(texts: Sequence[str], messages: Sequence[BaseMessage]) -> int:

@@ -55,6 +55,8 @@ class MessageHistory:
         return map(_fingerprint, self._messages[start:stop])
 
     def omits(self, message_id: str) -> bool:
+        if len(self._conversation) <= len(self._messages):
+            return False
         return message_id in [message.id for message in self._conversation] and not self.find(message_id)
 
 

@@ -72,8 +72,8 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
 
     def _steered(self, scope: Scope, request: ModelRequest[Any]) -> ModelRequest[Any]:
         system = request.system_message
-        messages = request.messages if system is None else [system, *request.messages]
-        steered = self._steerer.steer(scope, messages, request.state.get("messages", ()))
+        given = request.messages if system is None else [system, *request.messages]
+        steered = self._steerer.steer(scope, given, request.state.get("messages", ()))
         messages = [*steered.prompt, *steered.history]
         # One that we made counts as the system prompt too, or inner middleware would put a second before it.
         if system is not None or steered.made_prompt:

@@ -1,7 +1,6 @@
 """Finds middleware that would copy overlays into the state, before it has the chance."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from typing import Any
 
 from tidegate import ConfigurationError
@@ -23,7 +22,6 @@ def check_order(handler: Callable[..., Any]) -> None:
             )
 
 
-@lru_cache(maxsize=256)
 def _saves_requests(kind: type) -> bool:
     return any(_SAVERS.get(base.__module__) == base.__name__ for base in kind.__mro__)
 

@@ -1,5 +1,6 @@
 """Overlays in SQL that SQLite and PostgreSQL both understand."""
 
+import json
 from collections.abc import Callable, Sequence
 from typing import get_args
 
@@ -44,10 +45,13 @@ _COLUMNS = ", ".join(("overlay_id", *_VALUES))
 _CONVERSATION = "FROM steering_overlays WHERE account_id = ? AND thread_id = ?"
 _LOAD = f"SELECT {_COLUMNS} {_CONVERSATION} ORDER BY slot"
 _LOAD_ACTIVE = f"SELECT {_COLUMNS} {_CONVERSATION} AND body IS NOT NULL ORDER BY slot"
-_SAVE = (
-    f"INSERT INTO steering_overlays (account_id, thread_id, {_COLUMNS}) VALUES (?, ?, ?{', ?' * len(_VALUES)}) "
-    "ON CONFLICT (account_id, thread_id, overlay_id) DO UPDATE SET "
-    + ", ".join(f"{column} = excluded.{column}" for column in _VALUES)
+_INSERT = (
+    f"INSERT INTO steering_overlays ({', '.join(_VALUES)}, account_id, thread_id, overlay_id) "
+    f"VALUES ({'?, ' * len(_VALUES)}?, ?, ?)"
+)
+_UPDATE = (
+    f"UPDATE steering_overlays SET {' = ?, '.join(_VALUES)} = ? "
+    "WHERE account_id = ? AND thread_id = ? AND overlay_id = ?"
 )
 
 _PLACEMENTS = {placement.value: placement for placement in PlacementKind}
@@ -56,7 +60,7 @@ _ROLES = frozenset(get_args(Role))
 
 
 class SqlStorage:
-    """One row for each overlay id. Writers take turns by account, so that erasing one cannot race with a put."""
+    """One row for each overlay id. The writers of a conversation take turns."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -68,19 +72,22 @@ class SqlStorage:
         return [_from_row(row) for row in self._database.query(_LOAD_ACTIVE, scope)]
 
     def update(self, scope: Scope, rule: Rule) -> Change:
-        with self._database.write(_lock(scope.account_id)) as session:
+        with self._database.write(json.dumps(scope)) as session:
             before = [_from_row(row) for row in session.execute(_LOAD, scope)]
             changed = rule(before)
+            known = {overlay.overlay_id for overlay in before}
             for overlay in changed:
-                session.execute(_SAVE, (*scope, *_to_row(overlay)))
+                # An upsert could bring back a row that erase_account, which takes another lock, has just deleted.
+                statement = _UPDATE if overlay.overlay_id in known else _INSERT
+                session.execute(statement, (*_values(overlay), *scope, overlay.overlay_id))
         return Change(merged(before, changed), changed)
 
     def erase(self, scope: Scope) -> None:
-        with self._database.write(_lock(scope.account_id)) as session:
+        with self._database.write(json.dumps(scope)) as session:
             session.execute(f"DELETE {_CONVERSATION}", scope)
 
     def erase_account(self, account_id: str) -> None:
-        with self._database.write(_lock(account_id)) as session:
+        with self._database.write(json.dumps([account_id])) as session:
             session.execute("DELETE FROM steering_overlays WHERE account_id = ?", (account_id,))
 
     async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -90,14 +97,10 @@ class SqlStorage:
         self._database.close()
 
 
-def _lock(account_id: str) -> str:
-    return f"steering:{account_id}"
-
-
-def _to_row(overlay: Overlay) -> Row:
+def _values(overlay: Overlay) -> Row:
     anchor = overlay.anchor
     return (
-        *(overlay.overlay_id, overlay.revision, overlay.slot, overlay.placement.value, overlay.policy.value),
+        *(overlay.revision, overlay.slot, overlay.placement.value, overlay.policy.value),
         *(overlay.reason, overlay.role, overlay.text or None),
         *((anchor.length, anchor.digest, anchor.speaker, anchor.message_id) if anchor else (None,) * 4),
     )

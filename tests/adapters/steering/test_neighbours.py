@@ -197,3 +197,19 @@ def test_a_deep_agent_and_its_subagent(store, writer):
     assert [holders(request, CANARY) for request in lead.requests] == [[0, 1]] * 3
     assert [holders(request, CANARY) for request in clerk.requests] == [[0]] * 2
     assert_append_only([seen(request) for request in lead.requests])
+
+
+@pytest.mark.filterwarnings("ignore:.*forked subagents")
+def test_a_forked_subagent_inherits_the_middleware_and_gets_each_prefix_overlay_once(store, writer):
+    writer.put(overlay("a", f"{CANARY} prefix"))
+    writer.put(overlay("b", f"{CANARY} anchored", TAIL, strict=True))
+    model = scripted(call_tool("task", description="Find order 1.", subagent_type="twin"), "Shipped.", "Found.")
+    agent = create_deep_agent(
+        model,
+        subagents=[{"name": "twin", "description": "Carries on.", "mode": "fork"}],
+        middleware=[SteeringMiddleware(store)],
+        context_schema=Principal,
+        checkpointer=InMemorySaver(),
+    )
+    check_overlay_hidden(agent, {"messages": ["Where is order 1?"]}, CONFIG, text=CANARY, context=CALLER)
+    assert [holders(request, CANARY) for request in model.requests] == [[0, 1], [0], [0, 1]]
