@@ -16,6 +16,7 @@ from tidegate._principal import checked_key
 from tidegate.knowledge import KnowledgeChunk, KnowledgeOtherError, KnowledgeUnauthorizedError
 from tidegate.knowledge._failures import attempt
 from tidegate.knowledge._flat import Condition, belongs_to, flatten, holds
+from tidegate.knowledge._recheck import Unreadable, revalidated
 from tidegate.knowledge._steps import Call, Steps
 
 _ID_NAMESPACE = UUID("6f0c1d0e-7b53-4c59-9a43-5d1f3c8e2a70")
@@ -110,11 +111,10 @@ class VectorAccess:
         return attempt(call, type(self.store).__name__)
 
 
-def _checked(chunk: KnowledgeChunk, account_id: str, source_id: str | None) -> KnowledgeChunk:
-    if not isinstance(chunk, KnowledgeChunk):
-        raise ConfigurationError(
-            f"A {type(chunk).__name__} is not a KnowledgeChunk. For documents, use index_documents."
-        )
+def _checked(given: object, account_id: str, source_id: str | None) -> KnowledgeChunk:
+    chunk = revalidated(given)
+    if isinstance(chunk, Unreadable):
+        raise ConfigurationError(f"A chunk cannot be written: {chunk.cause} For documents, use index_documents.")
     if chunk.account_id not in (None, account_id):
         raise KnowledgeUnauthorizedError(f"Chunk {chunk.chunk_id!r} is stamped with another account.")
     if source_id not in (None, chunk.source_id):

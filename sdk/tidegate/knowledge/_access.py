@@ -77,7 +77,7 @@ class Viewer(NamedTuple):
             raise KnowledgeUnauthorizedError("The request is for another account than the principal's.")
         return cls(
             principal.account_id,
-            principal.permissions,
+            frozenset(principal.permissions),
             principal.clearance,
             request.source_policy,
             frozenset((case.workflow, case.case_id) for case in request.case_refs),

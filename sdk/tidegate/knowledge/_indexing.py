@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from tidegate._principal import checked_key
-from tidegate.knowledge._cells import trimmed
+from tidegate.knowledge._cells import is_empty, trimmed
 from tidegate.knowledge._errors import KnowledgeMalformedError
 from tidegate.knowledge._metadata import Fields, MetadataError, build_chunk, read_fields, with_fallbacks
 from tidegate.knowledge._steps import Call, Steps
@@ -15,6 +16,7 @@ from tidegate.knowledge._types import KnowledgeChunk
 
 MAX_PROBLEMS = 10
 _PROGRESS_STEP = 256
+_EMPTY_COLUMN = re.compile(r"[^:]*:\s*(None|,*)")
 
 Progress = Callable[[int, int], object]
 
@@ -32,9 +34,9 @@ def read_documents(documents: Iterable[Document], account_id: str, defaults: Fie
     """A chunk for each document that is not blank, or one `KnowledgeMalformedError` for the first ten faults."""
     checked_key(account_id, "account_id")
     ids = _ChunkIds()
-    chunks, problems = [], []
+    chunks, problems, number = [], [], 0
     for number, document in enumerate(documents, 1):
-        if not document.page_content.strip():
+        if _is_blank(document):
             continue
         metadata = {key: trimmed(value) for key, value in document.metadata.items()}
         try:
@@ -48,6 +50,8 @@ def read_documents(documents: Iterable[Document], account_id: str, defaults: Fie
             if len(problems) == MAX_PROBLEMS:
                 problems.append("The documents after that were not checked.")
                 break
+    if number and not chunks and not problems:
+        problems.append("Every document is blank. Check which column or pages the loader takes its text from.")
     if problems:
         raise KnowledgeMalformedError("\n".join(["Nothing was indexed.", *problems]))
     return chunks
@@ -99,6 +103,18 @@ class _ChunkIds:
             raise MetadataError("chunk_id is also that of an earlier document with other metadata. Make it unique.")
         self._owners.setdefault(chunk_id, None)
         return chunk_id
+
+
+def _is_blank(document: Document) -> bool:
+    """An empty row of a sheet counts too. CSVLoader gives it the names of its columns as text."""
+    if not document.page_content.strip():
+        return True
+    cells = (value for key, value in document.metadata.items() if key not in ("source", "row"))
+    return (
+        "row" in document.metadata
+        and all(map(is_empty, cells))
+        and all(map(_EMPTY_COLUMN.fullmatch, document.page_content.splitlines()))
+    )
 
 
 def _whereabouts(metadata: Mapping[str, object]) -> str:

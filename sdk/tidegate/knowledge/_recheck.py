@@ -39,7 +39,7 @@ def recheck(results: Iterable[object], viewers: Sequence[Viewer]) -> Sifted:
     """The results that every one of `viewers` may see, in order and without repeats."""
     sifted = Sifted()
     seen = set()
-    for chunk in map(_revalidated, results):
+    for chunk in map(revalidated, results):
         sifted.fetched += 1
         if isinstance(chunk, Unreadable):
             sifted.withheld += 1
@@ -62,7 +62,7 @@ def version_of(chunk: KnowledgeChunk) -> str | None:
     return chunk.source_version or chunk.citation.version
 
 
-def _revalidated(result: object) -> KnowledgeChunk | Unreadable:
+def revalidated(result: object) -> KnowledgeChunk | Unreadable:
     if isinstance(result, Unreadable):
         return result
     if not isinstance(result, KnowledgeChunk):

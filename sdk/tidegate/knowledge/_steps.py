@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from tidegate._errors import ConfigurationError
 
@@ -53,14 +53,13 @@ class Call:
         raise async_only(self.name)
 
     async def later(self) -> Any:
-        result = (
-            asyncio.to_thread(self.blocking, *self.args)
-            if self.awaitable is None and self.blocking is not None
-            else self.awaitable and self.awaitable(*self.args)
-        )
-        while inspect.isawaitable(result):
-            result = await result
-        return result
+        if self.awaitable is not None:
+            result = self.awaitable(*self.args)
+        elif self.blocking is not None:
+            result = await asyncio.to_thread(self.blocking, *self.args)
+        else:
+            raise ConfigurationError(f"{self.name} does not exist.")
+        return await result if inspect.isawaitable(result) else result
 
 
 Steps = Generator[Call, Any, T]
@@ -73,33 +72,44 @@ def async_only(name: str) -> AsyncOnlyError:
 
 def run(steps: Steps[T], signals: Signals = ()) -> T:
     """Drive `steps` in this thread. Exceptions among `signals` are a framework's control flow: they pass it by."""
-    resume: Callable[[], Call] = partial(steps.send, None)
-    while True:
-        try:
-            call = resume()
-        except StopIteration as done:
-            result: T = done.value
-            return result
-        try:
-            resume = partial(steps.send, call.now())
-        except Exception as error:
-            if isinstance(error, (AsyncOnlyError, *signals)):
-                raise
-            resume = partial(steps.throw, error)
+    driver = _Driver(steps, signals)
+    while call := driver.next_call():
+        with driver:
+            driver.reply = call.now()
+    return driver.result
 
 
 async def arun(steps: Steps[T], signals: Signals = ()) -> T:
     """As `run`, without blocking the event loop."""
-    resume: Callable[[], Call] = partial(steps.send, None)
-    while True:
+    driver = _Driver(steps, signals)
+    while call := driver.next_call():
+        with driver:
+            driver.reply = await call.later()
+    return driver.result
+
+
+class _Driver(Generic[T]):
+    """Hands each call's outcome back to the procedure. Its `with` block catches the call's exception."""
+
+    result: T
+
+    def __init__(self, steps: Steps[T], signals: Signals) -> None:
+        self.reply: object = None
+        self._steps = steps
+        self._passing = (AsyncOnlyError, *signals)
+        self._error: Exception | None = None
+
+    def next_call(self) -> Call | None:
         try:
-            call = resume()
+            return self._steps.send(self.reply) if self._error is None else self._steps.throw(self._error)
         except StopIteration as done:
-            result: T = done.value
-            return result
-        try:
-            resume = partial(steps.send, await call.later())
-        except Exception as error:
-            if isinstance(error, (AsyncOnlyError, *signals)):
-                raise
-            resume = partial(steps.throw, error)
+            self.result = done.value
+            return None
+
+    def __enter__(self) -> None:
+        self._error = None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Exception) and not isinstance(error, self._passing):
+            self._error = error
+        return self._error is not None

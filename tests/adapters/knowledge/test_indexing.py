@@ -69,6 +69,15 @@ async def test_a_sheet_of_documents(sheet, delimiter, target, tmp_path):
     ]
 
 
+def test_an_empty_row_is_skipped_and_nothing_but_blanks_is_refused(store):
+    empty_row = Document("title: \ntext: None", metadata={"source": "sheet.csv", "row": 1, "permissions": ""})
+    full_row = Document("title: \ntext: rates", metadata={"source": "sheet.csv", "row": 2, "permissions": ""})
+    assert index_documents([empty_row, full_row], store, account_id="oak", defaults=OPEN) == 1
+    assert index_documents([], store, account_id="oak") == 0
+    with pytest.raises(KnowledgeMalformedError, match="Every document is blank"):
+        index_documents([empty_row, document(" \n")], store, account_id="oak")
+
+
 def test_the_pieces_of_a_split_document_all_stay(target):
     whole = document(" ".join(f"rates {n:03}" for n in range(40)), chunk_id="tariff", permissions="hr")
     pieces = RecursiveCharacterTextSplitter(chunk_size=100, chunk_overlap=0, add_start_index=True).split_documents(

@@ -79,8 +79,9 @@ def test_one_accounts_ids_never_overwrite_anothers(vector_store):
 
 def test_an_upsert_revokes_and_grants(vector_store):
     provider = VectorStoreProvider(vector_store)
-    for fields, expected in [({}, ["a"]), ({"permissions": ["hr"], "effective_to": "2020-01-01"}, []), ({}, ["a"])]:
-        provider.upsert([chunk("a", **fields)], account_id="oak")
+    revoked = {"permissions": ["hr"], "sensitivity": "restricted", "effective_to": "2020-01-01"}
+    for fields, expected in [({}, ["a"]), (revoked, []), ({}, ["a"])]:
+        provider.upsert([chunk("a").model_copy(update=fields)], account_id="oak")
         assert ids(provider.retrieve(request(as_of="2025-01-01"), principal=OAK)) == expected
 
 
@@ -177,6 +178,8 @@ def test_refusals_touch_nothing():
         provider.upsert([*(chunk(str(n)) for n in range(300)), chunk("e", account_id="elm")], account_id="oak")
     with pytest.raises(KnowledgeUnauthorizedError):
         provider.retrieve(request(), principal=ELM)
+    with pytest.raises(ConfigurationError, match="permissions is unreadable"):
+        provider.upsert([chunk("a").model_copy(update={"permissions": ""})], account_id="oak")
     with pytest.raises(ConfigurationError, match="not part of the source"):
         provider.replace_source("a", [chunk("b")], account_id="oak")
     assert provider.retrieve(request(source_policy="no_retrieval"), principal=OAK) == []
