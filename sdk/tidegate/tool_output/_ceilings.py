@@ -6,7 +6,7 @@ from tidegate.tool_output._rule import Rule
 from tidegate.tool_output._tokens import BYTES_PER_TOKEN, count_tokens, within_tokens
 from tidegate.tool_output._utf8 import encode
 
-_ENOUGH_TRIES = 10
+_ENOUGH_TRIES = 16
 
 
 def byte_ceiling(rule: Rule) -> int:
@@ -59,6 +59,6 @@ def largest_cut(cut: Callable[[int], str], rule: Rule, ample: int) -> str:
         size = int(size * rule.max_tokens * 0.99 / max(tokens, 1))
         if high > most:
             size = min(max(size, low + low // 32 + 1), most)
-        elif not low < size < high or tries % 3 == 0:
+        elif not low < size < high or tries % 2 == 0:
             size = (low + high) // 2
     return best

@@ -1,6 +1,6 @@
 """What is known about each line of a log, as named numbers for `weights` to weigh."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,13 @@ from numpy.typing import NDArray
 
 from tidegate.tool_output._salient.log import Log
 from tidegate.tool_output._salient.series import (
-    FAR,
-    Flags,
     Reals,
     best_of_run,
     closeness,
+    count_around,
     fading_down,
     fading_up,
     group_sizes,
-    latest,
     lines_since,
     lines_until,
     log2,
@@ -26,87 +24,88 @@ from tidegate.tool_output._salient.series import (
 Features = Iterator[tuple[str, NDArray[Any]]]
 
 _FLOOR = -12.0
+TROUBLE = ("error_label", "error", "failure", "crash", "exception", "timeout", "absence", "refusal", "cross")
+DETAIL = ("assertion", "advice", "location", "frame", "pointer", "diff")
+ROUTINE = ("success", "progress", "prompt", "marker", "warning", "retry")
+_OUTCOME = ("exit", "tally", "verdict")
 
 
-def alarms(log: Log) -> Flags:
-    """The lines that plainly report a failure."""
-    loud = log.having("error_label", "shout", "exception", "crash", "cross", "annotation", "failure", "error")
-    return loud & ~log.having("tick", "exit")
+def weigh(features: Features, weights: Mapping[str, float], count: int) -> Reals:
+    """The weighted sum for each of `count` lines: its log-odds, up to a constant, of explaining the failure."""
+    total = np.zeros(count)
+    for name, values in features:
+        total += weights[name] * values
+    return total
 
 
-def own_features(log: Log) -> Features:
-    """What a line says, how common it is, and where it lies."""
-    yield from log.signals.items()
-    yield "echoed", log.echoed
-    yield "width", log2(log.width.clip(8, 256)) - 6
-    yield "very_wide", log2(log.width.clip(256, 4096)) - 8
-    yield "indented", log.indent > 0
-    yield "after_blank", log.after_blank
-    yield "copies", log2(group_sizes(log.copies)) / 2
-    yield "repeats", log2(group_sizes(log.repeats)) / 2
-    yield "family", log2(group_sizes(log.family)) / 2
-    first = log.repeats == np.arange(len(log))
-    yield "first_of_kind", first
-
-    alarm = alarms(log)
-    yield "alarm", alarm
-    for name in ("location", "warning", "absence", "assertion"):
-        yield f"{name}_when_common", log.signals[name] * log2(np.full(1, 1 + log.signals[name].sum())) / 4
-    yield "alarm_when_common", alarm * log2(np.full(1, 1 + (alarm & first).sum())) / 4
-    yield "alarm_with_location", alarm & log.signals["location"]
+def line_features(log: Log) -> Features:
+    """What a line says, how common it is, where it lies and what lies around it."""
+    yield from _wording(log)
+    yield from _rarity(log)
     yield from _place(log)
-
-    for name, flags in (
-        ("alarm", alarm & first),
-        ("assertion", log.having("assertion", "pointer") & first),
-        ("tally", log.signals["tally"]),
-        ("routine", log.having("tick", "success", "progress")),
-        ("warning", log.signals["warning"]),
-    ):
-        yield f"below_{name}", closeness(lines_since(flags), 4)
-        yield f"above_{name}", closeness(lines_until(flags), 4)
-
-
-def _place(log: Log) -> Features:
-    """Where a line lies in relation to the exit statuses, which CI servers follow with clean-up of any length."""
-    index = np.arange(len(log))
-    exits = log.having("exit")
-    failed = failed_steps(log)
-    yield "in_failed_step", failed
-    ends = failed & ~shifted(failed, -1, False)
-    if not ends.any():
-        ends[-1] = True
-    until_end = lines_until(ends)
-    aftermath = until_end >= FAR
-    yield "aftermath", aftermath
-    yield "lines_to_failure", np.where(aftermath, 0, log2(until_end)) / 2
-    yield "just_before_failure", closeness(until_end, 12)
-    yield "lines_to_end", log2(len(log) - index) / 2
-    yield "just_before_exit", closeness(lines_until(exits), 8)
-    yield "after_an_exit", lines_since(exits) < FAR
-    yield "alarms_below", log2(1 + np.cumsum((alarms(log) & failed)[::-1])[::-1]) / 2
-    yield "alarms_above", log2(1 + np.cumsum(alarms(log) & failed)) / 2
-
-
-def failed_steps(log: Log) -> Flags:
-    """The lines from the start of a CI step to its last failing exit status. All lines, if nothing has one."""
-    starts = log.having("step", "script")
-    verdicts = log.having("exit", "annotation") & ~log.signals["marker"]
-    if not verdicts.any():
-        return np.ones(len(log), np.bool_)
-    return verdicts | (lines_until(verdicts) < np.minimum(lines_until(starts), FAR))
+    yield from _surroundings(log)
 
 
 def context_features(log: Log, scores: Reals) -> Features:
-    """How the lines around a line scored on their own features."""
+    """How a line's neighbours scored on their line features, since an explanation runs over several lines."""
     own = (scores - scores.max()).clip(_FLOOR)
     yield "own", own
-    for by in (1, 2):
-        yield f"above_{by}", shifted(own, by, _FLOOR)
-        yield f"below_{by}", shifted(own, -by, _FLOOR)
-    for name, slope in (("near", 0.5), ("far", 0.0625)):
-        yield f"{name}_above", fading_down(own, slope)
-        yield f"{name}_below", fading_up(own, slope)
-    yield "paragraph", best_of_run(own, log.after_blank)
-    yield "block", best_of_run(own, log.indent == 0)
-    yield "run", best_of_run(own, log.family != shifted(log.family, 1, -1))
+    yield "best_near_below", fading_up(own, 0.5)
+    yield "best_far_above", fading_down(own, 0.0625)
+    yield "best_far_below", fading_up(own, 0.0625)
+    yield "best_of_paragraph", best_of_run(own, log.after_blank)
+    yield "best_of_indented_block", best_of_run(own, log.indent == 0)
+    routine = log.having("tick", "passing", "progress", "prompt", "success")
+    yield "best_between_routine_lines", np.where(routine, _FLOOR, best_of_run(own, routine))
+
+
+def _wording(log: Log) -> Features:
+    for name in (*TROUBLE, *DETAIL, *ROUTINE, *_OUTCOME):
+        yield name, log.signals[name]
+    yield "alarm", log.alarms
+    yield "report", log.reports
+    yield "tick", log.having("tick", "passing")
+    yield "echoed", log.echoed
+    yield "width", log2(log.width.clip(8, 256)) - 6
+    yield "indented", log.indent > 0
+
+
+def _rarity(log: Log) -> Features:
+    repeats, family = log2(group_sizes(log.repeats)) / 2, log2(group_sizes(log.family)) / 2
+    yield "novel", log.novel
+    yield "copies", log2(group_sizes(log.copies)) / 2
+    yield "repeats", repeats
+    yield "family", family
+    yield "alarm_repeats", log.alarms * repeats
+    yield "alarm_family", log.alarms * family
+    warnings = log.signals["warning"]
+    yield "warning_among_many", warnings * log2(np.array(1 + warnings.sum())) / 4
+
+
+def _place(log: Log) -> Features:
+    """CI servers follow a failure with clean-up of any length, so the end of the failed step counts as an end."""
+    step_ends = log.failed & ~shifted(log.failed, -1, False)
+    to_step_end = np.where(step_ends, 1, np.where(log.failed, lines_until(step_ends), 4096))
+    yield "in_failed_step", log.failed
+    yield "lines_to_step_end", log2(to_step_end.clip(1, 4096)) / 2
+    yield "lines_to_end", log2(np.arange(len(log), 0, -1)) / 2
+    yield "above_exit", closeness(lines_until(log.signals["exit"] & ~log.signals["marker"]), 8)
+    alarms = log.alarms & log.novel & log.failed
+    yield "alarms_above", log2(1 + np.cumsum(alarms)) / 2
+    yield "alarms_below", log2(1 + np.cumsum(alarms[::-1])[::-1]) / 2
+
+
+def _surroundings(log: Log) -> Features:
+    details = log.having("absence", "assertion", "refusal", "location", "pointer", "advice")
+    yield "alarms_around", log2(1 + count_around(log.alarms & log.novel, 8))
+    yield "details_around", log2(1 + count_around(details & log.novel, 8))
+    for name, flags in (
+        ("alarm", log.alarms & log.novel),
+        ("report", log.reports),
+        ("assertion", log.having("assertion", "pointer") & log.novel),
+        ("frame", log.signals["frame"]),
+        ("tally", log.signals["tally"]),
+        ("routine", log.having("tick", "passing", "success", "progress")),
+    ):
+        yield f"below_{name}", closeness(lines_since(flags), 4)
+        yield f"above_{name}", closeness(lines_until(flags), 4)

@@ -1,8 +1,10 @@
 """A log, measured line by line."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from tidegate.tool_output._salient.series import Flags, groups, latest, shifted
+from tidegate.tool_output._salient.series import FAR, Flags, groups, latest, lines_until, shifted
 from tidegate.tool_output._salient.shape import shape
 from tidegate.tool_output._salient.signals import find_signals
 
@@ -10,9 +12,9 @@ _FAMILY_BYTES = 6
 
 
 class Log:
-    """The lines of a log that are not blank. Every array has one element for each of them."""
+    """The lines of a log that are not blank, of which there must be some. Each array has an element for each."""
 
-    def __init__(self, lines: list[bytes]) -> None:
+    def __init__(self, lines: Sequence[bytes]) -> None:
         stripped = [line.lstrip() for line in lines]
         widths = np.fromiter(map(len, stripped), np.intp, len(lines))
         self.index = np.flatnonzero(widths)
@@ -22,24 +24,32 @@ class Log:
         self.after_blank: Flags = np.diff(self.index, prepend=-1) > 1
         self.copies = groups(filter(None, stripped))
         """Groups of equal lines."""
-        del stripped
 
-        data = b"\n".join([*(lines[index] for index in self.index.tolist()), b""])
+        data = b"\n".join([*(line for line, text in zip(lines, stripped, strict=True) if text), b""])
         shapes = shape(data).split(b"\n")[:-1]
         self.repeats = groups(shapes)
         """Groups of lines that differ only in numbers."""
         self.family = groups(line[:_FAMILY_BYTES] for line in shapes)
         """Groups of lines that begin alike."""
-        del shapes
+        self.novel: Flags = self.repeats == np.arange(len(shapes))
+        del stripped, shapes
 
         self.signals = find_signals(data)
-        opened = latest(self.signals["script"])
-        self.echoed: Flags = opened > shifted(latest(self.signals["script_end"]), 1, -1).clip(-1)
+        self.echoed = self._echoed()
         """A CI server's copy of a step's script and environment, whose words report nothing."""
-        self.echoed &= opened <= np.flatnonzero(self.signals["script_end"]).max(initial=-1)
         for name, flags in self.signals.items():
             if name != "script":
                 flags &= ~self.echoed
+
+        plain = self.having("error_label", "shout", "exception", "crash", "cross", "annotation")
+        self.alarms: Flags = plain | self.having("failure", "error")
+        """Lines that speak of a failure."""
+        self.alarms &= ~self.having("tick", "passing", "verdict", "marker")
+        self.reports: Flags = self.alarms & plain
+        """Those of them that are worded as tools report one."""
+        self.commands = self.signals["script" if self.signals["script"].any() else "prompt"]
+        self.failed = self._failed()
+        """The steps that a CI server says have failed, or every line if none does."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -48,3 +58,16 @@ class Log:
         """The lines that have any of these signals."""
         flags: Flags = np.logical_or.reduce([self.signals[name] for name in names])
         return flags
+
+    def _echoed(self) -> Flags:
+        ends = self.signals["script_end"]
+        opened = latest(self.signals["script"]) > shifted(latest(ends), 1, -FAR)
+        echoed: Flags = opened & (ends | (lines_until(ends) < FAR))
+        return echoed
+
+    def _failed(self) -> Flags:
+        verdicts = self.having("verdict", "annotation")
+        if not verdicts.any():
+            return np.ones(len(self), np.bool_)
+        failed: Flags = verdicts | (lines_until(verdicts) < lines_until(self.commands).clip(0, FAR))
+        return failed

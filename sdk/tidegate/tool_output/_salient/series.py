@@ -86,3 +86,10 @@ def rank_in_group(group: Integers, values: Reals) -> Integers:
     rank = np.empty_like(group)
     rank[order] = np.arange(len(group)) - latest(np.diff(group[order], prepend=-1) != 0)
     return rank
+
+
+def count_around(flags: Flags, reach: int) -> Integers:
+    """How many lines within `reach` of each line are flagged."""
+    totals = np.cumsum(np.pad(flags, (reach + 1, reach)))
+    counts: Integers = totals[2 * reach + 1 :] - totals[: len(flags)]
+    return counts

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tidegate.tool_output._salient.shape import shape
 from tidegate.tool_output._salient.selection import Lines
+from tidegate.tool_output._salient.shape import shape
 from tidegate.tool_output._utf8 import blocks, count_lines
 
 MAX_SCORED_BYTES = 4_000_000

@@ -13,13 +13,14 @@ PHRASES = {
     "tally": r"fail(?<=\d fail)(?:ed|ing|ures?)|error(?<=\d error)s?|problem(?<=\d problem)s?|offense(?<=\d offense)s?"
     r"|test(?<=\d test)s? failed|failures?[:=] ?[1-9]\d{0,6}|failed[:=] ?[1-9]\d{0,6}|errors[:=] ?[1-9]\d{0,6}"
     r"|fail [1-9]\d{0,6}|build fail(?:ed|ure)",
-    "error_label": r"error(?= ?[:\]]|\[\w| [a-z]{1,4}\d{3})|fatal(?=[:\]]| error)|panic(?=:)|failure(?=:)",
+    "error_label": r"error(?= ?[:\]]|\[\w| [a-z]{1,4}\d{3})|fatal(?=[:\]]| error)|panic(?=:)|failure(?=:)"
+    r'|error(?=": ?["{])|error(?<=[: ]"error)(?="[,}])|error(?<=level=error)|fatal(?=")',
     "error": r"errors?|errored|erroneous|err!|exception|fatal|critical|severe",
     "failure": r"fail|fails|failed|failing|failures?",
-    "crash": r"panicked|segmentation fault|segfault|core dumped|sigsegv|sigabrt|sigkill|abort(?:ed|ing)?|killed"
+    "crash": r"panicked|segmentation fault|segfault|segv|core dumped|sigsegv|sigabrt|sigkill|abort(?:ed|ing)?|killed"
     r"|crash(?:ed)?|out of memory|stack overflow|uncaught|unhandled|deadlock|traceback|backtrace|stack ?trace"
     r"|caused by|terminated|data race",
-    "timeout": r"timed out|timeout(?= of|:| after| exceeded)|exceed(?:ed|s)|no output has been|stalled|cancell?ed",
+    "timeout": r"timed out|timeout(?= of|:| after| exceeded)|exceeded|exceeds|no output has been|stalled|cancell?ed",
     "absence": r"not found|no such|cannot|can't|could ?not|couldn't|unable to|does ?not|doesn't|did not|didn't"
     r"|not (?:defined|installed|available|supported|recognized|permitted|allowed|exist|match|be|a)"
     r"|undefined|undeclared|unresolved|missing|unknown|unrecognized|unavailable|unsupported|no matching|no module",
@@ -34,9 +35,10 @@ PHRASES = {
 """Whole words in any case. Each alternative opens with four literal characters, by which it is found."""
 
 OPENINGS = {
-    "step": r"(?<=\n)(?:\$ |Post job cleanup|\[Pipeline\] |Step \d{1,3}/\d)",
-    "marker": r"travis_(?:time|fold):|section_(?:start|end):|\[command\]|##\[(?:endgroup|debug)|Done\. Your build ",
-    "frame": r"at [^\n]{0,300}[:(]|File \"|from \S{1,300}:\d|#\d{1,3} {1,4}(?:0x|/|\./)|# \.?/|\d{1,3}: +(?:0x|\S{1,80}::)"
+    "prompt": r"(?<=\n)\$ ",
+    "marker": r"travis_(?:time|fold):|section_(?:start|end):|\[command\]|##\[(?:endgroup|debug)|Done\. Your build "
+    r"|Post job cleanup",
+    "frame": r"at [^\n:(]{0,300}+[:(]|File \"|from \S{1,300}:\d|#\d{1,3} {1,4}(?:0x|/|\./)|# \.?/|\d{1,3}: +(?:0x|\S{1,80}::)"
     r"|\.\.\. \d{1,4} more",
     "cross": r"✗|✘|✖|✕|×|❌|●|⨯|not ok\b|\[-\]|--- FAIL|E {2}|E: |_{3,200}+ \S|\d{1,3}\) \S",
     "tick": r"✓|✔|√|ok\b|\[\+\]|\.{4}",
@@ -55,8 +57,13 @@ MARKS = {
         r" line \d",
     ),
     "annotation": (r"##\[error\]",),
-    "script": (r"##\[(?:group\]Run |section\]Starting)",),
+    "verdict": (
+        r'" (?:failed and )?exited with [1-9]',
+        r"##\[error\](?:Process completed|The operation was|The process '|\w{1,20} exited with)",
+        r"ERROR: (?:Job failed|script returned exit code)",
+    ),
+    "passing": (r"\.(?:\. | \.\. )(?:ok|OK)\b", r"  OK\b", r"\[ {0,8}OK {0,8}\]", r"PASS(?:ED)?\b"),
+    "script": (r"##\[group\]Run ",),
     "script_end": (r"##\[endgroup\]",),
-    "url": (r"://",),
 }
 """Anywhere in a line, in this case. Each opens with a literal, which the regex engine finds quickly."""

@@ -1,0 +1,66 @@
+"""How the time and memory of a cut grow with the size of the output."""
+
+import json
+import tracemalloc
+from functools import partial
+
+from tests.benchmarks.measure import race, show
+from tests.tool_output.outputs import chatter
+from tidegate.tool_output import Rule, process
+
+SALIENT = Rule(max_bytes=16_000, truncation="salient")
+SMALL, LARGE, HUGE = 300_000, 3_000_000, 30_000_000
+
+
+def lines_of(line, size):
+    return "".join(line(number) for number in range(size // len(line(9999))))
+
+
+def log(size):
+    half = chatter(size // 70)
+    return f"{half}ERROR cart.py:9 bad total\n{half.title()}"
+
+
+def record(number):
+    return json.dumps({"id": number, "name": f"room {number}", "tags": ["quiet", "north"], "note": "aired daily " * 4})
+
+
+SHAPES = {
+    "log": log,
+    "JSON": lambda size: f"[{lines_of(lambda number: record(number) + ',', size)}{{}}]",
+    "JSON Lines": partial(lines_of, lambda number: record(number) + "\n"),
+    "one giant line": lambda size: "error 7, " * (size // 9),
+    "all lines errors": partial(lines_of, lambda number: f"ERROR worker {number}: cannot reach db-{number % 7}:5432\n"),
+}
+
+
+def peak_bytes(text):
+    tracemalloc.start()
+    process(text, SALIENT)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def main():
+    huge = log(LARGE) * 10
+    cuts = {mode: partial(process, huge, Rule(max_bytes=16_000, truncation=mode)) for mode in ("head", "tail")}
+    seconds = race({"count": lambda: huge.encode().count(b"\n"), **cuts}, rounds=5)
+    for mode in cuts:
+        show(f"{mode} on 30 MB / encoding it and counting its lines", seconds[mode] / seconds["count"], "x", at_most=2)
+
+    for name, make in SHAPES.items():
+        texts = {size: make(size) for size in (SMALL, LARGE)}
+        seconds = race({size: partial(process, text, SALIENT) for size, text in texts.items()}, rounds=3)
+        show(f"{name}: CPU time on 3 MB", 1000 * seconds[LARGE], "ms")
+        show(f"{name}: time on 3 MB / time on 0.3 MB", seconds[LARGE] / seconds[SMALL], "x", at_most=13)
+        show(f"{name}: peak memory on 3 MB / input", peak_bytes(texts[LARGE]) / len(texts[LARGE]), "x", at_most=15)
+
+    for name, text in (("log", huge), ("all lines errors", SHAPES["all lines errors"](HUGE))):
+        seconds = race({name: partial(process, text, SALIENT)}, rounds=1)
+        show(f"{name}: CPU time on 30 MB", 1000 * seconds[name], "ms")
+        show(f"{name}: peak memory on 30 MB / input", peak_bytes(text) / len(text), "x", at_most=15)
+
+
+if __name__ == "__main__":
+    main()

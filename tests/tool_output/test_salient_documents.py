@@ -1,0 +1,78 @@
+import argparse
+import configparser
+import inspect
+import random
+import traceback
+
+import pytest
+
+from tests.tool_output.outputs import WORDS, salient, sentence, size, steps
+
+
+def article(separator):
+    chance = random.Random(1)
+    asides = ("The error was that the trial failed.", "A fatal error: nobody could find the cause of the crash.")
+    return separator.join(f"{sentence(chance)} {asides[n % 2] if n % 9 == 0 else ''}".strip() for n in range(400))
+
+
+def table(delimiter):
+    rows = [(str(n), WORDS[n % 29], "ERROR: failed" if n % 50 == 9 else "ok") for n in range(900)]
+    return "".join(delimiter.join(row) + "\n" for row in [("id", "name", "status"), *rows])
+
+
+def numbered(text):
+    return "".join(f"{number:6}\t{line}" for number, line in enumerate(text.splitlines(keepends=True), 1))
+
+
+DOCUMENTS = {
+    "article": article("\n"),
+    "paragraphs": article("\n\n"),
+    "one paragraph": article(" "),
+    "chinese": "".join(f"{chr(0x4E00 + n)}的实验结果表明，系统在出现 error 时仍然可以继续运行。\n" for n in range(300)),
+    "argparse": inspect.getsource(argparse),
+    "configparser": inspect.getsource(configparser),
+    "traceback": inspect.getsource(traceback),
+    "numbered source": numbered(inspect.getsource(configparser)),
+    "c": "".join(
+        f'int {w}(void) {{\n  if (!open())\n    die("error: {w} failed");\n  return 0;\n}}\n' for w in WORDS * 4
+    ),
+    "shell": "".join(f'if ! {w}; then\n  echo "ERROR: {w} failed"\n  exit 1\nfi\n' for w in WORDS * 4) + "exit 1\n",
+    "yaml": "".join(f"{w}:\n  on_failure: retry\n  level: error\n  tags:\n    - {w}\n" for w in WORDS * 4),
+    "html": "<!DOCTYPE html>\n" + "".join(f"<p>\nError: {w} failed\n</p>\n" for w in WORDS * 9),
+    "csv": table(","),
+    "tsv": table("\t"),
+    "markdown table": table(" | "),
+}
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_a_document_keeps_a_long_beginning_and_a_short_end(name):
+    text = DOCUMENTS[name]
+    body = salient(text, 3000).rpartition("\n")[0]
+    assert body.count(" omitted]") == 1
+    head, _, tail = body.partition(" omitted]\n")
+    head = head.rpartition("\n")[0]
+    assert text.startswith(head)
+    assert text.rstrip("\n").endswith(tail)
+    assert size(head) > 3 * size(tail) > 0
+
+
+@pytest.mark.parametrize(
+    "ending", ["Process exited with code 2", "1 failed, 40 passed in 2s", "make: *** [all] Error 2"]
+)
+@pytest.mark.parametrize("name", ["article", "c"])
+def test_a_closing_status_makes_it_a_log(name, ending):
+    text = f"{DOCUMENTS[name]}\ncart.c:9:4: error: ‘total’ undeclared\n{DOCUMENTS[name]}\n{ending}\n"
+    assert "cart.c:9:4: error: ‘total’ undeclared" in salient(text, 3000)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Processed the batch of orders for the day without any trouble", "2025-01-02 03:04:05,678 INFO served, in 3 ms"],
+)
+def test_repeated_sentences_are_a_log(line):
+    assert "ERROR out of disk" in salient(f"{line}\n" * 500 + "ERROR out of disk\n" + f"{line}\n" * 500, 600)
+
+
+def test_the_odd_line_in_a_quiet_log_is_kept():
+    assert "switching to the replica" in salient(steps(0, 999) + "switching to the replica\n" + steps(999, 2000), 2000)

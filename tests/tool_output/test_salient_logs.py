@@ -1,0 +1,169 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.tool_output.outputs import GAP, WORDS, assert_faithful, chatter, salient, size, steps
+from tidegate.tool_output import Rule
+from tidegate.tool_output._process import shorten
+from tidegate.tool_output._salient import survey
+
+FAILURES = {
+    "python": "Traceback (most recent call last):\n"
+    + "".join(f'  File "shop/layer{n}.py", line {n}, in call\n    return inner(order)\n' for n in range(12))
+    + "KeyError: 'qty'\n",
+    "java": 'Exception in thread "main" java.lang.IllegalStateException: no cart\n'
+    + "".join(f"\tat shop.Layer{n}.call(Layer{n}.java:{n})\n" for n in range(14))
+    + "Caused by: java.io.IOException: closed\n\tat shop.Store.read(Store.java:4)\n\t... 14 more\n",
+    "diff": "AssertionError: totals differ\n--- expected\n+++ actual\n@@ -1,6 +1,6 @@\n"
+    + "".join(f"-  row {n}: 10\n+  row {n}: 11\n" for n in range(6)),
+    "c": "cart.c:9:4: error: ‘total’ undeclared\n    9 |    total += 1;\n      |    ^~~~~\n",
+    "go": "--- FAIL: TestTotal (0.00s)\n    cart_test.go:12: got 3, want 4\n",
+    "rust": "thread 'total' panicked at src/cart.rs:9:5:\nassertion `left == right` failed\n  left: 3\n right: 4\n",
+    "shell": "./deploy.sh: line 4: kubectl: command not found\n",
+    "signal": "Segmentation fault (core dumped)\n",
+}
+
+
+def stamped(text, prefix="2025-01-02T03:04:05.1234567Z "):
+    return "".join(prefix + line for line in text.splitlines(keepends=True))
+
+
+def test_an_error_keeps_its_neighbours_and_both_ends():
+    text = steps(0, 2000) + "ERROR cart.py:9 bad total\n" + steps(2000, 4000)
+    result = salient(text, 1000)
+    assert result.startswith("step 0 ok\n")
+    assert "step 1999 ok\nERROR cart.py:9 bad total\nstep 2000 ok\n" in result
+    assert "step 3999 ok\n[Cut by tidegate" in result
+    assert_faithful(result, text)
+
+
+@pytest.mark.parametrize("kind", FAILURES)
+@pytest.mark.parametrize(
+    "noise", [lambda seed: steps(seed * 1500, seed * 1500 + 1500), lambda seed: chatter(1500, seed)]
+)
+def test_a_failure_in_the_middle_is_kept_whole(kind, noise):
+    assert FAILURES[kind] in salient(noise(1) + FAILURES[kind] + noise(2), 2000)
+
+
+def test_every_one_of_several_failures_is_kept():
+    kinds = ("c", "go", "signal", "python", "rust")
+    result = salient("".join(chatter(400, len(kind)) + FAILURES[kind] for kind in kinds) + chatter(400), 4000)
+    for line in ("‘total’ undeclared", "FAIL: TestTotal", "Segmentation fault", "KeyError: 'qty'", "panicked at"):
+        assert line in result
+
+
+@pytest.mark.parametrize(
+    "retry",
+    ["ERROR connection refused", "ERROR attempt {0} failed: timed out after {0}ms", "[{0:08x}] Error: cannot connect"],
+)
+@pytest.mark.parametrize("cause", ["FATAL: password rejected for role app", "error: could not open /etc/app.pem"])
+def test_a_root_cause_survives_3000_retries(cause, retry):
+    retries = "".join(retry.format(n * 7919) + "\n" for n in range(3000))
+    assert cause in salient(f"{steps(0, 500)}{cause}\n{retries}", 1000)
+
+
+def test_the_closing_summary_survives_many_failures():
+    failures = "".join(f"FAIL {a} {b}\nAssertionError: {a} is not {b}\n" for a in WORDS for b in WORDS)
+    assert "\n841 failed, 12 passed\n" in salient(f"{failures}841 failed, 12 passed\n{chatter(30)}", 1000)
+
+
+def test_names_that_hold_the_word_error_are_not_failures():
+    names = "".join(f"test_{word}_error_page PASSED\nlib/{word}/error.js 2 kB\n" for word in WORDS)
+    assert FAILURES["go"] in salient(names * 9 + FAILURES["go"] + names * 9, 500)
+
+
+def test_a_ci_job_keeps_its_failed_step_and_not_its_clean_up():
+    def step(command, output):
+        return f"##[group]Run {command}\n{command} || echo 'error: it failed'\nshell: bash\n##[endgroup]\n{output}"
+
+    text = stamped(
+        step("./fetch", "error: cache miss, building afresh\n" + chatter(300))
+        + step("./lint", chatter(300, 1) + "docs/cart.md has two titles\n")
+        + "##[error]Process completed with exit code 1.\nPost job cleanup.\n"
+        + "".join(f'ERROR:  relation "{word}" does not exist\n' for word in WORDS)
+        + chatter(600, 2)
+    )
+    result = salient(text, 1000)
+    assert "##[group]Run ./lint\n" in result
+    assert "docs/cart.md has two titles\n##[error]Process completed with exit code 1." in result
+    assert "2025-01-02" not in result
+
+
+def test_progress_frames_leave_the_last():
+    text = "".join(f"\r\x1b[32m{n / 40:.2f}%\x1b[0m" for n in range(1, 4001)) + "\r\nfinished\r\n"
+    assert shorten(text, Rule(max_bytes=500, truncation="salient")) == ("100.00%\nfinished\n", False)
+
+
+@pytest.mark.parametrize(
+    ("raw", "shown"),
+    [
+        ("one\r\ntwo\r\r\n", "one\ntwo\n"),
+        ("\x1b[1;31mred\x1b(B\x1b[m\n", "red\n"),
+        ("\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x07\n", "link\n"),
+        ("10%\x1b[2K\x1b[1G99%\n", "99%\n"),
+        ("copied\r      \r\n", "copied\n"),
+        ("wait é\x08|\x08done\n", "wait done\n"),
+        ("2025-01-02T03:04:05.1234567Z INFO up\n", "INFO up\n"),
+        ("2025-01-02T03:04:05.1234567Z\n", "\n"),
+        ("[2025-01-02T03:04:05.123Z]   indented\n", "  indented\n"),
+        ("2025-01-02T03:04:05.123456Z 01O built\n", "built\n"),
+    ],
+)
+def test_text_that_fits_once_cleaned_has_no_notice(raw, shown):
+    assert salient(raw * 20, size(shown) * 20) == shown * 20
+
+
+def test_a_job_and_step_prefix_is_kept_where_it_changes():
+    text = "".join(stamped("a\nb\n", f"test\t{step}\t2025-01-02T03:04:05.1234567Z ") for step in ("Build", "Lint"))
+    assert salient(text, 100) == "test\tBuild\ta\nb\ntest\tLint\ta\nb\n"
+
+
+def test_a_program_keeps_its_own_timestamps():
+    text = stamped("INFO up\n" * 99 + "ERROR down\n", "2025-01-02T03:04:05.123Z ")
+    assert "2025-01-02T03:04:05.123Z ERROR down" in salient(text, 2000)
+
+
+def test_nothing_but_colour_codes_is_not_emptied():
+    assert salient("\x1b[0m" * 999, 200).endswith("bytes.]")
+
+
+def test_a_giant_line_keeps_the_failure_inside_it():
+    result = salient("start " + "7," * 50_000 + " ERROR: bad total " + "8," * 50_000 + "END", 400)
+    assert result.startswith("start 7,")
+    assert " ERROR: bad total " in result
+    assert "8,END\n" in result
+    assert 380 < size(result) <= 400
+
+
+def test_a_line_limit_keeps_the_failure():
+    text = steps(0, 500) + FAILURES["go"] + steps(500, 999)
+    result = salient(text, max_lines=6)
+    assert FAILURES["go"] in result
+    assert sum(not GAP.fullmatch(line) for line in result.split("\n")[:-1]) == 6
+    assert_faithful(result, text)
+
+
+@pytest.mark.parametrize("limit", ["MAX_SCORED_BYTES", "MAX_SCORED_LINES"])
+def test_past_the_scoring_limit_a_new_failure_is_still_found(monkeypatch, limit):
+    monkeypatch.setattr(survey, limit, 60_000 if "BYTES" in limit else 3000)
+    retries = "".join(f"ERROR attempt {n} refused\n" for n in range(9000))
+    text = retries + FAILURES["python"] + retries + steps(0, 9000)
+    assert len(survey.lines_on_offer(text.encode(), 3000, 0).text) < 4000
+    result = salient(text, 3000)
+    assert FAILURES["python"] in result
+    assert_faithful(result, text)
+
+
+def test_a_large_budget_is_filled_past_the_scoring_limit(monkeypatch):
+    monkeypatch.setattr(survey, "MAX_SCORED_LINES", 100)
+    assert size(salient("ERROR early\n" + steps(0, 20_000), 50_000)) > 49_000
+
+
+def test_another_process_chooses_the_same_lines():
+    text = chatter(500) + FAILURES["java"] + chatter(500, 1)
+    program = "import sys; from tests.tool_output.outputs import salient; print(salient(sys.stdin.read(), 3000))"
+    environment = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}
+    other = subprocess.check_output([sys.executable, "-c", program], input=text, text=True, env=environment)
+    assert other == salient(text, 3000) + "\n"
