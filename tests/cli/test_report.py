@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -101,6 +102,15 @@ def test_a_crash_is_listed_once_for_all_its_evaluators(run):
     save("new", {"a": "crash"})
     lines = run("diff base.json new.json")[1]
     assert after(lines, "Regressed: 3 cases in 1 scenario", 2) == ["a all 3 pass crash failed", ""]
+
+
+def test_a_narrow_window_breaks_no_identifier(run, monkeypatch):
+    save("base", {"refund-over-the-limit": assessment(score=1)})
+    save("new", {"refund-over-the-limit": RUDE})
+    for variable, value in {"FORCE_COLOR": "1", "COLUMNS": "60", "TERM": "xterm"}.items():
+        monkeypatch.setenv(variable, value)
+    lines = [re.sub(r"\x1b\[[\d;]*m", "", line).strip() for line in run("diff base.json new.json")[1]]
+    assert lines[lines.index("refund-over-the-limit judge") + 1] == "pass -> fail rude, score 1 -> 0.25"
 
 
 def test_runs_with_nothing_in_common_get_a_warning(run):

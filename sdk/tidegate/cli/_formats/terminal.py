@@ -2,17 +2,22 @@
 
 import io
 import sys
+from collections.abc import Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
 from tidegate.cli._views.page import Cell, Page, Table
 
+_Rows = Sequence[Sequence[Cell]]
+
 _STYLES = {"": "", "good": "green", "bad": "red", "warn": "yellow", "muted": "dim"}
 # A log or a file has no width, and a folded identifier could not be searched for.
 _UNFOLDED = 10_000
+_GUTTER = 3
 
 
 def render(page: Page, *, every_row: bool, on_screen: bool) -> str:
@@ -26,7 +31,9 @@ def render(page: Page, *, every_row: bool, on_screen: bool) -> str:
     for table in tables:
         most_rows = None if every_row else table.most_rows
         title = Text.assemble((table.title, f"bold {_STYLES[table.tone]}"), table.count and f": {table.count}")
-        parts += [Text(), title, _grid(table, most_rows)]
+        rows = table.rows[:most_rows]
+        too_wide = table.count and _width(table, rows) > console.width
+        parts += [Text(), title, _paragraphs(rows) if too_wide else _grid(table, rows)]
         if most_rows and len(table.rows) > most_rows:
             parts.append(Text(f"and {len(table.rows) - most_rows:,} more; --all lists them", style="dim"))
     if page.cleared is not None and tables:
@@ -53,12 +60,28 @@ def _facts(page: Page) -> Grid:
     return grid
 
 
-def _grid(table: Table, most_rows: int | None) -> Grid:
+def _width(table: Table, rows: _Rows) -> int:
+    columns = zip(map(Cell, table.labels), *rows, strict=True)
+    return sum(max(cell_len(cell.text) for cell in column) + _GUTTER for column in columns) - _GUTTER
+
+
+def _paragraphs(rows: _Rows) -> Text:
+    """Cases on two lines each, for a window in which columns would break every identifier in half."""
+    lines = []
+    for scenario, evaluator, *outcomes, detail in rows:
+        lines.append(Text.assemble((scenario.text, "bold"), "  ", _text(evaluator)))
+        lines.append(Text.assemble("    ", Text(" -> ").join(map(_text, outcomes))))
+        if detail.identifier:
+            lines[-1].append(f"  {detail.text}", style="dim")
+    return Text("\n").join(lines)
+
+
+def _grid(table: Table, rows: _Rows) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim", border_style="dim")
     for label in table.labels:
         grid.add_column(Text(label), overflow="fold")
     for label in table.figures:
         grid.add_column(Text(label), overflow="fold", justify="right")
-    for row in table.rows[:most_rows]:
+    for row in rows:
         grid.add_row(*map(_text, row))
     return grid

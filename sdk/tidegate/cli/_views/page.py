@@ -38,7 +38,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     tone: Tone = ""
     count: str = ""
-    """Such as `6 cases in 3 scenarios`. Only a list of cases has one."""
+    """Such as `6 cases in 3 scenarios`. Only a list of cases has one: scenario, evaluator, outcomes, then detail."""
     most_rows: int = 20
     """How many rows are worth the space in a terminal or a comment."""
 
