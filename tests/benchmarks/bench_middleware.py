@@ -100,6 +100,7 @@ def stalls():
     for name, rules, value in [
         ("a log", None, log(30 * MB)),
         ("JSON text", None, text),
+        ("one flat JSON map", None, json.dumps(SHAPES["a map"](30 * MB))),
         ("JSON text under an allowlist", policy, text),
         ("Python records under an allowlist", policy, rows),
     ]:

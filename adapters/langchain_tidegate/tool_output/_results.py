@@ -8,28 +8,34 @@ from typing import Any
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 from pydantic import BaseModel
 
-# Enough for a message in a list, in a state update, in a `Send`, in the `goto` of a `Command` in a list.
-_MAX_DEPTH = 7
+Change = Callable[[ToolMessage], ToolMessage]
+
+# Enough for a message in a list, in a state update, in a `Send`, in the `goto` of a `Command`.
+_MAX_DEPTH = 6
 
 
-def map_answers(result: Any, call_id: str | None, change: Callable[[ToolMessage], ToolMessage], depth: int = 0) -> Any:
+def map_answers(result: Any, call_id: str | None, change: Change) -> Any:
     """`result` with each answer to the call changed. Nothing is modified, and what does not change is not copied.
 
-    Answers to other calls, as in the history that a handoff carries, were dealt with when they were given.
+    Inside a `Command`, answers to other calls are history, as a handoff carries it, and were dealt with when given.
     """
-    if isinstance(result, ToolMessage):
-        return change(result) if depth == 0 or result.tool_call_id == str(call_id) else result
-    if _is_plain_answer(result, call_id):
-        message = convert_to_messages([result])[0]
-        changed = map_answers(message, call_id, change)
-        return result if changed is message else changed
-    if depth >= _MAX_DEPTH:
-        return result
+    if isinstance(result, list):
+        return [map_answers(item, call_id, change) for item in result]
+    return change(result) if isinstance(result, ToolMessage) else _map_inside(result, call_id, change, 0)
+
+
+def _map_inside(value: Any, call_id: str | None, change: Change, depth: int) -> Any:
+    if isinstance(value, ToolMessage):
+        return change(value) if value.tool_call_id == str(call_id) else value
+    if _is_plain_answer(value, call_id):
+        message = convert_to_messages([value])[0]
+        changed = _map_inside(message, call_id, change, _MAX_DEPTH)
+        return value if changed is message else changed
     changes = {}
-    for key, part in _parts(result):
-        if (changed := map_answers(part, call_id, change, depth + 1)) is not part:
+    for key, part in _parts(value) if depth < _MAX_DEPTH else ():
+        if (changed := _map_inside(part, call_id, change, depth + 1)) is not part:
             changes[key] = changed
-    return _replaced(result, changes) if changes else result
+    return _replaced(value, changes) if changes else value
 
 
 def _is_plain_answer(value: Any, call_id: str | None) -> bool:

@@ -15,6 +15,7 @@ from tidegate.projection._json import RepeatedKey, Verbatim, dumps
 MAX_DEPTH = 100
 TOO_DEEP = "…nested too deeply"
 
+_TEXT = frozenset({str})
 _LEAVES = frozenset({str, int, bool, type(None), Verbatim})
 
 
@@ -34,6 +35,8 @@ def unwrap(value: Any) -> Any:
     Dates and times become ISO 8601 text, and whatever else JSON lacks (a Decimal, a UUID, NaN) becomes its text.
     """
     if type(value) in _LEAVES or type(value) is list:
+        return value
+    if type(value) is dict and _TEXT.issuperset(map(type, value)):
         return value
     if isinstance(value, Mapping):
         return {key if type(key) is str else _key(key): item for key, item in value.items()}

@@ -128,6 +128,11 @@ def test_every_form_of_update_has_its_answer_cut_and_its_history_kept(wrap, find
     assert find(command)[1]["content"] == LOG
 
 
+def test_every_message_in_a_list_is_cut_whatever_its_id():
+    messages = through_hook(small(), [ToolMessage(LOG, tool_call_id="c0"), ToolMessage(LOG, tool_call_id="other")])
+    assert [size(message) <= 1_000 for message in messages] == [True, True]
+
+
 def test_an_artifact_survives(run):
     message = run(returning((LOG, {"rows": LOG}), response_format="content_and_artifact"), small())
     assert (message.artifact, message.name) == ({"rows": LOG}, "fetch")
