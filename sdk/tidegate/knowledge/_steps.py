@@ -96,7 +96,7 @@ class _Driver(Generic[T]):
     def __init__(self, steps: Steps[T], signals: Signals) -> None:
         self.reply: object = None
         self._steps = steps
-        self._passing = (AsyncOnlyError, *signals)
+        self._passing: Signals = (AsyncOnlyError, *signals)
         self._error: Exception | None = None
 
     def next_call(self) -> Call | None:
