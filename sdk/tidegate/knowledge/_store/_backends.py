@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from tidegate._errors import StoreBusyError
-from tidegate._sql.database import Session
+from tidegate._errors import StoreError
 from tidegate._sql.postgres import PostgresDatabase, PostgresSource
 from tidegate._sql.sqlite import SqliteDatabase
 from tidegate.knowledge._store._api import KnowledgeStore
@@ -20,6 +19,9 @@ from tidegate.knowledge._store._schema import POSTGRES_FORMAT, SQLITE_FORMAT
 from tidegate.knowledge._store._vectors import BlobVectors
 
 _CACHE_BYTES = 256 * 2**20
+_SCRUB_WAIT_MS = 250  # long enough for searches to finish, and short enough that a backup does not stall writers
+_LARGEST_VACUUMED_BYTES = 256 * 2**20  # rewriting a larger file would keep every account's writers waiting too long
+_FILE_BYTES = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 
 
 class SqliteKnowledgeStore(KnowledgeStore):
@@ -68,13 +70,21 @@ class PostgresKnowledgeStore(KnowledgeStore):
 
 
 class _SqliteEngine(Engine):
-    def _scrub(self) -> None:
-        # secure_delete zeroes the pages, but their old versions stay in the log, and in the file until it is applied.
-        with suppress(StoreBusyError):
-            self.database.query("PRAGMA wal_checkpoint(TRUNCATE)")
+    def _scrub(self, *, thoroughly: bool = False) -> None:
+        # secure_delete zeroes a row, but not a stray copy from when SQLite once moved it to another page.
+        with suppress(StoreError):
+            if thoroughly and self.database.query(_FILE_BYTES)[0][0] <= _LARGEST_VACUUMED_BYTES:
+                self.database.query("VACUUM")
+        # Old versions of the zeroed pages stay in the log, and in the file until the log is applied.
+        with suppress(StoreError), self.database.read() as session:
+            session.execute("ROLLBACK")  # a checkpoint needs the connection, but no transaction
+            [(usual,)] = session.execute("PRAGMA busy_timeout")
+            session.execute(f"PRAGMA busy_timeout = {_SCRUB_WAIT_MS}")
+            try:
+                session.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                session.execute(f"PRAGMA busy_timeout = {usual}")
 
 
 class _PostgresEngine(Engine):
-    def _consistency(self, session: Session) -> float:
-        """A replica may lag, so what it shows is unverified."""
-        return 0 if session.execute("SELECT pg_is_in_recovery()")[0][0] else 1
+    _IS_REPLICA = "pg_is_in_recovery()"

@@ -2,22 +2,24 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tidegate.knowledge._store._analysis import term_hash, terms_of
+from tidegate.knowledge._store._index import load_blocks
 from tidegate.knowledge._store._postings import Block
 from tidegate.knowledge._store._tables import Tables
-from tidegate.knowledge._store._view import Part, View
+from tidegate.knowledge._store._view import View
 
 _K1 = 1.2
 _B = 0.75
 _DENSE_SHARE = 0.1  # from here on, adding a whole array is faster than scattering
 
 Scores = NDArray[np.float32]
+_Lists = list[tuple[NDArray[np.int32], NDArray[np.uint8]]]
+"""From each segment that has a term: the positions of its chunks (-1 if hidden), and how often each holds it."""
 
 
 class _Weights(NamedTuple):
@@ -52,20 +54,15 @@ def _weights(tables: Tables, view: View, terms: set[str]) -> dict[str, _Weights]
     weights = {term: tables.cache.get(view.stamp, (view.key, term)) for term in terms}
     missing = [term for term, known in weights.items() if known is None]
     if missing:
-        hashes = np.frombuffer(b"".join(map(term_hash, missing)), "<u8")
-        lists: list[list[tuple[NDArray[np.int32], NDArray[np.uint8]]]] = [[] for _ in missing]
-        for part in view.parts:
-            for index, offsets, frequencies in _look_up(tables, part, hashes):
-                lists[index].append((part.positions.take(offsets), frequencies))
         damping = _damping(tables, view)
-        for term, found in zip(missing, lists, strict=True):
+        for term, found in zip(missing, _look_up(tables, view, missing), strict=True):
             weights[term] = positions, values = _weigh(found, damping)
             size = 4 * len(term) + values.nbytes * (1 if positions is None else 3)
             tables.cache.put(view.stamp, (view.key, term), weights[term], size)
     return weights
 
 
-def _weigh(lists: Sequence[tuple[NDArray[np.int32], NDArray[np.uint8]]], damping: Scores) -> _Weights:
+def _weigh(lists: _Lists, damping: Scores) -> _Weights:
     if not lists:
         return _Weights(np.empty(0, np.intp), np.empty(0, np.float32))
     everywhere = np.concatenate([positions for positions, _ in lists])
@@ -81,20 +78,27 @@ def _weigh(lists: Sequence[tuple[NDArray[np.int32], NDArray[np.uint8]]], damping
     return _Weights(None, dense)
 
 
-def _look_up(
-    tables: Tables, part: Part, hashes: NDArray[np.uint64]
-) -> Iterator[tuple[int, NDArray[np.uint16], NDArray[np.uint8]]]:
-    """The index in `hashes`, the offsets and the frequencies of each term that the segment holds."""
-    owner = part.segment.id
-    numbers = [after - 1 for after in part.roster.first_terms.searchsorted(hashes, side="right").tolist()]
-    blocks = {number: tables.cache.get(owner, number) for number in numbers if number >= 0}
+def _look_up(tables: Tables, view: View, terms: list[str]) -> list[_Lists]:
+    """The lists of each term. Blocks that are not cached are read together, which is one round trip."""
+    hashes = np.frombuffer(b"".join(map(term_hash, terms)), "<u8")
+    wanted = [
+        (index, part, part.segment.first_block + after - 1)
+        for part in view.parts
+        for index, after in enumerate(part.roster.first_terms.searchsorted(hashes, side="right").tolist())
+        if after
+    ]
+    owners = {number: part.segment.id for _, part, number in wanted}
+    blocks = {number: tables.cache.get(owner, number) for number, owner in owners.items()}
     missing = [number for number, block in blocks.items() if block is None]
-    for number, payload in zip(missing, tables.blocks(part.segment, missing), strict=True):
+    for number, payload in zip(missing, load_blocks(tables, missing), strict=True):
         blocks[number] = Block.decode(payload)
-        tables.cache.put(owner, number, blocks[number], len(payload))
-    for index, number in enumerate(numbers):
-        if number >= 0 and (found := blocks[number].find(hashes[index])):
-            yield index, *found
+        tables.cache.put(owners[number], number, blocks[number], len(payload))
+    lists: list[_Lists] = [[] for _ in terms]
+    for index, part, number in wanted:
+        if found := blocks[number].find(hashes[index]):
+            offsets, frequencies = found
+            lists[index].append((part.positions.take(offsets), frequencies))
+    return lists
 
 
 def _damping(tables: Tables, view: View) -> Scores:

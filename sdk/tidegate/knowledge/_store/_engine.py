@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
 from tidegate._errors import StoreError
-from tidegate._sql.database import Database, Session
+from tidegate._sql.database import Database
 from tidegate.knowledge._store._cache import Cache
 from tidegate.knowledge._store._embedding import Embedding
 from tidegate.knowledge._store._failures import as_knowledge_error
@@ -21,6 +21,8 @@ from tidegate.knowledge._types import KnowledgeChunk
 
 
 class Engine:
+    _IS_REPLICA = "FALSE"
+
     def __init__(self, database: Database, vectors: Vectors, embedding: Embedding | None, cache: Cache) -> None:
         self.database = database
         self.embedding = embedding
@@ -33,12 +35,13 @@ class Engine:
             return Found([], [], stage="none").page(query, embedding_failed=False, consistency=1)
         try:
             with self.database.read() as session:
-                found = find(Tables(session, query.viewer.account_id, self._cache), self._vectors, query, meaning)
-                consistency = self._consistency(session)
+                tables = Tables(session, query.viewer.account_id, self._cache)
+                account, may_lag = tables.account_and(self._IS_REPLICA)
+                found = find(tables, account, self._vectors, query, meaning)
         except StoreError as error:
             raise as_knowledge_error(error) from None
         failed = meaning is None and self.embedding is not None and query.wants_vectors
-        return found.page(query, embedding_failed=failed, consistency=consistency)
+        return found.page(query, embedding_failed=failed, consistency=0 if may_lag else 1)
 
     def put(self, chunks: Iterable[KnowledgeChunk], account_id: str, language: str, replacing: str | None) -> None:
         """Upsert. With `replacing`, the other chunks of that source go."""
@@ -50,10 +53,14 @@ class Engine:
             for batch in ready:
                 leftovers.difference_update(writer.put(batch))
             writer.remove(sorted(leftovers))
+        if replacing and writer.removed:
+            self._scrub()
 
     def delete_source(self, source_id: str, account_id: str) -> None:
         with self._write(account_id) as writer:
             writer.remove(writer.tables.serials_of_source(source_id))
+        if writer.removed:
+            self._scrub()
 
     def reindex(self, account_id: str) -> None:
         fingerprint = None
@@ -66,23 +73,21 @@ class Engine:
             for language in tables.languages():
                 for batch in self._staged(tables.chunks_in(language, before), language, partial(nullcontext, tables)):
                     writer.put(batch)
-        self._scrub()
+        self._scrub(thoroughly=before > 0)
 
     def erase(self, account_id: str) -> None:
         with self.database.write(account_id) as session:
             tables = Tables(session, account_id, self._cache)
+            existed = tables.account() is not None
             tables.erase()
         retire(tables)
-        self._scrub()
+        self._scrub(thoroughly=existed)
 
     def close(self) -> None:
         self.database.close()
         self._cache.clear()
 
-    def _consistency(self, session: Session) -> float:
-        return 1
-
-    def _scrub(self) -> None:
+    def _scrub(self, *, thoroughly: bool = False) -> None:
         """Remove the copies of deleted rows that the database keeps, if that is in our power."""
 
     def _staged(

@@ -2,6 +2,13 @@
 
 from tidegate._sql.database import Format
 
+# PostgreSQL takes an account that its statistics have not seen for a single row, and then scans the whole account
+# through any index that starts with account_id. Starting each index with its own expression leaves it no such choice.
+_BY_ID = "account_id || '#id'"
+_BY_SOURCE = "account_id || '#source'"
+ACCOUNT_BY_ID = f"{_BY_ID} = ? || '#id'"
+ACCOUNT_BY_SOURCE = f"{_BY_SOURCE} = ? || '#source'"
+
 
 def _tables(*, key: str, blob: str) -> list[str]:
     return [
@@ -21,25 +28,26 @@ def _tables(*, key: str, blob: str) -> list[str]:
             digest {blob} NOT NULL,
             text_digest {blob} NOT NULL,
             body {blob} NOT NULL,
-            PRIMARY KEY (account_id, serial),
-            UNIQUE (account_id, chunk_id)
+            PRIMARY KEY (account_id, serial)
         )""",
-        "CREATE INDEX knowledge_chunks_by_source ON knowledge_chunks (account_id, source_id)",
+        f"CREATE UNIQUE INDEX knowledge_chunks_by_id ON knowledge_chunks (({_BY_ID}), chunk_id)",
+        f"CREATE INDEX knowledge_chunks_by_source ON knowledge_chunks (({_BY_SOURCE}), source_id)",
         f"""CREATE TABLE knowledge_segments (
             account_id {key} NOT NULL,
             segment_id BIGINT NOT NULL,
             first_serial BIGINT NOT NULL,
-            chunks INTEGER NOT NULL,
+            first_block BIGINT NOT NULL,
+            last_block BIGINT NOT NULL,
             postings INTEGER NOT NULL,
+            chunks INTEGER NOT NULL,
             live {blob} NOT NULL,
             PRIMARY KEY (account_id, segment_id)
         )""",
         f"""CREATE TABLE knowledge_blocks (
             account_id {key} NOT NULL,
-            segment_id BIGINT NOT NULL,
-            number INTEGER NOT NULL,
+            number BIGINT NOT NULL,
             payload {blob} NOT NULL,
-            PRIMARY KEY (account_id, segment_id, number)
+            PRIMARY KEY (account_id, number)
         )""",
     ]
 

@@ -14,7 +14,7 @@ from tidegate.knowledge._store._embedding import Vector, mismatch, same_embedder
 from tidegate.knowledge._store._pages import Page
 from tidegate.knowledge._store._query import FUSION_DEPTH, Query
 from tidegate.knowledge._store._ranking import Positions, Ranking, best, fuse, in_order
-from tidegate.knowledge._store._tables import Tables
+from tidegate.knowledge._store._tables import Account, Tables
 from tidegate.knowledge._store._vectors import Vectors, nearest
 from tidegate.knowledge._store._view import View, retire, view_of
 from tidegate.knowledge._types import KnowledgeChunk
@@ -22,6 +22,7 @@ from tidegate.projection import NexusMetadata
 
 _log = logging.getLogger("tidegate.knowledge")
 
+_FEW_TIES = 16
 _MANY_TIES = 1_000
 _CHUNK_BYTES = 2_500
 
@@ -58,8 +59,7 @@ class Found(NamedTuple):
         return Page.model_construct(chunks=self.chunks, scores=self.scores, nexus=nexus)
 
 
-def find(tables: Tables, vectors: Vectors, query: Query, meaning: Meaning | None) -> Found:
-    account = tables.account()
+def find(tables: Tables, account: Account | None, vectors: Vectors, query: Query, meaning: Meaning | None) -> Found:
     if account is None:
         retire(tables)
     if account is None or (view := view_of(tables, account.stamp, query.viewer)) is None:
@@ -123,6 +123,8 @@ def _recency(tables: Tables, view: View, query: Query, decay: Decay) -> NDArray[
 
 
 def _id_order(tables: Tables, view: View, positions: Positions) -> Positions:
+    if len(positions) <= _FEW_TIES:  # most of these are about to be returned anyway
+        return _ranks([chunk.chunk_id for chunk in _chunks(tables, view, positions)])
     if len(positions) < _MANY_TIES:
         return _ranks(tables.chunk_ids(view.serials[positions].tolist()))
     ranks: Positions | None = tables.cache.get(view.stamp, ("id order", view.key))

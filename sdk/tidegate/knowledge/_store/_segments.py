@@ -1,6 +1,6 @@
 """A segment indexes the chunks in one range of serials. Once written, only its mask of live chunks changes.
 
-Its roster is stored as block -1. In little-endian order, that is: the numbers of chunks and of blocks (u32 each), the
+Its roster is the block just before its first. In little-endian order, that is: the numbers of chunks and of blocks (u32 each), the
 first term of each block (u64 each), the chunks' serials (i64 each), lengths in terms (u32 each), groups (u16 each)
 and whether they have a vector (u8 each), then the groups as a JSON list.
 """
@@ -34,6 +34,8 @@ class Segment(NamedTuple):
     id: int
     """Random, so that what is cached under it is never taken for another segment's."""
     first_serial: int
+    first_block: int
+    last_block: int
     postings: int
     live: NDArray[np.bool_]
 

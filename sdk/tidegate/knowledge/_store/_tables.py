@@ -1,21 +1,16 @@
-"""Loads and saves one account's rows, in SQL that SQLite and PostgreSQL both run."""
+"""Loads and saves one account's chunks, in SQL that SQLite and PostgreSQL both run."""
 
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tidegate._sql.database import Row, Session
 from tidegate.knowledge._store._cache import Cache
-from tidegate.knowledge._store._checksums import damaged, seal, unseal
-from tidegate.knowledge._store._segments import Roster, Segment
+from tidegate.knowledge._store._checksums import damaged, unseal
+from tidegate.knowledge._store._schema import ACCOUNT_BY_ID, ACCOUNT_BY_SOURCE
 from tidegate.knowledge._types import KnowledgeChunk
 
-_ROSTER = -1
 _VALUES_PER_STATEMENT = 500
-_GROUP_BYTES = 1_000
 
 
 class Account(NamedTuple):
@@ -53,8 +48,15 @@ class Tables:
             yield from self.run(f"{sql} ({','.join('?' * len(some))})", *parameters, *some)
 
     def account(self) -> Account | None:
-        rows = self.run("SELECT stamp, next_serial, embedder FROM knowledge_accounts WHERE account_id = ?")
-        return Account(*rows[0]) if rows else None
+        return self.account_and("NULL")[0]
+
+    def account_and(self, expression: str) -> tuple[Account | None, Any]:
+        """The account and the value of an SQL expression, in one round trip."""
+        value, *account = self.run(
+            f"SELECT {expression}, stamp, next_serial, embedder "
+            "FROM (SELECT 1) AS always LEFT JOIN knowledge_accounts ON account_id = ?"
+        )[0]
+        return None if account[0] is None else Account(*account), value
 
     def save_account(self, next_serial: int, embedder: bytes | None) -> None:
         self.run(
@@ -66,17 +68,16 @@ class Tables:
         )
 
     def erase(self) -> None:
-        self.delete_index()
-        self.run("DELETE FROM knowledge_chunks WHERE account_id = ?")
-        self.run("DELETE FROM knowledge_accounts WHERE account_id = ?")
+        for table in ("blocks", "segments", "chunks", "accounts"):
+            self.run(f"DELETE FROM knowledge_{table} WHERE account_id = ?")
 
     def stored(self, chunk_ids: Sequence[str]) -> dict[str, Stored]:
         columns = "chunk_id, serial, embedded, digest, text_digest"
-        rows = self.run_in(f"SELECT {columns} FROM knowledge_chunks WHERE account_id = ? AND chunk_id IN", chunk_ids)
+        rows = self.run_in(f"SELECT {columns} FROM knowledge_chunks WHERE {ACCOUNT_BY_ID} AND chunk_id IN", chunk_ids)
         return {chunk_id: Stored(*rest) for chunk_id, *rest in rows}
 
     def serials_of_source(self, source_id: str) -> list[int]:
-        rows = self.run("SELECT serial FROM knowledge_chunks WHERE account_id = ? AND source_id = ?", source_id)
+        rows = self.run(f"SELECT serial FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id = ?", source_id)
         return [serial for (serial,) in rows]
 
     def has_vectors(self) -> bool:
@@ -116,65 +117,9 @@ class Tables:
         """Their vectors go with them."""
         list(self.run_in("DELETE FROM knowledge_chunks WHERE account_id = ? AND serial IN", serials))
 
-    def segments(self) -> list[Segment]:
-        """Oldest first."""
-        rows = self.run(
-            "SELECT segment_id, first_serial, postings, chunks, live FROM knowledge_segments "
-            "WHERE account_id = ? ORDER BY first_serial"
-        )
-        return [
-            Segment(*row, np.unpackbits(np.frombuffer(unseal(live), np.uint8), count=chunks).view(np.bool_))
-            for *row, chunks, live in rows
-        ]
-
-    def roster(self, segment: Segment) -> Roster:
-        roster: Roster | None = self.cache.get(segment.id, "roster")
-        if roster is None:
-            (payload,) = self.blocks(segment, [_ROSTER])
-            roster = Roster.decode(payload)
-            self.cache.put(segment.id, "roster", roster, 2 * len(payload) + _GROUP_BYTES * len(roster.groups))
-        if len(roster.serials) != len(segment.live) or roster.serials[0] != segment.first_serial:
-            raise damaged()
-        return roster
-
-    def blocks(self, segment: Segment, numbers: Sequence[int]) -> list[bytes]:
-        sql = "SELECT number, payload FROM knowledge_blocks WHERE account_id = ? AND segment_id = ? AND number IN"
-        found: dict[int, bytes] = dict(self.run_in(sql, numbers, segment.id))
-        return [unseal(found.get(number)) for number in numbers]
-
-    def insert_segment(self, roster: Roster, blocks: Sequence[bytes], postings: int) -> Segment:
-        segment = Segment(secrets.randbits(63), int(roster.serials[0]), postings, np.ones(len(roster.serials), bool))
-        row = (segment.id, segment.first_serial, len(segment.live), postings, _packed(segment.live))
-        self.run("INSERT INTO knowledge_segments VALUES (?, ?, ?, ?, ?, ?)", *row)
-        payloads = enumerate([roster.encode(), *blocks], start=_ROSTER)
-        self.session.execute_many(
-            "INSERT INTO knowledge_blocks VALUES (?, ?, ?, ?)",
-            ((self.account_id, segment.id, number, seal(payload)) for number, payload in payloads),
-        )
-        return segment
-
-    def save_live(self, segment: Segment) -> None:
-        self.session.execute(
-            "UPDATE knowledge_segments SET live = ? WHERE account_id = ? AND segment_id = ?",
-            (_packed(segment.live), self.account_id, segment.id),
-        )
-
-    def delete_segment(self, segment: Segment) -> None:
-        self.run("DELETE FROM knowledge_segments WHERE account_id = ? AND segment_id = ?", segment.id)
-        self.run("DELETE FROM knowledge_blocks WHERE account_id = ? AND segment_id = ?", segment.id)
-        self.cache.forget(segment.id)
-
-    def delete_index(self) -> None:
-        self.run("DELETE FROM knowledge_segments WHERE account_id = ?")
-        self.run("DELETE FROM knowledge_blocks WHERE account_id = ?")
-
     def _column(self, name: str, serials: Sequence[int]) -> list[Any]:
         sql = f"SELECT serial, {name} FROM knowledge_chunks WHERE account_id = ? AND serial IN"
         found: dict[int, Any] = dict(self.run_in(sql, serials))
         if found.keys() != set(serials):
             raise damaged()
         return [found[serial] for serial in serials]
-
-
-def _packed(mask: NDArray[np.bool_]) -> bytes:
-    return seal(np.packbits(mask).tobytes())

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tidegate.knowledge._access import Viewer, is_visible
+from tidegate.knowledge._store._checksums import damaged
+from tidegate.knowledge._store._index import load_roster, load_segments
 from tidegate.knowledge._store._segments import Group, Roster, Segment
 from tidegate.knowledge._store._tables import Tables
 
@@ -79,7 +81,9 @@ def retire(tables: Tables, still_used: frozenset[int] = frozenset()) -> None:
 def _segments(tables: Tables, stamp: int) -> list[Segment]:
     segments: list[Segment] | None = tables.cache.get(stamp, "segments")
     if segments is None:
-        segments = tables.segments()
+        segments = load_segments(tables)
+        if not segments:  # an account's row goes with its last chunk
+            raise damaged()
         owners = frozenset({stamp, *(segment.id for segment in segments)})
         retire(tables, owners)
         tables.cache.put(tables.account_id, "owners", owners, 100 * len(owners))
@@ -88,7 +92,7 @@ def _segments(tables: Tables, stamp: int) -> list[Segment]:
 
 
 def _visible(tables: Tables, segment: Segment, viewer: Viewer) -> NDArray[np.bool_]:
-    roster = tables.roster(segment)
+    roster = load_roster(tables, segment)
     verdicts: NDArray[np.bool_] | None = tables.cache.get(segment.id, viewer)
     if verdicts is None:
         verdicts = np.array([is_visible(group.access, viewer) for group in roster.groups])
@@ -99,7 +103,7 @@ def _visible(tables: Tables, segment: Segment, viewer: Viewer) -> NDArray[np.boo
 def _build(tables: Tables, stamp: int, key: bytes, masks: list[tuple[Segment, NDArray[np.bool_]]]) -> View:
     parts, serials, lengths, count, has_vectors = [], [], [], 0, False
     for segment, mask in masks:
-        roster, offsets = tables.roster(segment), np.flatnonzero(mask)
+        roster, offsets = load_roster(tables, segment), np.flatnonzero(mask)
         positions = np.full(len(mask), -1, np.int32)
         positions[offsets] = np.arange(count, count + len(offsets))
         count += len(offsets)

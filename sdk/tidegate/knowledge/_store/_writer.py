@@ -8,6 +8,15 @@ import numpy as np
 
 from tidegate.knowledge._store._checksums import damaged
 from tidegate.knowledge._store._embedding import mismatch, same_embedder
+from tidegate.knowledge._store._index import (
+    delete_index,
+    delete_segment,
+    insert_segment,
+    load_blocks,
+    load_roster,
+    load_segments,
+    save_live,
+)
 from tidegate.knowledge._store._postings import Postings
 from tidegate.knowledge._store._segments import Roster, Segment, next_merge
 from tidegate.knowledge._store._staging import Batch, Entry
@@ -27,6 +36,7 @@ class Writer:
         self._segments: list[Segment] | None = None
         self._indexed_from = 0
         self._changed = False
+        self.removed = 0
 
     def put(self, batch: Batch) -> list[int]:
         """Write what differs from the stored chunks. Gives the serials that the batch's ids had."""
@@ -53,19 +63,23 @@ class Writer:
             raise damaged()
         for place, dead in by_segment.items():
             segment = segments[place]
-            segment.live[np.isin(self.tables.roster(segment).serials, dead)] = False
-            self.tables.save_live(segment)
-        self._changed |= bool(serials)
+            listed = load_roster(self.tables, segment).serials
+            offsets = listed.searchsorted(dead)
+            if (listed.take(offsets, mode="clip") != dead).any():
+                raise damaged()
+            segment.live[offsets] = False
+            save_live(self.tables, segment)
+        self.removed += len(serials)
 
     def drop_index(self, fingerprint: bytes | None) -> None:
         """Start afresh, after which every chunk must be put again. Another embedder's vectors are dropped too."""
-        self.tables.delete_index()
+        delete_index(self.tables)
         self._segments, self._indexed_from, self._changed = [], self.next_serial, True
         if fingerprint and self._embedder and not same_embedder(self._embedder, fingerprint):
             self.tables.forget_vectors()
 
     def finish(self) -> None:
-        if self._changed:
+        if self._changed or self.removed:
             self._tidy()
             if self._index():
                 self.tables.save_account(self.next_serial, self._embedder)
@@ -74,7 +88,7 @@ class Writer:
 
     def _index(self) -> list[Segment]:
         if self._segments is None:
-            self._segments = self.tables.segments()
+            self._segments = load_segments(self.tables)
         return self._segments
 
     def _adopt(self, fingerprint: bytes) -> None:
@@ -128,7 +142,7 @@ class Writer:
             np.array([entry.vector is not None for entry in entries]),
             (entry.group for entry in entries),
         )
-        self._index().append(self.tables.insert_segment(roster, blocks, len(postings.keys)))
+        self._index().append(insert_segment(self.tables, roster, blocks, len(postings.keys)))
         self.next_serial += len(entries)
         self._changed = True
 
@@ -137,17 +151,17 @@ class Writer:
         while run := next_merge(segments):
             merged = self._merge([segment for segment in segments[run] if segment.live.any()])
             for segment in segments[run]:
-                self.tables.delete_segment(segment)
+                delete_segment(self.tables, segment)
             segments[run] = merged
 
     def _merge(self, segments: list[Segment]) -> list[Segment]:
         """One segment with the live chunks of all, or none if there are none."""
         if not segments:
             return []
-        rosters = [(self.tables.roster(segment), segment.live) for segment in segments]
+        rosters = [(load_roster(self.tables, segment), segment.live) for segment in segments]
         postings = Postings.merge(
-            (Postings.from_blocks(self.tables.blocks(segment, range(len(roster.first_terms)))), live)
-            for segment, (roster, live) in zip(segments, rosters, strict=True)
+            (Postings.from_blocks(load_blocks(self.tables, range(each.first_block, each.last_block + 1))), each.live)
+            for each in segments
         )
         first_terms, blocks = postings.to_blocks()
-        return [self.tables.insert_segment(Roster.merge(first_terms, rosters), blocks, len(postings.keys))]
+        return [insert_segment(self.tables, Roster.merge(first_terms, rosters), blocks, len(postings.keys))]

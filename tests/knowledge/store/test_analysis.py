@@ -1,0 +1,124 @@
+import unicodedata
+
+import pytest
+import Stemmer
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.knowledge.store.helpers import chunk, ids
+from tidegate import ConfigurationError
+from tidegate.knowledge import SqliteKnowledgeStore
+from tidegate.knowledge._store._analysis import TermHasher, term_hash, terms_of
+from tidegate.knowledge._store._languages import language_of, stemmer_version, stop_lists
+
+SNOWBALL = sorted(set(Stemmer.algorithms()) - {"porter", "dutch_porter"})
+
+
+def finds(language, text, query):
+    with SqliteKnowledgeStore(":memory:") as store:
+        store.upsert([chunk("a", text)], account_id="oak", language=language)
+        return ids(store, query) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "query"),
+    [
+        ("en", "Refunds are processed", "REFUNDING"),
+        ("en", "ﬁles", "ｆｉｌｅ"),
+        ("en", "café", "cafe"),
+        ("en", "co\u00adoperate", "cooperate"),
+        ("en", "Tidegate™", "tidegate"),
+        ("en", "İstanbul", "istanbul"),
+        ("en", "❤\ufe0fthanks", "thanks"),
+        ("en", "max_chunks", "chunks"),
+        ("en", "\ufeffrefund\u00a0policy\r\n", "refund"),
+        ("en", "a note on 退款政策", "退款"),
+        ("de-CH", "Straße", "STRASSE"),
+        ("de", "Häuser", "Haus"),
+        ("fr", "l’école", "ecoles"),
+        ("fr", "cœur", "coeur"),
+        ("es-419", "devoluciones", "devolución"),
+        ("pt-BR", "informações", "informação"),
+        ("pt_PT", "pagamentos", "pagamento"),
+        ("it", "dell'azienda", "aziende"),
+        ("nb-NO", "bilene", "bil"),
+        ("ro", "informaţiile", "informații"),
+        ("ru", "ёлки", "елка"),
+        ("ru", "догово\u0301ры", "договор"),
+        ("sr-Cyrl", "књиге", "knjiga"),
+        ("el", "ΑΝΘΡΩΠΟΣ", "ανθρώπων"),
+        ("tr", "IŞIKLAR", "ışık"),
+        ("tr", "İSTANBUL'da", "Istanbul"),
+        ("ar", "والكتاب", "كتاب"),
+        ("ar", "الفريق", "فريق"),
+        ("ar", "الْمَدْرَسَة", "مدرسـة"),
+        ("ar", "عام ٢٠٢٤", "2024"),
+        ("he", "שָׁלוֹם", "שלום"),
+        ("fa", "کتاب\u200cها", "كتاب"),
+        ("hi", "किताबें", "किताब"),
+        ("hi", "ज़रूरत", "जरूरत"),
+        ("ta", "புத்தகங்கள்", "புத்தகம்"),
+        ("vi", "Hoà bình", "HÒA"),
+        ("vi", unicodedata.normalize("NFD", "tiếng Việt"), "việt"),
+        ("zh-Hans", "退款政策如下", "退款"),
+        ("zh", "我的猫很可爱", "猫"),
+        ("zh", "购买iPhone15手机", "iphone15"),
+        ("ja", "ｶﾀｶﾅで書く", "カタカナ"),
+        ("ja", "猫が餌を食べた", "猫の名前"),
+        ("ko", "환불정책은 다음과 같다", "정책"),
+        ("ko", "책은 비싸다", "책을"),
+        ("th", "นโยบายการคืนเงิน", "คืนเงิน"),
+        ("km", "គោលការណ៍សងប្រាក់", "ប្រាក់"),
+        ("sw", "Sera ya kurejesha", "KUREJESHA"),
+    ],
+)
+def test_a_word_is_found_however_it_is_written(language, text, query):
+    assert finds(language, text, query)
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "query"),
+    [
+        ("en", "the price of the fare", "of the"),
+        ("el", "είναι από εδώ", "ΕΙΝΑΙ ΑΠΟ"),
+        ("hi", "किताब", "कुतुब"),
+        ("vi", "bán", "bàn"),
+        ("sv", "häl", "hal"),
+        ("ja", "東京", "京都"),
+        ("th", "ข้าว", "ขาย"),
+        ("und", "refunds", "refund"),
+    ],
+)
+def test_different_words_stay_apart(language, text, query):
+    assert not finds(language, text, query)
+
+
+@pytest.mark.parametrize("name", SNOWBALL)
+def test_every_snowball_language_has_its_stemmer_and_a_stop_list_that_analysis_recognises(name):
+    language = language_of(name)
+    assert stemmer_version(language) != "none"
+    assert len(stop_lists()[language].split()) > (100 if language == "en" else 30)
+    assert terms_of(stop_lists()[language], language) == []
+
+
+@pytest.mark.parametrize("tag", ["", "e", "en us", "../en", None, 3])
+def test_a_malformed_language_is_refused(tag):
+    with pytest.raises(ConfigurationError, match="BCP 47"):
+        language_of(tag)
+
+
+@given(st.text(), st.sampled_from(["en", "tr", "ar", "el", "fa", "ja", "und"]))
+def test_indexing_token_by_token_gives_the_terms_of_the_whole_text(text, language):
+    assert TermHasher(language).hash_terms(text) == b"".join(map(term_hash, terms_of(text, language)))
+
+
+@given(st.text(st.characters(codec="ascii")))
+def test_the_ascii_shortcut_changes_nothing(text):
+    assert terms_of(text + " ñ", "en") == [*terms_of(text, "en"), "n"]
+
+
+@pytest.mark.parametrize(
+    "text", ["a" + "\u0301\u0316" * 49_000, "ab" * 49_000, "ﷺ" * 30_000, "ก" + "\u0e48" * 99_000], ids=len
+)
+def test_degenerate_text_is_indexed(text):
+    assert finds("en", f"{text} refund", "refund")
