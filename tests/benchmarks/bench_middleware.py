@@ -47,6 +47,7 @@ def log(size):
 
 SHAPES = {
     "records": records,
+    "one-field records": lambda size: [{"id": i} for i in range(size // 15)],
     "a map": lambda size: {f"key-{i}": f"value {i}" for i in range(size // 30)},
     "numbers": lambda size: [i / 8 for i in range(size // 10)],
     "one string": lambda size: {"stdout": log(size)},
