@@ -32,7 +32,9 @@ PULL = 30
 PRIOR = {
     **dict.fromkeys((*features.TROUBLE, *features.DETAIL, "alarm", "report", "own"), 0.5),
     **dict.fromkeys(features.ROUTINE, -0.5),
-    "tick": -1, "echoed": -2, "in_failed_step": 1.5,
+    "tick": -1,
+    "echoed": -2,
+    "in_failed_step": 1.5,
 }
 
 

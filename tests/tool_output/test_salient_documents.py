@@ -76,3 +76,13 @@ def test_repeated_sentences_are_a_log(line):
 
 def test_the_odd_line_in_a_quiet_log_is_kept():
     assert "switching to the replica" in salient(steps(0, 999) + "switching to the replica\n" + steps(999, 2000), 2000)
+
+
+@pytest.mark.parametrize("noise", [article("\n"), "".join(f"sent {{'id': {n}}}\n" for n in range(999))], ids=len)
+def test_a_failure_on_a_line_of_its_own_makes_it_a_log(noise):
+    assert "ERROR out of disk" in salient(f"{noise}\nERROR out of disk\n{noise}", 3000)
+
+
+def test_a_failure_quoted_in_markdown_does_not():
+    text = f"{DOCUMENTS['article']}\n```\nERROR out of disk\n```\n{DOCUMENTS['article']}"
+    assert salient(text, 3000).count(" omitted]") == 1

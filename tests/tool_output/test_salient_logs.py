@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import pytest
 from tests.tool_output.outputs import GAP, WORDS, assert_faithful, chatter, salient, size, steps
 from tidegate.tool_output import Rule
 from tidegate.tool_output._process import shorten
-from tidegate.tool_output._salient import survey
+from tidegate.tool_output._salient import signals, survey, vocabulary
 
 FAILURES = {
     "python": "Traceback (most recent call last):\n"
@@ -167,3 +168,16 @@ def test_another_process_chooses_the_same_lines():
     environment = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}
     other = subprocess.check_output([sys.executable, "-c", program], input=text, text=True, env=environment)
     assert other == salient(text, 3000) + "\n"
+
+
+def test_a_caret_is_never_kept_without_its_line():
+    text = "".join(
+        f"{w}.c:9:4: error: no {w}\n    9 |    {w} += 1;\n      |    ^{'~' * len(w)}\n{chatter(9)}" for w in WORDS
+    )
+    for budget in range(300, 1500, 100):
+        assert not re.search(r"omitted\]\n +\| +\^", salient(text, budget))
+
+
+def test_every_phrase_opens_with_the_literal_stem_that_finds_it():
+    phrases = [phrase for pattern in vocabulary.PHRASES.values() for phrase in signals._ALTERNATIVE.findall(pattern)]
+    assert [phrase for phrase in phrases if not re.match(r"[a-z '!:-]{4}(?![?*{])", phrase)] == []

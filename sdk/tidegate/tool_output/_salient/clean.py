@@ -1,12 +1,14 @@
 """Removes what a terminal or a CI server added to the output. Every line keeps its number."""
 
 import re
+from collections.abc import Callable
 
 from tidegate.tool_output._utf8 import blocks, character_start
 
 _BLOCK = 1 << 16
 _BOM = "\ufeff".encode()
 
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*+[mK]")  # Nearly all escapes, in a pattern that is quick to match.
 _ESCAPE = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}+[ -/]?[@-~]"  # colours and cursor moves
     rb"|\][^\x07\x1b\n]{0,2048}+(?:\x07|\x1b\\)"  # window titles and hyperlinks
@@ -20,6 +22,7 @@ _STAMP = re.compile(
     rb"\n(?P<step>[^\t\n]{1,200}+\t[^\t\n]{1,200}+\t)?(?:\xef\xbb\xbf)?"  # `gh run view --log` names the job and step
     rb"(?:%b(?: \d\d[OE][ +]| |(?=\n))|\[%b\] ?)" % (_INSTANT, _INSTANT)
 )
+_ANY_INSTANT = re.compile(rb"T\d\d:\d\d:\d\d")
 _APPLICATION_STAMP = re.compile(rb"(?<!\.\d{7})Z\]? {1,8}\[?(?i:trace|debug|info|warn|error|fatal)")
 
 
@@ -27,7 +30,7 @@ def clean(data: bytes) -> bytes:
     """`data` without escape sequences, overwritten progress frames, CRs and per-line CI timestamps."""
     data = data.removeprefix(_BOM)
     stamped = has_ci_timestamps(data)
-    if not stamped and not is_from_terminal(data) and b"\r" not in data:
+    if not stamped and not any(control in data for control in b"\x1b\x08\r"):
         return data
     parts = []
     for start, stop in blocks(data, _BLOCK):
@@ -36,13 +39,11 @@ def clean(data: bytes) -> bytes:
     return b"".join(parts)
 
 
-def is_from_terminal(data: bytes) -> bool:
-    return b"\x1b" in data or b"\x08" in data
-
-
 def has_ci_timestamps(data: bytes) -> bool:
     """Whether most lines open with a timestamp. One that a log level follows is the program's own, and stays."""
     sample = b"\n" + data[:_BLOCK]
+    if not _ANY_INSTANT.search(sample):
+        return False
     stamps = len(_STAMP.findall(sample))
     return 2 * stamps > sample.count(b"\n", 0, -1) and 2 * len(_APPLICATION_STAMP.findall(sample)) < stamps
 
@@ -60,13 +61,23 @@ def _without_timestamps(block: bytes) -> bytes:
 
 def _as_displayed(block: bytes) -> bytes:
     if b"\x1b" in block:
+        block = _COLOUR.sub(b"", block)
+    if b"\x1b" in block:
         block = _ESCAPE.sub(b"", _TO_FIRST_COLUMN.sub(b"\r", block))
     block = block.replace(b"\r\n", b"\n")
-    if b"\r" in block:
-        block = b"\n".join([_last_frame(line) if b"\r" in line else line for line in block.split(b"\n")])
-    if b"\x08" in block:
-        block = b"\n".join([_backspaced(line) if b"\x08" in line else line for line in block.split(b"\n")])
-    return block
+    return _redrawn(_redrawn(block, b"\r", _last_frame), b"\x08", _backspaced)
+
+
+def _redrawn(block: bytes, control: bytes, redraw: Callable[[bytes], bytes]) -> bytes:
+    """`block` with `redraw` applied to each line that holds `control`."""
+    parts: list[bytes] = []
+    done = 0
+    while (found := block.find(control, done)) >= 0:
+        start, stop = block.rfind(b"\n", 0, found) + 1, block.find(b"\n", found)
+        stop = len(block) if stop < 0 else stop
+        parts += block[done:start], redraw(block[start:stop])
+        done = stop
+    return b"".join([*parts, block[done:]])
 
 
 def _last_frame(line: bytes) -> bytes:

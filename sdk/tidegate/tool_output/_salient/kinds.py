@@ -7,12 +7,13 @@ from collections import Counter
 _WINDOWS = 8
 _WINDOW_BYTES = 2048
 _LINE_BYTES = 400
-_CLOSING_LINES = 4
+_CLOSING_LINES = 8
 
 # The ways in which a run ends. None holds a quotation mark before it, so that code which prints one is still code.
 _CLOSING = re.compile(
     rb"[^\"'`<(\n]{0,120}?(?:(?i:\bexit(?:ed)?(?: with)?(?:[ _](?:code|status))?:? [1-9]\d{0,2}\W{0,2}$(?<!^exit \d))"
-    rb"|\b[1-9]\d{0,6} (?:tests? )?(?:failed|failing|failures?|errors?|problems?)(?:[,;]| in \d| \(| generated|\W{0,2}$)"
+    rb"|\b[1-9]\d{0,6} (?:tests? )?(?:failed|failing|failures?|errors?|problems?)"
+    rb"(?:[,;]| in \d| \(| generated|\W{0,2}$)"
     rb"|\bBUILD FAIL|\] Error \d)"
     rb"|[\w.]{1,80}(?:Error|Exception): |FAIL(?:ED)?\b|(?:error|fatal): |npm (?:ERR!|error) |##\[error\]"
 )
@@ -22,12 +23,17 @@ _REPORT = re.compile(
     rb"|Traceback \(most|E {3}|(?:--- )?FAIL|error\[|\[?(?:ERROR|WARN|INFO|DEBUG)[\]: ]|\[?\d\d:\d\d:\d\d"
     rb"|\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,+Z]{0,20}+\]? |\s{1,8}at \S{1,300}(?: \(|\(|:\d)"
 )
+_BARE_FAILURE = re.compile(
+    rb"\n(?:Traceback \(most recent call last\):\n|(?:ERROR|FATAL|FAILED|FAIL|panic:|\[ERROR\]):? [^\s=]"
+    rb"|[\w./-]{1,200}+:\d{1,6}(?::\d{1,4})?: error)"
+)
 _CODE = re.compile(
     rb"\s*+(?:(?:def|class|import|from|return|raise|throw|if|elif|else|for|while|try|except|catch|finally|with|assert"
     rb"|async|await|func|fn|pub|impl|use|let|var|const|function|export|public|private|static|package|end|fi|done|echo"
     rb"|do|case|local|require|module|SELECT|FROM|WHERE|CREATE|INSERT)\b"
-    rb"|//|/\*|\* |#{1,6} |#[!a-z]|@[\w@]|\"\"\"|```|</?[a-zA-Z!?]|[\w.\[\]]{1,60} [-+:|]?= |- \w"
-    rb"|[a-z_][\w-]{0,40}:(?:$| \S{1,200}$))"
+    rb"|//|/\*|\*\*?(?: |$)|\*\*\w|\[!\[|\.\. |=[a-z]|#{1,6} |#[!a-z]"
+    rb"|@[\w@]|\"\"\"|```|</?[a-zA-Z!?]|[\w.\[\]]{1,60} [-+:|]?= |- \w"
+    rb"|[a-z_][\w-]{0,40}:(?:$| \S{1,200}$)|[A-Z][a-z]{1,20}-[A-Z][\w-]{1,20}: )"
 )
 _CODE_ENDINGS = (b";", b"{", b"}", b",", b"(", b"):", b"[", b"*/")
 _LINE_PREFIX = re.compile(rb" {0,8}\d{1,7}(?:\t|: ?)|[-+](?=\s|$)")
@@ -36,16 +42,20 @@ _WORD = re.compile(r"[^\W\d_]{1,30}[,.;:!?’'\")]{0,2}(?:\s|$)|[\u0e00-\u0e7f\u
 _DIGITS = b"0123456789"
 
 
-def is_document(data: bytes) -> bool:
-    """Whether `data` reads as prose, source code, markup or a table, judging by its end and by samples."""
+def is_document(data: bytes, *, from_a_run: bool) -> bool:
+    """Whether `data` reads as prose, source code, markup or a table, judging by its end and by samples.
+
+    `from_a_run` says that it came with colour codes or CI timestamps, which prose and code seldom do.
+    """
     if _MARKUP.match(data):
         return True
     lines = _sample(data)
     if _is_table(data, lines):
         return True
-    if _closes_a_run(data) or 12 * sum(bool(_REPORT.match(line)) for line in lines) > len(lines):
+    if from_a_run or _closes_a_run(data) or 12 * sum(bool(_REPORT.match(line)) for line in lines) > len(lines):
         return False
-    return _readable_share(lines) >= 0.5
+    # Samples can miss a log's one failure. Markdown, though, quotes failures in its code blocks.
+    return _readable_share(lines) >= 0.4 and (b"\n```" in data or not _BARE_FAILURE.search(data))
 
 
 def _sample(data: bytes) -> list[bytes]:
@@ -84,7 +94,7 @@ def _readable_share(lines: list[bytes]) -> float:
     openings = Counter(line.split()[0].translate(None, _DIGITS) for line in lines if line.strip())
     readable = 0
     for line in lines:
-        if line.endswith(_CODE_ENDINGS) or _CODE.match(line):
+        if (len(line) <= _LINE_BYTES and line.endswith(_CODE_ENDINGS)) or _CODE.match(line):
             readable += 1
         elif _is_sentence(line[:_LINE_BYTES]):
             readable += len(line) > 160 or openings[line.split()[0].translate(None, _DIGITS)] <= 1 + len(lines) // 5

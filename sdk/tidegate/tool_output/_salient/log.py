@@ -1,6 +1,8 @@
 """A log, measured line by line."""
 
 from collections.abc import Sequence
+from itertools import compress
+from operator import itemgetter
 
 import numpy as np
 
@@ -15,7 +17,7 @@ class Log:
     """The lines of a log that are not blank, of which there must be some. Each array has an element for each."""
 
     def __init__(self, lines: Sequence[bytes]) -> None:
-        stripped = [line.lstrip() for line in lines]
+        stripped = list(map(bytes.lstrip, lines))
         widths = np.fromiter(map(len, stripped), np.intp, len(lines))
         self.index = np.flatnonzero(widths)
         """Where each is in `lines`."""
@@ -25,11 +27,11 @@ class Log:
         self.copies = groups(filter(None, stripped))
         """Groups of equal lines."""
 
-        data = b"\n".join([*(line for line, text in zip(lines, stripped, strict=True) if text), b""])
+        data = b"\n".join([*compress(lines, stripped), b""])
         shapes = shape(data).split(b"\n")[:-1]
         self.repeats = groups(shapes)
         """Groups of lines that differ only in numbers."""
-        self.family = groups(line[:_FAMILY_BYTES] for line in shapes)
+        self.family = groups(map(itemgetter(slice(_FAMILY_BYTES)), shapes))
         """Groups of lines that begin alike."""
         self.novel: Flags = self.repeats == np.arange(len(shapes))
         del stripped, shapes

@@ -27,7 +27,7 @@ def plan_salient(text: str, data: bytes, rule: Rule) -> Plan:
     if tree is None and cleaned != data:
         tree = structured.read_json(cleaned)
 
-    keep = cache(lambda: _keeper(cleaned, reach, rule.max_lines, from_ci=has_ci_timestamps(data)))
+    keep = cache(lambda: _keeper(data, cleaned, reach, rule.max_lines))
     as_text = with_notice(lambda room: keep()(room))
     if tree is not None:
         return structured.plan_json(tree, as_text, _string_shortener(reach))
@@ -39,8 +39,9 @@ def plan_salient(text: str, data: bytes, rule: Rule) -> Plan:
     return Plan(as_text, tidied)
 
 
-def _keeper(data: bytes, reach: int, max_lines: int, *, from_ci: bool) -> Keep:
-    if not from_ci and is_document(data):
+def _keeper(raw: bytes, data: bytes, reach: int, max_lines: int) -> Keep:
+    """Cuts `data`, which is `raw` cleaned, as a document or as a log. `reach` is about the most bytes it will keep."""
+    if is_document(data, from_a_run=b"\x1b[" in raw or has_ci_timestamps(raw)):
         return lambda room: keep_both(data, room, max_lines, head_share=_DOCUMENT_HEAD_SHARE)
 
     from tidegate.tool_output._salient.ranking import rank_lines  # Imports numpy.
@@ -49,9 +50,12 @@ def _keeper(data: bytes, reach: int, max_lines: int, *, from_ci: bool) -> Keep:
     order = rank_lines(lines.text)
     if order is None:
         return lambda room: keep_both(data, room, max_lines)
-    return lambda room: (
-        select(lines, order, room, max_lines, marker=gap, excerpt=excerpt) or keep_tail(data, room, max_lines)
-    )
+
+    def keep(room: int) -> bytes:
+        kept = select(lines, order, room, max_lines, marker=gap, excerpt=excerpt)
+        return kept or keep_tail(data, room, max_lines)
+
+    return keep
 
 
 def _string_shortener(reach: int) -> structured.Shorten:
@@ -61,7 +65,7 @@ def _string_shortener(reach: int) -> structured.Shorten:
     def read(text: str) -> tuple[bytes, Keep]:
         data = encode(text)
         cleaned = clean(data) or data
-        return cleaned, _keeper(cleaned, reach, 0, from_ci=has_ci_timestamps(data))
+        return cleaned, _keeper(data, cleaned, reach, 0)
 
     def shorten(text: str, max_bytes: int) -> str:
         cleaned, keep = read(text)

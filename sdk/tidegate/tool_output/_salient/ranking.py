@@ -34,8 +34,7 @@ _SIZE_COST = 0.7
 _COPY_COST = 1.5
 _REPEAT_COST = 0.2
 _EVERY_REPEAT_COST = 1 / 32
-_NEW_REPORT_LAG = 1.5
-_NEW_ALARM_LAG = 2.5
+_NEW_FAILURE_LAGS = (0.5, 1.5, 2.5)
 _TRACE_LAG = 0.5
 _NEIGHBOUR_LAG = 2.0
 _FADE_DOWN = 0.3
@@ -88,7 +87,7 @@ def _priorities(log: Log, likelihoods: Reals) -> Reals:
     scores = likelihoods - _SIZE_COST * log2(log.width.clip(0, 512) + 16)
 
     # The weights describe a log's main failure. A report far from it may be another, or the cause of it.
-    for flags, lag in ((log.reports, _NEW_REPORT_LAG), (log.alarms, _NEW_ALARM_LAG)):
+    for flags, lag in zip((log.signals["annotation"], log.reports, log.alarms), _NEW_FAILURE_LAGS, strict=True):
         new = flags & log.failed & log.novel
         floor = scores.max() - lag - log2(np.array(max(1, new.sum()))) / 2
         scores = np.where(new, scores.clip(floor), scores)
@@ -99,7 +98,9 @@ def _priorities(log: Log, likelihoods: Reals) -> Reals:
 
     scores = np.maximum(scores, _best_of_trace(log, scores) - _TRACE_LAG)
     nearby = np.maximum(fading_down(scores, _FADE_DOWN), fading_up(scores, _FADE_UP))
-    return np.maximum(scores, nearby - _NEIGHBOUR_LAG)
+    scores = np.maximum(scores, nearby - _NEIGHBOUR_LAG)
+    # Carets and quoted source mean nothing without the line that introduces them.
+    return np.minimum(scores, scores[latest(~log.signals["pointer"]).clip(0)])
 
 
 def _best_of_trace(log: Log, scores: Reals) -> Reals:

@@ -3,10 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from tidegate.tool_output._ends import worth_splitting
 
-_MOST_MISSES = 200
+_MOST_MISSES = 64
+_SCRAP_BYTES = 160
 _SMALLEST_EXCERPT = 48
 
 
@@ -26,11 +28,12 @@ class Selection:
 
     def __init__(self, lines: Lines, room: int, max_lines: int, marker: Callable[[int], bytes]) -> None:
         self._lines = lines
-        self._marker = marker
+        self._marker = cache(marker)
         self._order = [-1, len(lines.text)]
         self.kept: dict[int, bytes] = {}
-        self.left = room + 1 - _size(self._between(-1, len(lines.text))[0])
-        self._lines_left = (max_lines or lines.total) - self._between(-1, len(lines.text))[1]
+        self._gaps: dict[tuple[int, int], tuple[int, int]] = {}
+        self.left = room + 1 - self._gap(-1, len(lines.text))[0]
+        self._lines_left = max_lines or lines.total
 
     def room_for(self, index: int) -> int:
         """How long the line at `index` may be if it is to be kept. Negative when there is no room for it."""
@@ -65,10 +68,17 @@ class Selection:
     def _overhead(self, index: int) -> tuple[int, int]:
         place = bisect_left(self._order, index)
         above, below = self._order[place - 1 : place + 1]
-        old, old_count = self._between(above, below)
-        upper, upper_count = self._between(above, index)
-        lower, lower_count = self._between(index, below)
-        return _size(upper) + _size(lower) - _size(old) + 1, upper_count + lower_count - old_count + 1
+        old, old_count = self._gap(above, below)
+        upper, upper_count = self._gap(above, index)
+        lower, lower_count = self._gap(index, below)
+        return upper + lower - old + 1, upper_count + lower_count - old_count + 1
+
+    def _gap(self, above: int, below: int) -> tuple[int, int]:
+        """The bytes and the lines that `_between` takes."""
+        if (above, below) not in self._gaps:
+            parts, count = self._between(above, below)
+            self._gaps[above, below] = _size(parts), count
+        return self._gaps[above, below]
 
     def _between(self, above: int, below: int) -> tuple[Sequence[bytes], int]:
         """What stands between two kept lines, and how many of the tool's own lines that is."""
@@ -111,7 +121,7 @@ def select(
         line, allowed = lines.text[index], selection.room_for(index)
         if len(line) <= allowed:
             # The last scraps of room go to context: a short line from anywhere would only be a puzzle.
-            if not passed_over or allowed > room // 8 or selection.adjoins(index):
+            if not passed_over or allowed > min(room // 12, _SCRAP_BYTES) or selection.adjoins(index):
                 selection.keep(index, line)
                 continue
         elif len(line) > too_long and allowed >= _SMALLEST_EXCERPT:

@@ -5,6 +5,7 @@ Only sums, products, quotients and comparisons of single elements are used. IEEE
 """
 
 from collections.abc import Hashable, Iterable
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ def best_of_run(values: Reals, starts: Flags) -> Reals:
 def groups(keys: Iterable[Hashable]) -> Integers:
     """For each key, the index of the first one that equals it."""
     first: dict[Hashable, int] = {}
-    return np.array([first.setdefault(key, index) for index, key in enumerate(keys)], np.intp)
+    return np.fromiter(map(first.setdefault, keys, count()), np.intp)
 
 
 def group_sizes(group: Integers) -> Integers:

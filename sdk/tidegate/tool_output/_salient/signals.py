@@ -26,7 +26,8 @@ _ALTERNATIVE = re.compile(r"(?:\((?:\\.|[^()])*\)|\\.|[^|])+")
 
 
 def _named(patterns: dict[str, str]) -> str:
-    return "|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items())
+    # With the group last, the engine rules a branch out by its first byte.
+    return "|".join(f"(?:{pattern})(?P<{name}>)" for name, pattern in patterns.items())
 
 
 def _phrases_by_stem() -> dict[int, re.Pattern[bytes]]:

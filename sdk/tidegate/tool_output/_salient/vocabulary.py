@@ -38,7 +38,8 @@ OPENINGS = {
     "prompt": r"(?<=\n)\$ ",
     "marker": r"travis_(?:time|fold):|section_(?:start|end):|\[command\]|##\[(?:endgroup|debug)|Done\. Your build "
     r"|Post job cleanup",
-    "frame": r"at [^\n:(]{0,300}+[:(]|File \"|from \S{1,300}:\d|#\d{1,3} {1,4}(?:0x|/|\./)|# \.?/|\d{1,3}: +(?:0x|\S{1,80}::)"
+    "frame": r"at [^\n:(]{0,300}+[:(]|File \"|from \S{1,300}:\d|#\d{1,3} {1,4}(?:0x|/|\./)|# \.?/"
+    r"|\d{1,3}: +(?:0x|\S{1,80}::)"
     r"|\.\.\. \d{1,4} more",
     "cross": r"✗|✘|✖|✕|×|❌|●|⨯|not ok\b|\[-\]|--- FAIL|E {2}|E: |_{3,200}+ \S|\d{1,3}\) \S",
     "tick": r"✓|✔|√|ok\b|\[\+\]|\.{4}",
@@ -58,7 +59,7 @@ MARKS = {
     ),
     "annotation": (r"##\[error\]",),
     "verdict": (
-        r'" (?:failed and )?exited with [1-9]',
+        r'" (?:failed and )?exited with [1-9]\d{0,2}(?:\.\n| during )',
         r"##\[error\](?:Process completed|The operation was|The process '|\w{1,20} exited with)",
         r"ERROR: (?:Job failed|script returned exit code)",
     ),
