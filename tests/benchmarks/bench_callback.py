@@ -5,7 +5,6 @@ The model answers at once and the tool does nothing, so a step is LangChain's ow
 
 import asyncio
 import gc
-import itertools
 import statistics
 import sys
 import tempfile
@@ -22,9 +21,10 @@ from langchain_tidegate.testing import ScriptedChatModel
 from tests.benchmarks.measure import show
 from tidegate.reports import FileSink
 
-BATCH = 100
-RUNS_PER_TURN = 10
-TURNS = 100
+STEPS = 5
+"""In each run: three of the model and two of the tool."""
+BATCH = 20
+"""Runs in each timed report. The default is 100, so writing weighs more here than it does in use."""
 USAGE = {"input_tokens": 900, "output_tokens": 20, "total_tokens": 920, "input_token_details": {"cache_read": 800}}
 
 
@@ -54,50 +54,50 @@ def question():
     return {"messages": [HumanMessage("Where is my order?")]}
 
 
-def overhead(mode, run, folder):
-    """Handlers take turns in rotating order, and each turn is set against the do-nothing turn beside it."""
-    gate = threading.Event()
-    options = {"suite": "bench@1", "target": "agent@1", "batch_size": BATCH}
-    # Its evaluator holds the background thread back, so that only the work on the agent's path is timed.
-    held = EvalReportCallback(FileSink(folder), evaluators=[lambda _: gate.wait()], **options)
-    whole = EvalReportCallback(FileSink(folder), **options)
-    handlers = {"nothing": DoesNothing(), "held": held, "whole": whole}
-    times = {name: [] for name in handlers}
-    for order in itertools.islice(itertools.cycle(itertools.permutations(handlers)), TURNS + 10):
-        for name in order:
-            gate.clear()
+def added(ours, theirs, pairs):
+    """The median percentage by which `ours` takes more CPU than `theirs` beside it, and the median time of `theirs`."""
+    times = {ours: [], theirs: []}
+    for pair in range(pairs + 1):
+        for function in (ours, theirs) if pair % 2 else (theirs, ours):
             start = time.process_time()
-            run({"callbacks": [handlers[name]]})
-            if name == "whole":
-                time.sleep(0.005)  # Lets the last run's assessment, and any write, land in this turn.
-            times[name].append(time.process_time() - start)
-            gate.set()
-            held.flush()
-    held.close()
-    whole.close()
+            function()
+            times[function].append(time.process_time() - start)
+    ratios = [a / b for a, b in zip(times[ours][1:], times[theirs][1:], strict=True)]
+    return (statistics.median(ratios) - 1) * 100, statistics.median(times[theirs])
 
-    # Ten turns make one batch, so sums of ten hold exactly one write each.
-    sums = {name: [sum(turns[n : n + 10]) for n in range(10, len(turns), 10)] for name, turns in times.items()}
-    show(f"{mode}: a step with a handler that does nothing", statistics.median(sums["nothing"]) / BATCH / 5 * 1e6, "µs")
-    for name, label, target in (("held", "on the agent's path", 5), ("whole", "with assessing and writing", None)):
-        ratios = [ours / theirs for ours, theirs in zip(sums[name], sums["nothing"], strict=True)]
-        show(f"{mode}: CPU added, {label}", (statistics.median(ratios) - 1) * 100, "%", at_most=target)
+
+def overhead(mode, run, folder):
+    gate, nothing = threading.Event(), DoesNothing()
+    options = {"suite": "bench@1", "target": "agent@1"}
+
+    # The evaluator holds the background thread back, so that only the work on the agent's path is timed.
+    with EvalReportCallback(FileSink(folder), evaluators=[lambda _: gate.wait()], **options) as held:
+        try:
+            percent, seconds = added(lambda: run(held, 1), lambda: run(nothing, 1), pairs=600)
+        finally:
+            gate.set()
+    show(f"{mode}: a step with a handler that does nothing", seconds / STEPS * 1e6, "µs")
+    show(f"{mode}: CPU added on the agent's path", percent, "%", at_most=5)
+
+    with EvalReportCallback(FileSink(folder), **options) as whole:
+        percent, _ = added(lambda: (run(whole, BATCH), whole.flush()), lambda: run(nothing, BATCH), pairs=30)
+    show(f"{mode}: CPU added in all, with assessing and writing", percent, "%")
 
 
 def speed(folder):
-    agent = make_agent(tool_rounds=2)  # Five steps: three of the model and two of the tool.
+    agent = make_agent(tool_rounds=STEPS // 2)
 
-    def run_sync(config):
-        for _ in range(RUNS_PER_TURN):
-            agent.invoke(question(), config)
+    def run_sync(handler, runs):
+        for _ in range(runs):
+            agent.invoke(question(), {"callbacks": [handler]})
 
-    async def run_async(config):
-        for _ in range(RUNS_PER_TURN):
-            await agent.ainvoke(question(), config)
+    async def run_async(handler, runs):
+        for _ in range(runs):
+            await agent.ainvoke(question(), {"callbacks": [handler]})
 
     overhead("sync", run_sync, folder)
     with asyncio.Runner() as loop:
-        overhead("async", lambda config: loop.run(run_async(config)), folder)
+        overhead("async", lambda handler, runs: loop.run(run_async(handler, runs)), folder)
 
 
 def memory(folder):
@@ -124,7 +124,7 @@ def memory(folder):
     with EvalReportCallback(FileSink(folder), suite="bench@1", target="agent@1") as handler, asyncio.Runner() as loop:
         for number in range(1, 32_001):
             run(number, loop, handler)
-            if number % 500 == 0 and number >= 12_000:  # By then the bounded tables have filled.
+            if number % 1000 == 0 and number >= 12_000:  # By then the bounded tables have filled.
                 loop.run(asyncio.sleep(0.01))
                 handler.flush()
                 gc.collect()

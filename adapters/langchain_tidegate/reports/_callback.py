@@ -56,6 +56,7 @@ class EvalReportCallback(RunTracker):
         super().__init__(checked_count(max_open_runs, "max_open_runs"))
         assessor = Assessor(suite=suite, target=target, evaluators=evaluators, hash_key=hash_key)
         self._recorder = Recorder(sink, assessor, batch_size=batch_size, max_pending=max_pending)
+        self._has_evaluators = bool(assessor.evaluators)
         self._warned_of_scenario = False
         weakref.finalize(self, self._recorder.release)
 
@@ -103,7 +104,7 @@ class EvalReportCallback(RunTracker):
     def _finished(self, trace: Trace) -> None:
         scenario_id = self._scenario_id(trace.scenario)
         started_at = time.time_ns() - round(trace.duration * 1e9)
-        self._recorder.submit(Run(scenario_id, started_at, partial(_outcome, trace, scenario_id)))
+        self._recorder.submit(Run(scenario_id, started_at, partial(_outcome, trace, scenario_id, self._has_evaluators)))
 
     def _scenario_id(self, given: object) -> str:
         scenario_id = str(given) if type(given) is int else given
@@ -116,8 +117,8 @@ class EvalReportCallback(RunTracker):
         return DEFAULT_SCENARIO
 
 
-def _outcome(trace: Trace, scenario_id: str) -> Observation | TargetErrorClass:
-    return trace.error or observe(trace, Scenario(id=scenario_id, input=trace.input))
+def _outcome(trace: Trace, scenario_id: str, conversation: bool) -> Observation | TargetErrorClass:
+    return trace.error or observe(trace, Scenario(id=scenario_id, input=trace.input), conversation=conversation)
 
 
 def _yielding_to(error: BaseException | None) -> contextlib.AbstractContextManager[None]:

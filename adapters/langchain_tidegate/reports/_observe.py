@@ -1,7 +1,6 @@
 """Turns a finished trace into the framework-free observation that evaluators read."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,17 +12,20 @@ from tidegate.evals import ModelCall, Observation, Scenario, TokenUsage, ToolCal
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "ToolMessageChunk": "tool"}
 
 
-def observe(trace: Trace, scenario: Scenario) -> Observation:
-    """What the run did. It may raise on values that are not what LangChain promises."""
+def observe(trace: Trace, scenario: Scenario, *, conversation: bool = True) -> Observation:
+    """What the run did. It may raise on values that are not what LangChain promises.
+
+    Converting the conversation takes time in proportion to its length, so leave it out when nothing will read it.
+    """
     output = trace.output
-    messages = tuple([_chat_message(message) for message in _conversation(trace)])
-    counts: Counter[str] = Counter()
-    for reported in trace.counts:
-        counts.update(reported)
+    messages = tuple([_chat_message(message) for message in _conversation(trace)]) if conversation else ()
+    counts: dict[str, int] = {}
+    for name, count in trace.counts:
+        counts[name] = counts.get(name, 0) + count
     return Observation(
         scenario=scenario,
         output=output,
-        answer=_answer(output, messages),
+        answer=_answer(output, messages) if conversation else "",
         structured=_state_field(output, "structured_response"),
         messages=messages,
         model_calls=tuple([_model_call(model) for model in trace.models]),

@@ -92,7 +92,7 @@ class _TrialTracker(RunTracker):
                 pass  # Its text may quote the run.
         raise DecodedTargetError(TargetErrorClass.INVALID_OBSERVATION)
 
-    def _enter(self, run_id: UUID, parent_id: UUID | None, inputs: Any, details: dict[str, Any]) -> Any:
+    def _enter(self, run_id: int, parent_id: UUID | None, inputs: Any, details: dict[str, Any]) -> Any:
         # A thread cannot be killed, but each step of the agent begins by coming through here.
         if self._stop is not None and self._stop.is_set():
             raise _Stopped

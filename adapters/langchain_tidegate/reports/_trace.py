@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
-from uuid import UUID
 
-from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 from langgraph.types import Command
 
@@ -15,7 +13,7 @@ from tidegate.reports import TargetErrorClass
 @dataclass(slots=True, repr=False, eq=False)
 class ModelUse:
     name: str
-    agent_node: UUID | None
+    agent_node: int | None
     """The run of `create_agent`'s model node, if the call was made there."""
     tools: Any
     """The schemas of the tools that it was offered."""
@@ -39,7 +37,7 @@ class ToolUse:
 
 @dataclass(slots=True, repr=False, eq=False)
 class Trace:
-    root: UUID
+    root: int
     scenario: object
     input: Any = None
     inherited_model_name: object = None
@@ -47,25 +45,25 @@ class Trace:
     duration: float = 0.0
     output: Any = None
     error: TargetErrorClass | None = None
-    run_ids: list[UUID] = field(default_factory=list)
+    run_ids: list[int] = field(default_factory=list)
     models: list[ModelUse] = field(default_factory=list)
     last_request: Any = ()
     """What the outermost model was last sent, for runs whose output holds no conversation."""
     tools: list[ToolUse] = field(default_factory=list)
-    calls: dict[tuple[UUID | None, object], ToolUse] = field(default_factory=dict)
+    calls: dict[tuple[int | None, object], ToolUse] = field(default_factory=dict)
     """The latest use under each tool call id. Subagents may repeat ids, so the enclosing tool is part of the key."""
     documents: list[Any] = field(default_factory=list)
-    counts: list[dict[Any, int]] = field(default_factory=list)
+    counts: list[tuple[str, int]] = field(default_factory=list)
     interrupts: set[object] = field(default_factory=set)
 
-    def note_requests(self, model: ModelUse, result: LLMResult, scope: UUID | None) -> None:
+    def note_requests(self, model: ModelUse, result: LLMResult, scope: int | None) -> None:
         """Note the tool calls in a model's reply now, since one to a tool that does not exist gives no event."""
-        for call in getattr(first_message(result), "tool_calls", ()):
+        for call in field_of(first_message(result), "tool_calls") or ():
             use = ToolUse(call["name"], call["args"], model)
             self.tools.append(use)
             self.calls[scope, call["id"]] = use
 
-    def start_tool(self, name: str, arguments: Any, call_id: object, scope: UUID | None) -> ToolUse:
+    def start_tool(self, name: str, arguments: Any, call_id: object, scope: int | None) -> ToolUse:
         """The use that a model asked for, or a new one for a retry, a resumed call or a call from code."""
         use = self.calls.get((scope, call_id))
         if use is None or use.ran or use.name != name:
@@ -74,28 +72,26 @@ class Trace:
         use.arguments, use.ran = arguments, True
         return use
 
-    def note_replies(self, update: Any, node: UUID, scope: UUID | None) -> None:
+    def note_replies(self, update: Any, node: int, scope: int | None) -> None:
         """Pair the tool messages in a node's update with their calls."""
-        if isinstance(update, Command):
-            self.note_replies(update.update, node, scope)
-        elif isinstance(update, list | tuple):
-            for item in update:
-                self.note_replies(item, node, scope)
-        elif isinstance(update, dict) and "tool_call_id" not in update:
-            self.note_replies(update.get("messages"), node, scope)
-        elif isinstance(call_id := field_of(update, "tool_call_id"), str) and (use := self.calls.get((scope, call_id))):
-            if not use.ran and use.asked_by is not None and use.asked_by.agent_node == node:
-                # Answered by the model's own node: this is how structured output travels, and no tool is involved.
-                del self.calls[scope, call_id]
-            else:
-                use.reply = update
+        for item in update if isinstance(update, list) else (update,):
+            state = item.update if isinstance(item, Command) else item
+            messages = state.get("messages") if isinstance(state, dict) else state
+            for message in messages if isinstance(messages, (list, tuple)) else (messages,):
+                call_id = field_of(message, "tool_call_id")
+                if not isinstance(call_id, str) or (use := self.calls.get((scope, call_id))) is None:
+                    continue
+                if not use.ran and use.asked_by is not None and use.asked_by.agent_node == node:
+                    # Answered by the model's own node: this is how structured output travels, and no tool is involved.
+                    del self.calls[scope, call_id]
+                else:
+                    use.reply = message
 
 
 def field_of(message: Any, name: str) -> Any:
-    """A field of a message, which a `Command` may hold as a plain dict. None for anything else."""
-    if isinstance(message, dict):
-        return message.get(name)
-    return message.__dict__.get(name) if isinstance(message, BaseMessage) else None
+    """A field of a message, which a `Command` may hold as a plain dict. None if it has none."""
+    # Both isinstance and a missing attribute are slow on a pydantic model.
+    return (message if isinstance(message, dict) else getattr(message, "__dict__", {})).get(name)
 
 
 def first_message(result: LLMResult | None) -> Any:

@@ -52,7 +52,7 @@ class Assessor:
         self._target = checked_name(target, "target")
         if not isinstance(evaluators, Iterable) or isinstance(evaluators, Evaluator | str):
             raise ConfigurationError("evaluators= takes a list, even of one.")
-        self._evaluators = tuple(_with_distinct_names(map(evaluator, evaluators)))
+        self.evaluators = tuple(_with_distinct_names(map(evaluator, evaluators)))
         if hash_key is not None and not (isinstance(hash_key, bytes | str) and hash_key):
             raise ConfigurationError("hash_key must be a secret, as bytes or text, or None to write no hashes.")
         self._hash_key = hash_key.encode(errors="surrogatepass") if isinstance(hash_key, str) else hash_key
@@ -66,7 +66,7 @@ class Assessor:
                 logger.warning("A run could not be measured: %s.", describe(error))
                 outcome = TargetErrorClass.INVALID_OBSERVATION
             else:
-                assessments = (summary, *[_assess(each, outcome, awaiter) for each in self._evaluators])
+                assessments = (summary, *[_assess(each, outcome, awaiter) for each in self.evaluators])
                 return Sample(scenario_id=scenario_id, trial_index=trial, assessments=assessments)
         return Sample(scenario_id=scenario_id, trial_index=trial, target_error=outcome)
 

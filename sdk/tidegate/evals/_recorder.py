@@ -1,6 +1,7 @@
 """Assesses and writes finished runs on a thread of its own, so that an agent waits for neither."""
 
 import atexit
+import contextlib
 import inspect
 import logging
 import os
@@ -9,7 +10,7 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from tidegate import ConfigurationError
@@ -24,6 +25,8 @@ from tidegate.reports import Sample, Sink, TargetErrorClass, Timestamp
 
 logger = logging.getLogger("tidegate.evals")
 
+LINGER_SECONDS = 0.1
+"""How long runs gather before they are assessed. Waking the thread for each would cost more than the work does."""
 EXIT_SECONDS = 30
 """How long the interpreter's exit waits for samples that nobody flushed."""
 
@@ -61,6 +64,7 @@ class Recorder:
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._queue: SimpleQueue[Run | _Flush] = SimpleQueue()
+        self._hurry: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, it is safe to signal from a finalizer.
         self._thread: threading.Thread | None = None
         self._running = False
         self._batches = self._new_batches()
@@ -82,8 +86,10 @@ class Recorder:
 
     def submit(self, run: Run) -> None:
         """Queue a run. It takes no lock, so a finalizer may call it."""
-        if self._queue.qsize() < self._max_pending:
+        if (waiting := self._queue.qsize()) < self._max_pending:
             self._queue.put(run)
+            if waiting == min(self._max_pending // 4, 32):
+                self._hurry.put(None)
             return
         first = self._refused == self._refusals_raised
         self._refused += 1
@@ -99,6 +105,7 @@ class Recorder:
         with self._lock:
             self.start()  # Another thread may have stopped it since.
             self._queue.put(request)
+            self._hurry.put(None)
             self._running = not stop
         return request.done
 
@@ -107,6 +114,7 @@ class Recorder:
         if self._running and self._pid == os.getpid():
             self._running = False
             self._queue.put(_Flush(Future(), stop=True))
+            self._hurry.put(None)
 
     def finish(self) -> None:
         """Write what is left as the interpreter exits."""
@@ -120,9 +128,19 @@ class Recorder:
         if previous is not None:
             previous.join()
         awaiter = Awaiter()
-        while self._handle(self._queue.get(), awaiter):
+        while self._handle(self._next(), awaiter):
             pass
         awaiter.close()
+
+    def _next(self) -> Run | _Flush:
+        while not self._hurry.empty():
+            self._hurry.get()
+        if not self._queue.empty():
+            return self._queue.get()
+        item = self._queue.get()
+        with contextlib.suppress(Empty):
+            self._hurry.get(timeout=LINGER_SECONDS)
+        return item
 
     def _handle(self, item: Run | _Flush, awaiter: Awaiter) -> bool:
         """Whether to carry on. As a method of its own, it leaves no content in a local while the thread idles."""
