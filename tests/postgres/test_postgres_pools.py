@@ -127,6 +127,7 @@ async def test_the_loop_runs_while_a_call_waits_and_a_cancelled_call_returns_its
 
 
 def test_an_exhausted_pool_is_busy(open_database, postgres_url):
+    open_database()  # migrating may take longer than the short timeout below
     with ConnectionPool(postgres_url, min_size=1, open=False) as pool:
         pool.wait()
         database = open_database(pool, timeout=1)
@@ -151,6 +152,7 @@ def test_our_pool_is_bounded_reused_and_closed(open_database, postgres_url, post
         count = "SELECT count(*) FROM pg_stat_activity WHERE application_name = %s"
         return admin.execute(count, [postgres_schema]).fetchone()[0]
 
+    open_database()  # migrating may take longer than the short timeout below
     database = open_database(make_conninfo(postgres_url, application_name=postgres_schema), timeout=1)
     assert database.query(BACKEND) == database.query(BACKEND)
     with ExitStack() as reads:

@@ -111,8 +111,8 @@ def test_threads_and_forked_processes_lose_no_update(database):
 
 @pytest.mark.parametrize("same_object", [True, False])
 def test_a_writer_that_gets_no_turn_is_told_so(open_database, same_object):
-    database = open_database(timeout=1)
-    with held((database if same_object else open_database()).write("notes")):
+    other, database = open_database(), open_database(timeout=1)
+    with held((database if same_object else other).write("notes")):
         with pytest.raises(StoreBusyError, match="raise timeout="):
             add(database, "refused")
         assert ids(database) == []
