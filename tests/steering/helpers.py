@@ -3,9 +3,7 @@
 import os
 import traceback
 
-import pytest
-
-from tidegate.steering import MemorySteeringStore, Message, PostgresSteeringStore, PutRequest, SqliteSteeringStore
+from tidegate.steering import Message, PostgresSteeringStore, PutRequest, SqliteSteeringStore
 
 PREFIX, TAIL = "stable_prefix", "after_ingress_tail"
 SCOPE = {"account_id": "acme", "thread_id": "t1"}
@@ -27,25 +25,6 @@ def open_at(location, **options):
     if kind == "sqlite":
         return SqliteSteeringStore(name, **options)
     return PostgresSteeringStore(os.environ["TIDEGATE_POSTGRES_URL"], schema=name, **options)
-
-
-def _new_location(kind, request):
-    if kind == "sqlite":
-        return f"sqlite:{request.getfixturevalue('tmp_path') / 'steering.db'}"
-    return f"postgres:{request.getfixturevalue('postgres_schema')}"
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def location(request):
-    return _new_location(request.param, request)
-
-
-@pytest.fixture(params=["memory", "sqlite", "postgres"])
-def any_store(request):
-    with (
-        MemorySteeringStore() if request.param == "memory" else open_at(_new_location(request.param, request)) as store
-    ):
-        yield store
 
 
 def told(error):

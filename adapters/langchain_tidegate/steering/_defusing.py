@@ -1,5 +1,6 @@
 """Keeps user and tool messages from passing for an overlay."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -8,13 +9,15 @@ from langchain_tidegate.steering._history import speaker_of, text_of
 from tidegate.steering._blocks import defused, defused_together
 
 
-def defuse(message: BaseMessage) -> BaseMessage:
-    """`message` itself, or a copy if it is a user's or a tool's and imitates an overlay's block."""
-    content = message.content
-    safe = defused(content) if isinstance(content, str) else _defused_blocks(content)
-    if safe == content or speaker_of(message) not in ("user", "tool"):
-        return message
-    return message.model_copy(update={"content": safe})
+def defuse(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """A new list, in which each user's or tool's message that imitates an overlay's block is a harmless copy."""
+    results = list(messages)
+    for index, message in enumerate(messages):
+        content = message.content
+        safe = defused(content) if isinstance(content, str) else _defused_blocks(content)
+        if safe != content and speaker_of(message) in ("user", "tool"):
+            results[index] = message.model_copy(update={"content": safe})
+    return results
 
 
 def _defused_blocks(blocks: list[Any]) -> list[Any]:

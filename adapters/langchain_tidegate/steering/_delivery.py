@@ -33,7 +33,7 @@ def deliver_portably(prompt: Sequence[BaseMessage], history: Sequence[BaseMessag
     if texts:
         prompt = [*prompt[:-1], _extended(prompt[-1] if prompt else SystemMessage(""), texts)]
     # Done even without overlays: a forged block needs none, and the first put must not alter earlier turns.
-    messages = [defuse(message) for message in history]
+    messages = defuse(history)
     for index in sorted(layout.after, reverse=True):
         blocks = [marked(overlay.text) for overlay in layout.after[index]]
         texts += blocks

@@ -56,7 +56,7 @@ def anchor_at_end(history: History) -> Anchor:
 
 def place(overlays: Sequence[Overlay], history: History) -> Layout:
     """Lay out active overlays, given in slot order. Those that wait for a pin are left out."""
-    lengths = _locate([overlay.anchor for overlay in overlays if overlay.anchor], history)
+    lengths = _locate({overlay.anchor for overlay in overlays if overlay.anchor}, history)
     layout = Layout()
     for overlay in overlays:
         if overlay.awaits_pin:
@@ -78,7 +78,7 @@ def _locate(anchors: Iterable[Anchor], history: History) -> dict[Anchor, int]:
     """For each anchor that is present, how many messages there are up to and including it."""
     found: dict[Anchor, int] = {}
     by_digest = []
-    for anchor in set(anchors):
+    for anchor in anchors:
         if (index := _index_by_id(anchor, history)) is not None:
             found[anchor] = index + 1
         # A trimmed history can start with the same words as the whole one did.

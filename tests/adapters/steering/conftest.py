@@ -1,6 +1,7 @@
 import pytest
 
-from tests.steering.helpers import SCOPE, any_store
+from tests.steering.conftest import any_store
+from tests.steering.helpers import SCOPE
 from tidegate.steering import MemorySteeringStore
 
 __all__ = ["any_store"]

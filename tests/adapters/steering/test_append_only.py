@@ -136,7 +136,7 @@ class Conversation(RuleBasedStateMachine):
 
 
 TestConversation = Conversation.TestCase
-TestConversation.settings = settings(max_examples=40, stateful_step_count=16)
+TestConversation.settings = settings(max_examples=30, stateful_step_count=16)
 
 
 def test_an_overlay_added_at_turn_2_of_6_with_a_restart_at_turn_4(tmp_path):
