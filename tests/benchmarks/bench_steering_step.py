@@ -22,7 +22,7 @@ from tests.benchmarks.measure import race, show
 from tidegate import Principal
 from tidegate.steering import MemorySteeringStore, Message, PutRequest, SqliteSteeringStore
 
-ROUNDS = {20: 600, 200: 150, 2000: 25}
+ROUNDS = {20: 400, 200: 150, 2000: 30}
 CALLER = Principal(account_id="acme")
 SENTENCE = "Order 4417 left the warehouse on Tuesday and the carrier expects to deliver it by Friday. "
 
@@ -77,7 +77,7 @@ def step(middleware, messages, thread_id, loop):
 
 
 def measure(stores, mode, loop):
-    cpu = {}
+    added = {}
     for length, rounds in ROUNDS.items():
         thread_id = f"{mode}-{length}"
         kept, resent = conversation(length, "kept"), conversation(length, "resent")
@@ -94,10 +94,10 @@ def measure(stores, mode, loop):
             for name, seconds in times.items():
                 show(f"  {name}", seconds / hook, "x", at_most=1.2 if length == 20 else None)
                 if unit == "CPU":
-                    cpu[name, length] = seconds
+                    added[name, length] = seconds - hook
     for name in times:
-        growth = cpu[name, 2000] / cpu[name, 200]
-        show(f"{mode}, {name}: step at 2,000 over step at 200", growth, "x", at_most=10)
+        growth = added[name, 2000] / added[name, 200]
+        show(f"{mode}, {name}: added CPU at 2,000 over that at 200", growth, "x", at_most=10)
 
 
 def main():
