@@ -2,6 +2,7 @@ import random
 
 import numpy as np
 import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from tests.knowledge.store.helpers import WordEmbedder, arguments, chunk, ids, search
 from tidegate.knowledge import KnowledgeOtherError, KnowledgeUnavailableError
@@ -128,3 +129,23 @@ def test_chunks_stored_without_an_embedder_get_vectors_later(open_store, embedde
     assert ids(store, "automobile") == ["fee"]
     store.reindex("oak")
     assert ids(store, "automobile") == ["car", "fee"]
+
+
+def test_writes_made_while_an_account_is_embedded_again_are_kept(store, open_store):
+    class Interrupted(WordEmbedder):
+        def embed_documents(self, texts):
+            if "sales tax" in texts:
+                store.upsert([chunk("fee", "late fee", permissions={"hr"}), chunk("bus", "bus")], account_id="oak")
+                store.delete_source("tax", account_id="oak")
+            return super().embed_documents(texts)
+
+    second = open_store(Interrupted("second"), timeout=1)
+    second.reindex("oak")
+    assert sorted(ids(second, "anything")) == ["bus", "car"]
+    assert sorted(ids(second, "anything", permissions={"hr"})) == ["bus", "car", "fee"]
+
+
+def test_langchains_embeddings_fit(open_store):
+    store = open_store(DeterministicFakeEmbedding(size=1536))
+    store.upsert([chunk(name, f"the {name}") for name in ("of", "to", "by")], account_id="oak")
+    assert ids(store, "the to")[0] == "to"

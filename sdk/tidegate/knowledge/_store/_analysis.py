@@ -68,7 +68,8 @@ class TermHasher(dict[str, bytes]):
 
     def hash_terms(self, text: str) -> bytes:
         """The `term_hash` of each of the text's terms, joined."""
-        return b"".join(map(self.__getitem__, text.split()))
+        tokens = split_words(text, self._language) if text.isascii() else text.split()
+        return b"".join(map(self.__getitem__, tokens))
 
     def __missing__(self, token: str) -> bytes:
         hashes = b"".join(map(term_hash, terms_of(token, self._language)))

@@ -108,7 +108,7 @@ class KnowledgeStore:
     def reindex(self, account_id: str) -> None:
         """Rebuild an account's index from its chunks, with this installation's analysis and this store's embedder.
 
-        It also drops the last traces of deleted chunks. Searches go on meanwhile; other writers wait.
+        It also drops the last traces of deleted chunks. Searches go on meanwhile, and so do writes until the last step.
         """
         self._engine.reindex(checked_key(account_id, "account_id"))
 

@@ -67,7 +67,7 @@ class Embedding:
         return vectors
 
     def query(self, text: str) -> Vector:
-        return self._checked(_unit_vectors(lambda: [self._embedder.embed_query(text)], 1))[0]  # type: ignore[no-any-return]
+        return self._checked(_unit_vectors(lambda: [self._embedder.embed_query(text)], 1)).ravel()
 
     async def aquery(self, text: str) -> Vector:
         embed = getattr(self._embedder, "aembed_query", None)
@@ -76,11 +76,11 @@ class Embedding:
         try:
             raw = await embed(text)
         except Exception as error:
-            failure = _failed(f"raised {type(error).__name__}")
+            failure = _failed(f"failed with {type(error).__name__}")
         else:
             if self._fingerprint is None:
                 await asyncio.to_thread(self.fingerprint)
-            return self._checked(_unit_vectors(lambda: [raw], 1))[0]  # type: ignore[no-any-return]
+            return self._checked(_unit_vectors(lambda: [raw], 1)).ravel()
         raise failure
 
     def _checked(self, vectors: Vector) -> Vector:
@@ -106,16 +106,16 @@ def _unit_vectors(embed: Callable[[], Any], count: int) -> Vector:
     try:
         vectors = np.array(embed(), np.float64)
     except Exception as error:
-        problem = f"raised {type(error).__name__}, or gave something other than lists of numbers"
+        problem = f"failed with {type(error).__name__}"
     else:
         if vectors.ndim == 2 and len(vectors) == count and 0 < vectors.shape[1] <= MAX_DIMENSIONS:
             lengths = np.sqrt((vectors * vectors).sum(axis=1, keepdims=True))
             if np.isfinite(lengths).all():
-                return np.divide(vectors, lengths, out=vectors, where=lengths > 0).astype(np.float32)
+                return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)
         problem = f"did not give one vector of 1 to {MAX_DIMENSIONS:,} finite numbers for each text"
     raise _failed(problem)
 
 
 def _failed(problem: str) -> KnowledgeUnavailableError:
-    message = f"The embedder {problem}. Call it directly to see why; nothing was written."
+    message = f"The embedder {problem}. Call it directly to see why."
     return KnowledgeUnavailableError(message, source_id="embedder")

@@ -1,7 +1,7 @@
 """Runs each operation in its transaction. Arguments have been checked by the time they get here."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from tidegate._errors import StoreError
@@ -12,7 +12,7 @@ from tidegate.knowledge._store._failures import as_knowledge_error
 from tidegate.knowledge._store._pages import Page
 from tidegate.knowledge._store._query import Query
 from tidegate.knowledge._store._search import Found, Meaning, find
-from tidegate.knowledge._store._staging import Batch, analysed, checked, embedded, gathered
+from tidegate.knowledge._store._staging import Batch, Read, analysed, checked, embedded, gathered, stored_chunks
 from tidegate.knowledge._store._tables import Tables
 from tidegate.knowledge._store._vectors import Vectors
 from tidegate.knowledge._store._view import retire
@@ -67,12 +67,14 @@ class Engine:
         if self.embedding is not None:
             self._vectors.prepare()
             fingerprint = self.embedding.fingerprint()
-        with self._write(account_id) as writer:
-            tables, before = writer.tables, writer.next_serial
+        # The slow work happens before the lock. Under it remain only the chunks that were written in the meantime.
+        with gathered(self._restaged(partial(self._read, account_id))) as ready, self._write(account_id) as writer:
+            before = writer.next_serial
             writer.drop_index(fingerprint)
-            for language in tables.languages():
-                for batch in self._staged(tables.chunks_in(language, before), language, partial(nullcontext, tables)):
-                    writer.put(batch)
+            for batch in ready:
+                writer.refresh(batch)
+            for batch in self._restaged(lambda: nullcontext(writer.tables), before):
+                writer.put(batch)
         self._scrub(thoroughly=before > 0)
 
     def erase(self, account_id: str) -> None:
@@ -91,10 +93,20 @@ class Engine:
         """Remove the copies of deleted rows that the database keeps, if that is in our power."""
 
     def _staged(
-        self, chunks: Iterable[KnowledgeChunk], language: str, read: Callable[[], AbstractContextManager[Tables]]
+        self, chunks: Iterable[KnowledgeChunk], language: str, read: Read, *, switching: bool = False
     ) -> Iterator[Batch]:
-        for batch in analysed(chunks, language, for_embedding=self.embedding is not None):
-            yield batch if self.embedding is None else embedded(batch, self.embedding, self._vectors, read)
+        embedding = self.embedding
+        for batch in analysed(chunks, language, for_embedding=embedding is not None):
+            yield batch if embedding is None else embedded(batch, embedding, self._vectors, read, switching=switching)
+
+    def _restaged(self, read: Read, before: int | None = None) -> Iterator[Batch]:
+        """The stored chunks with serials below `before`, or all that are there now."""
+        with read() as tables:
+            account, languages = tables.account(), tables.languages()
+        if account is not None:
+            for language in languages:
+                chunks = stored_chunks(read, language, account.next_serial if before is None else before)
+                yield from self._staged(chunks, language, read, switching=True)
 
     @contextmanager
     def _read(self, account_id: str) -> Iterator[Tables]:

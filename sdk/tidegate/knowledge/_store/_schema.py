@@ -24,6 +24,7 @@ def _tables(*, key: str, blob: str) -> list[str]:
             chunk_id {key} NOT NULL,
             source_id {key} NOT NULL,
             language TEXT NOT NULL,
+            analysis TEXT NOT NULL,
             embedded INTEGER NOT NULL,
             digest {blob} NOT NULL,
             text_digest {blob} NOT NULL,

@@ -1,8 +1,8 @@
 """A segment indexes the chunks in one range of serials. Once written, only its mask of live chunks changes.
 
-Its roster is the block just before its first. In little-endian order, that is: the numbers of chunks and of blocks (u32 each), the
-first term of each block (u64 each), the chunks' serials (i64 each), lengths in terms (u32 each), groups (u16 each)
-and whether they have a vector (u8 each), then the groups as a JSON list.
+Its roster is stored just before its first block. In little-endian order, it is: the numbers of chunks and of blocks
+(u32 each), the first term of each block (u64 each), the chunks' serials (i64 each), lengths in terms (u32 each),
+groups (u16 each) and whether they have a vector (u8 each), then the groups as a JSON list.
 """
 
 import struct

@@ -19,12 +19,14 @@ from tidegate.knowledge._store._checksums import seal, unseal
 from tidegate.knowledge._store._embedding import Embedding, Vector, mismatch, same_embedder
 from tidegate.knowledge._store._segments import Group
 from tidegate.knowledge._store._tables import Tables
-from tidegate.knowledge._store._vectors import Vectors, vectors_of
+from tidegate.knowledge._store._vectors import Vectors, stored_vectors
 from tidegate.knowledge._types import Citation, KnowledgeChunk
 
 _BATCH_BYTES = 32 * 2**20
 _BATCH_CHUNKS = 32_768
 _BATCH_CHUNKS_WITH_VECTORS = 2_048
+
+Read = Callable[[], AbstractContextManager[Tables]]
 
 
 class Entry(NamedTuple):
@@ -34,6 +36,7 @@ class Entry(NamedTuple):
     source_id: str
     group: Group
     digest: bytes
+    """Of the language and the body."""
     text_digest: bytes
     body: bytes
     terms: bytes
@@ -68,7 +71,7 @@ def checked(chunks: Iterable[KnowledgeChunk], account_id: str, source_id: str | 
 def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: bool) -> Iterator[Batch]:
     """Batches of bounded size. Of two chunks with one id, the later wins."""
     hasher, analysis = TermHasher(language), analysis_version(language)
-    salt = f"{language} {analysis} ".encode()
+    salt = f"{language} ".encode()
     most = _BATCH_CHUNKS_WITH_VECTORS if for_embedding else _BATCH_CHUNKS
     entries: dict[str, Entry] = {}
     groups: dict[Access, Group] = {}
@@ -87,48 +90,57 @@ def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: 
         yield Batch(list(entries.values()))
 
 
-def embedded(
-    batch: Batch, embedding: Embedding, vectors: Vectors, read: Callable[[], AbstractContextManager[Tables]]
-) -> Batch:
-    """The batch with its vectors. A chunk whose text is already stored keeps the vector that it has."""
+def embedded(batch: Batch, embedding: Embedding, vectors: Vectors, read: Read, *, switching: bool) -> Batch:
+    """The batch with its vectors. A chunk whose text is already stored keeps the vector that it has.
+
+    An account that has another embedder's vectors is refused, unless it is `switching` to this one.
+    """
     with read() as tables:
-        account, stored = tables.account(), tables.stored([entry.chunk_id for entry in batch.entries])
-        theirs = account.embedder if account and tables.has_vectors() else None
-        reusable = {
-            entry.chunk_id: old.serial
-            for entry in batch.entries
-            if (old := stored.get(entry.chunk_id)) and old.embedded and old.text_digest == entry.text_digest
-        }
-        known = dict(zip(reusable, vectors_of(vectors, tables, list(reusable.values())), strict=True))
-    texts = {entry.chunk_id: _text(entry) for entry in batch.entries if entry.chunk_id not in known}
-    texts = {chunk_id: text for chunk_id, text in texts.items() if text.strip()}  # hosted models refuse blank text
+        account = tables.account()
+        known = stored_vectors(vectors, tables, {entry.chunk_id: entry.text_digest for entry in batch.entries})
     try:
         fingerprint = embedding.fingerprint()
     except KnowledgeUnavailableError:
-        if texts:
+        if _texts_to_embed(batch, known):
             raise
         return batch  # revoking a permission must work while the embedder is down
-    if theirs is not None and not same_embedder(theirs, fingerprint):
-        raise mismatch()
+    if account and account.embedder and not same_embedder(account.embedder, fingerprint):
+        known = {}
+        with read() as tables:
+            if not switching and tables.has_vectors():
+                raise mismatch()
+    texts = _texts_to_embed(batch, known)
     known.update(zip(texts, embedding.documents(list(texts.values())), strict=True))
     return Batch([entry._replace(vector=known.get(entry.chunk_id)) for entry in batch.entries], fingerprint)
+
+
+def stored_chunks(read: Read, language: str, before: int) -> Iterator[KnowledgeChunk]:
+    """The chunks of a language with serials below `before`, read a few at a time."""
+    after = -1
+    while True:
+        with read() as tables:
+            chunks = tables.some_chunks(language, after, before)
+        if not chunks:
+            return
+        yield from chunks.values()
+        after = max(chunks)
 
 
 @contextmanager
 def gathered(batches: Iterator[Batch]) -> Iterator[Iterator[Batch]]:
     """Run `batches` to its end and replay it. All but the last wait in an unnamed temporary file."""
     with tempfile.SpooledTemporaryFile(max_size=1) as file:
-        last, count = next(batches, None), 0
+        last, count = next(batches, Batch([])), 0
         for batch in batches:
             _spill(last, file)
             last, count = batch, count + 1
         file.seek(0)
-        yield chain((pickle.load(file) for _ in range(count)), [last] if last else [])
+        yield chain((_recall(file) for _ in range(count)), [last])
 
 
-def _spill(batch: Batch | None, file: IO[bytes]) -> None:
+def _spill(batch: Batch, file: IO[bytes]) -> None:
     try:
-        pickle.dump(batch, file, pickle.HIGHEST_PROTOCOL)
+        pickle.dump((list(zip(*batch.entries, strict=True)), batch.fingerprint), file)  # columns pickle far faster
         file.flush()
     except OSError as error:
         raise StoreUnavailableError(
@@ -137,9 +149,15 @@ def _spill(batch: Batch | None, file: IO[bytes]) -> None:
         ) from None
 
 
-def _text(entry: Entry) -> str:
-    text: str = orjson.loads(unseal(entry.body))["text"]
-    return text
+def _recall(file: IO[bytes]) -> Batch:
+    columns, fingerprint = pickle.load(file)
+    return Batch(list(map(Entry, *columns)), fingerprint)
+
+
+def _texts_to_embed(batch: Batch, known: Mapping[str, Vector]) -> dict[str, str]:
+    bodies = {entry.chunk_id: entry.body for entry in batch.entries if entry.chunk_id not in known}
+    texts = {chunk_id: orjson.loads(unseal(body))["text"] for chunk_id, body in bodies.items()}
+    return {chunk_id: text for chunk_id, text in texts.items() if text.strip()}  # hosted models refuse blank text
 
 
 def _digest(data: bytes) -> bytes:

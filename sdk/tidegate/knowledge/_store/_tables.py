@@ -1,7 +1,7 @@
 """Loads and saves one account's chunks, in SQL that SQLite and PostgreSQL both run."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tidegate._sql.database import Row, Session
@@ -24,6 +24,7 @@ class Stored(NamedTuple):
     """What a write needs to know about a chunk that is already there."""
 
     serial: int
+    analysis: str
     embedded: bool
     digest: bytes
     text_digest: bytes
@@ -72,13 +73,18 @@ class Tables:
             self.run(f"DELETE FROM knowledge_{table} WHERE account_id = ?")
 
     def stored(self, chunk_ids: Sequence[str]) -> dict[str, Stored]:
-        columns = "chunk_id, serial, embedded, digest, text_digest"
+        columns = "chunk_id, serial, analysis, embedded, digest, text_digest"
         rows = self.run_in(f"SELECT {columns} FROM knowledge_chunks WHERE {ACCOUNT_BY_ID} AND chunk_id IN", chunk_ids)
         return {chunk_id: Stored(*rest) for chunk_id, *rest in rows}
 
     def serials_of_source(self, source_id: str) -> list[int]:
         rows = self.run(f"SELECT serial FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id = ?", source_id)
         return [serial for (serial,) in rows]
+
+    def vector_serials(self, text_digests: Mapping[str, bytes]) -> dict[str, int]:
+        """Of these chunk ids, the serials of those that are stored with a vector for the same text."""
+        stored = self.stored(list(text_digests))
+        return {key: old.serial for key, old in stored.items() if old.embedded and old.text_digest == text_digests[key]}
 
     def has_vectors(self) -> bool:
         return bool(self.run("SELECT 1 FROM knowledge_chunks WHERE account_id = ? AND embedded = 1 LIMIT 1"))
@@ -91,26 +97,23 @@ class Tables:
         return self._column("chunk_id", serials)
 
     def chunks(self, serials: Sequence[int]) -> list[KnowledgeChunk]:
-        return [KnowledgeChunk.model_validate_json(unseal(body)) for body in self._column("body", serials)]
+        return [_chunk(body) for body in self._column("body", serials)]
 
     def languages(self) -> list[str]:
         rows = self.run("SELECT DISTINCT language FROM knowledge_chunks WHERE account_id = ?")
         return sorted(language for (language,) in rows)
 
-    def chunks_in(self, language: str, before_serial: int) -> Iterator[KnowledgeChunk]:
-        """The chunks of one language, read a few at a time."""
+    def some_chunks(self, language: str, after: int, before: int) -> dict[int, KnowledgeChunk]:
+        """The first few chunks of a language between two serials, by serial."""
         sql = (
             "SELECT serial, body FROM knowledge_chunks "
             "WHERE account_id = ? AND language = ? AND serial > ? AND serial < ? ORDER BY serial LIMIT 200"
         )
-        after = -1
-        while rows := self.run(sql, language, after, before_serial):
-            after = rows[-1][0]
-            yield from (KnowledgeChunk.model_validate_json(unseal(body)) for _, body in rows)
+        return {serial: _chunk(body) for serial, body in self.run(sql, language, after, before)}
 
     def insert_chunks(self, rows: Iterable[Row]) -> None:
         """Each row holds the columns after `account_id`, in order."""
-        sql = "INSERT INTO knowledge_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        sql = "INSERT INTO knowledge_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         self.session.execute_many(sql, ((self.account_id, *row) for row in rows))
 
     def delete_chunks(self, serials: Sequence[int]) -> None:
@@ -123,3 +126,7 @@ class Tables:
         if found.keys() != set(serials):
             raise damaged()
         return [found[serial] for serial in serials]
+
+
+def _chunk(body: bytes) -> KnowledgeChunk:
+    return KnowledgeChunk.model_validate_json(unseal(body))

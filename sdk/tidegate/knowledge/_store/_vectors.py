@@ -4,7 +4,7 @@ A fast scan, by BLAS or by pgvector, rounds differently with a row's position an
 shortlists, with a margin for that rounding, and one shared computation then scores the shortlist.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -44,6 +44,12 @@ def vectors_of(vectors: Vectors, tables: Tables, serials: Sequence[int]) -> list
     if found.keys() != set(serials):
         raise damaged()
     return [found[serial] for serial in serials]
+
+
+def stored_vectors(vectors: Vectors, tables: Tables, text_digests: Mapping[str, bytes]) -> dict[str, Vector]:
+    """By chunk id, the vectors of those chunks whose stored text has the given digest."""
+    serials = tables.vector_serials(text_digests)
+    return dict(zip(serials, vectors_of(vectors, tables, list(serials.values())), strict=True))
 
 
 def nearest(

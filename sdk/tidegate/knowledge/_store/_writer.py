@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tidegate._sql.database import Row
 from tidegate.knowledge._store._checksums import damaged
 from tidegate.knowledge._store._embedding import mismatch, same_embedder
 from tidegate.knowledge._store._index import (
@@ -21,7 +22,7 @@ from tidegate.knowledge._store._postings import Postings
 from tidegate.knowledge._store._segments import Roster, Segment, next_merge
 from tidegate.knowledge._store._staging import Batch, Entry
 from tidegate.knowledge._store._tables import Stored, Tables
-from tidegate.knowledge._store._vectors import VectorRow, Vectors, vectors_of
+from tidegate.knowledge._store._vectors import VectorRow, Vectors, stored_vectors
 
 
 class Writer:
@@ -50,6 +51,12 @@ class Writer:
             self._insert(entries)
             self._tidy()
         return [old.serial for old in stored.values()]
+
+    def refresh(self, batch: Batch) -> None:
+        """Put a batch that was made from stored chunks, except those that have since been changed or deleted."""
+        stored = self.tables.stored([entry.chunk_id for entry in batch.entries])
+        digests = {old.digest for old in stored.values()}
+        self.put(batch._replace(entries=[entry for entry in batch.entries if entry.digest in digests]))
 
     def remove(self, serials: Sequence[int]) -> None:
         self.tables.delete_chunks(serials)
@@ -93,7 +100,7 @@ class Writer:
 
     def _adopt(self, fingerprint: bytes) -> None:
         if self._embedder is None or not same_embedder(self._embedder, fingerprint):
-            if self.tables.has_vectors():
+            if self._embedder is not None and self.tables.has_vectors():
                 raise mismatch()
             self._embedder = fingerprint
             self.tables.save_account(self.next_serial, fingerprint)
@@ -101,36 +108,22 @@ class Writer:
     def _is_current(self, old: Stored | None, entry: Entry) -> bool:
         if old is None or old.serial < self._indexed_from:
             return False
-        return old.digest == entry.digest and (old.embedded or entry.vector is None)
+        same = old.digest == entry.digest and old.analysis == entry.group.analysis
+        return same and (old.embedded or entry.vector is None)
 
     def _with_stored_vectors(self, entries: list[Entry], stored: dict[str, Stored]) -> list[Entry]:
         """A process without an embedder can change a chunk's permissions, and the chunk keeps its vector."""
-        serials = {
-            entry.chunk_id: old.serial
+        digests = {
+            entry.chunk_id: entry.text_digest
             for entry in entries
-            if entry.vector is None
-            and (old := stored.get(entry.chunk_id))
-            and old.embedded
-            and old.text_digest == entry.text_digest
+            if entry.vector is None and entry.chunk_id in stored and stored[entry.chunk_id].embedded
         }
-        found = dict(zip(serials, vectors_of(self._vectors, self.tables, list(serials.values())), strict=True))
+        found = stored_vectors(self._vectors, self.tables, digests)
         return [entry._replace(vector=found[entry.chunk_id]) if entry.chunk_id in found else entry for entry in entries]
 
     def _insert(self, entries: list[Entry]) -> None:
         numbered = list(enumerate(entries, start=self.next_serial))
-        self.tables.insert_chunks(
-            (
-                serial,
-                e.chunk_id,
-                e.source_id,
-                e.group.language,
-                int(e.vector is not None),
-                e.digest,
-                e.text_digest,
-                e.body,
-            )
-            for serial, e in numbered
-        )
+        self.tables.insert_chunks(_row(serial, entry) for serial, entry in numbered)
         if rows := [VectorRow(serial, e.group.access, e.vector) for serial, e in numbered if e.vector is not None]:
             self._vectors.insert(self.tables, rows)
         postings = Postings.invert([entry.terms for entry in entries])
@@ -165,3 +158,8 @@ class Writer:
         )
         first_terms, blocks = postings.to_blocks()
         return [insert_segment(self.tables, Roster.merge(first_terms, rosters), blocks, len(postings.keys))]
+
+
+def _row(serial: int, entry: Entry) -> Row:
+    chunk_id, source_id, (_, language, analysis), digest, text_digest, body, _, vector = entry
+    return serial, chunk_id, source_id, language, analysis, int(vector is not None), digest, text_digest, body
