@@ -25,8 +25,10 @@ _LETTER_WITH_MARKS = re.compile(r".\W*")
 _POSSIBLE_WORD = re.compile(f"[{_HAN}]|^[{_HANGUL}]")
 _EVIDENT_WORD = re.compile(f"(?<![{_HAN}])[{_HAN}](?![{_HAN}])|^.(?=(?:[은는이가을를의에와과로]|에서|으로)$)")
 
-# Snowball misses the article after "and", and stems a word differently with an article and without.
-_ARABIC_ARTICLE = re.compile("^[وف]?(?:[بك]?ال|لل)(?=...)")
+# Snowball stems an Arabic word differently with its article, and can miss the ending of the feminine plural.
+_ARABIC_AFFIXES = re.compile("^(?:[وف]?(?:[بك]?ال|لل))?(.{3,}?)(?:ات)?$")
+# It gives kilise, kilisesi and kiliseler three stems, so a Turkish word's first letters count as a second term.
+_TURKISH_PREFIX = 5
 # Where people often type without accents, and accents seldom tell words apart.
 _ACCENTS_OPTIONAL = frozenset({"ca", "el", "en", "es", "fr", "it", "nl", "pt", "ro", "tr"})
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -40,18 +42,20 @@ def analysis_version(language: str) -> str:
 
 def terms_of(text: str, language: str, *, query: bool = False) -> list[str]:
     """The stems of the words that are not stop words, and character pairs for scripts written without spaces."""
-    words = split_words(text, language)
     stop_words, stem = _stop_words(language), stemmer(language)
     terms: list[str] = []
-    for word in words:
+    for word in split_words(text, language):
         pieces = [word] if word.isascii() else _UNSPACED_RUN.split(word)
         for place, piece in enumerate(pieces):
             if place % 2:
                 terms += _pairs(piece, query)
             elif piece and piece not in stop_words:
-                bare = _ARABIC_ARTICLE.sub("", piece) if language == "ar" else piece
-                term = (len(bare) <= _LONGEST_STEMMED and stem(bare)) or bare
-                terms.append(_unaccented(term) if not term.isascii() and language in _ACCENTS_OPTIONAL else term)
+                bare = _ARABIC_AFFIXES.sub(r"\1", piece) if language == "ar" else piece
+                terms.append((len(bare) <= _LONGEST_STEMMED and stem(bare)) or bare)
+                if language == "tr":
+                    terms.append(piece[:_TURKISH_PREFIX] if piece.isalpha() else piece)
+    if language in _ACCENTS_OPTIONAL and not all(map(str.isascii, terms)):
+        return [term if _UNSPACED_RUN.match(term) else _unaccented(term) for term in terms]
     return terms
 
 
