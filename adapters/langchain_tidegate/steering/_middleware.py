@@ -1,22 +1,19 @@
 """Steering for agents built with `create_agent`."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 
 from langchain_tidegate._identity import PrincipalSource, checked_source, find_thread_id, require_principal
-from langchain_tidegate.steering._delivery import Delivery
+from langchain_tidegate.steering._delivery import Delivery, Steered
 from langchain_tidegate.steering._guard import GuardedRequest
 from langchain_tidegate.steering._order import check_order
-from langchain_tidegate.steering._steerer import Steerer
+from langchain_tidegate.steering._steerer import Messages, Steerer
 from tidegate import ConfigurationError
 from tidegate.steering import SteeringStore
 from tidegate.steering._events import Observer
 from tidegate.steering._storage import Scope, checked_scope
-
-if TYPE_CHECKING:
-    from langchain_core.messages import SystemMessage
 
 
 class SteeringMiddleware(AgentMiddleware[Any, Any]):
@@ -50,13 +47,17 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         check_order(handler)
-        return handler(self._steered(self._scope(request), request))
+        steered = self._steerer.steer(self._scope(request), _messages(request), request.state.get("messages", ()))
+        return handler(_rebuilt(request, steered))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
         check_order(handler)
-        return await handler(await self._steerer.storage.offload(self._steered, self._scope(request), request))
+        steered = await self._steerer.asteer(
+            self._scope(request), _messages(request), request.state.get("messages", ())
+        )
+        return await handler(_rebuilt(request, steered))
 
     def _scope(self, request: ModelRequest[Any]) -> Scope:
         if isinstance(request, GuardedRequest):
@@ -70,12 +71,13 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
             )
         return checked_scope(principal.account_id, thread_id)
 
-    def _steered(self, scope: Scope, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        system = request.system_message
-        given = request.messages if system is None else [system, *request.messages]
-        steered = self._steerer.steer(scope, given, request.state.get("messages", ()))
-        messages = [*steered.prompt, *steered.history]
-        # One that we made counts as the system prompt too, or inner middleware would put a second before it.
-        if system is not None or steered.made_prompt:
-            system = cast("SystemMessage", messages.pop(0))
-        return GuardedRequest.of(request, steered.texts, system_message=system, messages=messages)
+
+def _messages(request: ModelRequest[Any]) -> Messages:
+    return request.messages if request.system_message is None else [request.system_message, *request.messages]
+
+
+def _rebuilt(request: ModelRequest[Any], steered: Steered) -> ModelRequest[Any]:
+    messages = [*steered.prompt, *steered.history]
+    # One that we made counts as the system prompt too, or inner middleware would put a second before it.
+    system = messages.pop(0) if request.system_message is not None or steered.made_prompt else None
+    return GuardedRequest.of(request, steered.texts, system_message=system, messages=messages)

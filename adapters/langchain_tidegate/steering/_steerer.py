@@ -13,8 +13,13 @@ from langchain_tidegate.steering._history import MessageHistory, speaker_of
 from tidegate import ConfigurationError
 from tidegate.steering import SteeringStore
 from tidegate.steering._events import Observer, checked_observer
+from tidegate.steering._overlays import Overlay
 from tidegate.steering._requests import lay_out, storage_of
 from tidegate.steering._storage import Scope, ThreadId, checked_scope
+
+Messages = Sequence[BaseMessage]
+
+_LONG_HISTORY = 250
 
 
 class Steerer:
@@ -25,19 +30,28 @@ class Steerer:
             raise ConfigurationError('delivery= takes "portable" or "native".')
         if not isinstance(anchored, bool):
             raise ConfigurationError("anchored= takes True or False.")
-        self.storage = storage_of(store)
+        self._storage = storage_of(store)
         self._deliver = DELIVERIES[delivery]
         self._anchored = anchored
         self._observer = checked_observer(observer)
 
-    def steer(self, scope: Scope, messages: Sequence[BaseMessage], conversation: Sequence[BaseMessage] = ()) -> Steered:
+    def steer(self, scope: Scope, messages: Messages, conversation: Messages = ()) -> Steered:
         """Reads the store, and writes to it when there is an overlay to pin."""
+        return self._apply(scope, self._storage.load_active(scope), messages, conversation)
+
+    async def asteer(self, scope: Scope, messages: Messages, conversation: Messages = ()) -> Steered:
+        overlays = await self._storage.offload(self._storage.load_active, scope)
+        if len(messages) > _LONG_HISTORY or any(overlay.awaits_pin for overlay in overlays):
+            return await self._storage.offload(self._apply, scope, overlays, messages, conversation)
+        # A fraction of a millisecond here costs several times that on a core whose caches lack the messages.
+        return self._apply(scope, overlays, messages, conversation)
+
+    def _apply(self, scope: Scope, overlays: Sequence[Overlay], messages: Messages, conversation: Messages) -> Steered:
         start = next((i for i, message in enumerate(messages) if speaker_of(message) != "system"), len(messages))
         prompt, history = messages[:start], messages[start:]
+        view = MessageHistory(history, conversation)
         anchored = self._anchored and not _inside_tool_call()
-        layout = lay_out(
-            self.storage, scope, MessageHistory(history, conversation), anchored=anchored, observer=self._observer
-        )
+        layout = lay_out(self._storage, scope, overlays, view, anchored=anchored, observer=self._observer)
         steered = self._deliver(prompt, history, layout)
         if steered.texts:
             report_counts({"overlays_injected": len(steered.texts)})
@@ -75,8 +89,7 @@ async def asteer(
 ) -> list[BaseMessage]:
     """The async twin of `steer`."""
     steerer = Steerer(store, delivery, anchored, observer)
-    scope = checked_scope(account_id, thread_id)
-    steered = await steerer.storage.offload(steerer.steer, scope, _checked_messages(messages))
+    steered = await steerer.asteer(checked_scope(account_id, thread_id), _checked_messages(messages))
     return [*steered.prompt, *steered.history]
 
 

@@ -1,12 +1,13 @@
 """What an adapter asks of a store for each model call."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from tidegate._errors import ConfigurationError
 from tidegate.steering._errors import AnchorMissingError
 from tidegate.steering._events import Observer, announce
 from tidegate.steering._models import PlacementKind
-from tidegate.steering._overlays import pin
+from tidegate.steering._overlays import Overlay, pin
 from tidegate.steering._placement import History, Layout, anchor_at_end, place
 from tidegate.steering._storage import Scope, Storage
 from tidegate.steering._store import SteeringStore
@@ -21,12 +22,19 @@ def storage_of(store: SteeringStore) -> Storage:
     return store._storage
 
 
-def lay_out(storage: Storage, scope: Scope, history: History, *, anchored: bool, observer: Observer | None) -> Layout:
-    """Load the conversation's overlays, pin the new ones and place them all. It writes only when it pins.
+def lay_out(
+    storage: Storage,
+    scope: Scope,
+    overlays: Sequence[Overlay],
+    history: History,
+    *,
+    anchored: bool,
+    observer: Observer | None,
+) -> Layout:
+    """Pin the new ones among a conversation's active overlays, and place them all. Only a pin uses `storage`.
 
     With `anchored` false the history is not the conversation's own, so only prefix overlays apply.
     """
-    overlays = storage.load_active(scope)
     if not anchored:
         announce("skip", [each for each in overlays if each.placement is not PlacementKind.STABLE_PREFIX], observer)
         overlays = [each for each in overlays if each.placement is PlacementKind.STABLE_PREFIX]

@@ -198,3 +198,9 @@ def test_the_plain_function_refuses_other_things_without_quoting_them(store, mes
     with pytest.raises(ConfigurationError, match="list of messages") as caught:
         steer(messages, store, **SCOPE)
     assert CANARY not in told(caught.value)
+
+
+async def test_a_long_history_is_steered_like_a_short_one(any_store):
+    history = chat(*["yes"] * 401)
+    pin(any_store, history[:301], strict=True)
+    assert holders(await asteer(history, any_store, **SCOPE), CANARY) == [300]

@@ -177,7 +177,8 @@ async def test_async_runs_use_a_database_off_the_loop(tmp_path):
         for name in ["query", "write"]:
             real = getattr(database, name)
             setattr(database, name, lambda *args, real=real: threads.add(threading.current_thread()) or real(*args))
-        await asay(steered_agent(scripted(), store), "hi")
+        for _ in ["pinning", "pinned"]:
+            await asay(steered_agent(scripted(), store), "hi")
     assert threads
     assert threading.current_thread() not in threads
 
