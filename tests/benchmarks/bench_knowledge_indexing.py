@@ -55,8 +55,9 @@ def scale(counts):
         for figure, (name, unit) in zip(figures, labels, strict=True):
             show(f"{count:,} chunks from an iterator: {name}", figure, unit)
     small, large = counts
-    show(f"time per chunk at {large:,} / at {small:,}", results[large][0] / large / (results[small][0] / small), "x")
-    show(f"peak memory at {large:,} / at {small:,}", results[large][1] / results[small][1], "x")
+    time_ratio, memory_ratio = (results[large][column] / results[small][column] for column in (0, 1))
+    show(f"time per chunk at {large:,} / at {small:,}", time_ratio * small / large, "x", at_most=1.25)
+    show(f"peak memory at {large:,} / at {small:,}", memory_ratio, "x", at_most=1.25)
 
 
 def main():
