@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidegate.evals._trial_numbers import TrialNumbers
+from tidegate.evals._recorder.trial_numbers import TrialNumbers
 
 
 @given(st.text("abcdef", max_size=60))

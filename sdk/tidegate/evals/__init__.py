@@ -3,17 +3,17 @@
 from typing import TYPE_CHECKING
 
 from tidegate._lazy import lazy_exports
-from tidegate.evals._budget_checks import max_duration, token_budget
-from tidegate.evals._citation_check import valid_citations
+from tidegate.evals._checks.budget import max_duration, token_budget
+from tidegate.evals._checks.citations import valid_citations
+from tidegate.evals._checks.structure import structured_output
+from tidegate.evals._checks.text import forbidden_text, required_text
+from tidegate.evals._checks.tools import forbidden_tool, required_tool, tool_error_rate, tool_order
 from tidegate.evals._errors import SamplesDroppedError, ScenarioFileError
 from tidegate.evals._evaluator import Evaluator, Verdict, evaluator
 from tidegate.evals._observation import ModelCall, Observation, TokenUsage, ToolCall
 from tidegate.evals._scenario_files import aload_scenarios, load_scenarios
 from tidegate.evals._scenarios import Scenario
-from tidegate.evals._structure_check import structured_output
 from tidegate.evals._targets import Target
-from tidegate.evals._text_checks import forbidden_text, required_text
-from tidegate.evals._tool_checks import forbidden_tool, required_tool, tool_error_rate, tool_order
 
 if TYPE_CHECKING:
     from tidegate.evals._runner import Runner

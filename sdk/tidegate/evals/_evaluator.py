@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field
 from tidegate import ConfigurationError
 from tidegate._model import Model
 from tidegate.evals._arguments import checked_name, clipped
-from tidegate.evals._calling import as_check
 from tidegate.evals._observation import Observation
+from tidegate.evals._signatures import as_check
 from tidegate.reports import Evidence, Finding, Measurement, Severity, Status, Unit
 
 

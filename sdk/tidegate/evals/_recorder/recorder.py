@@ -16,11 +16,11 @@ from typing import NamedTuple
 from tidegate import ConfigurationError
 from tidegate.evals._arguments import checked_count
 from tidegate.evals._assessor import Assessor, describe
-from tidegate.evals._batches import Batches
 from tidegate.evals._errors import SamplesDroppedError
 from tidegate.evals._observation import Observation
+from tidegate.evals._recorder.batches import Batches
+from tidegate.evals._recorder.trial_numbers import TrialNumbers
 from tidegate.evals._threads import Awaiter
-from tidegate.evals._trial_numbers import TrialNumbers
 from tidegate.reports import Sample, Sink, TargetErrorClass, Timestamp
 
 logger = logging.getLogger("tidegate.evals")

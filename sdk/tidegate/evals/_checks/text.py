@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 
 from tidegate import ConfigurationError
+from tidegate.evals._checks.expectations import FromScenario, expecting
 from tidegate.evals._evaluator import PAUSED, Evaluator, Verdict, count, judged
-from tidegate.evals._expectations import FromScenario, expecting
 from tidegate.evals._observation import Observation
 from tidegate.reports import Reference
 

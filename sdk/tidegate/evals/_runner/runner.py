@@ -10,12 +10,12 @@ from contextlib import suppress
 from tidegate import ConfigurationError
 from tidegate.evals._arguments import checked_count, checked_limit, checked_name
 from tidegate.evals._assessor import Assessor, Evaluators
-from tidegate.evals._ctrl_c import on_ctrl_c
+from tidegate.evals._runner.ctrl_c import on_ctrl_c
+from tidegate.evals._runner.trials import Trial, Trials
 from tidegate.evals._scenario_files import load_scenarios
 from tidegate.evals._scenarios import Scenario
 from tidegate.evals._targets import Agent, Target, as_target
 from tidegate.evals._threads import Awaiter, in_thread
-from tidegate.evals._trials import Trial, Trials
 from tidegate.reports import DecodedTargetError, Report, TargetErrorClass
 
 Scenarios = Iterable[Scenario] | str | os.PathLike[str]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from tidegate.evals._arguments import checked_limit, checked_name, clipped
+from tidegate.evals._checks.expectations import FromScenario, expecting
 from tidegate.evals._evaluator import PAUSED, Evaluator, Verdict, count, judged
-from tidegate.evals._expectations import FromScenario, expecting
 from tidegate.evals._observation import Observation
 from tidegate.reports import Measurement, Unit
 
