@@ -100,7 +100,8 @@ def _priorities(log: Log, likelihoods: Reals) -> Reals:
     nearby = np.maximum(fading_down(scores, _FADE_DOWN), fading_up(scores, _FADE_UP))
     scores = np.maximum(scores, nearby - _NEIGHBOUR_LAG)
     # Carets and quoted source mean nothing without the line that introduces them.
-    return np.minimum(scores, scores[latest(~log.signals["pointer"]).clip(0)])
+    introductions: Reals = scores[latest(~log.signals["pointer"]).clip(0)]
+    return scores.clip(max=introductions)
 
 
 def _best_of_trace(log: Log, scores: Reals) -> Reals:

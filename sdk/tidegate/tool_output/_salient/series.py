@@ -32,7 +32,8 @@ def latest(flags: Flags) -> Integers:
 
 def lines_since(flags: Flags) -> Integers:
     """How far each line is below the nearest flagged line above it. At least `FAR` where there is none."""
-    return np.arange(len(flags)) - shifted(latest(flags), 1, -FAR)
+    distances: Integers = np.arange(len(flags)) - shifted(latest(flags), 1, -FAR)
+    return distances
 
 
 def lines_until(flags: Flags) -> Integers:
@@ -57,7 +58,8 @@ def shifted(values: NDArray[Any], by: int, fill: float) -> NDArray[Any]:
 def fading_down(values: Reals, slope: float) -> Reals:
     """The best value at or above each line, less `slope` for every line between."""
     ramp = np.arange(len(values)) * slope
-    return np.maximum.accumulate(values + ramp) - ramp
+    faded: Reals = np.maximum.accumulate(values + ramp) - ramp
+    return faded
 
 
 def fading_up(values: Reals, slope: float) -> Reals:
