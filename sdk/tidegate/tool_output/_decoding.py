@@ -1,0 +1,52 @@
+"""Reads text as people really have it: in any Unicode encoding, with any line ending, and with stray bytes."""
+
+import codecs
+import re
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_SAMPLE_BYTES = 1 << 16
+_NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d\xfe\xff]|[\x80-\xff]{4}")
+
+
+def decode_output(data: bytes) -> str:
+    """The text in a log file or a command's output, with LF line endings and no byte-order mark.
+
+    UTF-8, UTF-16, UTF-32 and Windows-1252 are told apart, and a byte that fits none of them becomes U+FFFD.
+    """
+    return with_plain_lines(data.decode(detect_encoding(data), errors="replace"))
+
+
+def with_plain_lines(text: str) -> str:
+    text = text.lstrip("\ufeff")
+    # Without any LF, a CR ends a line. Among LFs, it redraws one.
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+
+
+def detect_encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    return _unmarked_utf16(data[:_SAMPLE_BYTES]) or ("cp1252" if _is_western(data) else "utf-8")
+
+
+def _unmarked_utf16(sample: bytes) -> str | None:
+    """Text in any script has spaces, digits or line ends, which in UTF-16 put their zero byte always on one side."""
+    even, odd = sample[0::2].count(0), sample[1::2].count(0)
+    if max(even, odd) <= 4 * min(even, odd):
+        return None
+    encoding = "utf-16-le" if odd > even else "utf-16-be"
+    text = sample.decode(encoding, errors="replace")
+    has_line_ends = 2 * text.count("\n") > sample.count(b"\n") // 4 and "\n" in text
+    return encoding if 3 * max(even, odd) > len(text) or (has_line_ends and max(even, odd) > 2) else None
+
+
+def _is_western(data: bytes) -> bool:
+    """Whether all that is beyond ASCII is invalid as UTF-8 and reads as the odd accented letter of Windows-1252."""
+    return not data.isascii() and data.decode(errors="ignore").isascii() and not _NOT_WESTERN.search(data)
