@@ -13,12 +13,14 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from pydantic import Field, PrivateAttr, SkipValidation
+from pydantic import Field, PrivateAttr, SkipValidation, field_validator
 
 from tidegate import ConfigurationError
 
 Reply = str | AIMessage | BaseException
 Step = Reply | Callable[[list[BaseMessage]], Reply]
+
+_lock = threading.Lock()  # one for all, since a model that held its own could not be copied
 
 
 def call_tool(name: str, /, **arguments: Any) -> AIMessage:
@@ -44,7 +46,13 @@ class ScriptedChatModel(BaseChatModel):
     """The tools of each call so far, each as the model sees it: `name`, `description` and `parameters`."""
 
     _calls: int = PrivateAttr(0)
-    _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
+
+    @field_validator("script")
+    @classmethod
+    def _check_script(cls, script: object) -> object:
+        if isinstance(script, str) or not (callable(script) or isinstance(script, Sequence)):
+            raise ConfigurationError("script= takes a list of steps, or one function of the request.")
+        return script
 
     @property
     def _llm_type(self) -> str:
@@ -84,11 +92,15 @@ class ScriptedChatModel(BaseChatModel):
             raise reply
         if isinstance(reply, str):
             return AIMessage(reply)
+        if not isinstance(reply, AIMessage):
+            raise ConfigurationError(
+                f"A step must give a text, an AIMessage or an error, not a {type(reply).__name__}."
+            )
         calls = [{**call, "id": call["id"] or f"call_{uuid4().hex[:24]}"} for call in reply.tool_calls]
         return reply.model_copy(update={"tool_calls": calls})
 
     def _next_step(self, messages: list[BaseMessage], tools: Sequence[dict[str, Any]]) -> Step:
-        with self._lock:
+        with _lock:
             index = self._calls
             self._calls += 1
             if self.record:
@@ -105,13 +117,14 @@ def _chunks(reply: AIMessage) -> Iterator[AIMessageChunk]:
     """The reply word by word, then a last chunk with its tool calls and usage."""
     pieces = re.findall(r"\S+|\s+", reply.content) if isinstance(reply.content, str) else [reply.content]
     for piece in pieces:
-        yield AIMessageChunk(piece, id=reply.id)
+        yield AIMessageChunk(content=piece, id=reply.id)
+    calls: list[Any] = [{**call, "args": json.dumps(call["args"])} for call in reply.tool_calls]
     yield AIMessageChunk(
-        "",
+        content="",
         id=reply.id,
         tool_call_chunks=[
-            tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=index)
-            for index, call in enumerate(reply.tool_calls)
+            tool_call_chunk(name=call["name"], args=call["args"], id=call["id"], index=index)
+            for index, call in enumerate([*calls, *reply.invalid_tool_calls])
         ],
         usage_metadata=reply.usage_metadata,
         additional_kwargs=reply.additional_kwargs,

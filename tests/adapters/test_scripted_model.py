@@ -42,3 +42,25 @@ def test_a_scripted_error_is_raised_and_a_spent_script_says_so():
         model.invoke("hi")
     with pytest.raises(ConfigurationError, match="1 steps and this is call 2"):
         model.invoke("hi")
+
+
+@pytest.mark.parametrize("script", ["hello", iter(["hello"]), None])
+def test_a_script_is_a_list_or_a_function(script):
+    with pytest.raises(ValueError, match="list of steps"):
+        ScriptedChatModel(script=script)
+
+
+def test_a_step_that_gives_something_else_is_named():
+    with pytest.raises(ConfigurationError, match="not a dict"):
+        ScriptedChatModel(script=[{"content": "hi"}]).invoke("hi")
+
+
+def test_a_malformed_call_survives_streaming():
+    reply = AIMessage("", invalid_tool_calls=[{"name": "add", "args": "two and three", "id": "c1", "error": None}])
+    [chunk] = ScriptedChatModel(script=[reply]).stream("hi")
+    assert chunk.invalid_tool_calls == reply.invalid_tool_calls
+
+
+def test_a_deep_copy_has_its_own_place_in_the_script():
+    model = ScriptedChatModel(script=["one", "two"])
+    assert [each.invoke("hi").text for each in (model.model_copy(deep=True), model)] == ["one", "one"]
