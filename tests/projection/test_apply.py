@@ -1,4 +1,6 @@
 import copy
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -11,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from tests.projection.helpers import keys, small_values, strict
 from tidegate import ConfigurationError
-from tidegate.projection import NexusMetadata, Policy, apply
+from tidegate.projection import NexusMetadata, Policy, apply, fit_budget
 
 RECORDS = [{"id": i, "content": "some words " * 10} for i in range(12)]
 PAGE = NexusMetadata(has_more=True, next_cursor="bmV4dA==")
@@ -65,6 +67,32 @@ def test_mappings_dataclasses_and_models():
 )
 def test_a_dotted_path(record, expected):
     assert apply([record], Policy(include_fields=["a.b"])).records == [expected]
+
+
+def test_database_rows_are_records():
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.row_factory = sqlite3.Row
+        rows = connection.execute("SELECT 1 AS id, 'x' AS secret")
+        assert apply(rows, Policy(include_fields=["id"])).records == [{"id": 1}]
+
+
+@pytest.mark.parametrize("fields", [[], ["a"], ["a.b"]])
+@pytest.mark.parametrize("max_bytes", [0, 9_000])
+@pytest.mark.parametrize(("levels", "cut"), [(98, False), (99, True), (5_000, True)])
+def test_deep_nesting_counts_as_a_cut_and_costs_no_record(fields, max_bytes, levels, cut):
+    deep = {"b": 1}
+    for _ in range(levels):
+        deep = [deep]
+    records = [{"a": deep}, {"a": {"b": 2}}]
+    response = apply(records, Policy(include_fields=fields, max_response_bytes=max_bytes))
+    assert (response.records[1:], response.nexus.truncated, response.nexus.has_more) == (records[1:], cut, False)
+    assert fit_budget(records, max_bytes) == (response.records, cut)
+
+
+@pytest.mark.parametrize("arguments", [({"include_fields": ["id"]},), (Policy(), {"stage": "lexical"})])
+def test_a_dict_in_place_of_a_model_is_refused(arguments):
+    with pytest.raises(ConfigurationError, match="not a dict"):
+        apply(RECORDS, *arguments)
 
 
 def test_the_response_shares_nothing_with_the_input():

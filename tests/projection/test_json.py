@@ -52,6 +52,10 @@ def test_encoded_size_counts_utf8_and_escapes():
     assert encoded_size(10**5_000) == 5_001
 
 
+def test_keys_that_are_spelled_alike_both_stay():
+    assert fit_json({1: "a", "1": "b"}, 99) == '{"1":"a","1":"b"}'
+
+
 def test_python_types():
     class Colour(enum.StrEnum):
         RED = "red"

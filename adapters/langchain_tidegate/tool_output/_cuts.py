@@ -6,6 +6,7 @@ from functools import partial
 
 from langchain_tidegate.tool_output._blocks import (
     Content,
+    are_records,
     blocks_of,
     is_media,
     is_text,
@@ -13,7 +14,8 @@ from langchain_tidegate.tool_output._blocks import (
     with_one_text,
     with_text,
 )
-from tidegate.projection._json import parse
+from tidegate.projection._json import dumps, parse
+from tidegate.projection._values import to_tree
 from tidegate.tool_output import Rule
 from tidegate.tool_output._process import Shortened, fits, shorten
 from tidegate.tool_output._readback_budgets import fit_together, rules_for_parts
@@ -48,7 +50,9 @@ def cut_content(content: Content, rule: Rule, cuts: Cuts) -> Content:
     blocks = blocks_of(content)
     rules = rules_for_parts(texts, rule) if all(is_text(block) or is_media(block) for block in blocks) else None
     if rules is None:
-        return with_one_text(content, _cut_text(_joined(texts), rule, cuts), keep_media=True)
+        others = [block for block in blocks if not is_media(block)]
+        whole = dumps(to_tree(others)).decode() if are_records(others) else _joined(texts)
+        return with_one_text(content, _cut_text(whole, rule, cuts), keep_media=True)
     parts = (_cut_text(text, share, cuts) for text, share in zip(texts, rules, strict=True))
     if isinstance(content, str):
         return next(parts)

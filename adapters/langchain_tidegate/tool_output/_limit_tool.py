@@ -12,7 +12,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 
 from langchain_tidegate.tool_output._blocks import Content, are_blocks
 from langchain_tidegate.tool_output._intercept import intercepted
-from langchain_tidegate.tool_output._limits import DEFAULT_RULE, Limit, limit_of
+from langchain_tidegate.tool_output._limits import DEFAULT_RULE, limit_of
 from langchain_tidegate.tool_output._rewrite import Call, plainly_fits, report, rewrite
 from tidegate import ConfigurationError
 from tidegate.projection import Policy
@@ -69,7 +69,7 @@ class _LimitedTool(BaseTool):
     def _prepare(self, options: dict[str, Any]) -> tuple[BaseTool, Call]:
         limit = limit_of(self.limit, DEFAULT_RULE)
         if (in_context := (rules_from_context() or {}).get(self.name)) is not None:
-            limit = Limit(in_context, limit.policy, in_context)
+            limit = limit.resized(in_context)
         call = Call(options.get("tool_call_id"), limit)
         tool = intercepted(self.tool, call)
         # Settings changed on this wrapper, such as its tags or its error handling, must reach the tool that runs.
@@ -87,7 +87,8 @@ def _limited(result: Any, call: Call, callbacks: object) -> Any:
         limited, cuts = rewrite(result, call)
     else:
         # Called with bare arguments, a tool gives its value and no message. One that fits is handed on as it is.
-        message = ToolMessage(_as_content(result), tool_call_id="", status="success" if call.returned else "error")
+        failed = call.stage in ("validating", "running")
+        message = ToolMessage(_as_content(result), tool_call_id="", status="error" if failed else "success")
         rewritten, cuts = rewrite(message, call)
         limited = result if rewritten is message else rewritten.content
     report(cuts, callbacks)

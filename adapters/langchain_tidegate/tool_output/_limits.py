@@ -14,7 +14,6 @@ from tidegate.tool_output import Rule, rules_from_context
 from tidegate.tool_output._readback_budgets import capped
 
 DEFAULT_RULE = Rule(max_bytes=16_000, truncation="salient")
-_NO_LIMIT = Rule(truncation="salient")
 
 
 class Limit(NamedTuple):
@@ -29,6 +28,9 @@ class Limit(NamedTuple):
     def capped(self, max_bytes: int) -> "Limit":
         return Limit(capped(self.rule, max_bytes), self.policy, capped(self.argument_errors, max_bytes))
 
+    def resized(self, rule: Rule) -> "Limit":
+        return Limit(rule, self.policy, rule)
+
 
 def limit_of(choice: Rule | Policy, default: Rule) -> Limit:
     if isinstance(choice, Rule):
@@ -37,15 +39,18 @@ def limit_of(choice: Rule | Policy, default: Rule) -> Limit:
     return Limit(Rule(max_bytes=budget, truncation="salient") if budget else default, choice, default)
 
 
+# The mode matters once a share of a step caps it.
+_UNLIMITED = limit_of(Rule(truncation="salient"), DEFAULT_RULE)
+
+
 class LimitTable:
     """Limits by tool name: a rule in context, then the exact name, then the first matching glob, then the default."""
 
-    def __init__(self, rules: Mapping[str, Rule | Policy] | None, default: Rule) -> None:
+    def __init__(self, rules: Mapping[str, Rule | Policy] | None, default: Rule | Policy) -> None:
         rules = {} if rules is None else rules
-        if not isinstance(default, Rule):
+        if not isinstance(default, Rule | Policy):
             raise ConfigurationError(
-                f"default= takes a Rule, not a {type(default).__name__}. Rule() sets no limit, and "
-                'rules={"*": policy} gives every tool a policy.'
+                f"default= takes a Rule or a Policy, not a {type(default).__name__}. Rule() sets no limit."
             )
         if not isinstance(rules, Mapping) or not all(isinstance(name, str) for name in rules):
             raise ConfigurationError(
@@ -55,20 +60,20 @@ class LimitTable:
         for name, choice in rules.items():
             if not isinstance(choice, Rule | Policy):
                 raise ConfigurationError(f"The rule for {name!r} is a {type(choice).__name__}. Use a Rule or a Policy.")
-        self._named = {name: limit_of(choice, default) for name, choice in rules.items()}
+        self._default = limit_of(default, DEFAULT_RULE)
+        self._named = {name: limit_of(choice, self._default.rule) for name, choice in rules.items()}
         self._globs = [name for name in rules if not set("*?[").isdisjoint(name)]
-        self._default = limit_of(default, default)
-        self._unlimited = limit_of(_NO_LIMIT, default)
         self.unchecked = list(rules)
         """The names that have not yet been compared with an agent's tools."""
 
     def pick(self, name: str, tool: BaseTool | None = None) -> Limit:
-        limit = self._named.get(name) or next(
-            (self._named[glob] for glob in self._globs if fnmatchcase(name, glob)), None
-        )
-        if (in_context := (rules_from_context() or {}).get(name)) is not None:
-            return Limit(in_context, limit.policy if limit else None, in_context)
-        return limit or (self._unlimited if tool is not None and _pages_itself(tool) else self._default)
+        key = name if name in self._named else next((glob for glob in self._globs if fnmatchcase(name, glob)), None)
+        if key is not None:
+            limit = self._named[key]
+        else:
+            limit = _UNLIMITED if tool is not None and _pages_itself(tool) else self._default
+        in_context = (rules_from_context() or {}).get(name)
+        return limit if in_context is None else limit.resized(in_context)
 
     def warn_of_unmatched(self, tool_names: Collection[str]) -> None:
         """A misspelled name would silently leave a tool without its allowlist."""

@@ -10,6 +10,7 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
 from langchain_tidegate._identity import PrincipalSource, checked_source, find_principal, find_thread_id
+from langchain_tidegate.tool_output._exchange import arun, run
 from langchain_tidegate.tool_output._intercept import intercepted
 from langchain_tidegate.tool_output._limits import DEFAULT_RULE, Limit, LimitTable, limit_of
 from langchain_tidegate.tool_output._originals import Originals
@@ -45,7 +46,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         self,
         rules: Mapping[str, Rule | Policy] | None = None,
         *,
-        default: Rule = DEFAULT_RULE,
+        default: Rule | Policy = DEFAULT_RULE,
         principal: PrincipalSource = None,
         max_step_bytes: int = 0,
         read_back: bool = True,
@@ -58,6 +59,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
                 raise ConfigurationError(f"{option} must be a whole number of bytes, 0 or more.")
         if ttl_minutes is not None and not (isinstance(ttl_minutes, int | float) and 0 < ttl_minutes < 1e9):
             raise ConfigurationError("ttl_minutes must be a positive number, or None for the store's default.")
+        if not isinstance(name, str | None):
+            raise ConfigurationError(f"name must be a string, not a {type(name).__name__}.")
         self._limits = LimitTable(rules, default)
         self._principal = checked_source(principal)
         self._max_step_bytes = max_step_bytes
@@ -77,7 +80,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             return result
         store = getattr(request.runtime, "store", None)
         limited, cuts = rewrite(result, call, scope)
-        if scope and cuts.originals and not self._originals.save(store, scope, cuts.originals):
+        if scope and cuts.originals and not run(self._originals.saving(store, scope, cuts.originals)):
             limited, cuts = rewrite(result, call)
         report(cuts)
         return limited
@@ -91,7 +94,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             return result
         store = getattr(request.runtime, "store", None)
         limited, cuts = await asyncio.to_thread(rewrite, result, call, scope)
-        if scope and cuts.originals and not await self._originals.asave(store, scope, cuts.originals):
+        if scope and cuts.originals and not await arun(self._originals.saving(store, scope, cuts.originals)):
             limited, cuts = await asyncio.to_thread(rewrite, result, call)
         report(cuts)
         return limited
@@ -101,19 +104,19 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
 
         Without `store`, it erases from the stores that this instance has written to, which after a restart is none.
         """
-        return self._originals.erase(store, _account_prefix(account_id))
+        return run(self._originals.erasing(store, _account_prefix(account_id)))
 
     async def aerase_account(self, account_id: str, *, store: BaseStore | None = None) -> int:
         """`erase_account`, without blocking the event loop."""
-        return await self._originals.aerase(store, _account_prefix(account_id))
+        return await arun(self._originals.erasing(store, _account_prefix(account_id)))
 
     def erase_thread(self, thread_id: object, *, account_id: str | None, store: BaseStore | None = None) -> int:
         """`erase_account` for one thread. `account_id` is None for runs that had no principal."""
-        return self._originals.erase(store, _thread_prefix(account_id, thread_id))
+        return run(self._originals.erasing(store, _thread_prefix(account_id, thread_id)))
 
     async def aerase_thread(self, thread_id: object, *, account_id: str | None, store: BaseStore | None = None) -> int:
         """`erase_thread`, without blocking the event loop."""
-        return await self._originals.aerase(store, _thread_prefix(account_id, thread_id))
+        return await arun(self._originals.erasing(store, _thread_prefix(account_id, thread_id)))
 
     def _prepare(self, request: ToolCallRequest) -> tuple[ToolCallRequest, Call, Scope | None]:
         """Whatever can be refused is refused here, before the tool has had any effect."""

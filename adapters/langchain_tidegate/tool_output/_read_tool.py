@@ -9,10 +9,11 @@ from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
 from langchain_tidegate._signals import PAGES_ITSELF
+from langchain_tidegate.tool_output._exchange import arun, run
 from langchain_tidegate.tool_output._originals import Originals, logger
 from tidegate import StoreError
 from tidegate.tool_output import Rule
-from tidegate.tool_output._readback_handles import READ_TOOL, Scope, is_handle, unpack
+from tidegate.tool_output._readback_handles import READ_TOOL, Scope, unpack
 from tidegate.tool_output._readback_pages import read_page, search_page
 
 Runtime = ToolRuntime[Any, Any]
@@ -37,14 +38,14 @@ def read_tool(originals: Originals, scope: Callable[[Runtime], Scope], rule: Cal
 
     def read(handle: str, runtime: Runtime, search: str | None = None, offset: int = 0) -> str:
         try:
-            packed = originals.load(runtime.store, scope(runtime), handle) if is_handle(handle) else None
+            packed = run(originals.loading(runtime.store, scope(runtime), handle))
         except StoreError as error:
             return _unavailable(error)
         return _reply(packed, search, offset, rule(runtime))
 
     async def aread(handle: str, runtime: Runtime, search: str | None = None, offset: int = 0) -> str:
         try:
-            packed = await originals.aload(runtime.store, scope(runtime), handle) if is_handle(handle) else None
+            packed = await arun(originals.loading(runtime.store, scope(runtime), handle))
         except StoreError as error:
             return _unavailable(error)
         return await asyncio.to_thread(_reply, packed, search, offset, rule(runtime))

@@ -8,7 +8,7 @@ from langchain_core.messages.tool import ToolOutputMixin
 
 from langchain_tidegate.tool_output._blocks import (
     Content,
-    are_blocks,
+    are_records,
     blocks_of,
     is_media,
     is_text,
@@ -85,7 +85,7 @@ def project_artifact(artifact: Any, reply: str | None) -> Any:
 def _pages(content: Content, policy: Policy) -> list[list[Record] | None]:
     """The records of each block, or None for a block that has something else."""
     blocks = blocks_of(content)
-    if not are_blocks(blocks) and all(isinstance(block, dict) for block in blocks):
+    if are_records(blocks):
         from_text = [records_in_text(text_of(block), policy) for block in blocks] if all(map(is_text, blocks)) else []
         return from_text if from_text and None not in from_text else [records_in_value(blocks, policy)]
     return [

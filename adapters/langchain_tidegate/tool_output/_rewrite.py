@@ -1,7 +1,7 @@
 """Applies a limit to a tool's result. The middleware and `limit_tool`, sync and async, all decide here."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from langchain_core.messages import ToolMessage
 
@@ -27,10 +27,8 @@ class Call:
     id: str | None
     limit: Limit
     unknown_tool: bool = False
-    bad_arguments: bool = False
-    """The tool never ran, so an error can only describe what the model sent."""
-    returned: bool = False
-    """The tool ran to its end. Known only for an intercepted tool."""
+    stage: Literal["validating", "running", "returned"] | None = None
+    """How far an intercepted tool got. An error while validating can only describe what the model sent."""
 
 
 def plainly_fits(result: Any, call: Call) -> bool:
@@ -62,7 +60,7 @@ def _rewrite_message(message: ToolMessage, call: Call, cuts: Cuts) -> ToolMessag
         content = cut_content(content, rule, cuts)
     elif message.status != "error":
         content, reply = project_content(content, policy, rule, cuts)
-    elif call.bad_arguments or (call.unknown_tool and _names_no_tool(message)):
+    elif call.stage == "validating" or (call.unknown_tool and _names_no_tool(message)):
         content = cut_content(content, argument_errors, cuts)
     elif policy.pass_errors or not policy.include_fields:
         content = cut_content(content, rule, cuts)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from tidegate._errors import ConfigurationError
-from tidegate.projection._values import MAX_DEPTH, to_tree, unwrap
+from tidegate.projection._values import MAX_DEPTH, TOO_DEEP, to_tree, unwrap
 
 Record = dict[str, Any]
 
@@ -37,14 +37,16 @@ class _Allowlist:
         for key, value in fields.items():
             path = f"{prefix}{key}"
             if path in self._whole:
-                selected[key] = to_tree(value)
+                selected[key] = to_tree(value, depth + 1)
             elif path in self._parents and (inner := self._inside(value, f"{path}.", depth + 1)) is not None:
                 selected[key] = inner
         return selected
 
-    def _inside(self, value: Any, prefix: str, depth: int) -> Record | list[Any] | None:
+    def _inside(self, value: Any, prefix: str, depth: int) -> Record | list[Any] | str | None:
         """None for a scalar: the path allows a part of it, and it has no parts to tell apart."""
-        opened = unwrap(value) if depth < MAX_DEPTH else None
+        opened = unwrap(value)
+        if depth >= MAX_DEPTH and isinstance(opened, dict | list):
+            return TOO_DEEP
         if isinstance(opened, dict):
             return self.select(opened, prefix, depth)
         if isinstance(opened, list):

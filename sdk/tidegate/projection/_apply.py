@@ -10,7 +10,7 @@ from tidegate.projection._fit_json import fit_tree
 from tidegate.projection._metadata import NexusMetadata
 from tidegate.projection._policy import Policy
 from tidegate.projection._response import Response
-from tidegate.projection._values import size_up_to
+from tidegate.projection._values import is_elided, size_up_to
 
 
 def apply(records: Iterable[Any], policy: Policy, meta: NexusMetadata | None = None) -> Response:
@@ -20,6 +20,10 @@ def apply(records: Iterable[Any], policy: Policy, meta: NexusMetadata | None = N
     `has_more` if records were dropped, and then its `next_cursor` is removed, since it would skip them.
     Raises `ConfigurationError` for something that is not a record, or a `meta` that alone exceeds the budget.
     """
+    if not isinstance(policy, Policy):
+        raise ConfigurationError(f"policy must be a Policy, not a {type(policy).__name__}.")
+    if not isinstance(meta, NexusMetadata | None):
+        raise ConfigurationError(f"meta must be a NexusMetadata or None, not a {type(meta).__name__}.")
     return respond(project(records, policy.include_fields), policy, meta)
 
 
@@ -28,7 +32,7 @@ def respond(records: list[Record], policy: Policy, meta: NexusMetadata | None = 
     envelope = _Envelope(policy, meta or NexusMetadata(), len(records))
     room = envelope.room(len(records), cut=False)
     if not policy.max_response_bytes or size_up_to(records, room, -1) <= room:
-        return envelope.around(records, cut=False)
+        return envelope.around(records, cut=is_elided(records))
     kept = _fitted(records, envelope, trim=policy.overflow == "trim") if records else []
     if envelope.room(len(kept), cut=bool(records)) < 2:
         needed = policy.max_response_bytes - envelope.room(0, cut=bool(records)) + 2

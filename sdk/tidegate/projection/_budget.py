@@ -5,7 +5,7 @@ from typing import Any
 
 from tidegate.projection._allowlist import Record, project
 from tidegate.projection._json import dumps
-from tidegate.projection._values import size_up_to
+from tidegate.projection._values import is_elided, size_up_to
 from tidegate.projection._words import escaped_size, fitting_length, whole_words
 
 
@@ -18,7 +18,7 @@ def fit_budget(records: Iterable[Any], max_bytes: int) -> tuple[list[Record], bo
     """
     copies = project(records, ())
     if max_bytes <= 0 or not copies or size_up_to(copies, max_bytes, -1) <= max_bytes:
-        return copies, False
+        return copies, is_elided(copies)
     fitted = trimmed(copies, max_bytes) or leading(copies, lambda _: max_bytes) or trimmed(copies[:1], max_bytes)
     return fitted, True
 

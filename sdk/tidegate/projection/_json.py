@@ -62,7 +62,8 @@ def _real(text: str) -> float | Verbatim:
     return number if "e" not in text and repr(number) == text else Verbatim(text)
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A dict that keeps every pair, even where a key repeats."""
     members = dict(pairs)
     if len(members) < len(pairs):
         members = {}
@@ -71,7 +72,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_DECODER = json.JSONDecoder(parse_int=_integer, parse_float=_real, parse_constant=str, object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(parse_int=_integer, parse_float=_real, parse_constant=str, object_pairs_hook=object_of)
 
 
 def _fragment(value: object) -> orjson.Fragment:

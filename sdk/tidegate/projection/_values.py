@@ -3,14 +3,14 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set, ValuesView
 from datetime import date, time
 from enum import Enum
 from typing import Any
 
 from pydantic import BaseModel
 
-from tidegate.projection._json import RepeatedKey, Verbatim, dumps
+from tidegate.projection._json import RepeatedKey, Verbatim, dumps, object_of
 
 MAX_DEPTH = 100
 TOO_DEEP = "…nested too deeply"
@@ -24,9 +24,17 @@ def encoded_size(value: Any) -> int:
     return len(dumps(to_tree(value)))
 
 
-def to_tree(value: Any) -> Any:
-    """A copy of `value` made of JSON's types. A cycle, or nesting past `MAX_DEPTH`, is replaced by `TOO_DEEP`."""
-    return _copy(value, set())
+def to_tree(value: Any, depth: int = 0) -> Any:
+    """A copy of `value` made of JSON's types, for a place `depth` levels down.
+
+    A cycle, or nesting past `MAX_DEPTH`, is replaced by `TOO_DEEP`.
+    """
+    return _copy(value, set(), depth)
+
+
+def is_elided(tree: Any) -> bool:
+    """Whether a cycle or deep nesting was left out of `tree`."""
+    return dumps(TOO_DEEP) in dumps(tree)
 
 
 def unwrap(value: Any) -> Any:
@@ -39,7 +47,7 @@ def unwrap(value: Any) -> Any:
     if type(value) is dict and _TEXT.issuperset(map(type, value)):
         return value
     if isinstance(value, Mapping):
-        return {key if type(key) is str else _key(key): item for key, item in value.items()}
+        return object_of([(key if type(key) is str else _key(key), item) for key, item in value.items()])
     if isinstance(value, Enum):
         return unwrap(value.value)
     if isinstance(value, BaseModel):
@@ -48,8 +56,8 @@ def unwrap(value: Any) -> Any:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, str | bytes | bytearray | int | float | date | time):
         return _scalar(value)
-    if isinstance(value, Sequence):
-        return value._asdict() if hasattr(value, "_asdict") else list(value)
+    if isinstance(value, Sequence | ValuesView):
+        return _row(value) or list(value)
     if isinstance(value, Set):
         return sorted(value, key=lambda item: dumps(to_tree(item)))
     return unwrap(value.tolist()) if type(value).__module__ == "numpy" and hasattr(value, "tolist") else str(value)
@@ -75,22 +83,29 @@ def size_up_to(tree: Any, limit: int, depth: int = 0) -> int:
     return total
 
 
-def _copy(value: Any, ancestors: set[int]) -> Any:
+def _copy(value: Any, ancestors: set[int], depth: int) -> Any:
     if type(value) in _LEAVES:
         return value
     opened = unwrap(value)
     if not isinstance(opened, dict | list):
         return opened
-    if id(value) in ancestors or len(ancestors) >= MAX_DEPTH:
+    if id(value) in ancestors or depth >= MAX_DEPTH:
         return TOO_DEEP
     ancestors.add(id(value))
     copy: Any
     if isinstance(opened, dict):
-        copy = {key: _copy(item, ancestors) for key, item in opened.items()}
+        copy = {key: _copy(item, ancestors, depth + 1) for key, item in opened.items()}
     else:
-        copy = [_copy(item, ancestors) for item in opened]
+        copy = [_copy(item, ancestors, depth + 1) for item in opened]
     ancestors.remove(id(value))
     return copy
+
+
+def _row(values: Any) -> dict[str, Any] | None:
+    """The fields of a sequence that names them: a named tuple, or a row from SQLAlchemy or sqlite3."""
+    if hasattr(values, "_asdict"):
+        return dict(values._asdict())
+    return dict(values) if callable(getattr(values, "keys", None)) else None
 
 
 def _scalar(value: str | bytes | bytearray | int | float | date | time) -> str | int | float:

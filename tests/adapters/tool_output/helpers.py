@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware, PIIMiddleware
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 
@@ -33,6 +34,24 @@ def handle_in(message):
 
 def size(message):
     return len(message.text.encode())
+
+
+class _Redacting(AgentMiddleware):
+    def wrap_tool_call(self, request, handler):
+        return self.redacted(handler(request))
+
+    async def awrap_tool_call(self, request, handler):
+        return self.redacted(await handler(request))
+
+    def redacted(self, message):
+        return message.model_copy(update={"content": re.sub(r"\w+@example\.com", "[REDACTED_EMAIL]", message.text)})
+
+
+def redacting_emails():
+    """Middleware that redacts a result as the tool returns it. Older `PIIMiddleware` waits for the model's turn."""
+    if PIIMiddleware.wrap_tool_call is AgentMiddleware.wrap_tool_call:
+        return _Redacting()
+    return PIIMiddleware("email", apply_to_tool_results=True)
 
 
 @dataclass

@@ -96,6 +96,10 @@ def test_a_limited_tool_under_the_middleware(run):
     assert run(limit_tool(returning({"id": 1, "x": 2}), IDS)).text == '{"records":[{"id":1}]}'
 
 
+def test_a_limited_tool_can_be_limited_again(run):
+    assert run.invoke(limit_tool(limit_tool(returning({"id": 1, "x": 2})), IDS), {}) == '{"records":[{"id":1}]}'
+
+
 def test_it_needs_only_langchain_core():
     code = """
 import sys

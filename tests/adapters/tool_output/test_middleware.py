@@ -6,7 +6,6 @@ import pytest
 from deepagents import create_deep_agent
 from deepagents.backends import FilesystemBackend
 from langchain.agents import create_agent
-from langchain.agents.middleware import PIIMiddleware
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -15,7 +14,7 @@ from langgraph.types import Command, interrupt
 from langchain_tidegate import ToolOutputMiddleware
 from langchain_tidegate._signals import PAGES_ITSELF, CountListener
 from langchain_tidegate.testing import ScriptedChatModel
-from tests.adapters.tool_output.helpers import LOG, Runner, calling, handle_in, returning, size
+from tests.adapters.tool_output.helpers import LOG, Runner, calling, handle_in, redacting_emails, returning, size
 from tidegate import ConfigurationError
 from tidegate.projection import Policy
 from tidegate.tool_output import Rule, with_rules
@@ -63,7 +62,7 @@ def test_deepagents_read_file(run, tmp_path, rules, cut):
 
 def test_before_pii_middleware_it_cuts_and_stores_only_redacted_text(run):
     ours = ToolOutputMiddleware(default=Rule(max_bytes=301, truncation="head"))
-    stack = [ours, PIIMiddleware("email", apply_to_tool_results=True)]
+    stack = [ours, redacting_emails()]
     message = run(returning("somebody@example.com " * 200), stack)
     assert "some" not in message.text
     assert run.read(ours, handle_in(message), {"search": "some"}).startswith("[No match")
@@ -144,6 +143,7 @@ async def test_concurrent_runs_keep_their_own_rules():
         ({"rules": {"fetch": 500}}, "Use a Rule or a Policy"),
         ({"default": None}, "takes a Rule"),
         ({"max_step_bytes": -1}, "max_step_bytes"),
+        ({"name": 3}, "name must"),
         ({"ttl_minutes": 0}, "ttl_minutes"),
         ({"principal": "acme"}, "takes a Principal"),
     ],

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from langchain.agents.middleware import PIIMiddleware
 from langchain.tools import ToolRuntime
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import ToolMessage
@@ -17,7 +16,7 @@ from langgraph.types import Command
 from pydantic import BaseModel, field_validator
 
 from langchain_tidegate import ToolOutputMiddleware
-from tests.adapters.tool_output.helpers import IMAGE, LOG, Runner, handle_in, returning, size
+from tests.adapters.tool_output.helpers import IMAGE, LOG, Runner, handle_in, redacting_emails, returning, size
 from tests.projection.helpers import small_values, strict
 from tidegate.projection import Policy
 from tidegate.tool_output import Rule, with_rules
@@ -116,6 +115,7 @@ def test_injected_arguments_still_arrive(run):
         [{"type": "text", "text": json.dumps(ROW), "id": "block-1"}],
         [{"type": "file", **ROW}],
         [{"type": "text", "text": "CANARY", "id": 1}],
+        {"first": ROW}.values(),
         ToolMessage([{"type": "file", **ROW}], tool_call_id="c0"),
         Command(update={"messages": [{"role": "tool", "content": json.dumps(ROW), "tool_call_id": "c0"}]}),
     ],
@@ -152,7 +152,7 @@ def test_records_in_a_wrapped_reply(run, encode):
         ValueError("CANARY"),
         [{"type": "text", "text": "CANARY"}],
         [{**IMAGE, "base64": "CANARY"}],
-        ToolMessage("CANARY", tool_call_id="c0", artifact={"structured_content": ROW}),
+        ToolMessage("CANARY", tool_call_id="c0", id="m1", artifact={"structured_content": ROW}),
     ],
     ids=repr,
 )
@@ -226,6 +226,17 @@ def test_a_policy_without_a_budget_takes_the_defaults(run):
     assert records(message)
 
 
+def test_the_default_can_be_a_policy(run):
+    default = Policy(include_fields=["id"], max_response_bytes=900)
+    middleware = ToolOutputMiddleware({"other": Policy(include_fields=["content"])}, default=default)
+    fetched, other = run.step([returning(ROWS), returning(ROWS, "other")], middleware, ["fetch", "other"])
+    assert (records(fetched)[0], list(records(other)[0])) == ({"id": 0}, ["content"])
+    assert size(fetched) <= 900 >= size(other)
+    assert len(json.loads(run.read_all(middleware, handle_in(fetched)))["records"]) == 300
+    with with_rules({"fetch": Rule()}):
+        assert len(records(run(returning(ROWS), middleware))) == 300
+
+
 def test_a_rule_in_context_changes_the_size_and_not_the_allowlist(run):
     middleware = allowing(max_response_bytes=400)
     with with_rules({"fetch": Rule()}):
@@ -246,7 +257,7 @@ def test_read_back_holds_every_record_and_only_allowed_fields(run, max_bytes):
 
 
 def test_inner_middleware_redacts_whole_values_before_they_are_trimmed(run):
-    stack = [allowing("content", max_response_bytes=330), PIIMiddleware("email", apply_to_tool_results=True)]
+    stack = [allowing("content", max_response_bytes=330), redacting_emails()]
     message = run(returning({"content": "somebody@example.com," * 99, "on": date.min}), stack)
     assert "REDACTED" in message.text
     assert "some" not in message.text

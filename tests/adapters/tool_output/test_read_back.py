@@ -121,6 +121,15 @@ def test_a_failing_store_costs_only_the_handle(run, caplog):
     assert caught.value.__context__ is None
 
 
+def test_a_store_need_not_be_hashable(run):
+    class Unhashable(InMemoryStore):
+        __hash__ = None
+
+    middleware, store = ToolOutputMiddleware(), Unhashable()
+    assert handle_in(run(returning(LOG), middleware, account="acme", store=store))
+    assert middleware.erase_account("acme") == 1
+
+
 def test_originals_are_never_embedded(run):
     embedded = []
     store = InMemoryStore(index={"dims": 1, "embed": lambda texts: embedded.extend(texts) or [[1.0]] * len(texts)})

@@ -45,6 +45,11 @@ def test_one_line_keeps_the_failure(run):
         [{"type": "input_image", "image_url": "data:," + "A" * 9_000}],
         [{"type": "document", "source": {"type": "base64", "data": "A" * 9_000}}],
         [{"type": "file", "file": {"file_data": "A" * 9_000}}],
+        [{"type": "image", "url": "data:image/png;base64," + "A" * 9_000, "name": "chart"}],
+        [{"type": "image_url", "image_url": {"url": "data:," + "A" * 9_000}, "name": "chart"}],
+        [{"type": "image", "data": "A" * 9_000, "mimeType": "image/png", "annotations": None}],
+        [{"type": "media", "data": b"\0" * 9_000, "mime_type": "audio/wav", "name": "call"}],
+        [{"type": "image", "url": f"https://example.com/{i}.png"} for i in range(99)],
         [{"type": "file", "name": "a.txt"}],
     ],
 )
@@ -59,10 +64,21 @@ def test_json_with_nan_still_parses(run):
     assert size(message) <= 1_000
 
 
-def test_records_that_look_like_blocks_are_cut_as_json(run):
-    files = [{"type": "file", "name": f"{i}.txt", "url": f"https://example.com/{i}"} for i in range(999)]
-    message = run(returning(files), small())
-    assert json.loads(message.content)[0] == files[0]
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"type": "file", "name": "a.txt", "url": "https://example.com/a"},
+        {"type": "file", "title": "Minutes", "url": "https://example.com/a"},
+        {"type": "image", "id": 7, "url": "https://example.com/a"},
+        {"type": "file", "path": "a.txt", "mime_type": "text/plain", "data": "some words"},
+        {"type": "text", "title": "Minutes", "text": ""},
+        {"type": "text", "id": 7, "text": ""},
+        {"type": "text", "id": "note-7", "text": "some words"},
+    ],
+)
+def test_records_that_look_like_blocks_are_cut_as_json(run, record):
+    message = run(returning([record] * 999), small())
+    assert json.loads(message.text)[0] == record
     assert size(message) <= 1_000
 
 
