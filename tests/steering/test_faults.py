@@ -34,7 +34,9 @@ def assert_refused(path, error):
 
 
 async def test_a_locked_store_refuses_writes_and_blocks_neither_reads_nor_the_loop(location):
-    with open_at(location) as other, open_at(location, timeout=0.3) as store:
+    # On PostgreSQL the timeout also covers connecting, which a busy machine slows.
+    timeout = 0.1 if location.startswith("sqlite") else 3
+    with open_at(location) as other, open_at(location, timeout=timeout) as store:
         writer = store.writer(**SCOPE)
         before = [writer.put(overlay())]
         with storage_of(other)._database.write(json.dumps(list(SCOPE.values()))):
@@ -104,3 +106,20 @@ def test_removed_text_is_gone_from_the_closed_file(path, removal):
             "erase_account": lambda: store.erase_account("acme"),
         }[removal]()
     assert not any(b"canary text" in file.read_bytes() for file in path.parent.iterdir())
+
+
+@pytest.mark.parametrize("whole_account", [False, True])
+def test_erased_text_is_gone_from_the_log_of_an_open_store(path, whole_account):
+    with SqliteSteeringStore(path) as store:
+        store.writer(**SCOPE).put(overlay("second", "The canary text again."))
+        assert b"canary text" in path.with_name("steering.db-wal").read_bytes()
+        store.erase_account("acme") if whole_account else store.writer(**SCOPE).erase()
+        assert not any(b"canary text" in file.read_bytes() for file in path.parent.iterdir())
+
+
+def test_erasing_does_not_wait_for_a_long_reader(path):
+    with SqliteSteeringStore(path, timeout=3600) as store, closing(sqlite3.connect(path)) as backup:
+        backup.execute("BEGIN")
+        backup.execute("SELECT * FROM steering_overlays").fetchall()
+        store.writer(**SCOPE).erase()
+        assert store.writer(**SCOPE).states() == []

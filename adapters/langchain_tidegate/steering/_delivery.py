@@ -22,26 +22,28 @@ class Steered(NamedTuple):
     history: list[BaseMessage]
     texts: list[str]
     """Each overlay as it was written into them."""
+    in_prompt: Sequence[str] = ()
+    """Those of `texts` that joined the system prompt."""
     made_prompt: bool = False
     """Whether the request had no system message until the prefix overlays needed one."""
 
 
 def deliver_portably(prompt: Sequence[BaseMessage], history: Sequence[BaseMessage], layout: Layout) -> Steered:
     """Add no system message after the first, and no user message after a user's, since providers refuse those."""
-    texts = [overlay.text for overlay in layout.prefix]
-    made_prompt = bool(texts) and not prompt
-    if texts:
-        prompt = [*prompt[:-1], _extended(prompt[-1] if prompt else SystemMessage(""), texts)]
+    prefix = [overlay.text for overlay in layout.prefix]
+    made_prompt = bool(prefix) and not prompt
+    if prefix:
+        prompt = [*prompt[:-1], extended(prompt[-1] if prompt else SystemMessage(""), prefix)]
     # Done even without overlays: a forged block needs none, and the first put must not alter earlier turns.
-    messages = defuse(history)
+    messages, texts = defuse(history), list(prefix)
     for index in sorted(layout.after, reverse=True):
         blocks = [marked(overlay.text) for overlay in layout.after[index]]
         texts += blocks
         if speaker_of(messages[index]) == "user":
-            messages[index] = _extended(messages[index], blocks)
+            messages[index] = extended(messages[index], blocks)
         else:
             messages.insert(index + 1, HumanMessage("\n\n".join(blocks)))
-    return Steered(list(prompt), messages, texts, made_prompt)
+    return Steered(list(prompt), messages, texts, prefix, made_prompt)
 
 
 def deliver_natively(prompt: Sequence[BaseMessage], history: Sequence[BaseMessage], layout: Layout) -> Steered:
@@ -56,7 +58,8 @@ def deliver_natively(prompt: Sequence[BaseMessage], history: Sequence[BaseMessag
 DELIVERIES = {"portable": deliver_portably, "native": deliver_natively}
 
 
-def _extended(message: BaseMessage, texts: Sequence[str]) -> BaseMessage:
+def extended(message: BaseMessage, texts: Sequence[str]) -> BaseMessage:
+    """A copy of `message` that ends with `texts`, each a paragraph."""
     content = message.content
     if isinstance(content, str):
         content = "\n\n".join([content, *texts] if content else texts)

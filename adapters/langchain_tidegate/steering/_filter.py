@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from typing import Any, TypeVar, cast
 
+from langchain_tidegate.steering._nesting import MODEL_NODE, nodes_of
 from tidegate import ConfigurationError
 
 Event = TypeVar("Event", bound=Mapping[str, Any])
 
-_MODEL_NODE = "model"
 _REPLIES = ("on_chat_model_", "on_llm_", "on_parser_")
 _ACTIONS = ("on_tool_", "on_retriever_")
 
@@ -18,11 +18,17 @@ async def hide_overlays(events: AsyncIterable[Event]) -> AsyncIterator[Event]:
     It goes by where an event comes from and never searches for text. Events of the graph and its nodes, of tools and
     retrievers, and custom events pass as they are. Those of models and parsers lose their `input`, so tokens still
     stream. Other runs inside a node, and all others beneath the model node, keep their start and end events with
-    empty `data`. The given events are not changed.
+    empty `data`, as do the steps of a chain outside any graph. The given events are not changed.
     """
+    if not isinstance(events, AsyncIterable):
+        raise _wrong_stream()
+    root = None
     try:
         async for event in events:
-            if (shown := _shown(event)) is not None:
+            if not isinstance(event, Mapping) or not {"event", "data", "metadata"} <= event.keys():
+                raise _wrong_stream()
+            root = root or event.get("run_id")
+            if (shown := _shown(event, root)) is not None:
                 yield cast("Event", shown)
     finally:
         # A client that hangs up should end the run now, not when the source is collected.
@@ -30,25 +36,30 @@ async def hide_overlays(events: AsyncIterable[Event]) -> AsyncIterator[Event]:
             await close()
 
 
-def _shown(event: Mapping[str, Any]) -> Mapping[str, Any] | None:
-    if not isinstance(event, Mapping) or not {"event", "data", "metadata"} <= event.keys():
-        raise ConfigurationError('hide_overlays takes the events of astream_events, with version "v1" or "v2".')
+def _wrong_stream() -> ConfigurationError:
+    return ConfigurationError(
+        'hide_overlays takes astream_events with version "v1" or "v2". Version "v3" and astream() need no filter.'
+    )
+
+
+def _shown(event: Mapping[str, Any], root: object) -> Mapping[str, Any] | None:
     kind = event["event"]
     if kind.startswith(_REPLIES):
         return {**event, "data": {key: event["data"][key] for key in ("chunk", "output") if key in event["data"]}}
-    if kind == "on_custom_event" or not _may_hold_request(event):
+    if kind == "on_custom_event" or not _may_hold_request(event, root):
         return event
     return None if kind.endswith("_stream") else {**event, "data": {}}
 
 
-def _may_hold_request(event: Mapping[str, Any]) -> bool:
+def _may_hold_request(event: Mapping[str, Any], root: object) -> bool:
     namespace = event["metadata"].get("langgraph_checkpoint_ns")
     if not namespace:
-        return not event["event"].startswith(("on_chain_", *_ACTIONS))
-    *outer, node = (part.rpartition(":")[0] for part in namespace.split("|"))
-    if _MODEL_NODE in outer:
+        is_root = event.get("run_id") == root and event["event"].startswith("on_chain_")
+        return not is_root and not event["event"].startswith(_ACTIONS)
+    *outer, node = nodes_of(namespace)
+    if MODEL_NODE in outer:
         return True
     if event["name"] == node and any(tag.startswith("graph:step:") for tag in event["tags"]):
         return False
     # A graph built by hand can call the model from a node of any name.
-    return node == _MODEL_NODE or not event["event"].startswith(_ACTIONS)
+    return node == MODEL_NODE or not event["event"].startswith(_ACTIONS)

@@ -1,64 +1,61 @@
-"""Notices when middleware further in, or the model's client, would drop an overlay."""
+"""Keeps the overlays in a request on its way through the middleware further in, or raises."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import BaseMessage, SystemMessage
 
+from langchain_tidegate.steering._clients import check_not_dropped, sending_everything
+from langchain_tidegate.steering._delivery import Steered, extended
 from tidegate.steering import OverlayLostError
+
+_CARRIERS = frozenset(("messages", "system_message", "system_prompt"))
 
 
 class GuardedRequest(ModelRequest[Any]):
-    """A steered request. Inner middleware changes a request through `override`, so that is where we check."""
+    """A steered request. Inner middleware changes a request through `override` or by assignment, so both check."""
 
-    _texts: Sequence[str] = ()
+    _steered = Steered([], [], [])
 
     @classmethod
-    def of(cls, request: ModelRequest[Any], texts: Sequence[str], **changes: Any) -> Self:
-        """A copy of `request` with `changes`, whose messages must go on holding `texts`."""
+    def of(cls, request: ModelRequest[Any], steered: Steered, **changes: Any) -> Self:
+        """A copy of `request` with `changes`, which must go on holding the overlays of `steered`."""
         guarded = cls.__new__(cls)
-        vars(guarded).update(vars(request), _texts=texts, **changes)
-        if texts:
-            guarded._check_client()
+        vars(guarded).update(vars(request), _steered=steered, **changes)
+        guarded._suit_client()
         return guarded
 
     def override(self, **overrides: Any) -> ModelRequest[Any]:
-        request = super().override(**overrides)
-        if self._texts and overrides.keys() & {"messages", "system_message", "system_prompt"}:
-            _check_messages(request, self._texts)
-        return self.of(request, self._texts)
+        request = self.of(super().override(**overrides), self._steered)
+        if overrides.keys() & _CARRIERS:
+            request._keep_overlays()
+        return request
 
-    def _check_client(self) -> None:
-        if vars(self.model).get("use_previous_response_id"):
-            warnings.warn(
-                "With use_previous_response_id only new messages are sent, so the model misses prefix overlays put "
-                "after its first reply, and no overlay can be replaced or withdrawn. Turn it off to use steering.",
-                stacklevel=1,
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        self._suit_client()
+        if name in _CARRIERS:
+            self._keep_overlays()
+
+    def _suit_client(self) -> None:
+        if self._steered.texts:
+            vars(self)["model"] = sending_everything(self.model)
+            check_not_dropped(self, self._steered.texts)
+
+    def _keep_overlays(self) -> None:
+        # A new system prompt has a place for the prefix. A new history may have none for an anchor.
+        if missing := self._absent(self._steered.in_prompt):
+            vars(self)["system_message"] = extended(self.system_message or SystemMessage(""), missing)
+        if missing := self._absent(self._steered.texts):
+            raise OverlayLostError(
+                f"A middleware listed after SteeringMiddleware removed or changed {len(missing)} overlay(s). List "
+                "SteeringMiddleware after any that trims, rewrites or summarises the request's messages."
             )
-        if self.system_message is None and _is_gemini(self.model):
-            kept = [message for message in self.messages if not isinstance(message, SystemMessage)]
-            if not isinstance(self.messages[0], SystemMessage) and _absent(self._texts, kept):
-                raise OverlayLostError(
-                    "Gemini's client drops a system message in mid-conversation when there is no system prompt. "
-                    'Use delivery="portable", or give the overlay the user role.'
-                )
 
-
-def _check_messages(request: ModelRequest[Any], texts: Sequence[str]) -> None:
-    if missing := _absent(texts, [*filter(None, [request.system_message]), *request.messages]):
-        raise OverlayLostError(
-            f"A middleware listed after SteeringMiddleware removed or changed {missing} overlay(s). List "
-            "SteeringMiddleware after any that replaces the system prompt, or trims or summarises the request."
-        )
-
-
-def _is_gemini(model: object) -> bool:
-    return any(base.__name__ == "ChatGoogleGenerativeAI" for base in type(model).__mro__)
-
-
-def _absent(texts: Sequence[str], messages: Sequence[BaseMessage]) -> int:
-    """How many of `texts` are in none of `messages`."""
-    whole = "\0".join(message.content if isinstance(message.content, str) else message.text for message in messages)
-    return sum(text not in whole for text in texts)
+    def _absent(self, texts: Sequence[str]) -> list[str]:
+        if not texts:
+            return []
+        messages: list[BaseMessage] = [*filter(None, [self.system_message]), *self.messages]
+        whole = "\0".join(each.content if isinstance(each.content, str) else each.text for each in messages)
+        return [text for text in texts if text not in whole]

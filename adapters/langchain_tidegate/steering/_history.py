@@ -14,6 +14,8 @@ _SPEAKERS: dict[str, Speaker] = {
     **dict.fromkeys(("tool", "function", "ToolMessageChunk", "FunctionMessageChunk"), "tool"),
 }
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
+_MEDIA_BLOCKS = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file", "document")
+_SOURCE_KEYS = ("image_url", "input_audio", "file", "source", "url", "base64", "data", "file_data", "file_id")
 _INCIDENTAL_KEYS = ("id", "index", "cache_control")
 
 
@@ -70,11 +72,26 @@ def _fingerprint(message: BaseMessage) -> bytes:
     elif not isinstance(content, str):
         extras = [_essentials(block) for block in content if text_of(block) is None]
     text = content if isinstance(content, str) else "".join(text_of(block) or "" for block in content)
+    # Clients trim a message, and join its blocks with or without line breaks.
+    text = text.strip().replace("\n", "")
     return f"{speaker}\n{text}".encode("utf-8", "surrogatepass") + (b"\xff" + _encoded(extras) if extras else b"")
 
 
 def _essentials(block: Any) -> Any:
-    return {key: block[key] for key in block if key not in _INCIDENTAL_KEYS} if isinstance(block, dict) else block
+    if not isinstance(block, dict):
+        return block
+    if block.get("type") in _MEDIA_BLOCKS and (source := _source(block)):
+        return source
+    return {key: block[key] for key in block if key not in _INCIDENTAL_KEYS}
+
+
+def _source(value: object) -> str | None:
+    """An attachment's address, id or data, which is the same in LangChain's notation, OpenAI's and Anthropic's."""
+    if isinstance(value, dict):
+        return next(filter(None, (_source(value.get(key)) for key in _SOURCE_KEYS)), None)
+    if isinstance(value, str):
+        return value.partition(",")[2] if value.startswith("data:") else value
+    return None
 
 
 def _encoded(value: object) -> bytes:

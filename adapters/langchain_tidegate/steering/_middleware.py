@@ -19,8 +19,8 @@ from tidegate.steering._storage import Scope, checked_scope
 class SteeringMiddleware(AgentMiddleware[Any, Any]):
     """Adds the conversation's overlays to each model request, and to nothing else.
 
-    List it after middleware that replaces the system prompt, or trims or summarises the request, and before retry
-    and fallback. Every run needs a principal and a thread id.
+    List it after middleware that trims or summarises the request, and before retry and fallback. Every run needs a
+    principal and a thread id.
 
     Args:
         store: Where the overlays are.
@@ -80,4 +80,4 @@ def _rebuilt(request: ModelRequest[Any], steered: Steered) -> ModelRequest[Any]:
     messages = [*steered.prompt, *steered.history]
     # One that we made counts as the system prompt too, or inner middleware would put a second before it.
     system = messages.pop(0) if request.system_message is not None or steered.made_prompt else None
-    return GuardedRequest.of(request, steered.texts, system_message=system, messages=messages)
+    return GuardedRequest.of(request, steered, system_message=system, messages=messages)

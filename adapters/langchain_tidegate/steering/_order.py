@@ -29,7 +29,9 @@ def _saves_requests(kind: type) -> bool:
 def _middleware_behind(hook: object) -> Iterator[Any]:
     # LangChain shows a middleware nothing of its neighbours, so this reads the closures that chain their hooks.
     # If those change shape it finds nothing, and the guard on the request is what remains.
-    while hook is not None:
+    seen = set()
+    while hook is not None and id(hook) not in seen:
+        seen.add(id(hook))
         method: Any = getattr(_captured(hook, "outer") or hook, "__wrapped__", None)
         if hasattr(method, "__self__"):
             yield method.__self__
@@ -37,5 +39,7 @@ def _middleware_behind(hook: object) -> Iterator[Any]:
 
 
 def _captured(function: Any, name: str) -> object:
-    names = getattr(getattr(function, "__code__", None), "co_freevars", ())
-    return function.__closure__[names.index(name)].cell_contents if name in names else None
+    try:
+        return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
+    except (AttributeError, TypeError, ValueError):  # not a closure, no such variable, or one without a value
+        return None

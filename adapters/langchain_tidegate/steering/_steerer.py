@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
-from langchain_core.runnables.config import var_child_runnable_config
-from langgraph.runtime import get_runtime
 
 from langchain_tidegate._signals import report_counts
 from langchain_tidegate.steering._delivery import DELIVERIES, Delivery, Steered
 from langchain_tidegate.steering._history import MessageHistory, speaker_of
+from langchain_tidegate.steering._nesting import inside_tool_call
 from tidegate import ConfigurationError
 from tidegate.steering import SteeringStore
 from tidegate.steering._events import Observer, checked_observer
@@ -50,7 +49,7 @@ class Steerer:
         start = next((i for i, message in enumerate(messages) if speaker_of(message) != "system"), len(messages))
         prompt, history = messages[:start], messages[start:]
         view = MessageHistory(history, conversation)
-        anchored = self._anchored and not _inside_tool_call()
+        anchored = self._anchored and not inside_tool_call()
         layout = lay_out(self._storage, scope, overlays, view, anchored=anchored, observer=self._observer)
         steered = self._deliver(prompt, history, layout)
         if steered.texts:
@@ -99,15 +98,3 @@ def _checked_messages(messages: Iterable[MessageLikeRepresentation]) -> list[Bas
         with suppress(ValueError, TypeError, KeyError, NotImplementedError):
             return convert_to_messages(messages)
     raise ConfigurationError("messages must be a list of messages, (role, text) pairs or dicts with role and content.")
-
-
-def _inside_tool_call() -> bool:
-    config = var_child_runnable_config.get() or {}
-    if "lc_tool_call_id" not in config.get("metadata", ()):
-        return False
-    # On LangGraph's server a client can send metadata, but cannot make its run a nested one.
-    with suppress(KeyError, RuntimeError):
-        runtime = get_runtime()
-        if runtime and runtime.server_info and runtime.execution_info:
-            return "|" in runtime.execution_info.checkpoint_ns
-    return True

@@ -20,4 +20,4 @@ class AnchorMissingError(SteeringError):
 
 
 class OverlayLostError(SteeringError):
-    """Code between steering and the model removed an overlay, or would copy one into the history."""
+    """Middleware further in removed an overlay, or the model's client would. The model was not called."""

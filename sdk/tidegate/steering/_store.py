@@ -10,7 +10,7 @@ from tidegate._sql.sqlite import SqliteDatabase
 from tidegate.steering._events import Observer, checked_observer
 from tidegate.steering._memory import MemoryStorage
 from tidegate.steering._storage import Storage, ThreadId, checked_scope
-from tidegate.steering._tables import TABLES, SqlStorage
+from tidegate.steering._tables import TABLES, SqliteStorage, SqlStorage
 from tidegate.steering._writer import ScopedWriter, Writer
 
 
@@ -71,14 +71,14 @@ class SqliteSteeringStore(SteeringStore):
 
     def __init__(self, path: str | os.PathLike[str], *, timeout: float = 5.0, observer: Observer | None = None) -> None:
         checked_observer(observer)
-        super().__init__(SqlStorage(SqliteDatabase(path, TABLES, timeout=timeout)), observer)
+        super().__init__(SqliteStorage(SqliteDatabase(path, TABLES, timeout=timeout)), observer)
 
 
 class PostgresSteeringStore(SteeringStore):
     """Keeps overlays in a PostgreSQL schema, created if missing, for workers on many machines.
 
     `url` is a connection string or your own psycopg pool, sync or async. A call waits up to `timeout` seconds for a
-    connection or a lock, then raises `StoreUnavailableError`. Needs the `postgres` extra.
+    connection or a lock, then raises `StoreUnavailableError` or `StoreBusyError`. Needs the `postgres` extra.
     """
 
     def __init__(

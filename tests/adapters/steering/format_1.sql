@@ -14,4 +14,4 @@ INSERT INTO steering_overlays VALUES
     ('acme', 't1', 'old', 2, 1, 'stable_prefix', 'stable_prefix_fallback', 'policy', 'system', NULL,
      NULL, NULL, NULL, NULL),
     ('acme', 't1', 'rule', 3, 4, 'after_ingress_tail', 'fail_closed', 'policy', 'user', 'Be brief.',
-     3, '9ddf26f7574ff834d5a33b9e2a074cb5412db3649b15bda6f41f67d4a9b9b5fa', 'tool', 'r1');
+     3, '5fa3c04c27810186341420f0b38a46338f510d0bfc927234ee68f88395532701', 'tool', 'r1');

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from langchain.agents.middleware import wrap_model_call
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, convert_to_openai_messages
 from langgraph.checkpoint.memory import InMemorySaver
 
 from langchain_tidegate.steering import asteer, steer
@@ -59,6 +59,7 @@ PRESENT = {
     "resent under new ids": (chat("yes", "Sure?", "yes", "Sure?", "yes", ids="vwxyz"), 2),
     "resent without ids": (chat("yes", "Sure?", "yes", "Sure?", "yes"), 2),
     "resent as blocks": (chat([{"type": "text", "text": "yes"}], ["Sure", "?"], "yes"), 2),
+    "resent trimmed, or joined by lines": (chat("y\nes", " Sure?\n", "yes"), 2),
     "with a new system prompt": ([SystemMessage("New."), *chat("yes", "Sure?", "yes")], 3),
     "trimmed before the anchor": (chat("yes", "Sure?", "yes", ids="cde"), 0),
     "rewritten under the same ids": (chat("no", "Oh?", "[redacted]", ids="abc"), 2),
@@ -142,6 +143,30 @@ def test_attachments_and_tool_arguments_are_part_of_the_digest_but_reasoning_and
     pin(store, history(thoughts=[{"type": "reasoning", "reasoning": "Hm."}]))
     assert where(store, history(call_id="y")) == 3
     assert where(store, history(url="b.png")) == where(store, history(order=2)) == IN_PREFIX
+
+
+ATTACHMENTS = {
+    "image by address": image,
+    "image": lambda data: {"type": "image", "base64": data, "mime_type": "image/png"},
+    "Anthropic's image": lambda data: {
+        "type": "image",
+        "source": {"type": "base64", "media_type": "image/png", "data": data},
+    },
+    "audio": lambda data: {"type": "audio", "base64": data, "mime_type": "audio/wav"},
+    "file": lambda data: {"type": "file", "base64": data, "mime_type": "application/pdf", "filename": "a.pdf"},
+    "file by id": lambda data: {"type": "file", "file_id": data},
+}
+
+
+@pytest.mark.parametrize("attachment", ATTACHMENTS.values(), ids=ATTACHMENTS)
+def test_a_client_may_resend_the_history_in_openais_notation(store, attachment):
+    def history(data):
+        parts = [{"type": "text", "text": "One."}, {"type": "text", "text": "Two."}]
+        return [HumanMessage(parts), calls(1), result(1), AIMessage("ok"), HumanMessage([attachment(data)])]
+
+    assert pin(store, history("AAAA")) == 4
+    assert where(store, convert_to_openai_messages(history("AAAA"))) == 4
+    assert where(store, convert_to_openai_messages(history("BBBB"))) == IN_PREFIX
 
 
 @pytest.mark.parametrize("message_id", ["a\0b", "x" * 10_000, ""], ids=["nul", "long", "empty"])

@@ -107,6 +107,24 @@ async def test_the_filter_covers_a_hand_built_graph(store):
     assert events[-1]["data"]["output"]["messages"][-1].content == ANSWER
 
 
+@pytest.mark.parametrize("version", ["v1", "v2"])
+async def test_the_filter_covers_a_chain_outside_any_graph(store, version):
+    chain = RunnableLambda(lambda messages: steer(messages, store, **SCOPE)) | scripted(ANSWER) | StrOutputParser()
+    events = [event async for event in hide_overlays(chain.astream_events(["hi"], version=version))]
+    assert CANARY not in repr(events)
+    assert events[-1]["data"]["output"] == ANSWER
+
+
+@pytest.mark.filterwarnings("ignore:.*v3")
+async def test_version_3_events_need_no_filter(store):
+    model = scripted(calls(1), ANSWER)
+    run = await steered_agent(model, store).astream_events(QUESTION, CONFIG, version="v3", context=CALLER)
+    shown = repr([event async for event in run])
+    assert [len(holders(request, CANARY)) for request in model.requests] == [2, 2]
+    assert ANSWER in shown
+    assert CANARY not in shown
+
+
 async def test_closing_the_filter_closes_its_source():
     async def endless():
         while True:
@@ -120,6 +138,8 @@ async def test_closing_the_filter_closes_its_source():
 
 
 async def test_the_filter_refuses_other_streams(store):
+    with pytest.raises(ConfigurationError, match="astream_events"):
+        await anext(hide_overlays([]))
     with pytest.raises(ConfigurationError, match="astream_events"):
         await anext(hide_overlays(steered_agent(scripted(), store).astream(QUESTION, CONFIG, context=CALLER)))
 

@@ -1,5 +1,7 @@
 """Steering beside other middleware, in the orders that work and those that are refused."""
 
+from functools import partial
+
 import pytest
 from deepagents import create_deep_agent
 from deepagents.backends import StateBackend
@@ -20,6 +22,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from langchain_tidegate import SteeringMiddleware
+from langchain_tidegate.steering._order import check_order
 from langchain_tidegate.testing import call_tool, check_overlay_hidden
 from tests.adapters.steering.helpers import (
     CALLER,
@@ -36,7 +39,7 @@ from tests.adapters.steering.helpers import (
     seen,
     steered_agent,
 )
-from tests.steering.helpers import PREFIX, TAIL, overlay, told
+from tests.steering.helpers import TAIL, overlay, told
 from tidegate import ConfigurationError, Principal
 from tidegate.steering import AnchorMissingError, OverlayLostError
 
@@ -51,6 +54,18 @@ SUMMARISERS = {
 @dynamic_prompt
 def replace_prompt(request):
     return "A fresh prompt."
+
+
+@wrap_model_call
+def assign_prompt(request, handler):
+    request.system_prompt = "A fresh prompt."
+    return handler(request)
+
+
+@wrap_model_call
+def assign_last_message(request, handler):
+    request.messages = request.messages[-1:]
+    return handler(request)
 
 
 @wrap_model_call
@@ -99,11 +114,42 @@ async def test_middleware_that_saves_the_request_is_refused_inside(store, saver,
     assert model.requests == []
 
 
-@pytest.mark.parametrize(("dropper", "placement"), [(replace_prompt, PREFIX), (keep_last_message, TAIL)])
-def test_middleware_that_drops_an_overlay_is_refused_inside_and_fine_outside(store, writer, dropper, placement):
+@EITHER_SIDE
+@pytest.mark.parametrize("prompt", ["You help.", None])
+@pytest.mark.parametrize("replacer", [replace_prompt, assign_prompt], ids=["override", "assignment"])
+@pytest.mark.filterwarnings("ignore:Direct attribute assignment")
+def test_prefix_overlays_follow_a_replaced_prompt(store, writer, side, prompt, replacer):
+    writer.put(overlay("a", "First."))
+    writer.put(overlay("b", "Second."))
+    writer.put(overlay("c", CANARY, TAIL))
+    model = scripted()
+    say(steered_agent(model, store, system_prompt=prompt, **{side: [replacer, ModelRetryMiddleware()]}), "hi")
+    expected = [("system", "A fresh prompt.\n\nFirst.\n\nSecond."), ("human", f"hi\n\n{block(CANARY)}")]
+    assert seen(model.requests[0]) == expected
+
+
+def test_order_detection_finds_nothing_in_handlers_of_another_shape():
+    def unset():
+        def handler():
+            return later  # noqa: F821
+
+        later = None
+        del later  # leaves an empty cell in the closure
+        return handler
+
+    def inner():
+        return inner
+
+    for handler in [print, object(), partial(print), scripted().invoke, lambda: None, unset(), inner]:
+        assert check_order(handler) is None
+
+
+@pytest.mark.parametrize("dropper", [keep_last_message, assign_last_message], ids=["override", "assignment"])
+@pytest.mark.filterwarnings("ignore:Direct attribute assignment")
+def test_middleware_that_drops_an_overlay_is_refused_inside_and_fine_outside(store, writer, dropper):
     model, history = scripted(), ["one", ("ai", "ok"), "two"]
     say(steered_agent(model, store, after=[dropper]), *history)
-    writer.put(overlay("rule", CANARY, placement))
+    writer.put(overlay("rule", CANARY, TAIL))
     say(steered_agent(model, store), "one")
 
     with pytest.raises(OverlayLostError, match="List SteeringMiddleware after") as caught:
@@ -200,13 +246,14 @@ def test_a_deep_agent_and_its_subagent(store, writer):
 
 
 @pytest.mark.filterwarnings("ignore:.*forked subagents")
-def test_a_forked_subagent_inherits_the_middleware_and_gets_each_prefix_overlay_once(store, writer):
+def test_a_subagent_forked_from_the_conversation_gets_each_prefix_overlay_once(store, writer):
     writer.put(overlay("a", f"{CANARY} prefix"))
     writer.put(overlay("b", f"{CANARY} anchored", TAIL, strict=True))
     model = scripted(call_tool("task", description="Find order 1.", subagent_type="twin"), "Shipped.", "Found.")
+    twin = {"name": "twin", "description": "Carries on.", "system_prompt": "You carry on.", "mode": "fork"}
     agent = create_deep_agent(
         model,
-        subagents=[{"name": "twin", "description": "Carries on.", "mode": "fork"}],
+        subagents=[twin | {"middleware": [SteeringMiddleware(store)]}],
         middleware=[SteeringMiddleware(store)],
         context_schema=Principal,
         checkpointer=InMemorySaver(),

@@ -151,10 +151,22 @@ def test_a_native_overlay_that_gemini_would_drop_is_refused(payloads, store, wri
     assert payloads == []
 
 
-def test_previous_response_ids_are_warned_about(store, writer):
-    writer.put(overlay())
+@pytest.mark.parametrize("as_fallback", [False, True])
+def test_a_late_overlay_is_sent_by_a_client_that_chains_responses(payloads, store, writer, as_fallback):
+    chaining = ChatOpenAI(model="gpt-4.1", api_key="unused", use_previous_response_id=True)
+    broken = scripted(*[TimeoutError()] * 2)
+    model, after = (broken, [ModelFallbackMiddleware(chaining)]) if as_fallback else (chaining, [])
+    agent = steered_agent(model, store, after=after)
+    history = ["one", AIMessage("ok", response_metadata={"id": "resp_1"}), "two"]
+    say(agent, *history)
+    writer.put(overlay("rule", CANARY))
     with pytest.warns(UserWarning, match="use_previous_response_id"):
-        say(steered_agent(CLIENTS["openai-responses"](use_previous_response_id=True), store), "hi")
+        say(agent, *history)
+
+    assert [payload.get("previous_response_id") for payload in payloads] == ["resp_1", None]
+    assert [part["role"] for part in payloads[1]["input"]] == ["system", "user", "assistant", "user"]
+    assert outline(payloads[1])[0] == ("system", CANARY)
+    assert chaining.use_previous_response_id
 
 
 @pytest.mark.parametrize(("side", "cached"), [("after", "You help.\n\nPrefix."), ("before", "You help.")])
