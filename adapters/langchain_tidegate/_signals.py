@@ -28,6 +28,7 @@ def report_counts(counts: Mapping[Count, int], callbacks: object = None) -> None
     run_id = getattr(manager, "run_id", None) or getattr(manager, "parent_run_id", None)
     if run_id is None:
         return
-    for handler in getattr(manager, "handlers", ()):
-        if isinstance(handler, CountListener):
-            handler.add_counts(run_id, counts)
+    # A handler that is both bound to a runnable and passed to the call is listed twice.
+    listeners = {id(each): each for each in getattr(manager, "handlers", ()) if isinstance(each, CountListener)}
+    for listener in listeners.values():
+        listener.add_counts(run_id, counts)

@@ -19,6 +19,7 @@ from tidegate.knowledge import (
     KnowledgeTimeoutError,
     KnowledgeUnauthorizedError,
     KnowledgeUnavailableError,
+    TrustLevel,
 )
 
 
@@ -48,6 +49,18 @@ def test_a_full_chunk_survives_json():
     wire = json.loads(full.model_dump_json())
     assert (wire["permissions"], wire["effective_from"], wire["cases"]) == (["b", "m", "z"], "2025-01-02", [case])
     assert KnowledgeChunk.model_validate(wire) == full
+
+
+def test_null_reads_as_unset():
+    optional = dict.fromkeys(["source_version", "effective_from", "effective_to", "account_id", "cases"])
+    assert chunk("a", **optional) == chunk("a", account_id=None)
+
+
+def test_trust_compares_by_rank():
+    assert TrustLevel.UNTRUSTED < TrustLevel.RETRIEVED <= "retrieved" < TrustLevel.AUTHORITATIVE
+    assert TrustLevel.AUTHORITATIVE > TrustLevel.UNTRUSTED >= "untrusted"
+    with pytest.raises(TypeError, match="compares only with"):
+        sorted([TrustLevel.RETRIEVED, "public"])
 
 
 @pytest.mark.parametrize(("day", "expected"), [(1, False), (2, True), (4, True), (5, False)])

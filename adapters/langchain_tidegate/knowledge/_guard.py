@@ -4,14 +4,20 @@ from collections.abc import Awaitable, Callable, Iterable
 from copy import deepcopy
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+)
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Command, interrupt
 
 from langchain_tidegate._identity import PrincipalSource, checked_source, find_thread_id
 from langchain_tidegate.knowledge._history import turn_start
-from langchain_tidegate.knowledge._mark import KEY, MarkedState, has_evidence, has_past, with_mark
+from langchain_tidegate.knowledge._mark import KEY, MarkedState, calls_any, has_evidence, has_past, with_mark
 from langchain_tidegate.knowledge._scope import SIGNALS, caller_of
 from tidegate import ConfigurationError, Principal
 from tidegate.knowledge._evidence import Mark, is_approval, is_authorized, mark_of, unknown_names
@@ -19,6 +25,9 @@ from tidegate.knowledge._failures import logger
 from tidegate.knowledge._steps import Steps, arun, run
 
 _Result = ToolMessage | Command[Any]
+_Request = ModelRequest[Any]
+_Response = ModelResponse[Any]
+_MarkedResponse = _Response | ExtendedModelResponse[Any]
 
 _REFUSAL = (
     "Refused: {name} did not run. This conversation has read retrieved text, which cannot permit an action, and {why}. "
@@ -67,6 +76,15 @@ class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
     async def abefore_agent(self, state: MarkedState, runtime: Any) -> dict[str, Any] | None:
         return self.before_agent(state, runtime)
 
+    def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> _MarkedResponse:
+        """Marks for a result that went round `wrap_tool_call`, such as one from a cache that is listed earlier."""
+        return self._noting_calls(request, handler(request))
+
+    async def awrap_model_call(
+        self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
+    ) -> _MarkedResponse:
+        return self._noting_calls(request, await handler(request))
+
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> _Result:
         return run(self._refusal(request), SIGNALS) or self._marking(request, handler(request))
 
@@ -74,6 +92,17 @@ class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
     ) -> _Result:
         return await arun(self._refusal(request), SIGNALS) or self._marking(request, await handler(request))
+
+    def _noting_calls(self, request: _Request, response: _Response) -> _MarkedResponse:
+        state: Any = request.state
+        recorded = state.get(KEY, 0)
+        if recorded == Mark.ASKED:
+            mark = Mark.MARKED
+        elif recorded < Mark.ASKED and calls_any(response.result, self._sources):
+            mark = Mark.ASKED
+        else:
+            return response
+        return ExtendedModelResponse(response, Command(update={KEY: mark.value}))
 
     def _marking(self, request: ToolCallRequest, result: _Result) -> _Result:
         return with_mark(result) if request.tool_call["name"] in self._sources else result

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from langchain_core.documents import Document
 from langchain_core.vectorstores import VectorStore
 
-from langchain_tidegate.knowledge._vector_store import VectorStoreProvider
+from langchain_tidegate.knowledge._vector_store import VectorStoreProvider, access_of
 from tidegate import ConfigurationError
+from tidegate.knowledge._failures import logger
 from tidegate.knowledge._indexing import Progress, read_documents, write_chunks
 from tidegate.knowledge._metadata import read_defaults
 from tidegate.knowledge._steps import Call, Steps, arun, run
@@ -20,7 +21,7 @@ def index_documents(
     account_id: str,
     defaults: Mapping[str, object] | None = None,
     language: str = "en",
-    replace: bool = False,
+    replace: bool | None = None,
     progress: bool | Progress = False,
 ) -> int:
     """Write each document that is not blank as one chunk of `account_id`, and give their number.
@@ -29,7 +30,8 @@ def index_documents(
     and `defaults` fills those that are missing or empty. `permissions` and `sensitivity` must come from one or the
     other. Every document is read first: on a `KnowledgeMalformedError`, nothing was written.
 
-    With `replace`, these chunks replace all that their sources had, other versions included. `language` is for the
+    A source that comes with no ids, versions or dates replaces all that it had, so give all of its pieces in one call.
+    `replace=True` does that for every source, other versions included, and False for none. `language` is for the
     knowledge stores' analysis. `progress` is True for a bar on stderr, or a function of chunks done and their total.
     """
     return run(_index(documents, store, account_id, defaults, language, replace, progress))
@@ -42,7 +44,7 @@ async def aindex_documents(
     account_id: str,
     defaults: Mapping[str, object] | None = None,
     language: str = "en",
-    replace: bool = False,
+    replace: bool | None = None,
     progress: bool | Progress = False,
 ) -> int:
     """As `index_documents`. It also takes a loader's `alazy_load()`, and may call `progress` from a worker thread."""
@@ -57,19 +59,33 @@ def _index(
     account_id: str,
     defaults: Mapping[str, object] | None,
     language: str,
-    replace: bool,
+    replace: bool | None,
     progress: bool | Progress,
 ) -> Steps[int]:
     if isinstance(store, VectorStore):
         store = VectorStoreProvider(store)
-    if not hasattr(store, "replace_source" if replace else "upsert"):
+    vectors = access_of(store) if isinstance(store, VectorStoreProvider) else None
+    if not all(hasattr(store, method) for method in ("upsert", "replace_source")):
         raise ConfigurationError(f"A {type(store).__name__} is neither a knowledge store nor a vector store.")
-    options = {} if isinstance(store, VectorStoreProvider) else {"language": language}
-    chunks = yield Call(
+    if not isinstance(replace, bool | None):
+        raise ConfigurationError("replace= takes True, False or None.")
+    chunks, sources, whole_sources = yield Call(
         "Reading", read_documents, args=(_only_documents(documents), account_id, read_defaults(defaults))
     )
+    replacing = whole_sources if replace is None else sources if replace else set()
+    if replace is None and replacing and vectors and not vectors.dialect:
+        logger.warning(
+            "Nothing can be deleted from a %s, so a source that has become shorter keeps its last chunks and their "
+            "old permissions. Give VectorStoreProvider a dialect=, or pass replace=False.",
+            type(vectors.store).__name__,
+        )
+        replacing = set()
     with _reporter(progress) as report:
-        yield from write_chunks(store, chunks, report, replace=replace, account_id=account_id, **options)
+        if vectors:
+            yield from vectors.write(chunks, account_id, replacing, report)
+        else:
+            yield from write_chunks(store, chunks, replacing, report, account_id=account_id, language=language)
+        report(len(chunks), len(chunks))
     return len(chunks)
 
 

@@ -38,6 +38,11 @@ def with_mark(result: Any) -> Any:
     return [*(result if isinstance(result, list) else [result]), Command(update=mark)]
 
 
+def calls_any(messages: Sequence[BaseMessage], tools: Collection[str]) -> bool:
+    replies = (message for message in messages if isinstance(message, AIMessage))
+    return any(call["name"] in tools for reply in replies for call in reply.tool_calls)
+
+
 def has_evidence(messages: Sequence[BaseMessage], sources: Collection[str]) -> bool:
     """Whether the history holds a result of one of `sources`. A result need not carry its tool's name."""
     names: dict[str | None, str] = {}

@@ -12,11 +12,12 @@ from langchain_tidegate._signals import report_counts
 from langchain_tidegate.knowledge._scope import SIGNALS, AsOf, Cases, Scope, Sources
 from tidegate import ConfigurationError, Principal
 from tidegate.knowledge import Authorizer, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError, SourcePolicy
+from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._citing import citation_id_of
 from tidegate.knowledge._failures import logger
-from tidegate.knowledge._search import DEFAULT_CHUNKS, CheckedSearch, Profile
+from tidegate.knowledge._search import DEFAULT_CHUNKS, CheckedSearch
 from tidegate.knowledge._steps import Steps, arun, run
-from tidegate.knowledge._types import MAX_CHUNKS
+from tidegate.knowledge._types import MAX_CHUNKS, Profile
 
 _PROVENANCE = {"chunk_id", "source_id", "source_version", "effective_from", "effective_to", "trust", "citation"}
 
@@ -50,7 +51,7 @@ class KnowledgeRetriever(BaseRetriever):
     def retrieve(self, request: KnowledgeRequest, *, principal: Principal | None = None) -> list[KnowledgeChunk]:
         """Chunks for a request of your own. `k` and `as_of` apply where it gives none.
 
-        With a fixed principal, any other is `unauthorized`.
+        If the retriever has its own `principal`, fixed or a function, any other is `unauthorized`.
         """
         return run(self._chunks(request, principal), SIGNALS)
 
@@ -97,8 +98,9 @@ class KnowledgeRetriever(BaseRetriever):
         scope = self._scope()
         if principal is None:
             principal = scope.caller()
-        elif isinstance(self.principal, Principal) and principal != self.principal:
-            raise KnowledgeUnauthorizedError("This retriever has a fixed principal, and serves no other.")
+        elif self.principal is not None and principal != scope.caller():
+            raise KnowledgeUnauthorizedError("This retriever has a principal of its own, and serves no other.")
+        Viewer.of(request, principal)
         own = scope.request(request.query, principal)
         defaults: dict[str, Any] = {"as_of": request.as_of or own.as_of, "max_chunks": request.max_chunks or self.k}
         if request.source_policy == SourcePolicy.ANY_SOURCE:

@@ -13,8 +13,9 @@ from tidegate.knowledge._citing import citation_id_of
 from tidegate.knowledge._failures import describe, logger
 from tidegate.knowledge._paging import BadCursorError, Pager
 from tidegate.knowledge._provider import AnyProvider
-from tidegate.knowledge._search import DEFAULT_CHUNKS, CheckedSearch, Profile
+from tidegate.knowledge._search import DEFAULT_CHUNKS, CheckedSearch
 from tidegate.knowledge._steps import Steps, arun, run
+from tidegate.knowledge._types import Profile
 
 _USAGE = (
     "Cite each record that you rely on by its id in square brackets, as [src-…]. "

@@ -1,26 +1,29 @@
 """The searches, writes and deletions that tidegate makes in a LangChain vector store."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import hashlib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
-from uuid import UUID, uuid4, uuid5
+from uuid import UUID, uuid5
 
 import orjson
 from langchain_core.documents import Document
 from langchain_core.vectorstores import VectorStore
 
-from langchain_tidegate.knowledge._dialects import Dialect, dialect_name
+from langchain_tidegate.knowledge._dialects import Dialect, dialect_name, find_dialect
 from tidegate import ConfigurationError
 from tidegate._principal import checked_key
 from tidegate.knowledge import KnowledgeChunk, KnowledgeOtherError, KnowledgeUnauthorizedError
 from tidegate.knowledge._failures import attempt
 from tidegate.knowledge._flat import Condition, belongs_to, flatten, holds
+from tidegate.knowledge._indexing import Progress, paced
 from tidegate.knowledge._recheck import Unreadable, revalidated
 from tidegate.knowledge._steps import Call, Steps
 
 _ID_NAMESPACE = UUID("6f0c1d0e-7b53-4c59-9a43-5d1f3c8e2a70")
 _WRITE_BATCH = 256
+_SOURCES_PER_FILTER = 256
 _DELETE_BATCH = 1_000
 
 
@@ -35,30 +38,29 @@ class VectorAccess:
     def search(self, query: str, k: int, arguments: Mapping[str, Any]) -> Steps[list[Document]]:
         return list((yield from self._call("similarity_search", _without_nul(query), k=k, **arguments)))
 
-    def upsert(self, chunks: Iterable[KnowledgeChunk], account_id: str, source_id: str | None = None) -> Steps[str]:
-        """Gives the id that marks what this call wrote. A list is checked whole before any of it is written."""
-        checked_key(account_id, "account_id")
-        checked: Iterable[KnowledgeChunk] = (_checked(chunk, account_id, source_id) for chunk in chunks)
-        remaining = iter(list(checked) if isinstance(chunks, Sequence) else checked)
-        write_id = uuid4().hex
-
-        def next_batch() -> dict[str, Document]:
-            return {
-                self._id(account_id, chunk.chunk_id): Document(
-                    _without_nul(chunk.text), metadata=flatten(chunk, account_id, write_id)
-                )
-                for chunk in islice(remaining, _WRITE_BATCH)
-            }
-
-        while batch := (yield Call("Reading chunks", next_batch)):
-            yield from self._call("add_documents", list(batch.values()), ids=list(batch))
-        return write_id
+    def upsert(self, chunks: Iterable[KnowledgeChunk], account_id: str) -> Steps[None]:
+        """A list is checked whole before any of it is written. An iterator is read a batch at a time."""
+        checked = _checked(chunks, checked_key(account_id, "account_id"))
+        if isinstance(chunks, Sequence):
+            checked = iter((yield Call("Checking chunks", list, args=(checked,))))
+        yield from self._add(checked, account_id, "upsert")
 
     def replace_source(self, source_id: str, chunks: Iterable[KnowledgeChunk], account_id: str) -> Steps[None]:
-        """Writes before it deletes, so that a failed embedding loses nothing."""
-        self._deleting_dialect()
-        write_id = yield from self.upsert(chunks, account_id, checked_key(source_id, "source_id"))
-        yield from self._delete(belongs_to(account_id, source_id, unless_written_by=write_id))
+        checked = _checked(chunks, checked_key(account_id, "account_id"), checked_key(source_id, "source_id"))
+        whole = yield Call("Checking chunks", list, args=(checked,))
+        yield from self.write(whole, account_id, [source_id], lambda done, total: None)
+
+    def write(
+        self, chunks: Sequence[KnowledgeChunk], account_id: str, replacing: Collection[str], progress: Progress
+    ) -> Steps[None]:
+        """Add checked chunks, then delete the others of the sources in `replacing`. A failure loses nothing."""
+        if replacing:
+            self._deleting_dialect()
+        write_id = yield Call("Naming the write", _write_id, args=(chunks,))
+        yield from self._add(paced(chunks, progress), account_id, write_id)
+        sources = iter(sorted(replacing))
+        while some := tuple(islice(sources, _SOURCES_PER_FILTER)):
+            yield from self._delete(belongs_to(account_id, *some, unless_written_by=write_id))
 
     def delete_source(self, source_id: str, account_id: str) -> Steps[None]:
         return self._delete(belongs_to(checked_key(account_id, "account_id"), checked_key(source_id, "source_id")))
@@ -66,9 +68,22 @@ class VectorAccess:
     def erase_account(self, account_id: str) -> Steps[None]:
         return self._delete(belongs_to(checked_key(account_id, "account_id")))
 
+    def _add(self, chunks: Iterator[KnowledgeChunk], account_id: str, write_id: str) -> Steps[None]:
+        def next_batch() -> dict[str, Document]:
+            return {
+                self._id(account_id, chunk.chunk_id): Document(
+                    _without_nul(chunk.text), metadata=flatten(chunk, account_id, write_id)
+                )
+                for chunk in islice(chunks, _WRITE_BATCH)
+            }
+
+        while batch := (yield Call("Reading chunks", next_batch)):
+            yield from self._call("add_documents", list(batch.values()), ids=list(batch))
+
     def _delete(self, condition: Condition) -> Steps[None]:
         dialect = self._deleting_dialect()
-        if dialect.delete_keyword:
+        # A store that only speaks the dialect may ignore the keyword, and `delete` without ids can mean everything.
+        if dialect.delete_keyword and dialect is find_dialect(self.store, None):
             yield from self._call("delete", **{dialect.delete_keyword: dialect.write(condition, self.store)})
             return
         deleted: set[str] = set()
@@ -111,15 +126,20 @@ class VectorAccess:
         return attempt(call, type(self.store).__name__)
 
 
-def _checked(given: object, account_id: str, source_id: str | None) -> KnowledgeChunk:
-    chunk = revalidated(given)
-    if isinstance(chunk, Unreadable):
-        raise ConfigurationError(f"A chunk cannot be written: {chunk.cause} For documents, use index_documents.")
-    if chunk.account_id not in (None, account_id):
-        raise KnowledgeUnauthorizedError(f"Chunk {chunk.chunk_id!r} is stamped with another account.")
-    if source_id not in (None, chunk.source_id):
-        raise ConfigurationError(f"Chunk {chunk.chunk_id!r} is not part of the source being replaced.")
-    return chunk
+def _checked(chunks: Iterable[object], account_id: str, source_id: str | None = None) -> Iterator[KnowledgeChunk]:
+    for chunk in map(revalidated, chunks):
+        if isinstance(chunk, Unreadable):
+            raise ConfigurationError(f"A chunk cannot be written: {chunk.cause} For documents, use index_documents.")
+        if chunk.account_id not in (None, account_id):
+            raise KnowledgeUnauthorizedError(f"Chunk {chunk.chunk_id!r} is stamped with another account.")
+        if source_id not in (None, chunk.source_id):
+            raise ConfigurationError(f"Chunk {chunk.chunk_id!r} is not part of the source being replaced.")
+        yield chunk
+
+
+def _write_id(chunks: Iterable[KnowledgeChunk]) -> str:
+    """The same for the same chunk ids, so that workers which index the same files at once spare each other's work."""
+    return hashlib.blake2b(orjson.dumps(sorted({chunk.chunk_id for chunk in chunks})), digest_size=16).hexdigest()
 
 
 def _without_nul(text: str) -> str:

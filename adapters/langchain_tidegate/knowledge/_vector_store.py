@@ -14,8 +14,9 @@ from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._flat import could_be_visible, unflatten
 from tidegate.knowledge._metadata import read_defaults
 from tidegate.knowledge._recheck import Sifted, recheck
-from tidegate.knowledge._search import DEFAULT_CHUNKS, MAX_CANDIDATES, Profile, widen
+from tidegate.knowledge._search import DEFAULT_CHUNKS, MAX_CANDIDATES, widen
 from tidegate.knowledge._steps import Call, Steps, arun, run
+from tidegate.knowledge._types import Profile
 
 SearchArguments = Callable[[KnowledgeRequest, Principal], Mapping[str, Any]]
 
@@ -75,7 +76,7 @@ class VectorStoreProvider:
         await arun(self._access.upsert(chunks, account_id))
 
     def replace_source(self, source_id: str, chunks: Iterable[KnowledgeChunk], *, account_id: str) -> None:
-        """Write `chunks`, then delete the source's others. Not atomic: replace a source from one place at a time."""
+        """Write `chunks`, then delete the source's others. Not atomic, but safe to repeat."""
         run(self._access.replace_source(source_id, chunks, account_id))
 
     async def areplace_source(self, source_id: str, chunks: Iterable[KnowledgeChunk], *, account_id: str) -> None:
@@ -118,7 +119,12 @@ class VectorStoreProvider:
             return (yield Call("The re-check", sift, args=(documents,))), SearchResult()
 
         wanted = request.max_chunks or DEFAULT_CHUNKS
-        return (yield from widen(fetch, wanted, self._max_candidates, type(self._access.store).__name__))
+        name = type(self._access.store).__name__
+        return (yield from widen(fetch, wanted, self._max_candidates, name, may_filter_late=bool(arguments)))
+
+
+def access_of(provider: VectorStoreProvider) -> VectorAccess:
+    return provider._access
 
 
 def _id(document: Document) -> str | None:

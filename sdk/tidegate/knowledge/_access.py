@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import orjson
 
+from tidegate._errors import ConfigurationError
 from tidegate._principal import DataSensitivity, Principal
 from tidegate.knowledge._errors import KnowledgeUnauthorizedError
 from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest, SourcePolicy, TrustLevel, is_within
@@ -71,6 +72,8 @@ class Viewer(NamedTuple):
     @classmethod
     def of(cls, request: KnowledgeRequest, principal: Principal) -> Self:
         """Raises `KnowledgeUnauthorizedError` without a principal, or if the request is for another account."""
+        if not isinstance(request, KnowledgeRequest):
+            raise ConfigurationError("request must be a KnowledgeRequest(account_id=..., query=...).")
         if not isinstance(principal, Principal):
             raise KnowledgeUnauthorizedError("A search needs a caller. Pass principal=Principal(account_id=...).")
         if request.account_id != principal.account_id:

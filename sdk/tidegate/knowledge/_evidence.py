@@ -16,7 +16,9 @@ class Mark(IntEnum):
 
     UNKNOWN = 0
     CLEAN = 1
-    MARKED = 2
+    ASKED = 2
+    """The model has called a source. By its next call it has had a result, whoever gave it."""
+    MARKED = 3
 
 
 def mark_of(recorded: int, *, has_evidence: bool, has_past: bool) -> Mark:
@@ -50,6 +52,8 @@ def unknown_names(named: Collection[str], tools: Collection[str]) -> list[str]:
     """The names that match no tool. One that looks like a typo is an error, as it would leave a tool unguarded."""
     unknown = sorted(set(named) - set(tools))
     for name in unknown:
-        if close := get_close_matches(name, sorted(set(tools) - set(named)), n=1, cutoff=0.88):
+        # Typos seldom touch the first letter, while get_balance and set_balance are two tools.
+        alike = sorted(tool for tool in tools if tool not in named and tool[:1].casefold() == name[:1].casefold())
+        if close := get_close_matches(name, alike, n=1, cutoff=0.88):
             raise ConfigurationError(f"The evidence guard names {name!r}, but the agent's tool is {close[0]!r}.")
     return unknown

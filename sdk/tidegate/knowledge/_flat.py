@@ -121,10 +121,10 @@ def could_be_visible(viewer: Viewer) -> Condition:
     return Group("and", (belongs_to(viewer.account_id), if_ours))
 
 
-def belongs_to(account_id: str, source_id: str | None = None, *, unless_written_by: str | None = None) -> Condition:
+def belongs_to(account_id: str, *source_ids: str, unless_written_by: str | None = None) -> Condition:
     parts: list[Condition] = [OneOf("account_id", (account_id,))]
-    if source_id is not None:
-        parts.append(OneOf("source_id", (source_id,)))
+    if source_ids:
+        parts.append(OneOf("source_id", source_ids))
     if unless_written_by is not None:
         parts.append(Differs("tidegate_write", unless_written_by))
     return Group("and", tuple(parts)) if len(parts) > 1 else parts[0]

@@ -4,13 +4,14 @@ import hashlib
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from tidegate._principal import checked_key
 from tidegate.knowledge._cells import is_empty, trimmed
 from tidegate.knowledge._errors import KnowledgeMalformedError
 from tidegate.knowledge._metadata import Fields, MetadataError, build_chunk, read_fields, with_fallbacks
+from tidegate.knowledge._recheck import version_of
 from tidegate.knowledge._steps import Call, Steps
 from tidegate.knowledge._types import KnowledgeChunk
 
@@ -30,11 +31,18 @@ class Document(Protocol):
     def metadata(self) -> Mapping[str, object]: ...
 
 
-def read_documents(documents: Iterable[Document], account_id: str, defaults: Fields) -> list[KnowledgeChunk]:
+class Reading(NamedTuple):
+    chunks: list[KnowledgeChunk]
+    sources: set[str]
+    whole_sources: set[str]
+    """Those that came with no id, version or date, so that nothing marks them as an addition to what is stored."""
+
+
+def read_documents(documents: Iterable[Document], account_id: str, defaults: Fields) -> Reading:
     """A chunk for each document that is not blank, or one `KnowledgeMalformedError` for the first ten faults."""
     checked_key(account_id, "account_id")
     ids = _ChunkIds()
-    chunks, problems, number = [], [], 0
+    chunks, problems, additions, number = [], [], set(), 0
     for number, document in enumerate(documents, 1):
         if _is_blank(document):
             continue
@@ -43,8 +51,11 @@ def read_documents(documents: Iterable[Document], account_id: str, defaults: Fie
             fields = with_fallbacks(read_fields(metadata), defaults)
             if fields.setdefault("account_id", account_id) != account_id:
                 raise MetadataError("account_id is not the account being indexed. Index each account by itself.")
-            chunk_id = ids.next(fields, fields.get("chunk_id") or document.id)
-            chunks.append(build_chunk({**fields, "chunk_id": chunk_id, "text": document.page_content}))
+            given = fields.get("chunk_id") or document.id or None
+            chunk = build_chunk({**fields, "chunk_id": ids.next(fields, given), "text": document.page_content})
+            chunks.append(chunk)
+            if given or version_of(chunk) or chunk.effective_from or chunk.effective_to:
+                additions.add(chunk.source_id)
         except MetadataError as error:
             problems.append(f"Document {number}{_whereabouts(metadata)}: {error}")
             if len(problems) == MAX_PROBLEMS:
@@ -54,32 +65,32 @@ def read_documents(documents: Iterable[Document], account_id: str, defaults: Fie
         problems.append("Every document is blank. Check which column or pages the loader takes its text from.")
     if problems:
         raise KnowledgeMalformedError("\n".join(["Nothing was indexed.", *problems]))
-    return chunks
+    sources = {chunk.source_id for chunk in chunks}
+    return Reading(chunks, sources, sources - additions)
+
+
+def paced(chunks: Sequence[KnowledgeChunk], progress: Progress) -> Iterator[KnowledgeChunk]:
+    """Reports as a store takes the chunks, so that its own pace drives `progress`."""
+    for done, chunk in enumerate(chunks):
+        if done % _PROGRESS_STEP == 0:
+            progress(done, len(chunks))
+        yield chunk
 
 
 def write_chunks(
-    store: object, chunks: Sequence[KnowledgeChunk], progress: Progress, *, replace: bool, **options: str
+    store: object, chunks: Sequence[KnowledgeChunk], replacing: Collection[str], progress: Progress, **options: str
 ) -> Steps[None]:
-    """One upsert, or with `replace` one replacement for each source. The store's own pace drives `progress`."""
-    handed_over = 0
-
-    def counted(part: Iterable[KnowledgeChunk]) -> Iterator[KnowledgeChunk]:
-        nonlocal handed_over
-        for chunk in part:
-            if handed_over % _PROGRESS_STEP == 0:
-                progress(handed_over, len(chunks))
-            handed_over += 1
-            yield chunk
-
-    if replace:
-        sources = defaultdict(list)
-        for chunk in chunks:
-            sources[chunk.source_id].append(chunk)
-        for source_id, part in sources.items():
-            yield Call.method(store, "replace_source", source_id, counted(part), **options)
+    """Write `chunks`, and drop the other chunks of the sources in `replacing`."""
+    sources = defaultdict(list)
+    for chunk in chunks:
+        sources[chunk.source_id].append(chunk)
+    if len(sources) == len(replacing) == 1:
+        yield Call.method(store, "replace_source", *replacing, paced(chunks, progress), **options)
     elif chunks:
-        yield Call.method(store, "upsert", counted(chunks), **options)
-    progress(len(chunks), len(chunks))
+        # One upsert is atomic and embeds in large batches. The replacements then have nothing to write or embed.
+        yield Call.method(store, "upsert", paced(chunks, progress), **options)
+        for source_id in sorted(replacing):
+            yield Call.method(store, "replace_source", source_id, sources[source_id], **options)
 
 
 class _ChunkIds:
@@ -91,8 +102,10 @@ class _ChunkIds:
 
     def next(self, fields: Fields, given: str | None) -> str:
         if given is None:
-            place = [fields.get(name) for name in ("source_id", "source_version", "effective_from")]
-            encoded = json.dumps([*place, fields["citation"].get("locator")], default=str).encode()
+            citation = fields["citation"]
+            version = fields.get("source_version") or citation.get("version")
+            place = [fields["source_id"], version, fields.get("effective_from"), citation.get("locator")]
+            encoded = json.dumps(place, default=str).encode()
             stem = hashlib.blake2b(encoded, digest_size=10).hexdigest()
             self._uses[stem] += 1
             return f"{stem}#{self._uses[stem]}"

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from tidegate.knowledge._access import Access, Viewer, is_visible
 from tidegate.knowledge._failures import logger
-from tidegate.knowledge._types import KnowledgeChunk
-
-_FIELDS = tuple(KnowledgeChunk.model_fields)
+from tidegate.knowledge._types import CaseRef, Citation, KnowledgeChunk
 
 
 @dataclass(frozen=True)
@@ -67,10 +65,19 @@ def revalidated(result: object) -> KnowledgeChunk | Unreadable:
         return result
     if not isinstance(result, KnowledgeChunk):
         return Unreadable(f"a {type(result).__name__} is not a KnowledgeChunk.")
-    # model_copy and model_construct skip validation, so the type alone proves nothing.
-    values = vars(result)
+    values = _values(result, KnowledgeChunk)
+    if isinstance(citation := values.get("citation"), Citation):
+        values["citation"] = _values(citation, Citation)
+    if isinstance(cases := values.get("cases"), tuple | list):
+        values["cases"] = [_values(case, CaseRef) if isinstance(case, CaseRef) else case for case in cases]
     try:
-        return KnowledgeChunk.model_validate({name: values[name] for name in _FIELDS if name in values})
+        return KnowledgeChunk.model_validate(values)
     except ValidationError as error:
         location = error.errors()[0]["loc"]
         return Unreadable(f"{location[0] if location else 'effective_to'} is unreadable.")
+
+
+def _values(model: BaseModel, kind: type[BaseModel]) -> dict[str, object]:
+    """To validate afresh: `model_copy` and `model_construct` skip that, and a subclass may carry private fields."""
+    fields = kind.model_fields
+    return {name: value for name, value in vars(model).items() if name in fields}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import get_args
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import Principal
@@ -12,15 +12,13 @@ from tidegate.knowledge._failures import attempt, logger
 from tidegate.knowledge._provider import AnyProvider, Authorizer, check_provider, reports_on_its_search
 from tidegate.knowledge._recheck import Sifted, recheck
 from tidegate.knowledge._steps import Call, Steps
-from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest, SourcePolicy
+from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest, Profile, SourcePolicy
 from tidegate.projection import NexusMetadata
 
 DEFAULT_CHUNKS = 4
 MAX_CANDIDATES = 1_000
 _GROWTH = 4
 _QUICK_TO_CHECK = 64
-
-Profile = Literal["fast", "balanced", "deep"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,23 +39,30 @@ Fetch = Callable[[int], Steps[tuple[Sifted, SearchResult]]]
 """Gets the best so many candidates, re-checked, with what their source said about its own search."""
 
 
-def widen(fetch: Fetch, wanted: int, bound: int, provider: str) -> Steps[SearchResult]:
-    """Ask for ever more candidates until `wanted` are visible, the source runs out, or `bound` were asked for."""
+def widen(
+    fetch: Fetch, wanted: int, bound: int, provider: str, *, may_filter_late: bool = False
+) -> Steps[SearchResult]:
+    """Ask for ever more candidates until `wanted` are visible, the source runs out, or `bound` were asked for.
+
+    A source that filters after taking the best so many seems to run out early, so it gets one more try, at the bound.
+    """
     width = min(wanted, bound)
     while True:
         sifted, source = yield from fetch(width)
-        short = len(sifted.chunks) < wanted and sifted.fetched >= width and not source.hit_bound
-        if not short or width >= bound:
+        ran_out = sifted.fetched < width
+        short = len(sifted.chunks) < wanted and not source.hit_bound
+        if not short or width >= bound or (ran_out and not may_filter_late):
             break
-        width = min(max(width, sifted.fetched) * _GROWTH, bound)
+        width = bound if ran_out else min(sifted.fetched * _GROWTH, bound)
+    stopped = short and not ran_out
     sifted.warn(provider)
     chunks = sifted.chunks[:wanted]
-    if short:
+    if stopped:
         logger.warning(
             "A search of %s stopped at its bound of %d candidates with %d of %d chunks. Filter more at the source.",
             *(provider, bound, len(chunks), wanted),
         )
-    hit_bound = short or (source.hit_bound and len(chunks) < wanted)
+    hit_bound = stopped or (source.hit_bound and len(chunks) < wanted)
     nexus = source.nexus.model_copy(
         update={"result_count": len(chunks), "truncated": hit_bound, "has_more": False, "next_cursor": None}
     )

@@ -3,17 +3,20 @@
 import re
 from datetime import date, datetime
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_serializer, model_validator
+from pydantic import AfterValidator, Field, field_serializer, field_validator, model_validator
 
 from tidegate._model import Model
 from tidegate._principal import DataSensitivity, Key
+from tidegate.knowledge._level import Level
 
 MAX_QUERY_CHARS = 16_384
 MAX_CHUNK_CHARS = 100_000
 MAX_CITATION_CHARS = 4_096
 MAX_CHUNKS = 10_000
+
+Profile = Literal["fast", "balanced", "deep"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -36,7 +39,7 @@ def _is_unset(value: object) -> bool:
     return value is None or value == ()
 
 
-class TrustLevel(StrEnum):
+class TrustLevel(Level):
     """How far a text can be relied on, in ascending order."""
 
     UNTRUSTED = "untrusted"
@@ -112,6 +115,11 @@ class KnowledgeChunk(Model):
     def is_effective_on(self, day: date) -> bool:
         """Whether `day` lies between the chunk's dates. Both ends are inclusive, and a missing one is open."""
         return is_within(day.date() if isinstance(day, datetime) else day, self.effective_from, self.effective_to)
+
+    @field_validator("cases", mode="before")
+    @classmethod
+    def _null_is_unset(cls, cases: object) -> object:
+        return () if cases is None else cases
 
     @model_validator(mode="after")
     def _dates_are_in_order(self) -> Self:

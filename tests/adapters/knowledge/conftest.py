@@ -48,7 +48,7 @@ def chroma(request):
     from langchain_chroma import Chroma
 
     client = EphemeralClient(Settings(anonymized_telemetry=False))
-    # With its default links, the index misses some of a set of vectors that are all equally far apart.
+    # With its default links, Chroma's index cannot reach every vector, filter or not. These tests need exact results.
     exact = {"hnsw": {"max_neighbors": 128}}
     opened = Chroma(uuid4().hex, WordEmbeddings(), client=client, collection_configuration=exact)
     yield opened

@@ -149,13 +149,67 @@ def test_a_refusal_lists_ten_faults_and_stops_reading(store):
     assert (str(caught.value).count("Document "), len(list(faulty))) == (10, 990)
 
 
-def test_indexing_again_overwrites_and_replace_drops_the_rest(target):
-    old = [document("rates 1"), document("rates 2"), document("rates v2", version="2"), document(source="other.md")]
+@pytest.mark.parametrize("others", [[], [document("rates too", source="more.md")]], ids=["alone", "among others"])
+def test_a_source_indexed_again_keeps_nothing_under_its_old_permissions(others, target):
+    old = [document("rates 1"), document("rates 2"), document("rates 3", locator="§3"), document(source="other.md")]
     index_documents(old, target, account_id="oak")
-    index_documents([document("rates new")], target, account_id="oak")
-    assert [each.text for each in held(target)] == ["rates", "rates 2", "rates new", "rates v2"]
-    index_documents([document("rates new")], target, account_id="oak", replace=True)
+    index_documents([document("rates new", permissions="hr"), *others], target, account_id="oak")
+    assert [(each.text, each.permissions) for each in held(target) if each.source_id != "more.md"] == [
+        ("rates", set()),
+        ("rates new", {"hr"}),
+    ]
+
+
+@pytest.mark.parametrize(
+    "addition",
+    [
+        {"documents": [document("rates new", chunk_id="new")]},
+        {"documents": [document("rates new").model_copy(update={"id": "new"})]},
+        {"documents": [document("rates new", version="2")]},
+        {"documents": [document("rates new")], "defaults": {"version": "2"}},
+        {"documents": [document("rates new", effective_from="2026-01-01")]},
+        {"documents": [document("rates new", locator="§2")], "replace": False},
+    ],
+    ids=["chunk_id", "id", "version", "default version", "date", "replace=False"],
+)
+def test_an_addition_leaves_the_rest_of_its_source_unless_told_to_replace(addition, target):
+    index_documents([document("rates old"), document(source="other.md")], target, account_id="oak")
+    index_documents(store=target, account_id="oak", **addition)
+    assert [each.text for each in held(target)] == ["rates", "rates new", "rates old"]
+    index_documents(store=target, account_id="oak", **addition | {"replace": True})
     assert [each.text for each in held(target)] == ["rates", "rates new"]
+
+
+def test_every_vector_store_drops_what_its_sources_no_longer_have(vector_store):
+    for count in (2, 1):
+        documents = [document(f"rates {name}{n}", source=name) for name in "ab" for n in range(count)]
+        index_documents(documents, vector_store, account_id="oak")
+    assert [each.text for each in held(VectorStoreProvider(vector_store))] == ["rates a0", "rates b0"]
+
+
+def test_a_store_that_cannot_delete_is_written_to_with_a_warning(caplog):
+    provider = VectorStoreProvider(InMemoryVectorStore(WordEmbeddings()), dialect="none")
+    with pytest.raises(ConfigurationError, match="no named dialect"):
+        index_documents([document()], provider, account_id="oak", replace=True)
+    assert held(provider) == []
+    index_documents([document()], provider, account_id="oak")
+    assert len(held(provider)) == 1
+    assert "keeps its last chunks" in caplog.text
+
+
+def test_workers_that_index_the_same_files_at_once_spare_each_others_chunks():
+    documents = [document("rates 1"), document("rates 2")]
+
+    class Contended(InMemoryVectorStore):
+        def add_documents(self, batch, **kwargs):
+            super().add_documents(batch, **kwargs)
+            other = InMemoryVectorStore(self.embedding)
+            other.store = self.store
+            index_documents(documents, other, account_id="oak")
+
+    provider = VectorStoreProvider(Contended(WordEmbeddings()))
+    index_documents(documents, provider, account_id="oak")
+    assert len(held(provider)) == 2
 
 
 def test_progress(capsys):
@@ -182,6 +236,7 @@ def test_the_language_reaches_the_store(store):
         ({"documents": CsvLoader(None, ",")}, "found a CsvLoader"),
         ({"store": "knowledge.db"}, "neither a knowledge store"),
         ({"account_id": " "}, "account_id"),
+        ({"replace": "no"}, "replace="),
         ({"defaults": {"permision": []}}, "keys among permissions"),
         ({"defaults": {"sensitivity": "secret"}}, "In defaults=, sensitivity"),
     ],

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from langchain.agents import create_agent
-from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables import ConfigurableField, RunnableLambda
 from langchain_core.tools import create_retriever_tool
 from langchain_tests.integration_tests import RetrieversIntegrationTests
 from pydantic import ValidationError
@@ -12,7 +12,7 @@ from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tests.adapters.knowledge.helpers import Counts, results
 from tests.knowledge.helpers import OAK, Careless, chunk, ids, request
 from tidegate import ConfigurationError, Principal
-from tidegate.knowledge import CaseRef, KnowledgeProvider, KnowledgeUnauthorizedError
+from tidegate.knowledge import CaseRef, Citation, KnowledgeProvider, KnowledgeUnauthorizedError
 from tidegate.knowledge.testing import acheck_conformance, check_conformance, conformance_chunks
 
 CASE = CaseRef(workflow="claims", case_id="7")
@@ -64,6 +64,13 @@ def test_no_call_argument_widens_access(invoke, caplog):
     assert "ignored account_id, as_of, case_refs, filter, principal" in caplog.text
 
 
+def test_a_config_sets_only_the_fields_that_were_opened_to_it(invoke):
+    retriever = KnowledgeRetriever(provider=Careless(MIXED), principal=OAK, k=1)
+    wider = {"k": 9, "principal": Principal(account_id="elm"), "as_of": None, "case_refs": [CASE]}
+    configured = retriever.configurable_fields(k=ConfigurableField(id="k")).with_config(configurable=wider)
+    assert [document.id for document in invoke(configured, "rates")] == ["open"]
+
+
 def test_inside_an_agent_the_caller_comes_from_the_context(invoke):
     tool = create_retriever_tool(KnowledgeRetriever(provider=Careless(MIXED)), "docs", "Search.")
     model = ScriptedChatModel(script=[call_tool("docs", query="rates"), "Done."])
@@ -80,8 +87,9 @@ def test_outside_a_graph_it_needs_a_principal(invoke):
             invoke(runnable, "rates")
 
 
-async def test_with_a_fixed_principal_any_other_is_unauthorized():
-    retriever = KnowledgeRetriever(provider=Careless(MIXED), principal=OAK)
+@pytest.mark.parametrize("own", [OAK, lambda runtime: OAK], ids=["fixed", "function"])
+async def test_with_a_principal_of_its_own_any_other_is_unauthorized(own):
+    retriever = KnowledgeRetriever(provider=Careless(MIXED), principal=own)
     assert ids(retriever.retrieve(request())) == ids(await retriever.aretrieve(request(), principal=OAK)) == ["open"]
     with pytest.raises(KnowledgeUnauthorizedError):
         retriever.retrieve(request(), principal=Principal(account_id="oak", permissions=["hr"]))
@@ -118,3 +126,20 @@ def test_bad_settings_are_refused():
             KnowledgeRetriever(provider=Careless([]), **setting)
     with pytest.raises(ConfigurationError, match="k must be"):
         KnowledgeRetriever(provider=Careless([]), principal=OAK).invoke("rates", k=-1)
+    with pytest.raises(ConfigurationError, match="must be a KnowledgeRequest"):
+        KnowledgeRetriever(provider=Careless([]), principal=OAK).retrieve("rates")
+
+
+def test_the_parts_of_a_chunk_are_checked_too(caplog):
+    class Annotated(Citation):
+        readers: str
+
+    plain = chunk("a")
+    chunks = [
+        plain.model_copy(update={"citation": Citation.model_construct(source_id="a")}),
+        plain.model_copy(update={"cases": (CaseRef.model_construct(workflow="claims"),)}),
+        plain.model_copy(update={"citation": Annotated(source_id="a", label="a", readers="hr")}),
+    ]
+    assert KnowledgeRetriever(provider=Careless(chunks), principal=OAK).retrieve(request()) == [plain]
+    assert "citation is unreadable" in caplog.text
+    assert "cases is unreadable" in caplog.text

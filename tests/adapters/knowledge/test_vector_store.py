@@ -3,6 +3,7 @@ from uuid import uuid4
 
 import pytest
 from langchain_core.documents import Document
+from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.vectorstores import InMemoryVectorStore
 
 from langchain_tidegate import VectorStoreProvider, knowledge_tool
@@ -145,6 +146,64 @@ def test_widening_stops_at_the_bound_and_says_so(careless, caplog):
     assert (found.chunks, found.hit_bound, careless.embedding.queries) == ([], True, 3)
     assert "stopped at its bound of 20 candidates" in caplog.text
     assert '"truncated":true' in knowledge_tool(provider, principal=OAK).invoke("rates")
+
+
+def test_a_store_that_filters_after_ranking_is_asked_again(careless):
+    class FiltersLate(InMemoryVectorStore):
+        def similarity_search(self, query, k=4, filter=None):
+            return [document for document in super().similarity_search(query, k) if filter(document)]
+
+    vector_store = FiltersLate(WordEmbeddings())
+    vector_store.store = careless.store
+    found = VectorStoreProvider(vector_store).search(request(), principal=OAK)
+    assert (ids(found.chunks), found.hit_bound, vector_store.embedding.queries) == (["far"], False, 2)
+
+
+def test_a_store_that_only_speaks_a_dialect_is_deleted_from_by_id(careless):
+    class LikeChroma(IgnoresFilters):
+        def delete(self, ids=None, **kwargs):
+            super().delete(list(self.store) if ids is None else ids)
+
+    vector_store = LikeChroma(WordEmbeddings())
+    vector_store.store = careless.store
+    VectorStoreProvider(vector_store, dialect="chroma").erase_account("oak")
+    assert len(vector_store.store) == 41
+
+
+def test_on_its_defaults_chroma_gives_only_visible_chunks_and_all_that_its_index_reaches():
+    from chromadb import EphemeralClient, Settings
+    from langchain_chroma import Chroma
+
+    vector_store = Chroma(uuid4().hex, WordEmbeddings(), client=EphemeralClient(Settings(anonymized_telemetry=False)))
+    provider = VectorStoreProvider(vector_store)
+    provider.upsert([chunk(str(n), permissions=["hr"][: n % 2]) for n in range(60)], account_id="oak")
+    visible = {str(n) for n in range(0, 60, 2)}
+    reached = {each.metadata["chunk_id"] for each in vector_store.similarity_search("rates", k=1_000)} & visible
+    found = provider.retrieve(request(max_chunks=100), principal=OAK)
+    vector_store.delete_collection()
+    assert set() < reached <= set(ids(found)) <= visible
+
+
+def test_an_hnsw_index_in_postgres_needs_an_iterative_scan(sqlalchemy_url):
+    from langchain_postgres import PGVector
+    from sqlalchemy import create_engine, text
+
+    engine = create_engine(sqlalchemy_url, pool_size=1, max_overflow=0)
+    provider = VectorStoreProvider(PGVector(DeterministicFakeEmbedding(size=8), connection=engine))
+    provider.upsert([chunk(str(n), account_id="elm") for n in range(400)], account_id="elm")
+    provider.upsert([chunk(f"oak-{n}") for n in range(10)], account_id="oak")
+
+    def found_after(statement):
+        with engine.begin() as connection:
+            connection.execute(text(statement))
+        return len(provider.retrieve(request(max_chunks=8), principal=OAK))
+
+    assert found_after("ALTER TABLE langchain_pg_embedding ALTER embedding TYPE vector(8)") == 8
+    found_after("CREATE INDEX ON langchain_pg_embedding USING hnsw (embedding vector_cosine_ops)")
+    # Makes the planner use the index, as it does on a large table.
+    assert found_after("SET enable_sort = off") < 8
+    assert found_after("SET hnsw.iterative_scan = strict_order") == 8
+    engine.dispose()
 
 
 def test_a_deletion_that_cannot_be_sure_is_an_error(careless):
