@@ -101,7 +101,7 @@ def test_a_crash_is_listed_once_for_all_its_evaluators(run):
     save("base", {"a": [assessment(evaluator=name) for name in "xyz"]})
     save("new", {"a": "crash"})
     lines = run("diff base.json new.json")[1]
-    assert after(lines, "Regressed: 3 cases in 1 scenario", 2) == ["a all 3 pass crash failed", ""]
+    assert after(lines, "Regressed: 3 cases in 1 scenario", 2) == ["a all 3 evaluators pass crash failed", ""]
 
 
 def test_a_narrow_window_breaks_no_identifier(run, monkeypatch):
@@ -110,12 +110,41 @@ def test_a_narrow_window_breaks_no_identifier(run, monkeypatch):
     for variable, value in {"FORCE_COLOR": "1", "COLUMNS": "60", "TERM": "xterm"}.items():
         monkeypatch.setenv(variable, value)
     lines = [re.sub(r"\x1b\[[\d;]*m", "", line).strip() for line in run("diff base.json new.json")[1]]
-    assert lines[lines.index("refund-over-the-limit judge") + 1] == "pass -> fail rude, score 1 -> 0.25"
+    start = lines.index("refund-over-the-limit")
+    assert lines[start + 1] == "judge pass -> fail rude, score 1 -> 0.25"
 
 
-def test_runs_with_nothing_in_common_get_a_warning(run):
-    save("other", {"elsewhere": "pass"})
-    assert run("diff base.json other.json")[1][2].startswith("No case could be compared")
+def test_every_outcome_and_a_long_name_fit_in_80_columns(capsys, monkeypatch):
+    name = "required_tool:look_up_the_order"
+    statuses = ["pass", "fail", "unverified", "error", "skipped"]
+    save("run", {"a": (*(assessment(status, evaluator=name) for status in statuses), "crash")})
+    for variable, value in {"FORCE_COLOR": "1", "COLUMNS": "80", "TERM": "xterm"}.items():
+        monkeypatch.setenv(variable, value)
+    main(["report", "show", "run.json"])
+    lines = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out).splitlines()
+    assert max(map(len, lines)) <= 80
+    assert lines[-3:] == [
+        name,
+        "  Revision 1  Rate 20%  Pass 1  Fail 1  Unverified 1  Error 1  Crash 1",
+        "      Skipped 1",
+    ]
+
+
+def test_a_verdict_says_what_it_left_out(run):
+    save("part", {"refund": ("pass", "pass")})
+    code, lines = run("diff base.json part.json")
+    assert (code, lines[0]) == (0, "PASSED: nothing regressed, but 4 cases could not be compared")
+    assert "--strict" in lines[2]
+    save("paused", {"a": ("pass", "skipped", "skipped")})
+    assert run("check paused.json -o out.txt") == (0, ["PASSED: 1 of 1 sample passed, and 2 more skipped"])
+
+
+def test_batches_of_several_targets_get_a_warning(run):
+    for target in ("agent@1", "agent@2"):
+        FileSink("batches", create=True).write_report(report(id=target, target=target))
+    for command in ("show batches", "diff base.json batches", "diff batches new.json"):
+        assert "keep one run to a directory" in run(command)[1][2]
+    assert not any("keep one run" in line for line in run("show .")[1])
 
 
 def test_long_tables_are_cut_unless_all_is_asked_for(run):
@@ -132,6 +161,13 @@ def test_the_built_in_evaluator_feeds_the_figures(run):
     lines = run("show run.json")[1]
     assert {"Median latency 250 ms (p95 4 s)", "Median tokens 920 (p95 920)"} <= set(lines)
     assert after(lines, "What the adapters", 2) == ["Tool output cut 3 kB 1.5 kB 1 of 2", "Chunks withheld 2 1 1 of 2"]
+
+
+def test_an_idle_adapter_saved_zero_and_unreported_tokens_are_unknown(run):
+    save("base", {"a": assessment(evaluator="tidegate.run", bytes_cut=3000, cache_read_tokens=800)})
+    save("new", {"a": assessment(evaluator="tidegate.run")})
+    rows = after(run("diff base.json new.json")[1], "What the adapters", 2)
+    assert rows == ["Tool output cut 3 kB 0 B -100%", "Tokens read from cache 800 - -"]
 
 
 def test_evidence_stands_in_for_it_and_is_not_counted_twice(run):
@@ -189,6 +225,15 @@ def test_an_ascii_locale_gets_escapes_on_screen_and_utf_8_in_documents():
 
     assert b"\\u5009\\u5eab" in output()
     assert "倉庫".encode() in output("--format", "junit")
+
+
+def test_output_that_cannot_be_written_is_not_a_failed_gate(tmp_path):
+    script = "from resource import *; from tidegate.cli import main; setrlimit(RLIMIT_FSIZE, (0, 0)); exit(main())"
+    command = [sys.executable, "-Bc", script, "report", "check", "new.json"]
+    with (tmp_path / "out.txt").open("w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert result.returncode == 2
+    assert result.stderr == "tidegate: cannot write the output: File too large; check where it is redirected\n"
 
 
 def test_other_commands_do_not_wait_for_these_imports():

@@ -19,7 +19,13 @@ from tidegate.reports import (
 GOLDEN = Path(__file__).parent / "golden"
 DECODE_ERRORS = (ReportTooLargeError, MalformedReportError, UnknownVersionError, InvalidReportError)
 CANARY = "c4nary"
-_UNITS = {"duration": "second", "score": "ratio", "total_tokens": "token", "bytes_cut": "byte"}
+_UNITS = {
+    "duration": "second",
+    "score": "ratio",
+    "total_tokens": "token",
+    "cache_read_tokens": "token",
+    "bytes_cut": "byte",
+}
 
 
 def assessment(status="pass", *, evaluator="judge", revision="1", findings=(), evidence=(), **values):

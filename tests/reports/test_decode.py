@@ -38,7 +38,7 @@ MALFORMED = {
     "byte-order mark": [SIMPLE.encode("utf-8-sig")],
     "UTF-16": [SIMPLE.encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be")],
     "UTF-32": [SIMPLE.encode("utf-32")],
-    "invalid UTF-8": [SIMPLE.replace("greet", "grüß").encode("latin-1"), b'"\xed\xa0\x80"'],
+    "invalid UTF-8": [SIMPLE.replace("greet", "grüß").encode("latin-1"), b'"\xed\xa0\x80"', '"\ud800"'],
     "invalid JSON": [CANARY.encode(), edit("0.5", ".5"), edit("greet", "a\tb"), edit("}}}", "},}}")],
     "truncated JSON": [SIMPLE[:-1].encode(), SIMPLE[:15].encode()],
     "trailing data": [f"{SIMPLE}\n{SIMPLE}".encode(), f"{SIMPLE}}}".encode()],
@@ -188,6 +188,7 @@ def test_an_error_gives_the_place_and_the_line(old, new, where):
         edit('"duration_nanos"', '"findings":[],"evidence":[],"duration_nanos"'),
         edit('"assessments"', '"target_error":"","assessments"'),
         bytearray(SIMPLE.encode()),
+        SIMPLE,
     ],
 )
 def test_other_spellings_give_the_canonical_form(data):
@@ -198,6 +199,14 @@ def test_other_spellings_give_the_canonical_form(data):
 def test_text_that_looks_like_structure_is_text(name):
     document = json.dumps(json.loads(SIMPLE.replace('"greet"', json.dumps(name))))
     assert decode(document.encode()).samples[0].scenario_id == name
+
+
+@pytest.mark.parametrize(
+    ("spelling", "canonical"),
+    [("-0.0", "-0"), ("-1e-400", "-0"), ("1E2", "100"), ("0.00000099", "9.9e-7"), (str(2**64), "18446744073709552000")],
+)
+def test_a_measurement_is_read_as_the_nearest_float(spelling, canonical):
+    assert encode(decode(edit("0.5", spelling))) == edit("0.5", canonical)
 
 
 def test_absent_keys_inside_evidence_are_zero():

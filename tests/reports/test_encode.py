@@ -2,6 +2,7 @@ import asyncio
 import copy
 import math
 import pickle
+from datetime import UTC, datetime
 
 import pytest
 from pydantic import ValidationError
@@ -48,6 +49,7 @@ def test_content_is_never_written_or_shown():
     [
         (TimeoutError(), "timeout"),
         (asyncio.CancelledError(), "cancelled"),
+        (type("ReadTimeout", (Exception,), {})(), "timeout"),
         (KeyboardInterrupt(), "cancelled"),
         (ValueError("timeout"), "failed"),
         ("invalid_observation", "invalid_observation"),
@@ -119,6 +121,19 @@ def test_an_assessment_is_checked_when_it_is_made(field, limit, item):
 def test_a_non_finite_measurement_is_refused(value):
     with pytest.raises(NonFiniteValueError):
         encode(report({"a": assessment(score=value)}))
+
+
+def test_a_decoded_report_can_be_edited_with_model_copy():
+    decoded = decode(encode(report({"a": assessment(score=1)})))
+    times = {"started_at": datetime(2026, 1, 1, tzinfo=UTC), "ended_at": "2026-01-01T00:00:01.50+00:00"}
+    written = encode(decoded.model_copy(update=times))
+    assert b'"started_at":"2026-01-01T00:00:00Z","ended_at":"2026-01-01T00:00:01.5Z"' in written
+
+    (first,) = decoded.samples
+    (judged,) = first.assessments
+    judged = judged.model_copy(update={"measurements": [judged.measurements[0].model_copy(update={"value": math.nan})]})
+    with pytest.raises(NonFiniteValueError):
+        encode(decoded.model_copy(update={"samples": [first.model_copy(update={"assessments": [judged]})]}))
 
 
 def with_assessment(**changes):

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from tests.reports.helpers import assessment, report
 from tests.reports.strategies import valid_reports
 from tidegate import ConfigurationError
-from tidegate.reports import Finding, Tally, check, compare
+from tidegate.reports import Finding, check, compare
+from tidegate.reports._tally import Tally
 
 
 def changes(before, after, **options):
@@ -41,6 +42,10 @@ def revised(status):
         (("pass", "fail"), ("fail", "pass", "pass", "fail"), "still_failing"),
         (("pass", "fail", "fail"), ("pass", "pass", "fail"), "still_failing"),
         (("pass",), ("pass", "pass", "crash"), "regressed"),
+        (("pass", "pass", "pass"), ("pass", "skipped", "skipped"), "regressed"),
+        (("pass", "fail"), ("pass", "skipped"), "removed"),
+        (("pass", "skipped"), ("pass", "pass"), "unchanged"),
+        (("pass", "skipped"), ("pass", "error"), "regressed"),
         ("pass", revised("fail"), "incompatible_revision"),
         ("pass", (revised("pass"), "crash"), "regressed"),
     ],
@@ -96,6 +101,43 @@ def test_a_run_with_no_passes_clears_no_gate(scenarios):
     run = report(scenarios)
     assert check(run, min_pass_rate=0).problems == ("no sample passed",)
     assert compare(run, run, tolerance=1).problems == ("nothing passed in the candidate",)
+
+
+def observed(*statuses):
+    """A sample as the callback makes it, with `tidegate.run` beside the judge."""
+    return [assessment(evaluator="tidegate.run"), *map(assessment, statuses)]
+
+
+@pytest.mark.parametrize("status", ["fail", "error", "unverified", "skipped"])
+def test_the_built_in_evaluator_s_pass_is_no_verdict(status):
+    run = report({"a": observed(status)})
+    assert check(run, min_pass_rate=0).problems == ("no sample passed",)
+    assert compare(run, run).problems == ("nothing passed in the candidate",)
+
+
+def test_alone_the_built_in_evaluator_gates_on_crashes():
+    bare, judged = report({"a": observed()}), report({"a": observed("pass")})
+    assert check(bare)
+    assert compare(bare, bare)
+    assert compare(bare, judged)
+    assert not compare(bare, report({"a": (observed(), "crash")}))
+
+
+def test_forgetting_the_evaluators_clears_no_gate():
+    bare, judged = report({"a": observed()}), report({"a": observed("pass")})
+    assert compare(judged, bare).problems == ("nothing passed in the candidate",)
+    assert check([judged, bare]).tally == Tally(passed=1, unverified=1)
+
+
+@pytest.mark.parametrize("before", [{}, {"elsewhere": observed("pass")}, {"a": [*observed(), revised("pass")]}])
+def test_with_nothing_to_compare_everything_must_pass(before):
+    assert compare(report(before), report({"a": observed("pass"), "b": observed("pass")}))
+    failing = compare(report(before), report({"a": observed("pass"), "b": observed("fail")}))
+    assert failing.problems == ("no case could be compared with the baseline, and not all pass",)
+
+
+def test_a_new_scenario_may_fail_beside_one_that_was_compared():
+    assert compare(report({"a": "pass"}), report({"a": "pass", "b": "fail"}))
 
 
 def test_crashes_and_errors_stay_in_the_denominator():

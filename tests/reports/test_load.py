@@ -20,6 +20,12 @@ async def test_a_directory_gives_its_reports_in_order_of_name(tmp_path):
     assert load(tmp_path) == await aload(str(tmp_path)) == batches
 
 
+def test_a_batch_whose_id_starts_with_a_dot_counts_and_a_hidden_copy_does_not(tmp_path):
+    path = FileSink(tmp_path).write_report(batch := report(id=".shard"))
+    (tmp_path / ".backup.json").write_bytes(path.read_bytes())
+    assert load(tmp_path) == [batch]
+
+
 def test_one_bad_file_fails_the_directory_and_is_named(tmp_path):
     FileSink(tmp_path).write_report(report())
     (tmp_path / "z\x1b.json").write_text("{\n oops")

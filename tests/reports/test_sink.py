@@ -78,6 +78,12 @@ def test_the_directory_must_exist_unless_it_may_be_made(tmp_path):
             FileSink(path, create=create)
 
 
+@pytest.mark.parametrize("path", ["", "a\0b"])
+def test_an_unset_variable_is_not_the_working_directory(path):
+    with pytest.raises(DirectoryError, match="empty or holds a NUL"):
+        FileSink(path)
+
+
 def test_a_relative_directory_does_not_move_with_the_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sink = FileSink("reports", create=True)

@@ -30,8 +30,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes standard output again at exit, which would print a traceback after `| head`.
+    except OSError as error:
+        # Commands turn every other OSError into their own, so this is standard output's. Python flushes it again at
+        # exit, which would print a traceback after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
+        if isinstance(error, BrokenPipeError):
+            return PIPE_CLOSED
+        print(f"tidegate: cannot write the output: {error.strerror}; check where it is redirected", file=sys.stderr)
+        return BAD_INPUT
     return code

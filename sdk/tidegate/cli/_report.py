@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_rate,
         default=0.0,
         metavar="RATE",
-        help="how far a case's pass rate may fall, or its crash rate rise, as 0.1 or 10%% (default: 0)",
+        help="the share of a case's trials that may get worse, as 0.1 or 10%% (default: 0)",
     )
     diff.add_argument("--strict", action="store_true", help="also fail on a removed case or an incompatible revision")
 

@@ -1,7 +1,7 @@
 """Reports that say how an agent did and hold nothing that was said: the `report/v1` format, and gates on it."""
 
 from tidegate.reports._assessment import Assessment, Finding, Measurement, Reference
-from tidegate.reports._compare import Case, Change, Comparison, MeasurementChange, compare
+from tidegate.reports._compare import Case, Change, Comparison, compare
 from tidegate.reports._decode import decode
 from tidegate.reports._encode import encode
 from tidegate.reports._enums import Severity, Status, StructuredReason, TargetErrorClass, Unit
@@ -11,7 +11,6 @@ from tidegate.reports._errors import (
     EncodeError,
     InvalidReportError,
     InvalidReportIDError,
-    MalformedReason,
     MalformedReportError,
     NonFiniteValueError,
     PathEscapeError,
@@ -35,10 +34,9 @@ from tidegate.reports._evidence import (
 from tidegate.reports._gate import Gate, check
 from tidegate.reports._limits import MAX_REPORT_BYTES
 from tidegate.reports._load import aload, load
-from tidegate.reports._report import EvaluatorRevision, Provenance, Report, StatusCount, Summary
+from tidegate.reports._report import Report
 from tidegate.reports._sample import Sample
 from tidegate.reports._sink import FileSink, Sink
-from tidegate.reports._tally import Tally
 from tidegate.reports._time import Timestamp
 
 __all__ = [
@@ -51,7 +49,6 @@ __all__ = [
     "DiagnosticEvidence",
     "DirectoryError",
     "EncodeError",
-    "EvaluatorRevision",
     "Evidence",
     "ExcerptEvidence",
     "FileSink",
@@ -59,14 +56,11 @@ __all__ = [
     "Gate",
     "InvalidReportError",
     "InvalidReportIDError",
-    "MalformedReason",
     "MalformedReportError",
     "Measurement",
-    "MeasurementChange",
     "MessageIndexEvidence",
     "NonFiniteValueError",
     "PathEscapeError",
-    "Provenance",
     "ReadError",
     "Reference",
     "Report",
@@ -76,12 +70,9 @@ __all__ = [
     "Severity",
     "Sink",
     "Status",
-    "StatusCount",
     "StructuredErrorEvidence",
     "StructuredOutputEvidence",
     "StructuredReason",
-    "Summary",
-    "Tally",
     "TargetErrorClass",
     "Timestamp",
     "TimingEvidence",

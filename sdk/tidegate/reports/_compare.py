@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from enum import StrEnum
 from fractions import Fraction
+from typing import NamedTuple, Self
 
 from pydantic import Field
 
@@ -12,7 +13,7 @@ from tidegate._model import Model
 from tidegate.reports._enums import Unit
 from tidegate.reports._gate import Verdict, check_share
 from tidegate.reports._report import Report
-from tidegate.reports._tally import Tally, Trials, group_trials, samples_of
+from tidegate.reports._tally import BUILT_IN, Tally, Trials, group_trials, samples_of
 
 
 class Change(StrEnum):
@@ -25,6 +26,10 @@ class Change(StrEnum):
     ADDED = "added"
     FIXED = "fixed"
     UNCHANGED = "unchanged"
+
+
+UNJUDGED = frozenset({Change.INCOMPATIBLE_REVISION, Change.REMOVED})
+"""The baseline's cases that could hide a regression. They hold back a strict gate."""
 
 
 class MeasurementChange(Model):
@@ -74,9 +79,11 @@ def compare(
 ) -> Comparison:
     """What changed between two runs, each a report or its batches.
 
-    A case regresses when its pass rate falls, or its crash rate rises, by more than `tolerance` (0 to 1). The
-    candidate clears the gate if nothing regressed and at least one assessment passed. With `strict`, a case that
-    was removed or judged by another revision also holds it back. Measurements never do.
+    A case regresses when the share of its trials that pass falls, or the share that do not pass or that crash rises,
+    by more than `tolerance` (0 to 1). The candidate clears the gate if nothing regressed and something passed; where
+    no case can be compared, everything must pass. `tidegate.run` counts towards that only if neither run has another
+    evaluator. With `strict`, a case that was removed or judged by another revision also holds the gate back.
+    Measurements never do.
     """
     check_share(tolerance, "the tolerance")
     old, new = samples_of(baseline), samples_of(candidate)
@@ -106,35 +113,34 @@ def _case(scenario_id: str, evaluator: str, old: Trials | None, new: Trials | No
 def _change(before: Tally | None, after: Tally | None, tolerance: Fraction, *, revised: bool) -> Change:
     if after is None:
         return Change.REMOVED
+    old, new = _Shares.of(before or Tally()), _Shares.of(after)
     # A crash is the agent's doing, so it counts whatever became of the scenario or the evaluator.
-    if after.crashed and _crash_rate(after) - _crash_rate(before or Tally()) > tolerance:
+    if new.crashed - old.crashed > tolerance:
         return Change.REGRESSED
     if before is None:
         return Change.ADDED
     if revised:
         return Change.INCOMPATIBLE_REVISION
-    if not (before.counted and after.counted):
-        return _change_with_skips(before, after)
-    if before.passed == before.counted and after.passed == after.counted:
-        return Change.UNCHANGED
-    if Fraction(before.passed, before.counted) - Fraction(after.passed, after.counted) > tolerance:
+    if max(old.passed - new.passed, new.failing - old.failing) > tolerance:
         return Change.REGRESSED
-    if after.passed == after.counted:
-        return Change.FIXED
-    return Change.UNCHANGED if before.passed == before.counted else Change.STILL_FAILING
+    if not old.failing:
+        return Change.ADDED if after.counted and not before.counted else Change.UNCHANGED
+    if new.failing:
+        return Change.STILL_FAILING
+    return Change.FIXED if new.passed > old.passed else Change.REMOVED
 
 
-def _change_with_skips(before: Tally, after: Tally) -> Change:
-    """Every trial of at least one run was skipped. Skipping neither keeps a pass nor fixes a failure."""
-    if before.counted:
-        return Change.REGRESSED if before.passed else Change.REMOVED
-    if after.counted:
-        return Change.ADDED if after.passed == after.counted else Change.REGRESSED
-    return Change.UNCHANGED
+class _Shares(NamedTuple):
+    """Of all trials, the skipped ones too, so that skipping neither keeps a pass nor fixes a failure."""
 
+    passed: Fraction
+    failing: Fraction
+    crashed: Fraction
 
-def _crash_rate(tally: Tally) -> Fraction:
-    return Fraction(tally.crashed, tally.counted + tally.skipped or 1)
+    @classmethod
+    def of(cls, tally: Tally) -> Self:
+        trials = tally.counted + tally.skipped or 1
+        return cls(*(Fraction(count, trials) for count in (tally.passed, tally.counted - tally.passed, tally.crashed)))
 
 
 def _measurement_changes(old: Trials, new: Trials) -> tuple[MeasurementChange, ...]:
@@ -168,6 +174,12 @@ def _problems(cases: list[Case], strict: bool) -> tuple[str, ...]:
         for change, wording in barred.items()
         if counts[change]
     ]
-    if not any(case.after and case.after.passed for case in cases):
+    verdicts = [case for case in cases if case.evaluator != BUILT_IN] or cases
+    judged = [(case.change, case.after) for case in verdicts if case.after and case.after.counted]
+    if not any(tally.passed for _, tally in judged):
         problems.append("nothing passed in the candidate")
+    elif all(change in {*UNJUDGED, Change.ADDED} for change, _ in judged) and any(
+        tally.pass_rate < 1 for _, tally in judged
+    ):
+        problems.append("no case could be compared with the baseline, and not all pass")
     return tuple(problems)

@@ -34,13 +34,15 @@ _REASONS = {
 }
 
 
-def decode(data: bytes) -> Report:
+def decode(data: bytes | str) -> Report:
     """The report in a `report/v1` document, which may be indented or have its keys in any order.
 
     Checks, in order: size (`ReportTooLargeError`), UTF-8 and JSON (`MalformedReportError`), the version
     (`UnknownVersionError`), keys and types (`MalformedReportError`), then the rules for each assessment and for the
     whole (`InvalidReportError`). No other error escapes, and none repeats the input.
     """
+    if isinstance(data, str):
+        data = data[: MAX_REPORT_BYTES + 1].encode(errors="surrogatepass")
     if len(data) > MAX_REPORT_BYTES:
         raise ReportTooLargeError(len(data), MAX_REPORT_BYTES)
     data = bytes(data)

@@ -20,6 +20,7 @@ from tidegate.reports._limits import MAX_REPORT_BYTES, VERSION
 from tidegate.reports._report import Provenance, Report, Summary
 from tidegate.reports._report_rules import check_report
 from tidegate.reports._sample import Sample
+from tidegate.reports._time import as_timestamp
 from tidegate.reports._wire import PAYLOAD_KEYS
 
 _Object = dict[str, Any]
@@ -69,8 +70,8 @@ def _document(report: Report) -> bytes:
         "id": report.id,
         "suite": report.suite,
         "target": report.target,
-        "started_at": str(report.started_at),
-        "ended_at": str(report.ended_at),
+        "started_at": str(as_timestamp(report.started_at)),
+        "ended_at": str(as_timestamp(report.ended_at)),
         "samples": samples,
         "summary": _summary(report.summary),
         "provenance": _provenance(report.provenance),

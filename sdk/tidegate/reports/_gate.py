@@ -29,9 +29,10 @@ class Gate(Verdict):
 def check(reports: Report | Iterable[Report], *, min_pass_rate: float = 1.0, min_samples: int = 1) -> Gate:
     """Whether enough of a run's samples pass.
 
-    A sample passes when an evaluator passed it and the rest did too, or skipped it. Crashes, evaluators' errors and
-    unverified samples stay in the denominator, and a run with no passes never clears the gate. `min_samples` is
-    for noticing that a shard's batches are missing; skipped samples do not count towards it.
+    A sample passes when an evaluator passed it and the rest did too, or skipped it. A pass of `tidegate.run` counts
+    only in a run that has no other evaluator. Crashes, evaluators' errors and unverified samples stay in the
+    denominator, and a run with no passes never clears the gate. `min_samples` is for noticing that a shard's batches
+    are missing; skipped samples do not count towards it.
     """
     check_share(min_pass_rate, "the minimum pass rate")
     if min_samples < 1:

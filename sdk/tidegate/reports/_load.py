@@ -13,8 +13,9 @@ from tidegate.reports._report import Report
 def load(path: str | os.PathLike[str]) -> list[Report]:
     """The report in a file, or those in a directory's `*.json` files in order of name.
 
-    Hidden files and subdirectories are passed over. One bad file fails the whole call, so that a gate never judges
-    part of a run: the error is one of `decode`'s or a `ReadError`, with the file as its `path`.
+    Subdirectories are passed over, as are hidden files other than reports whose own id starts with a dot. One bad
+    file fails the whole call, so that a gate never judges part of a run: the error is one of `decode`'s or a
+    `ReadError`, with the file as its `path`.
     """
     current = Path(path)
     try:
@@ -39,12 +40,22 @@ async def aload(path: str | os.PathLike[str]) -> list[Report]:
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    named = (file for file in path.iterdir() if file.suffix.lower() == ".json" and not file.name.startswith("."))
+    named = (file for file in path.iterdir() if file.suffix.lower() == ".json" and not _is_stray(file))
     # A dangling link is kept so that it is reported, and a pipe is not, since opening it would wait for ever.
     files = sorted(file for file in named if file.is_file() or not file.exists())
     if not files:
         raise ReadError("holds no *.json report; give the directory that the reports were written to")
     return files
+
+
+def _is_stray(file: Path) -> bool:
+    """Whether a hidden file is an editor's or the system's, and not one that `FileSink` named after its id."""
+    if not file.name.startswith("."):
+        return False
+    try:
+        return not file.is_file() or decode(_read(file)).id != file.stem
+    except (OSError, ReportError):
+        return True
 
 
 def _read(path: Path) -> bytes:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from tidegate._errors import ConfigurationError
 from tidegate.reports._enums import Status
 from tidegate.reports._errors import InvalidReportError
 from tidegate.reports._field_rules import check_count, check_name, check_text, not_one_of
 from tidegate.reports._limits import MAX_REPORT_ID_BYTES
-from tidegate.reports._time import Timestamp
+from tidegate.reports._time import as_timestamp
 
 if TYPE_CHECKING:
     from tidegate.reports._report import Report
@@ -45,9 +46,10 @@ def _check_heading(report: Report) -> None:
     check_name(report.id, "the id", MAX_REPORT_ID_BYTES)
     check_name(report.suite, "the suite")
     check_text(report.target, "the target")
-    start, end = report.started_at, report.ended_at
-    if not (isinstance(start, Timestamp) and isinstance(end, Timestamp)):
-        raise InvalidReportError("the start and the end must be Timestamps")
+    try:
+        start, end = as_timestamp(report.started_at), as_timestamp(report.ended_at)
+    except ConfigurationError:
+        raise InvalidReportError("a time must be a Timestamp, an aware datetime or an RFC 3339 string") from None
     if start.is_set and end.is_set and end.unix_nanos < start.unix_nanos:
         raise InvalidReportError("a report must not end before it starts")
 

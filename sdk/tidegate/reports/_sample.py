@@ -24,19 +24,23 @@ def _as_error(value: object) -> BaseException:
     raise not_one_of("a target error", TargetErrorClass)
 
 
-def _classify(value: object) -> TargetErrorClass:
+def classify_error(value: object) -> TargetErrorClass:
+    """The class of an agent's exception, from its type alone."""
     error = _as_error(value)
     if isinstance(error, DecodedTargetError):
         return error.error_class
-    if isinstance(error, TimeoutError):
+    if isinstance(error, _CANCELLATIONS):
+        return TargetErrorClass.CANCELLED
+    # The timeouts of httpx, requests, LangGraph and the providers' clients do not derive from TimeoutError.
+    if any("Timeout" in base.__name__ or base.__name__ == "DeadlineExceeded" for base in type(error).__mro__):
         return TargetErrorClass.TIMEOUT
-    return TargetErrorClass.CANCELLED if isinstance(error, _CANCELLATIONS) else TargetErrorClass.FAILED
+    return TargetErrorClass.FAILED
 
 
 _TargetError = Annotated[
     BaseException | TargetErrorClass,
     PlainValidator(_as_error, json_schema_input_type=TargetErrorClass),
-    PlainSerializer(_classify),
+    PlainSerializer(classify_error),
 ]
 
 
@@ -54,5 +58,5 @@ class Sample(Model):
 
     @property
     def target_error_class(self) -> TargetErrorClass | None:
-        """As given, or `timeout` for a `TimeoutError`, `cancelled` for a cancellation or Ctrl-C, else `failed`."""
-        return None if self.target_error is None else _classify(self.target_error)
+        """As given, or `timeout` for any client's timeout, `cancelled` for a cancellation or Ctrl-C, else `failed`."""
+        return None if self.target_error is None else classify_error(self.target_error)

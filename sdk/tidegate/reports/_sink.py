@@ -33,8 +33,8 @@ class FileSink:
 
     def __init__(self, directory: str | os.PathLike[str], *, create: bool = False) -> None:
         self._directory = Path(directory).absolute()
-        if "\0" in str(directory):
-            raise DirectoryError("cannot open the report directory: its path holds a NUL")
+        if not (name := os.fspath(directory)) or "\0" in name:
+            raise DirectoryError("cannot open the report directory: its path is empty or holds a NUL")
         self._resolved = Path(os.path.realpath(directory))
         self._create = create
         with contextlib.ExitStack() as cleanup:

@@ -1,7 +1,7 @@
 """Counts outcomes across the batches of a run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tidegate._errors import ConfigurationError
@@ -10,6 +10,9 @@ from tidegate.reports._assessment import Assessment
 from tidegate.reports._enums import Status, TargetErrorClass
 from tidegate.reports._report import Report
 from tidegate.reports._sample import Sample
+
+BUILT_IN = "tidegate.run"
+"""It passes whatever did not crash, so its passes count only where there is no other evaluator."""
 
 _WORST_FIRST = (Status.FAIL, Status.ERROR, Status.UNVERIFIED, Status.PASS, Status.SKIPPED)
 
@@ -28,7 +31,7 @@ class Tally(Model):
 
     @property
     def counted(self) -> int:
-        """The denominator of every rate: all trials but the skipped ones. Errors and crashes stay in it."""
+        """The denominator of the pass rate: all trials but the skipped ones. Errors and crashes stay in it."""
         return self.passed + self.failed + self.unverified + self.errors + self.crashed
 
     @property
@@ -65,12 +68,14 @@ def samples_of(reports: Report | Iterable[Report]) -> list[Sample]:
     return [sample for batch in batches for sample in batch.samples]
 
 
-def tally_samples(samples: Iterable[Sample]) -> Tally:
-    """Count each sample once, under the worst of its assessments. One with none is unverified."""
+def tally_samples(samples: Sequence[Sample]) -> Tally:
+    """Count each sample once, under the worst of its verdicts. One with none is unverified."""
+    judged = any(assessment.evaluator != BUILT_IN for sample in samples for assessment in sample.assessments)
+    no_verdict = (BUILT_IN, Status.PASS) if judged else None
     statuses, crashed = [], 0
     for sample in samples:
         if sample.target_error is None:
-            found = (assessment.status for assessment in sample.assessments)
+            found = (each.status for each in sample.assessments if (each.evaluator, each.status) != no_verdict)
             statuses.append(min(found, key=_WORST_FIRST.index, default=Status.UNVERIFIED))
         else:
             crashed += 1

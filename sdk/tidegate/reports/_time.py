@@ -92,13 +92,14 @@ class Timestamp:
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
         return core_schema.no_info_plain_validator_function(
-            _coerce,
+            as_timestamp,
             json_schema_input_schema=core_schema.str_schema(),
             serialization=core_schema.plain_serializer_function_ser_schema(str, return_schema=core_schema.str_schema()),
         )
 
 
-def _coerce(value: object) -> Timestamp:
+def as_timestamp(value: object) -> Timestamp:
+    """Whatever a time field accepts. `model_copy` stores it unconverted, so `encode` converts too."""
     if isinstance(value, Timestamp):
         return value
     if isinstance(value, datetime):

@@ -10,9 +10,10 @@ from tidegate.cli._views.figures import Run
 from tidegate.cli._views.listing import count_cases, listed, merged_rows
 from tidegate.cli._views.page import Cell, Page, Result, Table, Tone, identifier
 from tidegate.cli._views.totals import adapters_diff_table, before_and_after, is_adapter_count, tiles
-from tidegate.cli._views.wording import NOTHING, outcome, pass_rate, quantity, rate_shift
-from tidegate.reports import Case, Change, MeasurementChange, Report, Tally, compare
-from tidegate.reports._compare import mean
+from tidegate.cli._views.wording import NOTHING, outcome, pass_rate, plural, quantity, rate_shift
+from tidegate.reports import Case, Change, Report, compare
+from tidegate.reports._compare import UNJUDGED, MeasurementChange, mean
+from tidegate.reports._tally import Tally
 
 _TONES: dict[Change, Tone] = {
     Change.REGRESSED: "bad",
@@ -22,7 +23,6 @@ _TONES: dict[Change, Tone] = {
     Change.ADDED: "",
     Change.FIXED: "good",
 }
-_NOT_COMPARED = {Change.ADDED, Change.REMOVED, Change.INCOMPATIBLE_REVISION}
 _MOST_MEASUREMENTS = 2
 # Few enough rows of the lesser tables that they do not push the regressions off the screen.
 _BRIEF = 5
@@ -36,13 +36,16 @@ def diff_page(baseline: Sequence[Report], candidate: Sequence[Report], tolerance
     notes = [
         Cell(", ".join(f"{count:,} {_words(change)}" for change, count in counts.items()) or "There are no cases.")
     ]
-    if counts and counts.keys() <= _NOT_COMPARED:
-        notes.append(Cell("No case could be compared: check that these are runs of the same suite.", "warn"))
+    notes += before.warnings() or after.warnings()
+    headline = "PASSED: nothing regressed" if comparison else f"FAILED: {'; '.join(comparison.problems)}"
+    if comparison and (unjudged := sum(counts[change] for change in UNJUDGED)):
+        headline += f", but {plural(unjudged, 'case')} could not be compared"
+        notes.append(Cell("With --strict, a removed case or an incompatible revision fails the gate.", "warn"))
     evaluators_of = Counter(case.scenario_id for case in cases)
     return Page(
         title="Eval comparison",
         cleared=bool(comparison),
-        headline="PASSED: nothing regressed" if comparison else f"FAILED: {'; '.join(comparison.problems)}",
+        headline=headline,
         notes=notes,
         facts=[("Baseline", _describe(before)), ("Candidate", _describe(after))],
         tiles=tiles(after, before),
@@ -139,7 +142,7 @@ def _result(case: Case, strict: bool) -> Result:
     if (why := _why(case)) is not NOTHING:
         message += f" ({why.text})"
     names = identifier(case.evaluator).text, identifier(case.scenario_id).text
-    unjudged = case.change in {Change.REMOVED, Change.INCOMPATIBLE_REVISION}
+    unjudged = case.change in UNJUDGED
     if case.change is Change.REGRESSED or (strict and unjudged):
         return Result(*names, "failure", message)
     passing = case.after is not None and case.after.pass_rate == 1 and not unjudged

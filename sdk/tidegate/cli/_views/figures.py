@@ -9,10 +9,9 @@ from typing import TypeVar
 from tidegate.cli._views.page import Cell, identifier
 from tidegate.cli._views.wording import plural
 from tidegate.reports import Report, Sample, TimingEvidence, Unit, UsageEvidence
-from tidegate.reports._tally import Trials, group_trials, samples_of, tally_samples
+from tidegate.reports._tally import BUILT_IN, Trials, group_trials, samples_of, tally_samples
 
 _Kind = TypeVar("_Kind")
-BUILT_IN = "tidegate.run"
 _MOST_NAMES = 4
 
 
@@ -72,6 +71,12 @@ class Run:
         """The suites or the targets of the batches."""
         names = sorted({getattr(batch, field) for batch in self.batches} - {""})
         return identifier(*names[:_MOST_NAMES], *["..."] * (len(names) > _MOST_NAMES)) if names else Cell(f"no {field}")
+
+    def warnings(self) -> list[Cell]:
+        """Batches left over from an earlier run would count as part of this one."""
+        if all(len({getattr(batch, field) for batch in self.batches} - {""}) <= 1 for field in ("suite", "target")):
+            return []
+        return [Cell("The batches name several suites or targets: keep one run to a directory.", "warn")]
 
     def size(self) -> str:
         """Such as `40 samples of 8 scenarios in 2 batches`."""

@@ -13,15 +13,19 @@ _MOST_NAMED = 2
 
 
 def merged_rows(entries: Iterable[Entry], evaluators_of: Counter[str]) -> list[list[Cell]]:
-    """One row for the evaluators of a scenario that have the same story, as they all do after a crash."""
-    stories = defaultdict(list)
+    """A scenario's rows together, with one for all its evaluators that have the same story, as after a crash."""
+    scenarios: defaultdict[str, defaultdict[tuple[Cell, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
     for scenario, evaluator, cells in entries:
-        stories[scenario, cells].append(evaluator)
-    rows = []
-    for (scenario, cells), names in stories.items():
-        everyone = len(names) == evaluators_of[scenario] > _MOST_NAMED
-        rows.append([identifier(scenario), Cell(f"all {len(names)}", "muted") if everyone else listed(names), *cells])
-    return rows
+        scenarios[scenario][cells].append(evaluator)
+    return [
+        [identifier(scenario), _evaluators(names, evaluators_of[scenario]), *cells]
+        for scenario, stories in scenarios.items()
+        for cells, names in stories.items()
+    ]
+
+
+def _evaluators(names: Sequence[str], total: int) -> Cell:
+    return Cell(f"all {total} evaluators", "muted") if len(names) == total > _MOST_NAMED else listed(names)
 
 
 def count_cases(entries: Sequence[Entry]) -> str:

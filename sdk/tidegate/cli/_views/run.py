@@ -7,11 +7,11 @@ from tidegate.cli._views.charts import charts
 from tidegate.cli._views.figures import Run, evidence_of, percentile
 from tidegate.cli._views.listing import count_cases, listed, merged_rows
 from tidegate.cli._views.page import Cell, Page, Result, Table, identifier
-from tidegate.cli._views.totals import adapters_table, tiles
+from tidegate.cli._views.totals import adapters_table, is_adapter_count, tiles
 from tidegate.cli._views.wording import NOTHING, outcome, outcomes, pass_rate, plural, quantity
-from tidegate.reports import Gate, Report, Severity, Tally, ToolOperationEvidence, Unit
+from tidegate.reports import Gate, Report, Severity, ToolOperationEvidence, Unit
 from tidegate.reports._compare import mean
-from tidegate.reports._tally import Trials
+from tidegate.reports._tally import Tally, Trials
 
 
 def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
@@ -19,6 +19,8 @@ def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
     run = Run(batches)
     tallies = {key: trials.tally() for key, trials in run.cases.items()}
     headline = f"{run.tally.passed:,} of {plural(run.tally.counted, 'sample')} passed"
+    if run.tally.skipped:
+        headline += f", and {run.tally.skipped:,} more skipped"
     if gate is not None:
         headline = f"PASSED: {headline}" if gate else f"FAILED: {'; '.join(gate.problems)}"
     facts = [("Suite", [run.names("suite")]), ("Target", [run.names("target")]), ("Size", [Cell(run.size())])]
@@ -30,7 +32,7 @@ def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
         title="Eval report",
         cleared=None if gate is None else bool(gate),
         headline=headline,
-        notes=[Cell(counts or "There are no samples.", bar=pass_rate(run.tally).bar)],
+        notes=[Cell(counts or "There are no samples.", bar=pass_rate(run.tally).bar), *run.warnings()],
         facts=facts,
         tiles=tiles(run),
         tables=[
@@ -109,6 +111,8 @@ def _tools(run: Run) -> Table:
 def _measurements(run: Run) -> Table:
     rows = []
     for (evaluator, name, unit), series in run.measurements.items():
+        if is_adapter_count(evaluator, name):
+            continue
         values = sorted(series.values)
         figures = (mean(values), percentile(values, 0.5), percentile(values, 0.95), values[-1])
         rows.append([identifier(evaluator), identifier(name), *(Cell(quantity(each, unit)) for each in figures)])

@@ -1,10 +1,11 @@
 """The headline figures, and what the adapters saved or withheld, for one run or for two."""
 
-from tidegate.cli._views.figures import BUILT_IN, Run, Series, percentile
+from tidegate.cli._views.figures import Run, Series, percentile
 from tidegate.cli._views.page import Cell, Table, Tile
 from tidegate.cli._views.wording import NOTHING, pass_rate, plural, quantity, rate_shift, shift
 from tidegate.reports import Unit
 from tidegate.reports._compare import mean
+from tidegate.reports._tally import BUILT_IN
 
 _ADAPTER_COUNTS = [
     ("Tool output cut", "bytes_cut", Unit.BYTE),
@@ -69,9 +70,12 @@ def before_and_after(before: float | None, after: float | None, unit: Unit) -> l
 
 
 def _values(run: Run, name: str, unit: Unit) -> list[float]:
-    """One value for each sample that did not crash. An adapter with nothing to do may have left no count."""
+    """One value for each sample that did not crash. An idle adapter leaves no count, but absent tokens are unknown."""
     series = run.built_in(name, unit)
-    return series.values + [0.0] * (len(run.samples) - run.tally.crashed - len(series.points)) if series else []
+    if not series and (unit is Unit.TOKEN or BUILT_IN not in run.evaluators):
+        return []
+    values = series.values if series else []
+    return values + [0.0] * (len(run.samples) - run.tally.crashed - len(values))
 
 
 def _median(label: str, series: Series, earlier: Series | None) -> Tile:

@@ -3,8 +3,9 @@
 import math
 
 from tidegate.cli._views.page import Cell, Tone
-from tidegate.reports import Tally, Unit
+from tidegate.reports import Unit
 from tidegate.reports._gate import percent
+from tidegate.reports._tally import Tally
 
 NOTHING = Cell("-", "muted")
 _SCALES = {
