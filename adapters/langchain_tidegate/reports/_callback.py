@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import time
 import weakref
 from concurrent.futures import Future
@@ -10,11 +11,13 @@ from functools import partial
 from typing import Self
 
 from langchain_tidegate.reports._observe import observe
+from langchain_tidegate.reports._open_runs import SCENARIO_KEY
 from langchain_tidegate.reports._trace import Trace
-from langchain_tidegate.reports._tracker import SCENARIO_KEY, RunTracker
+from langchain_tidegate.reports._tracker import RunTracker
 from tidegate.evals import Observation, Scenario
 from tidegate.evals._arguments import MAX_NAME_BYTES, checked_count, is_name
-from tidegate.evals._assessor import Assessor, Evaluators
+from tidegate.evals._assessor import Assessor
+from tidegate.evals._panel import DEFAULT_TIMEOUT, Evaluators, Panel
 from tidegate.evals._recorder import Recorder, Run
 from tidegate.reports import Sink, TargetErrorClass
 
@@ -34,6 +37,7 @@ class EvalReportCallback(RunTracker):
         suite: The name and revision of the scenarios or the traffic, such as "support@1".
         target: The name and revision of the agent.
         evaluators: Functions and `Evaluator`s, which run after the built-in `tidegate.run`.
+        evaluator_timeout: Seconds that an evaluator has for one run before its status is `error`. None is no limit.
         batch_size: How many samples make a report.
         hash_key: A secret. With it, tool evidence holds an HMAC of the arguments; without it, no hash.
         max_pending: How many runs may wait for the evaluators, and how many samples for a sink that fails. Past
@@ -48,15 +52,18 @@ class EvalReportCallback(RunTracker):
         suite: str,
         target: str,
         evaluators: Evaluators = (),
+        evaluator_timeout: float | None = DEFAULT_TIMEOUT,
         batch_size: int = 100,
         hash_key: bytes | str | None = None,
         max_pending: int = 10_000,
         max_open_runs: int = 4096,
     ) -> None:
         super().__init__(checked_count(max_open_runs, "max_open_runs"))
-        assessor = Assessor(suite=suite, target=target, evaluators=evaluators, hash_key=hash_key)
+        panel = Panel(evaluators, evaluator_timeout)
+        assessor = Assessor(suite=suite, target=target, panel=panel, hash_key=hash_key)
         self._recorder = Recorder(sink, assessor, batch_size=batch_size, max_pending=max_pending)
-        self._has_evaluators = bool(assessor.evaluators)
+        self._has_evaluators = bool(panel)
+        self._pid = os.getpid()
         self._warned_of_scenario = False
         weakref.finalize(self, self._recorder.release)
 
@@ -98,8 +105,13 @@ class EvalReportCallback(RunTracker):
         self._abandon(*self._open)
         return self._recorder.flush(stop=True)
 
-    def _started(self) -> None:
+    def _admit(self) -> bool:
+        if self._recorder.is_caller():
+            return False  # A judge whose model has this handler would otherwise judge its own calls for ever.
+        if self._pid != os.getpid():  # Runs that were open at the fork are the parent's to report.
+            self._pid, self._open, self._spans = os.getpid(), {}, {}
         self._recorder.start()
+        return True
 
     def _finished(self, trace: Trace) -> None:
         scenario_id = self._scenario_id(trace.scenario)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 
 from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, field_of, first_message
@@ -29,12 +30,16 @@ def observe(trace: Trace, scenario: Scenario, *, conversation: bool = True) -> O
         structured=_state_field(output, "structured_response"),
         messages=messages,
         model_calls=tuple([_model_call(model) for model in trace.models]),
-        tool_calls=tuple([_tool_call(use) for use in trace.tools if use.ran or use.reply is not None]),
-        documents=tuple([{"id": d.id, "text": d.page_content, "metadata": d.metadata} for d in trace.documents]),
+        tool_calls=tuple([_tool_call(use, trace) for use in trace.tools if _happened(use)]),
+        documents=tuple([_document(each) for found in trace.documents.values() for each in found]),
         duration=trace.duration,
         interrupts=len(trace.interrupts),
         counts=counts,
     )
+
+
+def _document(document: Document) -> dict[str, Any]:
+    return {"id": document.id, "text": document.page_content, "metadata": document.metadata}
 
 
 def _state_field(state: Any, name: str) -> Any:
@@ -117,18 +122,36 @@ def _usage(model: ModelUse) -> TokenUsage | None:
     return None
 
 
-def _tool_call(use: ToolUse) -> ToolCall:
+def _happened(use: ToolUse) -> bool:
+    return use.ran or (use.reply is not None and not use.is_output)
+
+
+def _tool_call(use: ToolUse, trace: Trace) -> ToolCall:
     message = use.output if use.reply is None else use.reply
-    is_message = field_of(message, "tool_call_id") is not None
-    is_error = use.raised or (is_message and field_of(message, "status") == "error")
+    call_id = field_of(message, "tool_call_id")
+    is_error = use.raised or (call_id is not None and field_of(message, "status") == "error")
+    name, arguments = use.name, use.arguments
+    if not use.ran and use.asked_by is None and (request := _request(call_id, trace.output)):
+        name, arguments = request["name"], request["args"]
+    models = trace.models if use.asked_by is None else [use.asked_by]
     return ToolCall(
-        name=use.name,
-        arguments=use.arguments,
-        result=_text(field_of(message, "content")) if is_message else "" if message is None else str(message),
+        name=name,
+        arguments=arguments,
+        result=_text(field_of(message, "content")) if call_id is not None else "" if message is None else str(message),
         is_error=is_error,
         refused=is_error and not use.ran,
-        registered=use.ran or (use.asked_by is not None and use.name in _tool_names(use.asked_by.tools)),
+        registered=use.ran or any(name in _tool_names(model.tools) for model in models),
     )
+
+
+def _request(call_id: object, output: Any) -> Any:
+    """The call with this id in the conversation that the run returned, or None."""
+    messages = _state_field(output, "messages")
+    for message in reversed(messages) if isinstance(messages, list) else ():
+        for call in field_of(message, "tool_calls") or ():
+            if call.get("id") == call_id and "args" in call:
+                return call
+    return None
 
 
 def _tool_names(tools: Any) -> Iterator[object]:

@@ -10,8 +10,9 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.pregel import Pregel
 
 from langchain_tidegate.reports._observe import observe
+from langchain_tidegate.reports._open_runs import SCENARIO_KEY, Span
 from langchain_tidegate.reports._trace import Trace
-from langchain_tidegate.reports._tracker import SCENARIO_KEY, RunTracker
+from langchain_tidegate.reports._tracker import RunTracker
 from tidegate import ConfigurationError
 from tidegate.evals import Observation, Scenario
 from tidegate.reports import DecodedTargetError, TargetErrorClass
@@ -92,11 +93,11 @@ class _TrialTracker(RunTracker):
                 pass  # Its text may quote the run.
         raise DecodedTargetError(TargetErrorClass.INVALID_OBSERVATION)
 
-    def _enter(self, run_id: int, parent_id: UUID | None, inputs: Any, details: dict[str, Any]) -> Any:
+    def _enter(self, run_id: UUID, inputs: Any, details: dict[str, Any]) -> Span | None:
         # A thread cannot be killed, but each step of the agent begins by coming through here.
         if self._stop is not None and self._stop.is_set():
             raise _Stopped
-        return super()._enter(run_id, parent_id, inputs, details)
+        return super()._enter(run_id, inputs, details)
 
     def _finished(self, trace: Trace) -> None:
         self._trace = trace

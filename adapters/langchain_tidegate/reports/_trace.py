@@ -1,8 +1,10 @@
 """What is noted about a root run while it goes on. It holds references and does no work, for it runs inline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
+from uuid import UUID
 
 from langchain_core.outputs import LLMResult
 from langgraph.types import Command
@@ -13,7 +15,7 @@ from tidegate.reports import TargetErrorClass
 @dataclass(slots=True, repr=False, eq=False)
 class ModelUse:
     name: str
-    agent_node: int | None
+    agent_node: UUID | None
     """The run of `create_agent`'s model node, if the call was made there."""
     tools: Any
     """The schemas of the tools that it was offered."""
@@ -21,6 +23,8 @@ class ModelUse:
     started: float = field(default_factory=perf_counter)
     duration: float = 0.0
     result: LLMResult | None = None
+    finished: bool = False
+    """Whether it answered or failed, rather than being left in mid-stream."""
 
 
 @dataclass(slots=True, repr=False, eq=False)
@@ -28,42 +32,47 @@ class ToolUse:
     name: str
     arguments: Any
     asked_by: ModelUse | None = None
+    """None for a call from code, a retry, and a call that was asked for before the run resumed."""
     ran: bool = False
     raised: bool = False
     output: Any = None
     reply: Any = None
     """The message that answered the call in the graph's state, after middleware had its say."""
+    is_output: bool = False
+    """Whether the model's own node answered it. That is how structured output travels, and no tool is involved."""
 
 
 @dataclass(slots=True, repr=False, eq=False)
 class Trace:
-    root: int
+    root: UUID
     scenario: object
     input: Any = None
     inherited_model_name: object = None
     started: float = field(default_factory=perf_counter)
+    resumed: bool = False
+    ended: bool = False
     duration: float = 0.0
     output: Any = None
     error: TargetErrorClass | None = None
-    run_ids: list[int] = field(default_factory=list)
+    run_ids: list[UUID] = field(default_factory=list)
     models: list[ModelUse] = field(default_factory=list)
     last_request: Any = ()
     """What the outermost model was last sent, for runs whose output holds no conversation."""
     tools: list[ToolUse] = field(default_factory=list)
-    calls: dict[tuple[int | None, object], ToolUse] = field(default_factory=dict)
+    calls: dict[tuple[UUID | None, object], ToolUse] = field(default_factory=dict)
     """The latest use under each tool call id. Subagents may repeat ids, so the enclosing tool is part of the key."""
-    documents: list[Any] = field(default_factory=list)
+    documents: dict[UUID, list[Any]] = field(default_factory=dict)
     counts: list[tuple[str, int]] = field(default_factory=list)
     interrupts: set[object] = field(default_factory=set)
 
-    def note_requests(self, model: ModelUse, result: LLMResult, scope: int | None) -> None:
+    def note_requests(self, model: ModelUse, result: LLMResult, scope: UUID | None) -> None:
         """Note the tool calls in a model's reply now, since one to a tool that does not exist gives no event."""
         for call in field_of(first_message(result), "tool_calls") or ():
             use = ToolUse(call["name"], call["args"], model)
             self.tools.append(use)
             self.calls[scope, call["id"]] = use
 
-    def start_tool(self, name: str, arguments: Any, call_id: object, scope: int | None) -> ToolUse:
+    def start_tool(self, name: str, arguments: Any, call_id: object, scope: UUID | None) -> ToolUse:
         """The use that a model asked for, or a new one for a retry, a resumed call or a call from code."""
         use = self.calls.get((scope, call_id))
         if use is None or use.ran or use.name != name:
@@ -72,20 +81,31 @@ class Trace:
         use.arguments, use.ran = arguments, True
         return use
 
-    def note_replies(self, update: Any, node: int, scope: int | None) -> None:
+    def note_replies(self, update: Any, node: UUID, scope: UUID | None) -> None:
         """Pair the tool messages in a node's update with their calls."""
         for item in update if isinstance(update, list) else (update,):
             state = item.update if isinstance(item, Command) else item
             messages = state.get("messages") if isinstance(state, dict) else state
-            for message in messages if isinstance(messages, (list, tuple)) else (messages,):
+            messages = messages if isinstance(messages, (list, tuple)) else (messages,)
+            if self.resumed:
+                self._note_earlier_requests(messages, scope)
+            for message in messages:
                 call_id = field_of(message, "tool_call_id")
                 if not isinstance(call_id, str) or (use := self.calls.get((scope, call_id))) is None:
                     continue
                 if not use.ran and use.asked_by is not None and use.asked_by.agent_node == node:
-                    # Answered by the model's own node: this is how structured output travels, and no tool is involved.
-                    del self.calls[scope, call_id]
-                else:
-                    use.reply = message
+                    use.is_output = True
+                use.reply = message
+
+    def _note_earlier_requests(self, messages: Sequence[Any], scope: UUID | None) -> None:
+        """Note calls from before the interrupt that are answered without running, as when a person rejects one."""
+        answers = messages[1:] if messages and field_of(messages[0], "tool_calls") else messages
+        if not all(isinstance(field_of(answer, "tool_call_id"), str) for answer in answers):
+            return  # A whole conversation, whose earlier calls belong to earlier runs.
+        for answer in answers:
+            if (key := (scope, field_of(answer, "tool_call_id"))) not in self.calls:
+                self.calls[key] = ToolUse(str(field_of(answer, "name") or ""), None)
+                self.tools.append(self.calls[key])
 
 
 def field_of(message: Any, name: str) -> Any:

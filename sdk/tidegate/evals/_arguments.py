@@ -1,6 +1,7 @@
 """Checks on the names that go into reports, and on numeric options."""
 
 import math
+import threading
 from typing import TypeGuard
 
 from tidegate import ConfigurationError
@@ -42,4 +43,11 @@ def checked_limit(value: object, what: str, *, at_most: float = math.inf) -> flo
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= at_most or math.isinf(value):
         bounds = "0 or more" if math.isinf(at_most) else f"from 0 to {at_most:g}"
         raise ConfigurationError(f"{what} must be a finite number, {bounds}.")
+    return value
+
+
+def checked_timeout(value: float | None, what: str) -> float | None:
+    """Return `value` if it is None or seconds above 0, else raise `ConfigurationError` about `what`."""
+    if value is not None and checked_limit(value, what, at_most=threading.TIMEOUT_MAX) == 0:
+        raise ConfigurationError(f"{what}=0 would leave no time at all. Pass None for no limit.")
     return value

@@ -2,13 +2,17 @@
 
 import asyncio
 import inspect
+import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from contextvars import copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
 def in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
@@ -28,53 +32,66 @@ def in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
     return future
 
 
-class Awaiter:
-    """Lets threads wait for async evaluators, on the given loop or on one of its own that starts when first needed.
+def private_loop() -> asyncio.AbstractEventLoop:
+    """The loop for async functions that have no caller's loop to run on.
 
-    All evaluators share the loop, because an async client belongs to the loop on which it was first used.
+    It lasts as long as the process, because an async client belongs to the loop on which it was first used.
     """
+    pid = os.getpid()  # A fork leaves the loop's thread behind.
+    if pid not in _loops:
+        loop = asyncio.new_event_loop()
+        if _loops.setdefault(pid, loop) is loop:
+            threading.Thread(target=_serve, args=(loop,), name="tidegate-loop", daemon=True).start()
+        else:
+            loop.close()
+    return _loops[pid]
+
+
+class Awaiter:
+    """Lets threads wait for async functions, on the given loop or else on the private one."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
         self._loop = loop
-        self._closed: Future[None] = Future()
+        self._closed = False
         self._waiting: set[Future[Any]] = set()
         self._lock = threading.Lock()
 
-    def wait(self, awaitable: Awaitable[T]) -> T:
-        """Block this thread until `awaitable` is done. Raises `CancelledError` once this object is closed."""
+    def wait(self, awaitable: Awaitable[T], timeout: float | None = None) -> T:
+        """Block this thread until `awaitable` is done.
+
+        It is cancelled, and `CancelledError` is raised, after `timeout` seconds or once this object is closed.
+        """
         with self._lock:
-            if self._closed.done():
+            if self._closed:
                 if inspect.iscoroutine(awaitable):
                     awaitable.close()
                 raise CancelledError
-            self._loop = self._loop or self._start()
-            future = asyncio.run_coroutine_threadsafe(_without_exit(awaitable), self._loop)
+            future = asyncio.run_coroutine_threadsafe(_without_exit(awaitable), self._loop or private_loop())
             self._waiting.add(future)
         try:
+            with suppress(TimeoutError):
+                future.exception(timeout)
+            future.cancel()
             return future.result()
         finally:
             self._waiting.discard(future)
 
     def close(self) -> None:
-        """Cancel what is being waited for, and end the loop if it is this object's own."""
+        """Cancel what is being waited for."""
         with self._lock:
+            self._closed = True
             for future in list(self._waiting):
                 future.cancel()
-            self._closed.set_result(None)
 
-    def _start(self) -> asyncio.AbstractEventLoop:
-        started: Future[asyncio.AbstractEventLoop] = Future()
 
-        async def serve() -> None:
-            started.set_result(asyncio.get_running_loop())
-            await asyncio.wrap_future(self._closed)
-
-        threading.Thread(target=asyncio.run, args=(serve(),), name="tidegate-evaluators", daemon=True).start()
-        return started.result()
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):  # A task that raises either stops its loop.
+            loop.run_forever()
 
 
 async def _without_exit(awaitable: Awaitable[T]) -> T:
     try:
         return await awaitable
-    except SystemExit:  # It would stop the loop, and every later evaluator with it.
+    except SystemExit:  # It would stop the caller's loop.
         raise RuntimeError from None

@@ -26,10 +26,15 @@ def required_tool(*tools: str | FromScenario, name: str | None = None) -> Evalua
 
 
 def forbidden_tool(*tools: str | FromScenario, name: str | None = None) -> Evaluator:
-    """Fails when any of `tools` was called, even if the call was refused. It is named like `required_tool`."""
+    """Fails when any of `tools` was called, even if the call was refused or is waiting for approval.
+
+    It is named like `required_tool`.
+    """
 
     def judge(observation: Observation, forbidden: list[str]) -> Verdict:
-        calls = [call.name for call in observation.tool_calls if call.name in forbidden]
+        calls = [
+            name for name in [*(c.name for c in observation.tool_calls), *_waiting(observation)] if name in forbidden
+        ]
         message = f"Called: {', '.join(sorted(set(calls)))}."
         return judged("forbidden_tool_called" if calls else None, count("calls", len(calls)), message=message)
 
@@ -69,6 +74,16 @@ def tool_error_rate(at_most: float = 0.0, *, name: str = "tool_error_rate") -> E
 
 def _used(observation: Observation) -> list[str]:
     return [call.name for call in observation.tool_calls if not call.refused]
+
+
+def _waiting(observation: Observation) -> list[str]:
+    """The tools that a paused run's last reply asked for, and that have not answered."""
+    answered = set()
+    for message in reversed(observation.messages if observation.paused else ()):
+        if message["role"] != "tool":
+            return [call["function"]["name"] for call in message.get("tool_calls") or () if call["id"] not in answered]
+        answered.add(message.get("tool_call_id"))
+    return []
 
 
 def _tool_name(value: object) -> str:

@@ -3,7 +3,8 @@
 import logging
 from collections import deque
 
-from tidegate.evals._assessor import Assessor, describe
+from tidegate.evals._assessor import Assessor
+from tidegate.evals._failures import describe
 from tidegate.reports import Report, ReportError, ReportTooLargeError, Sample, Sink, Timestamp
 
 logger = logging.getLogger("tidegate.evals")
@@ -18,14 +19,14 @@ class Batches:
         self._batch_size = batch_size
         self._max_pending = max_pending
         self._samples: list[Sample] = []
-        self._started_at = Timestamp()
+        self._started_at = 0
         # A retry keeps the report's id, so a write that failed after storing it cannot count its samples twice.
         self._unwritten: deque[Report] = deque()
         self.dropped = 0
         """How many samples were given up because too many were waiting to be written."""
 
-    def add(self, sample: Sample, started_at: Timestamp) -> None:
-        """Add a sample, and write if it fills the batch."""
+    def add(self, sample: Sample, started_at: int) -> None:
+        """Add the sample of a run that began at this Unix time in nanoseconds, and write if it fills the batch."""
         self._started_at = min(self._started_at, started_at) if self._samples else started_at
         self._samples.append(sample)
         if len(self._samples) >= self._batch_size:
@@ -35,7 +36,7 @@ class Batches:
         """Write everything, oldest first. If the sink fails, log it, keep the rest and return its error."""
         samples, self._samples = self._samples, []
         if samples:
-            self._unwritten.append(self._assessor.report(samples, self._started_at))
+            self._unwritten.append(self._assessor.report(samples, Timestamp(unix_nanos=self._started_at)))
         while self._unwritten:
             report = self._unwritten.popleft()
             try:

@@ -4,31 +4,36 @@ import atexit
 import contextlib
 import inspect
 import logging
+import multiprocessing.util
 import os
 import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import ContextVar
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from tidegate import ConfigurationError
 from tidegate.evals._arguments import checked_count
-from tidegate.evals._assessor import Assessor, describe
+from tidegate.evals._assessor import Assessor
 from tidegate.evals._errors import SamplesDroppedError
+from tidegate.evals._failures import describe
 from tidegate.evals._observation import Observation
 from tidegate.evals._recorder.batches import Batches
 from tidegate.evals._recorder.trial_numbers import TrialNumbers
-from tidegate.evals._threads import Awaiter
-from tidegate.reports import Sample, Sink, TargetErrorClass, Timestamp
+from tidegate.evals._threads import Awaiter, private_loop
+from tidegate.reports import Sample, Sink, TargetErrorClass
 
 logger = logging.getLogger("tidegate.evals")
 
-LINGER_SECONDS = 0.1
-"""How long runs gather before they are assessed. Waking the thread for each would cost more than the work does."""
+LINGER_SECONDS = 1.0
+"""How long runs gather, unless they fill a batch. Waking the thread for each would cost more than the work does."""
 EXIT_SECONDS = 30
 """How long the interpreter's exit waits for samples that nobody flushed."""
+
+_working_for: ContextVar[object] = ContextVar("tidegate_recorder", default=None)
 
 
 class Run(NamedTuple):
@@ -56,6 +61,7 @@ class Recorder:
             raise ConfigurationError("batch_size is above max_pending, so a failed write would lose its samples.")
         self._new_batches = partial(Batches, sink, assessor, batch_size=batch_size, max_pending=max_pending)
         self._assessor = assessor
+        self._batch_size = batch_size
         self._max_pending = max_pending
         self._reset()
         _recorders.add(self)
@@ -69,8 +75,15 @@ class Recorder:
         self._running = False
         self._batches = self._new_batches()
         self._trials = TrialNumbers()
+        self._since_flush = 0
         self._refused = 0
         self._refusals_raised = 0
+        if multiprocessing.parent_process() is not None:  # A forked worker ends without running atexit's functions.
+            multiprocessing.util.Finalize(None, _finish_all, exitpriority=0)
+
+    def is_caller(self) -> bool:
+        """Whether the code that is running is one of this recorder's evaluators, or its sink."""
+        return _working_for.get() is self
 
     def start(self) -> None:
         """Make sure that the thread is running. Call it before each run."""
@@ -80,6 +93,8 @@ class Recorder:
             return
         with self._lock:
             if not self._running:
+                if self._assessor.panel:
+                    private_loop()  # By the interpreter's exit it is too late to start a thread.
                 thread = threading.Thread(target=self._work, args=(self._thread,), name="tidegate-reports", daemon=True)
                 thread.start()
                 self._thread, self._running = thread, True
@@ -88,7 +103,8 @@ class Recorder:
         """Queue a run. It takes no lock, so a finalizer may call it."""
         if (waiting := self._queue.qsize()) < self._max_pending:
             self._queue.put(run)
-            if waiting == min(self._max_pending // 4, 32):
+            self._since_flush += 1
+            if self._since_flush % self._batch_size == 0 or waiting == min(self._max_pending // 4, 100):
                 self._hurry.put(None)
             return
         first = self._refused == self._refusals_raised
@@ -98,7 +114,7 @@ class Recorder:
 
     def flush(self, *, stop: bool = False) -> Future[None]:
         """A future that is done once all that was submitted is written, and fails if any of it is not."""
-        if threading.current_thread() is self._thread:
+        if self.is_caller():
             raise ConfigurationError("An evaluator or a sink cannot flush the callback that is calling it.")
         request = _Flush(Future(), stop)
         self.start()
@@ -106,7 +122,7 @@ class Recorder:
             self.start()  # Another thread may have stopped it since.
             self._queue.put(request)
             self._hurry.put(None)
-            self._running = not stop
+            self._running, self._since_flush = not stop, 0
         return request.done
 
     def release(self) -> None:
@@ -127,19 +143,19 @@ class Recorder:
     def _work(self, previous: threading.Thread | None) -> None:
         if previous is not None:
             previous.join()
+        _working_for.set(self)
         awaiter = Awaiter()
         while self._handle(self._next(), awaiter):
             pass
-        awaiter.close()
 
     def _next(self) -> Run | _Flush:
         while not self._hurry.empty():
             self._hurry.get()
-        if not self._queue.empty():
-            return self._queue.get()
+        idle = self._queue.empty()  # If not, its signal may just have been taken.
         item = self._queue.get()
-        with contextlib.suppress(Empty):
-            self._hurry.get(timeout=LINGER_SECONDS)
+        if idle:
+            with contextlib.suppress(Empty):
+                self._hurry.get(timeout=LINGER_SECONDS)
         return item
 
     def _handle(self, item: Run | _Flush, awaiter: Awaiter) -> bool:
@@ -153,7 +169,7 @@ class Recorder:
             logger.warning("A run could not be observed: %s.", describe(error))
             outcome = TargetErrorClass.INVALID_OBSERVATION
         sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, awaiter)
-        self._batches.add(_without_messages(sample), Timestamp(unix_nanos=item.started_at_nanos))
+        self._batches.add(_without_messages(sample), item.started_at_nanos)
         return True
 
     def _answer(self, done: Future[None]) -> None:

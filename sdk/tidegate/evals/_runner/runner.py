@@ -8,8 +8,9 @@ from concurrent.futures import wait
 from contextlib import suppress
 
 from tidegate import ConfigurationError
-from tidegate.evals._arguments import checked_count, checked_limit, checked_name
-from tidegate.evals._assessor import Assessor, Evaluators
+from tidegate.evals._arguments import checked_count, checked_name, checked_timeout
+from tidegate.evals._assessor import Assessor
+from tidegate.evals._panel import DEFAULT_TIMEOUT, Evaluators, Panel
 from tidegate.evals._runner.ctrl_c import on_ctrl_c
 from tidegate.evals._runner.trials import Trial, Trials
 from tidegate.evals._scenario_files import load_scenarios
@@ -32,6 +33,7 @@ class Runner:
         trials: How many times each scenario runs.
         concurrency: How many trials run at once.
         timeout: Seconds that the agent has for each trial, or None for no limit. Evaluators are not counted.
+        evaluator_timeout: Seconds that an evaluator has for one trial before its status is `error`. None is no limit.
         progress: Whether to show a bar and a tally on standard error.
         hash_key: A secret. With it, tool evidence holds an HMAC of the arguments; without it, no hash.
     """
@@ -45,15 +47,15 @@ class Runner:
         trials: int = 1,
         concurrency: int = 4,
         timeout: float | None = None,
+        evaluator_timeout: float | None = DEFAULT_TIMEOUT,
         progress: bool = True,
         hash_key: bytes | str | None = None,
     ) -> None:
-        self._assessor = Assessor(suite=suite, target=target, evaluators=evaluators, hash_key=hash_key)
+        panel = Panel(evaluators, evaluator_timeout)
+        self._assessor = Assessor(suite=suite, target=target, panel=panel, hash_key=hash_key)
         self._trials = checked_count(trials, "trials")
         self._concurrency = checked_count(concurrency, "concurrency")
-        if timeout is not None and checked_limit(timeout, "timeout", at_most=threading.TIMEOUT_MAX) == 0:
-            raise ConfigurationError("A timeout of 0 would end every trial at once. Pass None for no limit.")
-        self._timeout = timeout
+        self._timeout = checked_timeout(timeout, "timeout")
         self._progress = progress
 
     def run(self, agent: Agent, scenarios: Scenarios, *, report_id: str | None = None) -> Report:
@@ -138,7 +140,7 @@ class Runner:
         try:
             async with asyncio.timeout(self._timeout) as deadline:
                 outcome = await target.aobserve(trial.fresh_scenario())
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except BaseException as error:  # As on a thread: users' code may call sys.exit or pytest.fail.
             outcome = error
         # The agent may have swallowed a cancellation, or raised one that nobody asked for.
         if (task := asyncio.current_task()) and task.cancelling():

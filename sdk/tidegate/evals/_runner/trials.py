@@ -11,7 +11,8 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from tidegate.evals._assessor import Assessor, classify_error, describe
+from tidegate.evals._assessor import Assessor
+from tidegate.evals._failures import classify_error, describe
 from tidegate.evals._observation import Observation
 from tidegate.evals._scenarios import Scenario
 from tidegate.evals._threads import Awaiter
@@ -85,6 +86,8 @@ class Trials(AbstractContextManager["Trials"]):
             return
         sample = self._sample(trial, outcome)
         with self._lock:
+            if isinstance(outcome, KeyboardInterrupt):  # The Ctrl-C landed in the agent's own code.
+                self._left.clear()
             if not self._ended:
                 self._samples[trial.scenario.id, trial.number] = sample
                 self._tally[_column(sample)] += 1
