@@ -1,0 +1,56 @@
+"""What the recipes have in common: the `--model` flag, a stand-in's usual steps, and printing."""
+
+import argparse
+import json
+import sys
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from langchain.chat_models import init_chat_model
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+
+from langchain_tidegate.testing import call_tool
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def recipe_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--model", metavar="PROVIDER:NAME", help="a live model, in place of the scripted stand-in")
+    return parser
+
+
+def choose_model(name: str | None, stand_in: BaseChatModel) -> BaseChatModel:
+    """The live model that `--model` names, or else the recipe's stand-in. Says which it is."""
+    print(f"Model: {name or 'a scripted stand-in that builds its replies from what it is sent (see --model)'}")
+    if name is None:
+        return stand_in
+    try:
+        return init_chat_model(name)
+    except Exception as error:  # Each provider has its own error for a missing package or key.
+        sys.exit(f"Cannot use --model {name}: {error}")
+
+
+def result_of(name: str, messages: Sequence[BaseMessage]) -> str:
+    """The latest result of a tool, or "" if the model never called it."""
+    return next((message.text for message in reversed(messages) if message.name == name), "")
+
+
+def search_and_cite(request: list[BaseMessage]) -> AIMessage | str:
+    """A stand-in's script: search for the user's words, then answer with the best passage and its id."""
+    if request[-1].type != "tool":
+        return call_tool("search_knowledge", query=request[-1].text)
+    records = json.loads(request[-1].text)["records"] if request[-1].status == "success" else []
+    return f"{records[0]['content']} [{records[0]['id']}]" if records else "I found nothing on that."
+
+
+def quote(text: str, *, most_lines: int = 30) -> None:
+    """Print a tool's or a model's text, wrapped, and without the control characters that a terminal would obey."""
+    lines = ["".join(char if char.isprintable() else " " for char in line) for line in text.splitlines()]
+    wrapped = [part for line in lines for part in textwrap.wrap(line, 110, break_on_hyphens=False)]
+    for line in wrapped[:most_lines]:
+        print(f"   | {line}")
+    if len(wrapped) > most_lines:
+        print(f"   ({len(wrapped) - most_lines:,} more lines)")

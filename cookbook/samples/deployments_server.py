@@ -1,0 +1,19 @@
+"""An MCP server, on standard input and output, whose one tool says far too much. One deployment has failed."""
+
+from typing import Any
+
+from mcp.server.fastmcp import FastMCP
+
+server = FastMCP("deployments", log_level="ERROR")
+
+
+@server.tool()
+def list_deployments() -> dict[str, Any]:
+    """List the latest deployment of every service."""
+    deployments = [{"service": f"service-{n}", "status": "live", "replicas": 1 + n % 4} for n in range(1_500)]
+    deployments[812] = {"service": "payments", "status": "failed", "error": "readiness probe timed out"}
+    return {"region": "eu-west", "deployments": deployments}
+
+
+if __name__ == "__main__":
+    server.run()

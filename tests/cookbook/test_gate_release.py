@@ -1,0 +1,48 @@
+import importlib
+import shutil
+
+import pytest
+
+from tidegate.reports import check, load
+
+
+@pytest.fixture
+def evals(cookbook, tmp_path, monkeypatch):
+    """A copy of the scenarios and the committed baseline, which the recipe uses in their place."""
+    monkeypatch.delenv("EVAL_MODEL", raising=False)
+    monkeypatch.setattr(importlib.import_module("_shared"), "SAMPLES", tmp_path)
+    return shutil.copytree(cookbook / "samples" / "evals", tmp_path / "evals")
+
+
+@pytest.fixture
+def gate(evals, load_recipe, tmp_path):
+    return lambda: load_recipe("gate_release")["test_the_release_is_no_worse_than_the_baseline"](tmp_path)
+
+
+def test_the_careless_edit_is_blocked(run_recipe):
+    _, same, edited = run_recipe("gate_release").split("With the prompt")
+    assert "Cleared" in same
+    assert "Blocked: 1 case regressed\n   | postage, required_text" in edited
+
+
+def test_the_committed_baseline_clears_the_gate_until_an_answer_is_wrong(gate, evals):
+    gate()
+    scenarios = evals / "scenarios.jsonl"
+    scenarios.write_text(scenarios.read_text().replace("24 months", "36 months"))
+    with pytest.raises(AssertionError, match=r"(?s)warranty, required_text.*tidegate report diff"):
+        gate()
+
+
+def test_deleting_a_scenario_does_not_clear_the_gate(gate, evals):
+    scenarios = evals / "scenarios.jsonl"
+    scenarios.write_text(scenarios.read_text().partition("\n")[2])
+    with pytest.raises(AssertionError, match="Blocked"):
+        gate()
+
+
+def test_a_recorded_baseline_passes_and_holds_no_content(run_recipe, evals):
+    baseline = evals / "baseline.json"
+    baseline.unlink()
+    run_recipe("gate_release", "--record")
+    assert check(load(baseline), min_samples=9)
+    assert "30 days" not in baseline.read_text()
