@@ -21,7 +21,7 @@ from langchain_core.tools import tool
 from langchain_tidegate.reports import ObservedAgent
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tidegate.evals import Runner, required_text, required_tool
-from tidegate.reports import Comparison, FileSink, Report, compare, load
+from tidegate.reports import Comparison, FileSink, Report, check, compare, load
 
 EVALS = SAMPLES / "evals"
 PROMPT = "Read the policy before you answer. Be brief."
@@ -54,9 +54,9 @@ def gate(baseline: Report | list[Report], candidate: Report) -> Comparison:
 
 def describe(diff: Comparison) -> str:
     changes = ", ".join(f"{n} {change}" for change, n in Counter(case.change for case in diff.cases).items())
-    lines = [f"Blocked: {'; '.join(diff.problems)}" if diff.problems else f"Cleared: {changes.replace('_', ' ')}"]
+    lines = [f"Blocked: {'; '.join(diff.problems)}" if diff.problems else "Cleared"]
     lines += [f"{case.scenario_id}, {case.evaluator}: {', '.join(case.codes)}" for case in diff.regressions]
-    return "\n".join(lines)
+    return "\n".join([*lines, f"Cases: {changes.replace('_', ' ')}"])
 
 
 def test_the_release_is_no_worse_than_the_baseline(tmp_path: Path) -> None:
@@ -79,6 +79,8 @@ def main() -> None:
             parser.exit(1, f"Nothing was recorded: {crashes} trials did not finish. Check the model and its key.\n")
         FileSink(EVALS).write_report(baseline)
         print(f"Recorded {len(baseline.samples)} trials in {EVALS / 'baseline.json'}. Commit it.")
+        if not (result := check(baseline)):
+            print(f"But {'; '.join(result.problems)}. The gate does not guard a case that already fails.")
         return
     for prompt in (PROMPT, CARELESS_EDIT):
         print(f'\nWith the prompt "{prompt}"')
@@ -89,7 +91,8 @@ def stand_in(request: list[BaseMessage]) -> AIMessage | str:
     if request[-1].type != "tool":
         return call_tool("read_policy")
     prompt, asked = request[0].text, set(request[1].text.rstrip("?").split())
-    best = max((line.split() for line in request[-1].text.splitlines()), key=lambda words: len(asked & set(words)))
+    lines = [line.split() for line in request[-1].text.splitlines()]
+    best = max(lines, key=lambda words: sum(map(len, asked & set(words))))  # Long words say more than "is" or "the".
     limit = next((int(word) for word in prompt.split() if word.isdigit()), None)
     return " ".join(best[:limit])
 

@@ -46,3 +46,13 @@ def test_a_recorded_baseline_passes_and_holds_no_content(run_recipe, evals):
     run_recipe("gate_release", "--record")
     assert check(load(baseline), min_samples=9)
     assert "30 days" not in baseline.read_text()
+
+
+def test_every_case_of_the_committed_baseline_passes_so_that_each_can_regress(evals):
+    assert check(load(evals / "baseline.json"), min_samples=9)
+
+
+def test_recording_a_baseline_that_fails_says_so(run_recipe, evals):
+    scenarios = evals / "scenarios.jsonl"
+    scenarios.write_text(scenarios.read_text().replace("24 months", "36 months"))
+    assert "the pass rate is 66.6%" in run_recipe("gate_release", "--record")
