@@ -18,6 +18,7 @@ from langchain.agents.middleware import (
     dynamic_prompt,
     wrap_model_call,
 )
+from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
@@ -142,6 +143,44 @@ def test_order_detection_finds_nothing_in_handlers_of_another_shape():
 
     for handler in [print, object(), partial(print), scripted().invoke, lambda: None, unset(), inner]:
         assert check_order(handler) is None
+
+
+@pytest.mark.parametrize(
+    ("saver", "history"),
+    [
+        (FilesystemMiddleware(human_message_token_limit_before_evict=100), ["one"]),
+        (
+            RequestSummarizer(scripted(), backend=StateBackend(), trigger=("messages", 3), keep=("messages", 1)),
+            ["one", ("ai", "ok"), "two"],
+        ),
+    ],
+    ids=["filesystem", "summariser"],
+)
+@pytest.mark.filterwarnings("ignore:Offloading conversation history")
+def test_a_saver_that_escapes_detection_still_cannot_drop_an_overlay(store, writer, saver, history, monkeypatch):
+    monkeypatch.setattr("langchain_tidegate.steering._order._captured", lambda function, name: None)
+    writer.put(overlay("rule", f"{CANARY}\n" + "Be brief.\n" * 200, TAIL))
+    model = scripted()
+    agent = steered_agent(model, store, after=[saver], checkpointer=InMemorySaver())
+    say(steered_agent(scripted(), store), "one")
+    with pytest.raises(OverlayLostError):
+        say(agent, *history)
+    assert model.requests == []
+
+
+@EITHER_SIDE
+def test_an_overlay_is_pinned_on_a_passing_message_that_outer_middleware_adds(store, writer, side):
+    @wrap_model_call
+    def remind(request, handler):
+        return handler(request.override(messages=[*request.messages, HumanMessage("It is Friday.")]))
+
+    writer.put(overlay("rule", CANARY, TAIL))
+    model = scripted()
+    agent = steered_agent(model, store, checkpointer=InMemorySaver(), **{side: [remind]})
+    say(agent, "one")
+    say(agent, "two")
+    [index] = holders(model.requests[1], CANARY)
+    assert model.requests[1][index].type == {"before": "system", "after": "human"}[side]
 
 
 @pytest.mark.parametrize("dropper", [keep_last_message, assign_last_message], ids=["override", "assignment"])
