@@ -4,13 +4,12 @@ import json
 import re
 import subprocess
 import sys
-import textwrap
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from _shared import SAMPLES, choose_model, recipe_parser
+from _shared import SAMPLES, choose_model, quote, recipe_parser, result_of
 from langchain.agents import create_agent
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage
@@ -61,7 +60,7 @@ def main() -> None:
             [run_tests, knowledge_tool(knowledge)],
             system_prompt=INSTRUCTIONS,
             middleware=[
-                ToolOutputMiddleware({"run_tests": Rule(max_bytes=1_200, truncation="salient")}),
+                ToolOutputMiddleware({"run_tests": Rule(max_bytes=1_000, truncation="salient")}),
                 SteeringMiddleware(overlays),
             ],
             context_schema=Principal,
@@ -121,10 +120,6 @@ def failure_in(request: list[BaseMessage]) -> str:
     return found[0].strip()[:200] if found else "nothing about a failure"
 
 
-def result_of(name: str, messages: list[BaseMessage]) -> str:
-    return next((message.text for message in reversed(messages) if message.name == name), "")
-
-
 # The rest only prints.
 
 
@@ -146,7 +141,7 @@ def show_tool(output: str) -> None:
 def show_model(request: list[BaseMessage]) -> None:
     output = result_of("run_tests", request)
     print(f"\n2. The model received {len(output.encode()):,} bytes of it:")
-    quote(output)
+    quote(output, most_lines=60)
     found = result_of("search_knowledge", request)
     print("   and the runbooks that acme may read today:")
     for account_id, title, last_day, text in RUNBOOKS:
@@ -159,19 +154,14 @@ def show_model(request: list[BaseMessage]) -> None:
 def show_client(messages: list[BaseMessage]) -> None:
     leaks = sum(OVERLAY in message.text for message in messages)
     print(f"\n3. The client received {len(messages)} messages, {leaks} of them with the overlay. The answer:")
-    quote(textwrap.fill(messages[-1].text, 110))
+    quote(messages[-1].text)
 
 
 def show_report(report: Report, size: int) -> None:
     [run] = report.samples[0].assessments
     print(f"\n4. The report ({size:,} bytes) holds outcomes and numbers, and nothing that was said:")
     numbers = ", ".join(f"{measured.name}={measured.value:g}" for measured in run.measurements)
-    quote(textwrap.fill(f"{run.evaluator}: {run.status}, {numbers}", 110))
-
-
-def quote(text: str) -> None:
-    for line in filter(str.strip, text.splitlines()):
-        print("   | " + "".join(char if char.isprintable() else " " for char in line))
+    quote(f"{run.evaluator}: {run.status}, {numbers}")
 
 
 if __name__ == "__main__":

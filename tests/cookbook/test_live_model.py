@@ -11,6 +11,7 @@ REPLY = "The mock has spoken."
 ARGUMENTS = {"string": "refund", "integer": 7, "number": 700}
 # What each recipe prints when the model calls no tool, and when it calls all of them at once.
 OUTCOMES = {
+    "quickstart": ("The model received 0 bytes", "AssertionError"),
     "triage_ci_log": ("The model read 0:", "AssertionError"),
     "tame_json_and_mcp": (REPLY, "list_deployments: "),
     "answer_from_policies": (REPLY, REPLY),

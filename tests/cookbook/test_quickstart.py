@@ -1,0 +1,45 @@
+import re
+
+import pytest
+
+STEPS = [f"compiled the module with the number {number} and found nothing to remark on" for number in range(2_000)]
+LOG = "\n".join([*STEPS[:900], "café.c:7: error: expected ';'", *STEPS[900:], "exit status 2", ""])
+
+
+def sections(output):
+    """The tool's, the model's, the client's and the report's part, each on one line."""
+    return [" ".join(part.replace("   | ", "").split()) for part in re.split(r"(?m)^\d\. ", output)[1:]]
+
+
+def test_each_party_gets_what_is_meant_for_it(run_recipe):
+    output = run_recipe("quickstart")
+    tool, model, client, report = sections(output)
+    assert output.startswith("Model: a scripted stand-in")
+    assert "4,017 lines" in tool
+    assert "AssertionError: Decimal('18.04') != Decimal('18.05')" in model
+    assert "sent Failing tests (acme) not sent Failing tests (2020)" in model
+    assert "not sent Globex" in model
+    assert "Releases are frozen" in model
+    assert "0 of them with the overlay" in client
+    assert re.search(r"18\.04.*round half up\. \[src-\w+\] Ask the release owner", client)
+    assert "results_cut=1" in report
+    assert "overlays_injected=3" in report
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_log_of_your_own_is_diagnosed_however_it_was_saved(run_recipe, tmp_path, encoding):
+    (tmp_path / "ci.log").write_bytes(LOG.replace("\n", "\r\n").encode(encoding))
+    tool, _, client, _ = sections(run_recipe("quickstart", "--log", tmp_path / "ci.log"))
+    assert f"2,002 lines, {len(LOG.encode()):,} bytes" in tool
+    assert "café.c:7: error: expected ';'" in client
+
+
+def test_an_empty_log_yields_no_failure(run_recipe, tmp_path):
+    (tmp_path / "ci.log").touch()
+    assert "nothing about a failure" in run_recipe("quickstart", "--log", tmp_path / "ci.log")
+
+
+def test_a_missing_log_is_named(run_recipe, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        run_recipe("quickstart", "--log", tmp_path / "ci.log")
+    assert "ci.log: No such file" in capsys.readouterr().err
