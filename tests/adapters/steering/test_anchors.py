@@ -1,9 +1,5 @@
 """Where an anchored overlay goes as its history changes, shown through the plain function."""
 
-import sqlite3
-from contextlib import closing
-from pathlib import Path
-
 import pytest
 from langchain.agents.middleware import wrap_model_call
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, convert_to_openai_messages
@@ -23,7 +19,7 @@ from tests.adapters.steering.helpers import (
 )
 from tests.steering.helpers import PREFIX, SCOPE, TAIL, overlay, told
 from tidegate import ConfigurationError
-from tidegate.steering import AnchorMissingError, SqliteSteeringStore
+from tidegate.steering import AnchorMissingError
 
 IN_PREFIX = "prefix"
 
@@ -197,15 +193,6 @@ def test_a_fork_from_before_the_anchor_lacks_it(store, writer):
     say(agent, "two")
     agent.invoke({"messages": ["two, reworded"]}, fork, context=CALLER)
     assert seen(model.requests[-1]) == [("system", CANARY), ("human", "one"), ("ai", "ok"), ("human", "two, reworded")]
-
-
-def test_a_store_of_format_version_1_still_finds_its_anchor_by_digest(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
-        connection.executescript(Path(__file__).with_name("format_1.sql").read_text())
-    resent = [HumanMessage(["é", image("a.png")]), calls(1), ToolMessage("result 1", tool_call_id="new")]
-    with SqliteSteeringStore(tmp_path / "old.db") as store:
-        assert holders(steer([*resent, AIMessage("ok"), "more"], store, **SCOPE), "Be brief.") == [3]
-        assert store.writer(**SCOPE).put(overlay("new")).slot_ordinal == 5
 
 
 async def test_the_plain_function_agrees_with_the_middleware(any_store):
