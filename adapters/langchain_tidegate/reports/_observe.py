@@ -30,7 +30,7 @@ def observe(trace: Trace, scenario: Scenario, *, conversation: bool = True) -> O
         structured=_state_field(output, "structured_response"),
         messages=messages,
         model_calls=tuple([_model_call(model) for model in trace.models]),
-        tool_calls=tuple([_tool_call(use, trace) for use in trace.tools if _happened(use)]),
+        tool_calls=tuple([_tool_call(use, trace) for use in trace.tools if _happened(use, trace)]),
         documents=tuple([_document(each) for found in trace.documents.values() for each in found]),
         duration=trace.duration,
         interrupts=len(trace.interrupts),
@@ -122,8 +122,11 @@ def _usage(model: ModelUse) -> TokenUsage | None:
     return None
 
 
-def _happened(use: ToolUse) -> bool:
-    return use.ran or (use.reply is not None and not use.is_output)
+def _happened(use: ToolUse, trace: Trace) -> bool:
+    if use.reply is not None:
+        return use.ran or not use.is_output
+    # A guard may strike a request out or end the run. One that waits on an interrupt belongs to the resume.
+    return use.ran or (use.in_state and not trace.interrupts)
 
 
 def _tool_call(use: ToolUse, trace: Trace) -> ToolCall:
@@ -139,7 +142,7 @@ def _tool_call(use: ToolUse, trace: Trace) -> ToolCall:
         arguments=arguments,
         result=_text(field_of(message, "content")) if call_id is not None else "" if message is None else str(message),
         is_error=is_error,
-        refused=is_error and not use.ran,
+        refused=not use.ran and (is_error or use.reply is None),
         registered=use.ran or any(name in _tool_names(model.tools) for model in models),
     )
 

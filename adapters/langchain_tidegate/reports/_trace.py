@@ -33,6 +33,8 @@ class ToolUse:
     arguments: Any
     asked_by: ModelUse | None = None
     """None for a call from code, a retry, and a call that was asked for before the run resumed."""
+    in_state: bool = False
+    """Whether the request entered the agent's state, unlike one in a reply that middleware read or threw away."""
     ran: bool = False
     raised: bool = False
     output: Any = None
@@ -40,6 +42,9 @@ class ToolUse:
     """The message that answered the call in the graph's state, after middleware had its say."""
     is_output: bool = False
     """Whether the model's own node answered it. That is how structured output travels, and no tool is involved."""
+
+    def was_asked_in(self, node: UUID) -> bool:
+        return self.asked_by is not None and self.asked_by.agent_node == node
 
 
 @dataclass(slots=True, repr=False, eq=False)
@@ -82,7 +87,7 @@ class Trace:
         return use
 
     def note_replies(self, update: Any, node: UUID, scope: UUID | None) -> None:
-        """Pair the tool messages in a node's update with their calls."""
+        """Pair the tool messages in a node's update with their calls, and note the requests that it holds."""
         for item in update if isinstance(update, list) else (update,):
             state = item.update if isinstance(item, Command) else item
             messages = state.get("messages") if isinstance(state, dict) else state
@@ -91,11 +96,17 @@ class Trace:
                 self._note_earlier_requests(messages, scope)
             for message in messages:
                 call_id = field_of(message, "tool_call_id")
-                if not isinstance(call_id, str) or (use := self.calls.get((scope, call_id))) is None:
-                    continue
-                if not use.ran and use.asked_by is not None and use.asked_by.agent_node == node:
-                    use.is_output = True
-                use.reply = message
+                if isinstance(call_id, str) and (use := self.calls.get((scope, call_id))):
+                    if not use.ran and use.was_asked_in(node):
+                        use.is_output = field_of(message, "status") != "error"
+                    use.reply = message
+            if messages:
+                self._note_requests_in_state(messages[0], node, scope)
+
+    def _note_requests_in_state(self, message: Any, node: UUID, scope: UUID | None) -> None:
+        for call in field_of(message, "tool_calls") or ():
+            if (use := self.calls.get((scope, call.get("id")))) and use.was_asked_in(node):
+                use.in_state = True
 
     def _note_earlier_requests(self, messages: Sequence[Any], scope: UUID | None) -> None:
         """Note calls from before the interrupt that are answered without running, as when a person rejects one."""

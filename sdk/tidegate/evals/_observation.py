@@ -51,7 +51,7 @@ class ToolCall(Model):
     is_error: bool = False
     """Whether the tool raised, or the call was answered with an error."""
     refused: bool = False
-    """Whether the tool never ran, because it does not exist or middleware answered with an error in its place."""
+    """Whether the tool never ran: it does not exist, a person or middleware said no, or nothing answered the call."""
     registered: bool = True
     """False if the model made the name up."""
 

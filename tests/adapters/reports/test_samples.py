@@ -24,6 +24,7 @@ from langchain_tidegate._signals import report_counts
 from langchain_tidegate.testing import ScriptedChatModel
 from tests.adapters.reports.helpers import (
     QUESTION,
+    WAYS,
     agent,
     callback,
     config,
@@ -323,6 +324,38 @@ def test_a_handler_on_an_inner_agent_takes_that_agent_for_the_root(sink):
         inner = agent(["done"])
         RunnableLambda(lambda given: inner.with_config(callbacks=[handler]).invoke(given)).invoke(QUESTION)
     assert measured(sink.sample)["model_calls"] == 1
+
+
+def test_a_handler_that_is_both_bound_and_passed_counts_everything_once(sink, run):
+    with callback(sink) as handler:
+        script = [reply("", ("echo", {"text": "a"}), tokens=(7, 3)), reply("done", tokens=(1, 1))]
+        run(agent(script).with_config(callbacks=[handler]), QUESTION, config(handler))
+    assert [measured(sink.sample)[name] for name in ("model_calls", "tool_calls", "total_tokens")] == [2, 1, 12]
+
+
+@pytest.mark.parametrize("way", ["invoke", "stream", "ainvoke"])
+def test_a_run_that_a_fallback_saves_is_one_sample(sink, way):
+    saved = agent([ValueError("down")]).with_fallbacks([agent(["done"])])
+    with callback(sink) as handler:
+        WAYS[way](saved, QUESTION, config(handler))
+    assert measured(sink.sample)["model_calls"] == 2
+
+
+def test_a_nested_run_is_a_sample_of_its_own_only_under_another_scenario(sink):
+    with callback(sink) as handler:
+        outer = RunnableLambda(lambda _: [echo.invoke("a", config(handler, name)) for name in ("outer", "inner")])
+        outer.invoke(0, config(handler, "outer"))
+    assert [(s.scenario_id, measured(s)["tool_calls"]) for s in sink.samples] == [("inner", 1), ("outer", 1)]
+
+
+def test_a_chain_whose_reader_leaves_in_mid_stream_is_cancelled(sink):
+    chain = ChatPromptTemplate(["{q}"]) | FakeListChatModel(responses=["a long answer"]) | StrOutputParser()
+    with callback(sink) as handler:
+        stream = chain.stream("hi", config(handler))
+        next(stream)
+        stream.close()
+        handler.flush()
+        assert sink.sample.target_error_class == "cancelled"
 
 
 @pytest.mark.parametrize("given", ["", " ", "x" * 257, "\ud800", ["a"], True, 1.5])
