@@ -102,16 +102,21 @@ class EvalReportCallback(RunTracker):
             await self.aclose()
 
     def _close(self) -> Future[None]:
+        self._forget_the_parents_runs()
         self._abandon(*self._open)
         return self._recorder.flush(stop=True)
 
     def _admit(self) -> bool:
         if self._recorder.is_caller():
             return False  # A judge whose model has this handler would otherwise judge its own calls for ever.
-        if self._pid != os.getpid():  # Runs that were open at the fork are the parent's to report.
-            self._pid, self._open, self._spans = os.getpid(), {}, {}
+        self._forget_the_parents_runs()
         self._recorder.start()
         return True
+
+    def _forget_the_parents_runs(self) -> None:
+        """Runs that were open at a fork are the parent's to report."""
+        if self._pid != os.getpid():
+            self._pid, self._open, self._spans = os.getpid(), {}, {}
 
     def _finished(self, trace: Trace) -> None:
         scenario_id = self._scenario_id(trace.scenario)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tidegate import ConfigurationError
 from tidegate.evals._arguments import checked_name
-from tidegate.evals._failures import describe
+from tidegate.evals._errors import describe
 from tidegate.evals._observation import Observation
 from tidegate.evals._panel import Panel
 from tidegate.evals._run_summary import summarize

@@ -1,4 +1,6 @@
-"""What can go wrong around an evaluation."""
+"""What can go wrong around an evaluation, and what may be told of it."""
+
+import traceback
 
 from tidegate import TidegateError
 
@@ -15,3 +17,10 @@ class SamplesDroppedError(TidegateError):
 
     count: int = 0
     """How many were dropped since the last flush that raised this."""
+
+
+def describe(error: BaseException) -> str:
+    """An exception's type and where it was raised, which is all of it that a log may hold."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    place = f" at {frames[-1][0].f_code.co_filename}:{frames[-1][1]}" if frames else ""
+    return type(error).__name__ + place

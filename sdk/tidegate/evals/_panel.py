@@ -2,18 +2,17 @@
 
 import inspect
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future
-from queue import Empty, SimpleQueue
+from concurrent.futures import CancelledError, Future, InvalidStateError
+from contextlib import suppress
 from typing import Any
 
 from tidegate import ConfigurationError
 from tidegate.evals import _run_summary
 from tidegate.evals._arguments import MAX_NAME_BYTES, checked_timeout, clipped
+from tidegate.evals._errors import describe
 from tidegate.evals._evaluator import Evaluator, Verdict, evaluator, inconclusive, verdict_of
-from tidegate.evals._failures import describe
 from tidegate.evals._observation import Observation
 from tidegate.evals._threads import Awaiter, in_thread
 from tidegate.reports import Assessment, Status
@@ -23,10 +22,31 @@ logger = logging.getLogger("tidegate.evals")
 Evaluators = Iterable[Evaluator | Callable[..., Any]]
 
 DEFAULT_TIMEOUT = 120.0
-MAX_STUCK_CALLS = 4
-"""A thread cannot be ended, so an evaluator with this many overdue calls is not called until one returns."""
-
+MAX_LATE_CALLS = 4
+REST_SECONDS = 60.0
 _TIMED_OUT = inconclusive(Status.ERROR, "evaluator_timed_out")
+
+
+class _Lateness:
+    """Whether an evaluator is worth calling. One that hangs must not cost each waiting run a timeout and a thread."""
+
+    def __init__(self) -> None:
+        self._in_a_row = 0
+        self._rests_until = 0.0
+        self._stuck: set[Future[None]] = set()
+
+    def rules_out_a_call(self) -> bool:
+        return len(self._stuck) >= MAX_LATE_CALLS or time.monotonic() < self._rests_until
+
+    def note_answer(self) -> None:
+        self._in_a_row, self._rests_until = 0, 0.0
+
+    def note_timeout(self, worker: Future[None]) -> None:
+        self._stuck.add(worker)
+        worker.add_done_callback(self._stuck.discard)
+        self._in_a_row += 1
+        if self._in_a_row >= MAX_LATE_CALLS:
+            self._rests_until = time.monotonic() + REST_SECONDS
 
 
 class Panel:
@@ -37,59 +57,63 @@ class Panel:
             raise ConfigurationError("evaluators= takes a list, even of one.")
         self._evaluators = tuple(_with_distinct_names(map(evaluator, evaluators)))
         self._timeout = checked_timeout(timeout, "evaluator_timeout")
-        self._stuck: dict[str, set[Future[None]]] = {each.name: set() for each in self._evaluators}
+        self._lateness = {each.name: _Lateness() for each in self._evaluators}
 
     def __len__(self) -> int:
         return len(self._evaluators)
 
     def assess(self, observation: Observation, awaiter: Awaiter) -> list[Assessment]:
-        """One assessment from each evaluator in turn, whatever they do."""
+        """One assessment from each evaluator, whatever they do. Closing `awaiter` gives up on those that are left."""
+        called = [each for each in self._evaluators if not self._lateness[each.name].rules_out_a_call()]
         done: list[Assessment] = []
-        while len(done) < len(self):
-            done += self._until_one_is_late(self._evaluators[len(done) :], observation, awaiter)
-        return done
+        while len(done) < len(called) and not awaiter.closed:
+            done += self._until_one_is_late(called[len(done) :], observation, awaiter)
+        by_name = {each.evaluator: each for each in done}
+        now = time.perf_counter_ns
+        return [by_name.get(each.name) or _assessment(each, _TIMED_OUT, now()) for each in self._evaluators]
 
     def _until_one_is_late(
-        self, evaluators: tuple[Evaluator, ...], observation: Observation, awaiter: Awaiter
+        self, evaluators: list[Evaluator], observation: Observation, awaiter: Awaiter
     ) -> Iterator[Assessment]:
         # They share a thread, since each handover can wait for the interpreter's lock while agents are busy.
-        results: SimpleQueue[Assessment] = SimpleQueue()
-        abandoned = threading.Event()
+        turns = [(each, Future[Assessment]()) for each in evaluators]
 
         def work() -> None:
-            for each in evaluators:
-                if not abandoned.is_set():
-                    results.put(self._assess(each, observation, awaiter))
+            with suppress(InvalidStateError):  # The result came too late, and the others have moved to a new thread.
+                for each, result in turns:
+                    if awaiter.closed or (assessment := self._assess(each, observation, awaiter)) is None:
+                        result.cancel()
+                        return
+                    result.set_result(assessment)
 
+        worker: Future[None] | None = None
         try:
             worker = in_thread(work)
         except RuntimeError:  # From Python 3.12, no thread can start while the interpreter exits.
-            yield from (self._assess(each, observation, awaiter) for each in evaluators)
-            return
-        for each in evaluators:
+            work()
+        for each, result in turns:
             started = time.perf_counter_ns()
             try:
-                yield results.get(timeout=self._timeout)
-            except Empty:
-                abandoned.set()
-                self._stuck[each.name].add(worker)
-                worker.add_done_callback(self._stuck[each.name].discard)
-                logger.warning("The evaluator %r took more than evaluator_timeout=%g s.", each.name, self._timeout)
+                yield awaiter.collect(result, self._timeout)
+            except CancelledError:
+                if worker is not None and not awaiter.closed:
+                    self._lateness[each.name].note_timeout(worker)
+                    logger.warning("The evaluator %r took more than evaluator_timeout=%s s.", each.name, self._timeout)
                 yield _assessment(each, _TIMED_OUT, started)
                 return
+            self._lateness[each.name].note_answer()
 
-    def _assess(self, judge: Evaluator, observation: Observation, awaiter: Awaiter) -> Assessment:
+    def _assess(self, judge: Evaluator, observation: Observation, awaiter: Awaiter) -> Assessment | None:
+        """None if the evaluator is async and `awaiter` cancelled it."""
         started = time.perf_counter_ns()
-        if len(self._stuck[judge.name]) >= MAX_STUCK_CALLS:
-            return _assessment(judge, _TIMED_OUT, started)
         # Users' code may call sys.exit or pytest.fail. This is never the main thread, so no Ctrl-C is swallowed.
         try:
             result = judge.check(observation)
             if inspect.isawaitable(result):
                 result = awaiter.wait(result, self._timeout)
         except BaseException as error:
-            if isinstance(error, CancelledError) and self._is_overdue(started):
-                return _assessment(judge, _TIMED_OUT, started)
+            if isinstance(error, CancelledError) and (awaiter.closed or self._is_overdue(started)):
+                return None
             logger.warning("The evaluator %r raised %s.", judge.name, describe(error))
             return _assessment(judge, inconclusive(Status.ERROR, "evaluator_raised"), started)
         try:

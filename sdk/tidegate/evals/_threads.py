@@ -28,7 +28,7 @@ def in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=copy_context().run, args=(call,), name="tidegate-trial", daemon=True).start()
+    threading.Thread(target=copy_context().run, args=(call,), name="tidegate-call", daemon=True).start()
     return future
 
 
@@ -51,26 +51,31 @@ class Awaiter:
     """Lets threads wait for async functions, on the given loop or else on the private one."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        self.closed = False
         self._loop = loop
-        self._closed = False
         self._waiting: set[Future[Any]] = set()
         self._lock = threading.Lock()
 
     def wait(self, awaitable: Awaitable[T], timeout: float | None = None) -> T:
-        """Block this thread until `awaitable` is done.
-
-        It is cancelled, and `CancelledError` is raised, after `timeout` seconds or once this object is closed.
-        """
+        """Run `awaitable` on the loop, and `collect` its result."""
         with self._lock:
-            if self._closed:
+            if self.closed:
                 if inspect.iscoroutine(awaitable):
                     awaitable.close()
                 raise CancelledError
             future = asyncio.run_coroutine_threadsafe(_without_exit(awaitable), self._loop or private_loop())
-            self._waiting.add(future)
+            self._waiting.add(future)  # The caller's loop may end as soon as `close` returns.
+        return self.collect(future, timeout)
+
+    def collect(self, future: Future[T], timeout: float | None) -> T:
+        """Block this thread until `future` is done.
+
+        It is cancelled, and `CancelledError` is raised, after `timeout` seconds or once this object is closed.
+        """
+        self._waiting.add(future)
         try:
             with suppress(TimeoutError):
-                future.exception(timeout)
+                future.exception(0 if self.closed else timeout)
             future.cancel()
             return future.result()
         finally:
@@ -79,7 +84,7 @@ class Awaiter:
     def close(self) -> None:
         """Cancel what is being waited for."""
         with self._lock:
-            self._closed = True
+            self.closed = True
             for future in list(self._waiting):
                 future.cancel()
 

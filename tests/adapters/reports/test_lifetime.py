@@ -21,7 +21,7 @@ from langchain_tidegate.testing import ScriptedChatModel
 from tests.adapters.reports.helpers import QUESTION, agent, callback, config, echo, measured, reply, statuses
 from tidegate import ConfigurationError
 from tidegate.evals import SamplesDroppedError, required_text
-from tidegate.reports import DirectoryError, FileSink, ReportTooLargeError, WriteError, decode
+from tidegate.reports import DirectoryError, FileSink, ReportTooLargeError, WriteError, decode, load
 
 
 def ping(handler, times=1):
@@ -264,12 +264,9 @@ def test_nothing_of_a_run_is_kept_once_it_is_assessed(sink):
 
 
 def test_the_threads_end_with_the_block_or_the_handler_and_a_closed_handler_works_again(sink):
-    threads = []
-
-    async def note(observation):
-        threads.append(threading.current_thread())
-
-    handler = callback(sink, note, lambda _: threads.append(threading.current_thread()))
+    threads, write = [], sink.write_report
+    sink.write_report = lambda report: (write(report), threads.append(threading.current_thread()))
+    handler = callback(sink, lambda _: threads.append(threading.current_thread()))
     with handler:
         ping(handler)
     ping(handler)
@@ -281,6 +278,37 @@ def test_the_threads_end_with_the_block_or_the_handler_and_a_closed_handler_work
         thread.join(30)
     assert not any(thread.is_alive() for thread in threads)
     assert [sample.trial_index for sample in sink.samples] == [0, 1]
+
+
+def test_async_evaluators_keep_one_open_loop_since_their_clients_belong_to_it(sink):
+    loops = []
+
+    async def note(observation):
+        loops.append(asyncio.get_running_loop())
+
+    for _ in range(2):
+        with callback(sink, note) as handler:
+            ping(handler)
+    assert loops[0] is loops[1]
+    assert loops[0].is_running()
+
+
+def test_a_judges_own_calls_are_not_samples_and_it_cannot_flush(sink):
+    def judge(observation):
+        return ScriptedChatModel(script=["yes"], callbacks=[handler]).invoke("good?").text == "yes"
+
+    async def async_judge(observation):
+        return await echo.ainvoke("a", config(handler)) == "a"
+
+    def flusher(observation):
+        with pytest.raises(ConfigurationError, match="cannot flush"):
+            handler.flush()
+        return True
+
+    with callback(sink, judge, async_judge, flusher) as handler:
+        ping(handler)
+        handler.flush()
+    assert list(statuses(sink.sample).values()) == ["pass"] * 3
 
 
 def test_a_copied_model_feeds_the_same_handler(sink):
@@ -318,6 +346,32 @@ def test_a_process_that_forks_and_never_flushes_writes_each_sample_once(tmp_path
     assert [statuses(sample) for sample in samples] == [{"later": "pass"}] * 4
 
 
+FORKED_WORKER = """
+import multiprocessing, sys
+from langchain_core.callbacks import CallbackManager
+from langchain_core.runnables import RunnableLambda
+from langchain_tidegate import EvalReportCallback
+from tidegate.reports import FileSink
+
+handler = EvalReportCallback(FileSink(sys.argv[1]), suite="s", target="t")
+options = lambda name: {"callbacks": [handler], "metadata": {"tidegate_scenario": name}}
+serve = lambda: RunnableLambda(str).invoke(1, options("worker"))
+
+run = CallbackManager.configure([handler], inheritable_metadata=options("open")["metadata"]).on_chain_start(None, {})
+for work in (serve, lambda: (handler.flush(), handler.close())):
+    worker = multiprocessing.get_context("fork").Process(target=work)
+    worker.start()
+    worker.join()
+run.on_chain_end({})
+"""
+
+
+def test_a_forked_worker_writes_its_own_samples_and_leaves_the_parents_open_run_alone(tmp_path):
+    subprocess.run([sys.executable, "-W", "ignore", "-c", FORKED_WORKER, tmp_path], check=True, timeout=120)
+    samples = [sample for report in load(tmp_path) for sample in report.samples]
+    assert sorted((s.scenario_id, s.target_error) for s in samples) == [("open", None), ("worker", None)]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -328,6 +382,7 @@ def test_a_process_that_forks_and_never_flushes_writes_each_sample_once(tmp_path
         ({"batch_size": 0}, "batch_size"),
         ({"batch_size": 11, "max_pending": 10}, "above max_pending"),
         ({"max_open_runs": 1.5}, "max_open_runs"),
+        ({"evaluator_timeout": 0}, "evaluator_timeout"),
         ({"hash_key": ""}, "hash_key"),
         ({"evaluators": required_text("a")}, "takes a list"),
         ({"evaluators": [required_text]}, "so call it"),

@@ -4,7 +4,7 @@ import logging
 from collections import deque
 
 from tidegate.evals._assessor import Assessor
-from tidegate.evals._failures import describe
+from tidegate.evals._errors import describe
 from tidegate.reports import Report, ReportError, ReportTooLargeError, Sample, Sink, Timestamp
 
 logger = logging.getLogger("tidegate.evals")

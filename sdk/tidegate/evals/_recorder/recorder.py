@@ -11,15 +11,14 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from tidegate import ConfigurationError
 from tidegate.evals._arguments import checked_count
 from tidegate.evals._assessor import Assessor
-from tidegate.evals._errors import SamplesDroppedError
-from tidegate.evals._failures import describe
+from tidegate.evals._errors import SamplesDroppedError, describe
 from tidegate.evals._observation import Observation
 from tidegate.evals._recorder.batches import Batches
 from tidegate.evals._recorder.trial_numbers import TrialNumbers
@@ -30,8 +29,8 @@ logger = logging.getLogger("tidegate.evals")
 
 LINGER_SECONDS = 1.0
 """How long runs gather, unless they fill a batch. Waking the thread for each would cost more than the work does."""
-EXIT_SECONDS = 30
-"""How long the interpreter's exit waits for samples that nobody flushed."""
+EXIT_SECONDS = 15
+"""How long the interpreter's exit waits for the evaluators of runs that nobody flushed, and then for the sink."""
 
 _working_for: ContextVar[object] = ContextVar("tidegate_recorder", default=None)
 
@@ -78,8 +77,7 @@ class Recorder:
         self._since_flush = 0
         self._refused = 0
         self._refusals_raised = 0
-        if multiprocessing.parent_process() is not None:  # A forked worker ends without running atexit's functions.
-            multiprocessing.util.Finalize(None, _finish_all, exitpriority=0)
+        self._awaiter = Awaiter()
 
     def is_caller(self) -> bool:
         """Whether the code that is running is one of this recorder's evaluators, or its sink."""
@@ -93,6 +91,8 @@ class Recorder:
             return
         with self._lock:
             if not self._running:
+                if multiprocessing.parent_process() is not None:
+                    _finish_with_worker(self._pid)
                 if self._assessor.panel:
                     private_loop()  # By the interpreter's exit it is too late to start a thread.
                 thread = threading.Thread(target=self._work, args=(self._thread,), name="tidegate-reports", daemon=True)
@@ -137,6 +137,10 @@ class Recorder:
         self.release()
         if self._thread is not None and self._pid == os.getpid():
             self._thread.join(EXIT_SECONDS)
+            if self._thread.is_alive() and self._assessor.panel:
+                logger.warning("The process is ending, so evaluators that have not answered get the status error.")
+                self._awaiter.close()
+            self._thread.join(EXIT_SECONDS)
             if self._thread.is_alive():
                 logger.error("The process ended with samples unwritten. Call flush() before it ends.")
 
@@ -144,8 +148,7 @@ class Recorder:
         if previous is not None:
             previous.join()
         _working_for.set(self)
-        awaiter = Awaiter()
-        while self._handle(self._next(), awaiter):
+        while self._handle(self._next()):
             pass
 
     def _next(self) -> Run | _Flush:
@@ -158,7 +161,7 @@ class Recorder:
                 self._hurry.get(timeout=LINGER_SECONDS)
         return item
 
-    def _handle(self, item: Run | _Flush, awaiter: Awaiter) -> bool:
+    def _handle(self, item: Run | _Flush) -> bool:
         """Whether to carry on. As a method of its own, it leaves no content in a local while the thread idles."""
         if isinstance(item, _Flush):
             self._answer(item.done)
@@ -168,7 +171,7 @@ class Recorder:
         except Exception as error:
             logger.warning("A run could not be observed: %s.", describe(error))
             outcome = TargetErrorClass.INVALID_OBSERVATION
-        sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, awaiter)
+        sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, self._awaiter)
         self._batches.add(_without_messages(sample), item.started_at_nanos)
         return True
 
@@ -208,3 +211,9 @@ _recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()
 def _finish_all() -> None:
     for recorder in list(_recorders):
         recorder.finish()
+
+
+@cache
+def _finish_with_worker(pid: int) -> None:
+    """Once in each worker process, since a forked one ends without running atexit's functions."""
+    multiprocessing.util.Finalize(None, _finish_all, exitpriority=0)

@@ -12,11 +12,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from tidegate.evals._assessor import Assessor
-from tidegate.evals._failures import classify_error, describe
+from tidegate.evals._errors import describe
 from tidegate.evals._observation import Observation
 from tidegate.evals._scenarios import Scenario
 from tidegate.evals._threads import Awaiter
 from tidegate.reports import DecodedTargetError, Report, Sample, Status, TargetErrorClass, Timestamp
+from tidegate.reports._sample import classify_error
 
 logger = logging.getLogger("tidegate.evals")
 
@@ -113,13 +114,9 @@ class Trials(AbstractContextManager["Trials"]):
         error = outcome
         if not isinstance(error, BaseException):
             error = DecodedTargetError(TargetErrorClass.INVALID_OBSERVATION)
-        error_class = classify_error(error)
         cause = "" if isinstance(error, DecodedTargetError) else f" ({describe(error)})"
-        logger.warning("Trial %d of %r ended as %s%s.", number, scenario.id, error_class.value, cause)
-        sample = Sample(scenario_id=scenario.id, trial_index=number, target_error=error)
-        if sample.target_error_class is error_class:
-            return sample
-        return Sample(scenario_id=scenario.id, trial_index=number, target_error=error_class)
+        logger.warning("Trial %d of %r ended as %s%s.", number, scenario.id, classify_error(error).value, cause)
+        return Sample(scenario_id=scenario.id, trial_index=number, target_error=error)
 
 
 def _column(sample: Sample) -> str:
