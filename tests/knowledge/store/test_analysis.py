@@ -5,9 +5,10 @@ import Stemmer
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.knowledge.store.helpers import chunk, ids
+from tests.knowledge.store.helpers import chunk, ids, search
 from tidegate import ConfigurationError
 from tidegate.knowledge import SqliteKnowledgeStore
+from tidegate.knowledge._store import _analysis
 from tidegate.knowledge._store._analysis import TermHasher, term_hash, terms_of
 from tidegate.knowledge._store._languages import language_of, stemmer_version, stop_lists
 
@@ -75,6 +76,21 @@ def finds(language, text, query):
         ("th", "นโยบายการคืนเงิน", "คืนเงิน"),
         ("km", "គោលការណ៍សងប្រាក់", "ប្រាក់"),
         ("sw", "Sera ya kurejesha", "KUREJESHA"),
+        ("sw", "walirejesha", "kurejesha"),
+        ("uk", "книгою", "книги"),
+        ("bn", "বাংলাদেশের", "বাংলাদেশ"),
+        ("he", "בספר", "הספר"),
+        ("ar", "وفريق", "الفريق"),
+        ("ar", "لفرنسا", "فرنسا"),
+        ("ar", "الألعاب", "العاب"),
+        ("hi", "हिन्दी", "हिंदी"),
+        ("hi", "संबंध", "सम्बन्ध"),
+        ("el", "πρωτεΐνη", "ΠΡΩΤΕΪΝΗ"),
+        ("fr", "sécurité", "securite"),
+        ("pt", "devolução", "devolucao"),
+        ("es", "garantía", "garantia"),
+        ("it", "qualità", "qualita"),
+        ("ro", "informație", "informatie"),
     ],
 )
 def test_a_word_is_found_however_it_is_written(language, text, query):
@@ -93,10 +109,39 @@ def test_a_word_is_found_however_it_is_written(language, text, query):
         ("ja", "東京", "京都"),
         ("th", "ข้าว", "ขาย"),
         ("und", "refunds", "refund"),
+        ("uk", "ab12345", "ab12399"),
+        ("zh", "购买iphone", "phone"),
     ],
 )
 def test_different_words_stay_apart(language, text, query):
     assert not finds(language, text, query)
+
+
+def test_a_whole_word_outranks_one_that_shares_fragments():
+    with SqliteKnowledgeStore(":memory:") as store:
+        store.upsert(
+            [chunk("a", "поведінка"), chunk("b", "повернути"), chunk("c", "повернення")],
+            account_id="oak",
+            language="uk",
+        )
+        assert ids(store, "повернення") == ["c", "b", "a"]
+
+
+def test_a_language_with_many_terms_to_the_word_does_not_make_its_chunks_seem_long():
+    with SqliteKnowledgeStore(":memory:") as store:
+        store.upsert([chunk("en", "refund 2026")], account_id="oak")
+        store.upsert([chunk("uk", "повернення 2026")], account_id="oak", language="uk")
+        english, ukrainian = search(store, "2026").scores
+        assert english == pytest.approx(ukrainian)
+
+
+@pytest.mark.parametrize(("language", "text", "query"), [("pl", "zwrotami", "zwrotów"), ("cs", "smlouvami", "smlouvy")])
+def test_a_store_from_before_a_language_had_its_stemmer_still_answers(monkeypatch, language, text, query):
+    with SqliteKnowledgeStore(":memory:") as store:
+        with monkeypatch.context() as older:
+            older.setattr(_analysis, "stemmer", lambda language: str)
+            store.upsert([chunk("a", text)], account_id="oak", language=language)
+        assert ids(store, text) == ids(store, query) == ["a"]
 
 
 @pytest.mark.parametrize("name", SNOWBALL)
@@ -113,7 +158,7 @@ def test_a_malformed_language_is_refused(tag):
         language_of(tag)
 
 
-@given(st.text(), st.sampled_from(["en", "tr", "ar", "el", "fa", "ja", "und"]))
+@given(st.text(), st.sampled_from(["en", "tr", "ar", "el", "fa", "ja", "hi", "fr", "uk", "und"]))
 def test_indexing_token_by_token_gives_the_terms_of_the_whole_text(text, language):
     assert TermHasher(language).hash_terms(text) == b"".join(map(term_hash, terms_of(text, language)))
 

@@ -98,6 +98,22 @@ def test_the_same_model_is_recognised_behind_another_class_and_with_noise(store,
     assert ids(open_store(Noisy()), "automobile")[0] == "car"
 
 
+def test_reindex_takes_up_a_fine_tuning_that_searches_accept_as_the_same_model(store, open_store):
+    class Tuned(WordEmbedder):
+        def vector(self, text):
+            vector = np.array(super().vector(text))
+            return (vector + 0.05 * np.roll(vector, 1)).tolist()
+
+    tuned = Tuned()
+    second = open_store(tuned)
+    assert ids(second, "automobile")[0] == "car"
+    tuned.documents.clear()
+    for _ in range(2):
+        second.reindex("oak")
+        assert tuned.documents == ["car", "late fee", "sales tax"]
+    assert ids(store, "automobile")[0] == "car"
+
+
 def test_only_new_text_is_embedded(store, embedder):
     store.upsert(
         [chunk("car", "car", trust="authoritative"), chunk("fee", "no fee"), chunk("x", " ")], account_id="oak"

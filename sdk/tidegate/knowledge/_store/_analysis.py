@@ -3,10 +3,11 @@
 import hashlib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from tidegate.knowledge._store._languages import stemmer, stemmer_version, stop_lists
+from tidegate.knowledge._store._languages import fragment_length, stemmer, stemmer_version, stop_lists
 from tidegate.knowledge._store._words import split_words
 
 # Raise this with any change to words, stop lists or terms, so that stores can tell which chunks to index again.
@@ -27,8 +28,11 @@ _EVIDENT_WORD = re.compile(f"(?<![{_HAN}])[{_HAN}](?![{_HAN}])|^.(?=(?:[은는�
 
 # Snowball stems an Arabic word differently with its article, and can miss the ending of the feminine plural.
 _ARABIC_AFFIXES = re.compile("^(?:[وف]?(?:[بك]?ال|لل))?(.{3,}?)(?:ات)?$")
+_ARABIC_LETTERS = str.maketrans("أإآةى", "اااهي")  # often typed for one another
 # It gives kilise, kilisesi and kiliseler three stems, so a Turkish word's first letters count as a second term.
 _TURKISH_PREFIX = 5
+_FRAGMENT = "#"  # no word starts with this
+_FRAGMENT_WEIGHT = 0.5  # a word has several, which would otherwise drown a short word or a number
 # Where people often type without accents, and accents seldom tell words apart.
 _ACCENTS_OPTIONAL = frozenset({"ca", "el", "en", "es", "fr", "it", "nl", "pt", "ro", "tr"})
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -41,8 +45,8 @@ def analysis_version(language: str) -> str:
 
 
 def terms_of(text: str, language: str, *, query: bool = False) -> list[str]:
-    """The stems of the words that are not stop words, and character pairs for scripts written without spaces."""
-    stop_words, stem = _stop_words(language), stemmer(language)
+    """The terms of the words that are not stop words, and character pairs for scripts written without spaces."""
+    stop_words = _stop_words(language)
     terms: list[str] = []
     for word in split_words(text, language):
         pieces = [word] if word.isascii() else _UNSPACED_RUN.split(word)
@@ -50,13 +54,14 @@ def terms_of(text: str, language: str, *, query: bool = False) -> list[str]:
             if place % 2:
                 terms += _pairs(piece, query)
             elif piece and piece not in stop_words:
-                bare = _ARABIC_AFFIXES.sub(r"\1", piece) if language == "ar" else piece
-                terms.append((len(bare) <= _LONGEST_STEMMED and stem(bare)) or bare)
-                if language == "tr":
-                    terms.append(piece[:_TURKISH_PREFIX] if piece.isalpha() else piece)
-    if language in _ACCENTS_OPTIONAL and not all(map(str.isascii, terms)):
-        return [term if _UNSPACED_RUN.match(term) else _unaccented(term) for term in terms]
+                terms += _word_terms(piece, language, query)
     return terms
+
+
+def query_terms(text: str, language: str) -> dict[str, float]:
+    """How much each term of a query counts."""
+    counts = Counter(terms_of(text, language, query=True))
+    return {term: count * _FRAGMENT_WEIGHT if term[0] == _FRAGMENT else count for term, count in counts.items()}
 
 
 def term_hash(term: str) -> bytes:
@@ -82,6 +87,31 @@ class TermHasher(dict[str, bytes]):
         if len(token) <= 32:
             self[token] = hashes
         return hashes
+
+
+def _word_terms(word: str, language: str, query: bool) -> list[str]:
+    if len(word) > _LONGEST_STEMMED:
+        return [word]
+    if language == "ar":
+        word = _ARABIC_AFFIXES.sub(r"\1", word)
+    stem = stemmer(language)
+    terms = [stem(word) or word]
+    if language in _ACCENTS_OPTIONAL and not (word + terms[0]).isascii():
+        word, terms = _unaccented(word), [_unaccented(terms[0])]
+        # A stemmer knows endings by their accents, so a chunk also offers the stem of the plain spelling.
+        if not query and (plain := _unaccented(stem(word) or word)) not in terms:
+            terms.append(plain)
+    if language == "tr":
+        terms.append(word[:_TURKISH_PREFIX] if word.isalpha() else word)
+    if (length := fragment_length(language)) and not any(map(str.isdigit, word)):
+        terms += _fragments(word.translate(_ARABIC_LETTERS), length)
+    return terms
+
+
+def _fragments(word: str, length: int) -> list[str]:
+    """Each run of `length` characters. Runs of four count the word's ends as characters; runs of three are roots."""
+    marked = f"<{word}>" if length > 3 else word
+    return [_FRAGMENT + marked[start : start + length] for start in range(max(len(marked) - length, 0) + 1)]
 
 
 def _pairs(run: str, query: bool) -> Iterator[str]:

@@ -1,13 +1,12 @@
 """BM25, with every statistic taken from the caller's view."""
 
 import math
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tidegate.knowledge._store._analysis import term_hash, terms_of
+from tidegate.knowledge._store._analysis import query_terms, term_hash
 from tidegate.knowledge._store._index import load_blocks
 from tidegate.knowledge._store._postings import Block
 from tidegate.knowledge._store._tables import Tables
@@ -31,8 +30,7 @@ class _Weights(NamedTuple):
 
 def bm25(tables: Tables, view: View, query: str) -> Scores:
     """The score at each position of the view. It is 0 where no term matches."""
-    languages = dict.fromkeys(language for language, _ in view.analyses)
-    asked = {language: Counter(terms_of(query, language, query=True)) for language in languages}
+    asked = {language: query_terms(query, language) for language in view.languages}
     weights = _weights(tables, view, {term for counts in asked.values() for term in counts})
     scores = np.zeros(len(view.serials), np.float32)
     for language, counts in asked.items():
@@ -102,11 +100,15 @@ def _look_up(tables: Tables, view: View, terms: list[str]) -> list[_Lists]:
 
 
 def _damping(tables: Tables, view: View) -> Scores:
-    """BM25's length normalisation at each position."""
+    """BM25's length normalisation at each position. Languages differ in terms per word, so each has its own mean."""
     damping: Scores | None = tables.cache.get(view.stamp, ("damping", view.key))
     if damping is None:
-        mean = max(int(view.lengths.sum(dtype=np.int64)), 1) / len(view.lengths)
-        damping = (_K1 * (1 - _B) + view.lengths * (_K1 * _B / mean)).astype(np.float32)
+        damping = np.empty(len(view.lengths), np.float32)
+        for language in view.languages:
+            chunks = _written_in(tables, view, language) if len(view.languages) > 1 else slice(None)
+            lengths = view.lengths[chunks]
+            mean = max(int(lengths.sum(dtype=np.int64)), 1) / len(lengths)
+            damping[chunks] = _K1 * (1 - _B) + lengths * (_K1 * _B / mean)
         tables.cache.put(view.stamp, ("damping", view.key), damping, damping.nbytes)
     return damping
 

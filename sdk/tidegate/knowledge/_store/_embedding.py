@@ -20,6 +20,7 @@ _TEXTS_PER_CALL = 128
 # Part of the stored format. Names would not do: one class serves many models, and one model has many wrappers.
 _PROBE = "On 14 March the harbour master closed the gate, refunded 250 euros and wrote a short report about the tide."
 _SAME_EMBEDDER = 0.99  # hosted models and GPUs do not repeat themselves exactly
+_SAME_VECTORS = 0.9999
 
 
 class Embedder(Protocol):
@@ -89,12 +90,15 @@ class Embedding:
         return vectors
 
 
-def same_embedder(first: bytes, second: bytes) -> bool:
-    """Whether two fingerprints came from one model. Class names decide only if the sentence meant nothing to it."""
+def same_embedder(first: bytes, second: bytes, *, strictly: bool = False) -> bool:
+    """Whether two fingerprints came from one model. Class names decide only if the sentence meant nothing to it.
+
+    `strictly` also tells a model from a light fine-tuning of it, whose vectors can be searched together with its own.
+    """
     if first == second:
         return True
     ours, theirs = _probe_of(first), _probe_of(second)
-    return len(ours) == len(theirs) and float(ours @ theirs) >= _SAME_EMBEDDER
+    return len(ours) == len(theirs) and float(ours @ theirs) >= (_SAME_VECTORS if strictly else _SAME_EMBEDDER)
 
 
 def _probe_of(fingerprint: bytes) -> Vector:

@@ -49,6 +49,11 @@ _SNOWBALL = {
     "yi": "yiddish yid ji",
 }
 _ALIASES = {alias: language for language, names in _SNOWBALL.items() for alias in names.split()}
+# Their stemmers leave many forms of a word apart. The last four have one only from PyStemmer 3.1, and their
+# fragments still match when a process and an index disagree about that.
+_WEAKLY_STEMMED = frozenset({"ar", "hi", "cs", "fa", "pl", "st"})
+_UNINFLECTED = frozenset({"ja", "km", "ko", "lo", "my", "th", "und", "vi", "zh"})  # or cut into pairs anyway
+_THREE_LETTER_ROOTS = frozenset({"ar", "he"})
 _TAG = re.compile(r"([a-z]{2,12})(?:[-_][a-z0-9]{1,8}){0,8}")
 _stemmers = threading.local()  # a Snowball stemmer has state, so threads cannot share one
 
@@ -59,6 +64,13 @@ def language_of(tag: object) -> str:
     if match is None:
         raise ConfigurationError('language must be a BCP 47 tag, such as "en" or "pt-BR". Use "und" if it is unknown.')
     return _ALIASES.get(match[1], match[1])
+
+
+def fragment_length(language: str) -> int:
+    """The length of the parts of a word that are indexed beside it, or 0 where its stem is enough."""
+    if language in _UNINFLECTED or (language in _SNOWBALL and language not in _WEAKLY_STEMMED):
+        return 0
+    return 3 if language in _THREE_LETTER_ROOTS else 4
 
 
 def stemmer_version(language: str) -> str:

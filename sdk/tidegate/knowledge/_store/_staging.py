@@ -104,7 +104,7 @@ def embedded(batch: Batch, embedding: Embedding, vectors: Vectors, read: Read, *
         if _texts_to_embed(batch, known):
             raise
         return batch  # revoking a permission must work while the embedder is down
-    if account and account.embedder and not same_embedder(account.embedder, fingerprint):
+    if account and account.embedder and not same_embedder(account.embedder, fingerprint, strictly=switching):
         known = {}
         with read() as tables:
             if not switching and tables.has_vectors():

@@ -38,6 +38,10 @@ class View(NamedTuple):
     """Each visible language, with each analysis version that indexed some of it."""
     has_vectors: bool
 
+    @property
+    def languages(self) -> list[str]:
+        return list(dict.fromkeys(language for language, _ in self.analyses))
+
     def groups(self) -> Iterator[Group]:
         """The groups that have visible chunks, some more than once."""
         return _visible_groups(self.parts)

@@ -20,9 +20,15 @@ _ASCII = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else
 _DOTLESS_I = ("az", "tr")
 # Spellings that writers of a language use interchangeably, each with the one that stands for both.
 _RESPELLINGS = {
-    "el": dict(zip("άέήίόύώϊϋ", "αεηιουωιυ", strict=True)),  # capitals are written without accents
+    # Capitals are written without accents. Case folding takes ΐ and ΰ apart.
+    "el": dict(zip("άέήίόύώϊϋ", "αεηιουωιυ", strict=True)) | {"\u0308\u0301": ""},
     "fa": {"ي": "ی", "ك": "ک", "\u200c": " "},
-    "hi": {"\u093c": "", "\u0901": "\u0902"},  # the nukta, and the two nasal signs
+    "hi": {"\u093c": "", "\u0901": "\u0902"}  # the nukta, and the two nasal signs
+    | {  # a nasal before a consonant is a half letter or a sign
+        f"{nasal}\u094d{consonant}": f"\u0902{consonant}"
+        for nasal, consonants in {"ङ": "कखगघ", "ञ": "चछजझ", "ण": "टठडढ", "न": "चजटडतथदधस", "म": "पफबभ"}.items()
+        for consonant in consonants
+    },
     "ro": {"ş": "ș", "ţ": "ț"},
     "ru": {"ё": "е"},
     "vi": {  # the tone mark sits on either vowel

@@ -82,8 +82,9 @@ class Writer:
         """Start afresh, after which every chunk must be put again. Another embedder's vectors are dropped too."""
         delete_index(self.tables)
         self._segments, self._indexed_from, self._changed = [], self.next_serial, True
-        if fingerprint and self._embedder and not same_embedder(self._embedder, fingerprint):
+        if fingerprint and self._embedder and not same_embedder(self._embedder, fingerprint, strictly=True):
             self.tables.forget_vectors()
+            self._embedder = fingerprint
 
     def finish(self) -> None:
         if self._changed or self.removed:
