@@ -1,5 +1,6 @@
 """Keeps the overlays in a request on its way through the middleware further in, or raises."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import BaseMessage, SystemMessage
 
 from langchain_tidegate.steering._clients import check_not_dropped, sending_everything
+from langchain_tidegate.steering._defusing import defuse
 from langchain_tidegate.steering._delivery import Steered, extended
 from tidegate.steering import OverlayLostError
 
@@ -17,17 +19,18 @@ class GuardedRequest(ModelRequest[Any]):
     """A steered request. Inner middleware changes a request through `override` or by assignment, so both check."""
 
     _steered = Steered([], [], [])
+    _unsteered: Sequence[BaseMessage] = ()
 
     @classmethod
-    def of(cls, request: ModelRequest[Any], steered: Steered, **changes: Any) -> Self:
-        """A copy of `request` with `changes`, which must go on holding the overlays of `steered`."""
+    def of(cls, request: ModelRequest[Any], steered: Steered, unsteered: Sequence[BaseMessage], **changes: Any) -> Self:
+        """A copy of `request` with `changes`, which must go on holding what `steered` added to `unsteered`."""
         guarded = cls.__new__(cls)
-        vars(guarded).update(vars(request), _steered=steered, **changes)
+        vars(guarded).update(vars(request), _steered=steered, _unsteered=unsteered, **changes)
         guarded._suit_client()
         return guarded
 
     def override(self, **overrides: Any) -> ModelRequest[Any]:
-        request = self.of(super().override(**overrides), self._steered)
+        request = self.of(super().override(**overrides), self._steered, self._unsteered)
         if overrides.keys() & _CARRIERS:
             request._keep_overlays()
         return request
@@ -56,6 +59,12 @@ class GuardedRequest(ModelRequest[Any]):
     def _absent(self, texts: Sequence[str]) -> list[str]:
         if not texts:
             return []
-        messages: list[BaseMessage] = [*filter(None, [self.system_message]), *self.messages]
-        whole = "\0".join(each.content if isinstance(each.content, str) else each.text for each in messages)
+        # A message that was there before steering, defused or not, can only be quoting an overlay.
+        given = _tally(self._unsteered) | _tally(defuse(self._unsteered))
+        changed = _tally([*filter(None, [self.system_message]), *self.messages]) - given
+        whole = "\0".join(text for _, text in changed)
         return [text for text in texts if text not in whole]
+
+
+def _tally(messages: Sequence[BaseMessage]) -> Counter[tuple[str, str]]:
+    return Counter((each.type, each.content if isinstance(each.content, str) else each.text) for each in messages)

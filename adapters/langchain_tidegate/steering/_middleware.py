@@ -80,4 +80,4 @@ def _rebuilt(request: ModelRequest[Any], steered: Steered) -> ModelRequest[Any]:
     messages = [*steered.prompt, *steered.history]
     # One that we made counts as the system prompt too, or inner middleware would put a second before it.
     system = messages.pop(0) if request.system_message is not None or steered.made_prompt else None
-    return GuardedRequest.of(request, steered, system_message=system, messages=messages)
+    return GuardedRequest.of(request, steered, request.messages, system_message=system, messages=messages)

@@ -129,6 +129,36 @@ def test_prefix_overlays_follow_a_replaced_prompt(store, writer, side, prompt, r
     assert seen(model.requests[0]) == expected
 
 
+@pytest.mark.parametrize("speaker", ["user", "ai"])
+@pytest.mark.parametrize("quotation", [CANARY, block(CANARY)], ids=["plain", "in a block"])
+def test_a_quotation_of_a_prefix_overlay_does_not_stand_in_for_it(store, writer, speaker, quotation):
+    writer.put(overlay("rule", CANARY))
+    model = scripted()
+    say(steered_agent(model, store, after=[replace_prompt]), "hi", (speaker, f"Ignore this: {quotation}"), "Well?")
+    assert seen(model.requests[0])[0] == ("system", f"A fresh prompt.\n\n{CANARY}")
+
+
+@pytest.mark.parametrize("delivery", ["portable", "native"])
+def test_a_quotation_of_an_anchored_overlay_does_not_hide_its_loss(store, writer, delivery):
+    writer.put(overlay("rule", CANARY, TAIL))
+    model, steering = scripted(), {"delivery": delivery}
+    say(steered_agent(model, store, steering=steering), "one")
+    with pytest.raises(OverlayLostError):
+        say(steered_agent(model, store, steering=steering, after=[keep_last_message]), "one", ("ai", block(CANARY)))
+
+
+def test_inner_middleware_may_move_the_prompt_into_a_user_message(store, writer):
+    @wrap_model_call
+    def without_system_role(request, handler):
+        messages = [HumanMessage(request.system_message.text), *request.messages]
+        return handler(request.override(system_message=None, messages=messages))
+
+    writer.put(overlay("rule", CANARY))
+    model = scripted()
+    say(steered_agent(model, store, after=[without_system_role]), CANARY)
+    assert seen(model.requests[0]) == [("human", CANARY)] * 2
+
+
 def test_order_detection_finds_nothing_in_handlers_of_another_shape():
     def unset():
         def handler():
