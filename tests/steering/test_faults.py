@@ -117,9 +117,12 @@ def test_erased_text_is_gone_from_the_log_of_an_open_store(path, whole_account):
         assert not any(b"canary text" in file.read_bytes() for file in path.parent.iterdir())
 
 
-def test_erasing_does_not_wait_for_a_long_reader(path):
+@pytest.mark.parametrize("thread_id", ["t1", "one without overlays"])
+def test_erasing_does_not_wait_for_a_long_reader(path, thread_id):
     with SqliteSteeringStore(path, timeout=3600) as store, closing(sqlite3.connect(path)) as backup:
+        store.writer(**SCOPE).put(overlay("second"))
         backup.execute("BEGIN")
         backup.execute("SELECT * FROM steering_overlays").fetchall()
-        store.writer(**SCOPE).erase()
-        assert store.writer(**SCOPE).states() == []
+        writer = store.writer(account_id="acme", thread_id=thread_id)
+        writer.erase()
+        assert writer.states() == []

@@ -3,8 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 
-from tidegate._errors import StoreUnavailableError
-from tidegate._sql.database import P, T
+from tidegate._sql.database import P, T, closed
 from tidegate.steering._overlays import Overlay, merged
 from tidegate.steering._storage import Change, Rule, Scope
 
@@ -51,5 +50,5 @@ class MemoryStorage:
     def _open(self) -> dict[str, dict[str, list[Overlay]]]:
         accounts = self._accounts
         if accounts is None:
-            raise StoreUnavailableError("The store is closed. Open a new one.")
+            raise closed()
         return accounts

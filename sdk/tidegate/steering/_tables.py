@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import get_args
 
-from tidegate._errors import StoreDamagedError, StoreError
+from tidegate._errors import StoreDamagedError
 from tidegate._sql.database import Database, Format, P, Row, T
+from tidegate._sql.sqlite import SqliteDatabase
 from tidegate.steering._models import AnchorMissingPolicy, PlacementKind, Role
 from tidegate.steering._overlays import Anchor, Overlay, merged
 from tidegate.steering._storage import Change, Rule, Scope
@@ -101,20 +101,15 @@ class SqlStorage:
 class SqliteStorage(SqlStorage):
     """Erasing also empties the write-ahead log, which holds the rows as they once were."""
 
+    _database: SqliteDatabase
+
     def erase(self, scope: Scope) -> None:
         super().erase(scope)
-        self._empty_log()
+        self._database.empty_log()
 
     def erase_account(self, account_id: str) -> None:
         super().erase_account(account_id)
-        self._empty_log()
-
-    def _empty_log(self) -> None:
-        with suppress(StoreError):
-            # Truncating would wait for a long reader, such as a backup, and hold up every writer meanwhile.
-            [(busy, written, applied)] = self._database.query("PRAGMA wal_checkpoint(PASSIVE)")
-            if not busy and written == applied:
-                self._database.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._database.empty_log()
 
 
 def _values(overlay: Overlay) -> Row:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tidegate._errors import ConfigurationError, StoreBusyError, StoreFormatError
+from tidegate._errors import ConfigurationError, StoreBusyError, StoreError, StoreFormatError
 from tidegate._sql.database import Format, P, Row, Session, T, check_timeout
 from tidegate._sql.sqlite._connection import Connection, locked, not_a_database
 from tidegate._sql.sqlite._pool import Pool
@@ -17,6 +17,7 @@ from tidegate._sql.threads import Threads, deadline_after
 
 _APPLICATION_ID = int.from_bytes(b"tide")
 _SMALLEST_DATABASE_BYTES = 512
+_LOG_WAIT_SECONDS = 0.25  # long enough for queries to finish, and short enough that a backup does not stall writers
 _PRAGMAS = (
     "PRAGMA secure_delete = ON",
     "PRAGMA synchronous = FULL",
@@ -65,6 +66,11 @@ class SqliteDatabase:
             self._tables.refuse_newer(session)
             yield session
 
+    def empty_log(self) -> None:
+        """Drop the write-ahead log, which holds deleted rows as they once were. It gives way to a long reader."""
+        with suppress(StoreError), self._pool.borrow() as connection, self._waiting(connection, _LOG_WAIT_SECONDS):
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._threads.run(partial(function, *args, **kwargs))
 
@@ -83,14 +89,17 @@ class SqliteDatabase:
                 raise locked(self._name)
             finish.callback(self._writer.release)
             finish.callback(connection.roll_back)
-            self._begin_write(connection, deadline)
+            with self._waiting(connection, 0):
+                _retry_while_busy(partial(connection.execute, "BEGIN IMMEDIATE"), deadline)
             yield connection
             connection.execute("COMMIT")
 
-    def _begin_write(self, connection: Connection, deadline: float) -> None:
-        connection.execute("PRAGMA busy_timeout = 0")
+    @contextmanager
+    def _waiting(self, connection: Connection, seconds: float) -> Iterator[None]:
+        """Shortens the connection's wait for the file's locks."""
+        connection.execute(f"PRAGMA busy_timeout = {int(1000 * min(seconds, self._timeout))}")
         try:
-            _retry_while_busy(partial(connection.execute, "BEGIN IMMEDIATE"), deadline)
+            yield
         finally:
             connection.execute(f"PRAGMA busy_timeout = {int(1000 * self._timeout)}")
 
