@@ -6,13 +6,12 @@ import re
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, search
 from tidegate import StoreBusyError, StoreDamagedError, StoreError, StoreFormatError
-from tidegate.knowledge import CaseRef, KnowledgeError, SqliteKnowledgeStore
+from tidegate.knowledge import KnowledgeError, SqliteKnowledgeStore
 from tidegate.knowledge._store import _analysis
 from tidegate.knowledge._store._analysis import term_hash
 
@@ -158,16 +157,3 @@ def test_chunks_from_another_stemmer_are_reported_and_can_be_deleted_upserted_or
     assert (ids(store, "refunds"), ids(store, "tax")) == (["b"], ["b", "c"])
     store.reindex("oak")
     assert ids(store, "refunds") == ["b", "c"]
-
-
-def test_a_store_in_format_1_opens_answers_and_takes_writes(open_store, location):
-    with closing(sqlite3.connect(location)) as connection:
-        connection.executescript(Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8"))
-    store = open_store(WordEmbedder(dimensions=4))
-    assert search(store, "refund Haus 退款", profile="fast").scores == pytest.approx([1.645180, 1.311257])
-    assert ids(store, "refund Haus 退款") == ["cards", "haus", "fee", "tax"]
-    case = CaseRef(workflow="claim", case_id="9")
-    assert ids(store, "claim", profile="fast", permissions={"hr"}, case_refs=[case]) == ["claim"]
-    store.delete_source("cards", account_id="oak")
-    store.upsert([chunk("new", "refund")], account_id="oak")
-    assert ids(store, "refund", profile="fast") == ["new"]

@@ -1,0 +1,106 @@
+"""`SqliteKnowledgeStore` wrote `format_1.db` at format version 1. Every release must open it: never remake it.
+
+It holds `CHUNKS` for the account `oak`, in several segments and beside a replaced and a deleted chunk, and one chunk
+of `elm`. All but `late` have a vector from `WordEmbedder(dimensions=8)`.
+"""
+
+import shutil
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, search
+from tidegate.knowledge import CaseRef, Citation, KnowledgeOtherError, SqliteKnowledgeStore
+
+CLAIM = CaseRef(workflow="claim", case_id="9", expected_revision=4)
+EVERY_FIELD = chunk(
+    "claim",
+    "The claim is refunded in full.",
+    source_version="2",
+    effective_from=date(2020, 1, 1),
+    effective_to=date(2030, 12, 31),
+    permissions={"hr", "法務"},
+    trust="authoritative",
+    sensitivity="restricted",
+    cases=[CLAIM],
+).model_copy(
+    update={"citation": Citation(source_id="claim", label="Claims", uri="kb:claims", locator="§ 4", version="2nd")}
+)
+CHUNKS = {
+    "en": [
+        chunk("cards", "Refunds go back to the card.", source_id="faq"),
+        chunk("car", "car", source_id="faq", sensitivity="public"),
+        chunk("fee", "The fee is waived.", trust="untrusted"),
+        chunk("late", "A late refund, a late fee."),
+        EVERY_FIELD,
+    ],
+    "ar": [chunk("ar", "سياسة الاسترداد في المتجر")],
+    "de": [chunk("de", "Die Häuser an der Straße")],
+    "fr": [chunk("fr", "La sécurité des données")],
+    "tr": [chunk("tr", "İadeler beş gün sürer")],
+    "uk": [chunk("uk", "Повернення коштів")],
+    "zh": [chunk("zh", "退款政策如下")],
+}
+EVERYTHING = {"permissions": {"hr", "法務"}, "clearance": "restricted", "case_refs": [CLAIM], "max_chunks": 100}
+WRITTEN = [each for chunks in CHUNKS.values() for each in chunks]
+
+
+@pytest.fixture
+def location(tmp_path):
+    return shutil.copy(Path(__file__).with_name("format_1.db"), tmp_path)
+
+
+@pytest.fixture
+def embedder():
+    return WordEmbedder(dimensions=8)
+
+
+@pytest.fixture
+def store(open_store, embedder):
+    return open_store(embedder)
+
+
+def test_every_chunk_comes_back_whole(store):
+    found = search(store, "late", **EVERYTHING).chunks
+    assert len(found) == len(WRITTEN)
+    assert set(found) == {each.model_copy(update={"account_id": "oak"}) for each in WRITTEN}
+    assert [each.text for each in search(store, "refund", account_id="elm").chunks] == ["Refunds take a month."]
+
+
+@pytest.mark.parametrize(
+    "lacking", [{"permissions": {"hr"}}, {"clearance": "confidential"}, {"case_refs": []}, {"as_of": date(2031, 1, 1)}]
+)
+def test_access_is_kept(store, lacking):
+    assert ids(store, "claim", profile="fast", **EVERYTHING) == ["claim"]
+    assert "claim" not in ids(store, "claim", **EVERYTHING | lacking)
+
+
+@pytest.mark.parametrize("profile", ["fast", "balanced"])
+def test_the_index_and_the_vectors_rank_as_new_ones_do(store, tmp_path, profile):
+    with SqliteKnowledgeStore(tmp_path / "new.db", WordEmbedder(dimensions=8)) as new:
+        for language, chunks in CHUNKS.items():
+            new.upsert([each for each in chunks if each.chunk_id != "late"], account_id="oak", language=language)
+        with SqliteKnowledgeStore(tmp_path / "new.db") as without_embedder:
+            without_embedder.upsert([each for each in WRITTEN if each.chunk_id == "late"], account_id="oak")
+        for query in [each.text for each in WRITTEN] + ["securite", "поверненням", "Haus", "iade"]:
+            page = search(store, query, profile=profile, **EVERYTHING)
+            assert page.chunks
+            assert page == search(new, query, profile=profile, **EVERYTHING)
+
+
+def test_the_embedder_and_its_vectors_are_recognised(store, embedder, open_store):
+    assert ids(store, "automobile")[0] == "car"
+    embedder.documents.clear()
+    store.reindex("oak")
+    assert embedder.documents == ["A late refund, a late fee."]
+    with pytest.raises(KnowledgeOtherError, match="different embedder"):
+        search(open_store(WordEmbedder("second", dimensions=8)), "car")
+
+
+def test_it_takes_writes(store):
+    store.replace_source("faq", [chunk("new", "refund", source_id="faq")], account_id="oak")
+    store.delete_source("late", account_id="oak")
+    store.erase_account("elm")
+    assert ids(store, "refund car", profile="fast") == ["new"]
+    assert ids(store, "refund", account_id="elm") == []
