@@ -199,6 +199,14 @@ def test_a_connection_lost_within_a_write_is_reported(open_database, admin, more
     assert ids(database) == []
 
 
+def test_a_server_that_hangs_up_on_every_call_is_not_flooded(open_database, postgres_schema, admin):
+    database = open_database()
+    admin.execute(f"CREATE SEQUENCE {postgres_schema}.attempts")
+    with pytest.raises(StoreUnavailableError, match="lost"):
+        database.query("SELECT nextval('attempts'), pg_terminate_backend(pg_backend_pid()), pg_sleep(30)")
+    assert admin.execute(f"SELECT last_value FROM {postgres_schema}.attempts").fetchall() == [(3,)]
+
+
 def test_a_write_that_ignores_a_failure_is_not_acknowledged(open_database):
     with (
         pytest.raises(StoreError, match="nothing was written"),

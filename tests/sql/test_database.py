@@ -140,7 +140,7 @@ def test_a_closed_database_refuses_new_work_and_finishes_the_old(open_database):
     assert ids(open_database()) == ["last"]
 
 
-@pytest.mark.parametrize("timeout", [0, -1, float("nan"), float("inf"), None, "5"])
+@pytest.mark.parametrize("timeout", [0, -1, float("nan"), float("inf"), None, "5", True])
 def test_a_timeout_must_be_a_positive_number(open_database, timeout):
     with pytest.raises(ConfigurationError, match="timeout="):
         open_database(timeout=timeout)

@@ -26,7 +26,7 @@ class Database(Protocol):
     """A pool of connections that is safe across threads. Every failure is a content-free `StoreError`."""
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        """Run one reading statement, without the round trips of a transaction. It may be sent twice."""
+        """Run one reading statement, without the round trips of a transaction. It may be sent again."""
 
     def read(self) -> AbstractContextManager[Session]:
         """A transaction whose statements all see one snapshot."""
@@ -80,7 +80,7 @@ class Format:
 
 
 def check_timeout(timeout: float) -> float:
-    if not isinstance(timeout, int | float) or not 0 < timeout <= MAX_TIMEOUT_SECONDS:
+    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout <= MAX_TIMEOUT_SECONDS:
         raise ConfigurationError(f"timeout= must be a number of seconds above 0 and at most {MAX_TIMEOUT_SECONDS:,}.")
     return timeout
 

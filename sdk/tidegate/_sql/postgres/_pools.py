@@ -26,6 +26,8 @@ Connection = Any  # sync or async: only its libpq connection is used
 class Pool(ABC):
     usable_now = True
     """Whether the thread that built the pool may take a connection straight away."""
+    max_attempts = 100
+    """How many connections a call tries. After a restart, every idle one is dead."""
 
     @abstractmethod
     def take(self, deadline: float) -> Connection: ...
@@ -58,6 +60,8 @@ class OwnPool(Pool):
     psycopg_pool reconnects in the background with growing pauses. With it, the first call after an outage could
     still fail, a wrong password would show as a timeout, and a forked worker would have a pool without threads.
     """
+
+    max_attempts = 3  # the first dead connection clears the rest, so more would only flood a proxy whose server is down
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._connect = lambda: psycopg.connect(**settings)

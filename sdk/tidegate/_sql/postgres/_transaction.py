@@ -14,7 +14,6 @@ from tidegate._sql.postgres._wire import Statement, Wire
 from tidegate._sql.threads import deadline_after
 
 _ROWS_PER_ROUND_TRIP = 500
-_MAX_DEAD_CONNECTIONS = 100
 
 
 class Transaction:
@@ -72,7 +71,7 @@ class Transaction:
     def _open(self, statements: list[Statement], deadline: float) -> list[Row]:
         # A pooled connection may have died while idle. Trying another is safe, since nothing can have been committed,
         # and saves the round trip of checking each one first.
-        for _ in range(_MAX_DEAD_CONNECTIONS):
+        for _ in range(self._pool.max_attempts):
             if time.monotonic() >= deadline:
                 raise no_free_connection()
             self._connection = self._pool.take(deadline)
