@@ -11,6 +11,7 @@ from langchain.agents.middleware import (
     ClearToolUsesEdit,
     ContextEditingMiddleware,
     HumanInTheLoopMiddleware,
+    LLMToolSelectorMiddleware,
     ModelFallbackMiddleware,
     ModelRetryMiddleware,
     SummarizationMiddleware,
@@ -227,6 +228,14 @@ def test_middleware_that_drops_an_overlay_is_refused_inside_and_fine_outside(sto
 
     assert CANARY not in told(caught.value)
     assert [holders(request, CANARY) for request in model.requests] == [[], [0], [0]]
+
+
+@EITHER_SIDE
+def test_an_inner_tool_selectors_model_is_sent_anchored_overlays(store, writer, side):
+    writer.put(overlay("rule", CANARY, TAIL))
+    selector = scripted(call_tool("ToolSelectionResponse", tools=["look_up"]))
+    say(steered_agent(scripted(), store, **{side: [LLMToolSelectorMiddleware(model=selector)]}), "hi")
+    assert bool(holders(selector.requests[0], CANARY)) == (side == "after")
 
 
 def test_a_second_steering_middleware_is_refused(store):
