@@ -14,12 +14,12 @@ from langchain_core.vectorstores import VectorStore
 from langchain_tidegate.knowledge._dialects import Dialect, dialect_name, find_dialect
 from tidegate import ConfigurationError
 from tidegate._principal import checked_key
-from tidegate.knowledge import KnowledgeChunk, KnowledgeOtherError, KnowledgeUnauthorizedError
+from tidegate.knowledge import KnowledgeChunk, KnowledgeOtherError
 from tidegate.knowledge._failures import attempt
 from tidegate.knowledge._flat import Condition, belongs_to, flatten, holds
 from tidegate.knowledge._indexing import Progress, paced
-from tidegate.knowledge._recheck import Unreadable, revalidated
 from tidegate.knowledge._steps import Call, Steps
+from tidegate.knowledge._writable import writable
 
 _ID_NAMESPACE = UUID("6f0c1d0e-7b53-4c59-9a43-5d1f3c8e2a70")
 _WRITE_BATCH = 256
@@ -40,13 +40,13 @@ class VectorAccess:
 
     def upsert(self, chunks: Iterable[KnowledgeChunk], account_id: str) -> Steps[None]:
         """A list is checked whole before any of it is written. An iterator is read a batch at a time."""
-        checked = _checked(chunks, checked_key(account_id, "account_id"))
+        checked = writable(chunks, checked_key(account_id, "account_id"))
         if isinstance(chunks, Sequence):
             checked = iter((yield Call("Checking chunks", list, args=(checked,))))
         yield from self._add(checked, account_id, "upsert")
 
     def replace_source(self, source_id: str, chunks: Iterable[KnowledgeChunk], account_id: str) -> Steps[None]:
-        checked = _checked(chunks, checked_key(account_id, "account_id"), checked_key(source_id, "source_id"))
+        checked = writable(chunks, checked_key(account_id, "account_id"), checked_key(source_id, "source_id"))
         whole = yield Call("Checking chunks", list, args=(checked,))
         yield from self.write(whole, account_id, [source_id], lambda done, total: None)
 
@@ -124,17 +124,6 @@ class VectorAccess:
             case False:
                 call = replace(call, awaitable=None)
         return attempt(call, type(self.store).__name__)
-
-
-def _checked(chunks: Iterable[object], account_id: str, source_id: str | None = None) -> Iterator[KnowledgeChunk]:
-    for chunk in map(revalidated, chunks):
-        if isinstance(chunk, Unreadable):
-            raise ConfigurationError(f"A chunk cannot be written: {chunk.cause} For documents, use index_documents.")
-        if chunk.account_id not in (None, account_id):
-            raise KnowledgeUnauthorizedError(f"Chunk {chunk.chunk_id!r} is stamped with another account.")
-        if source_id not in (None, chunk.source_id):
-            raise ConfigurationError(f"Chunk {chunk.chunk_id!r} is not part of the source being replaced.")
-        yield chunk
 
 
 def _write_id(chunks: Iterable[KnowledgeChunk]) -> str:

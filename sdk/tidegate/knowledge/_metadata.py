@@ -98,9 +98,15 @@ def build_chunk(fields: Fields) -> KnowledgeChunk:
     try:
         return KnowledgeChunk.model_validate(fields)
     except ValidationError as error:
-        problem = error.errors()[0]
+        cause = refusal(error)
+    raise MetadataError(cause)
+
+
+def refusal(error: ValidationError) -> str:
+    """Which field of a chunk is wrong and why, without its value."""
+    problem = error.errors()[0]
     name = problem["loc"][0] if problem["loc"] else "effective_to"
-    raise MetadataError(f"{name} is refused: {problem['msg'].removeprefix('Value error, ').rstrip('.')}.")
+    return f"{name} is refused: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
 def _read(name: str, raw: object) -> object:

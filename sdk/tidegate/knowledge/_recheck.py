@@ -37,7 +37,7 @@ def recheck(results: Iterable[object], viewers: Sequence[Viewer]) -> Sifted:
     """The results that every one of `viewers` may see, in order and without repeats."""
     sifted = Sifted()
     seen = set()
-    for chunk in map(revalidated, results):
+    for chunk in map(_readable, results):
         sifted.fetched += 1
         if isinstance(chunk, Unreadable):
             sifted.withheld += 1
@@ -60,24 +60,28 @@ def version_of(chunk: KnowledgeChunk) -> str | None:
     return chunk.source_version or chunk.citation.version
 
 
-def revalidated(result: object) -> KnowledgeChunk | Unreadable:
+def validated_again(chunk: KnowledgeChunk, **changes: object) -> KnowledgeChunk:
+    """A plain copy. `model_copy` and `model_construct` skip validation, and a subclass may carry private fields."""
+    values = _values(chunk, KnowledgeChunk) | changes
+    if isinstance(citation := values.get("citation"), Citation):
+        values["citation"] = _values(citation, Citation)
+    if isinstance(cases := values.get("cases"), tuple | list) and cases:
+        values["cases"] = [_values(case, CaseRef) if isinstance(case, CaseRef) else case for case in cases]
+    return KnowledgeChunk.model_validate(values)
+
+
+def _readable(result: object) -> KnowledgeChunk | Unreadable:
     if isinstance(result, Unreadable):
         return result
     if not isinstance(result, KnowledgeChunk):
         return Unreadable(f"a {type(result).__name__} is not a KnowledgeChunk.")
-    values = _values(result, KnowledgeChunk)
-    if isinstance(citation := values.get("citation"), Citation):
-        values["citation"] = _values(citation, Citation)
-    if isinstance(cases := values.get("cases"), tuple | list):
-        values["cases"] = [_values(case, CaseRef) if isinstance(case, CaseRef) else case for case in cases]
     try:
-        return KnowledgeChunk.model_validate(values)
+        return validated_again(result)
     except ValidationError as error:
         location = error.errors()[0]["loc"]
         return Unreadable(f"{location[0] if location else 'effective_to'} is unreadable.")
 
 
 def _values(model: BaseModel, kind: type[BaseModel]) -> dict[str, object]:
-    """To validate afresh: `model_copy` and `model_construct` skip that, and a subclass may carry private fields."""
-    fields = kind.model_fields
-    return {name: value for name, value in vars(model).items() if name in fields}
+    values = vars(model)
+    return values if type(model) is kind else {name: values[name] for name in kind.model_fields if name in values}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import get_args
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import Principal
@@ -12,7 +11,7 @@ from tidegate.knowledge._failures import attempt, logger
 from tidegate.knowledge._provider import AnyProvider, Authorizer, check_provider, reports_on_its_search
 from tidegate.knowledge._recheck import Sifted, recheck
 from tidegate.knowledge._steps import Call, Steps
-from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest, Profile, SourcePolicy
+from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest, Profile, SourcePolicy, check_profile
 from tidegate.projection import NexusMetadata
 
 DEFAULT_CHUNKS = 4
@@ -81,8 +80,7 @@ class CheckedSearch:
         check_provider(self.provider)
         if self.authorizer is not None and not callable(self.authorizer):
             raise ConfigurationError("authorizer= takes a function of the chunks and the principal.")
-        if self.profile not in get_args(Profile):
-            raise ConfigurationError("profile= takes 'fast', 'balanced' or 'deep'.")
+        check_profile(self.profile)
 
     def find(
         self, request: KnowledgeRequest, principal: Principal, within: KnowledgeRequest | None = None

@@ -3,10 +3,11 @@
 import re
 from datetime import date, datetime
 from enum import StrEnum
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, field_serializer, field_validator, model_validator
 
+from tidegate._errors import ConfigurationError
 from tidegate._model import Model
 from tidegate._principal import DataSensitivity, Key
 from tidegate.knowledge._level import Level
@@ -149,6 +150,11 @@ class KnowledgeRequest(Model):
     """The most chunks to return, up to 10,000. With None, the provider decides."""
     as_of: date | None = Field(default=None, exclude_if=_is_unset)
     """Only chunks in effect on this day are visible. With None, dates hide nothing."""
+
+
+def check_profile(profile: object) -> None:
+    if profile not in get_args(Profile):
+        raise ConfigurationError("profile= takes 'fast', 'balanced' or 'deep'.")
 
 
 def is_within(day: date, first: date | None, last: date | None) -> bool:

@@ -237,10 +237,12 @@ def test_refusals_touch_nothing():
         provider.upsert([*(chunk(str(n)) for n in range(300)), chunk("e", account_id="elm")], account_id="oak")
     with pytest.raises(KnowledgeUnauthorizedError):
         provider.retrieve(request(), principal=ELM)
-    with pytest.raises(ConfigurationError, match="permissions is unreadable"):
+    with pytest.raises(ConfigurationError, match="permissions is refused"):
         provider.upsert([chunk("a").model_copy(update={"permissions": ""})], account_id="oak")
-    with pytest.raises(ConfigurationError, match="not part of the source"):
+    with pytest.raises(ConfigurationError, match="another source_id"):
         provider.replace_source("a", [chunk("b")], account_id="oak")
+    with pytest.raises(ConfigurationError, match="in a list"):
+        provider.upsert(chunk("a"), account_id="oak")
     assert provider.retrieve(request(source_policy="no_retrieval"), principal=OAK) == []
     assert (vector_store.store, vector_store.embedding.queries) == ({}, 0)
     for option in ({"dialect": "sql"}, {"max_candidates": 0}, {"defaults": {"account_id": "oak"}}):

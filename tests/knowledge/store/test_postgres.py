@@ -1,6 +1,8 @@
 """What only the PostgreSQL store has to get right. The rest of this folder runs on it too."""
 
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -58,6 +60,26 @@ def test_erasing_an_account_empties_every_table_even_without_an_embedder(open_st
     assert [sql(f"SELECT count(*) > 0 FROM {table}").fetchone() for table in tables] == [(True,)] * 5
     open_store().erase_account("oak")
     assert [sql(f"SELECT count(*) FROM {table}").fetchone() for table in tables] == [(0,)] * 5
+
+
+def test_workers_that_write_their_first_vectors_at_once_all_succeed(open_store):
+    stores, start = [open_store(WordEmbedder()) for _ in range(4)], threading.Barrier(4)
+
+    def write(number):
+        start.wait()
+        stores[number].upsert([chunk("car", "car")], account_id=f"a{number}")
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(write, range(4)))
+    assert [ids(stores[0], "automobile", account_id=f"a{number}") for number in range(4)] == [["car"]] * 4
+
+
+def test_the_table_of_vectors_is_not_created_in_a_schema_that_a_newer_release_has_migrated(open_store, sql):
+    store = open_store(WordEmbedder())
+    sql("UPDATE tidegate_formats SET version = 2")
+    with pytest.raises(StoreFormatError, match="Upgrade"):
+        store.upsert([chunk("a", "refund")], account_id="oak")
+    assert sql("SELECT to_regclass('knowledge_vectors')").fetchone() == (None,)
 
 
 def test_a_newer_schema_is_refused(open_store, store, sql):

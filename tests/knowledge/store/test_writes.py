@@ -2,7 +2,6 @@ import asyncio
 from datetime import date
 
 import pytest
-from pydantic import ValidationError
 
 from tests.knowledge.store.helpers import arguments, chunk, ids, search
 from tidegate import ConfigurationError, StoreUnavailableError
@@ -111,8 +110,14 @@ def test_nothing_is_locked_while_an_iterator_is_read(open_store, small_batches):
         ("canary", ConfigurationError, r"chunks\[1\] is a str"),
         (chunk("b", "canary", source_id="s", account_id="elm"), KnowledgeUnauthorizedError, "another account"),
         (chunk("b", "canary", source_id="other"), ConfigurationError, "another source_id"),
-        (chunk("s", "").model_copy(update={"text": "canary" * MAX_CHUNK_CHARS}), ValidationError, "limit"),
-        (chunk("s", "canary").model_copy(update={"permissions": "hr"}), ValidationError, "permissions"),
+        (chunk("s", "").model_copy(update={"text": "canary" * MAX_CHUNK_CHARS}), ConfigurationError, "limit"),
+        (chunk("s", "canary").model_copy(update={"permissions": "hr"}), ConfigurationError, "permissions"),
+        (chunk("s", "canary").model_copy(update={"permission": {"hr"}}), ConfigurationError, "permission is refused"),
+        (
+            chunk("s", "canary").model_copy(update={"cases": [CaseRef.model_construct(workflow="claim", case_id=" ")]}),
+            ConfigurationError,
+            r"chunks\[1\], cases",
+        ),
     ],
 )
 def test_one_bad_chunk_refuses_the_whole_write(store, bad, error, clue):

@@ -11,9 +11,9 @@ from tidegate.knowledge._store._decay import Decay
 from tidegate.knowledge._store._engine import Engine
 from tidegate.knowledge._store._languages import language_of
 from tidegate.knowledge._store._pages import Page
-from tidegate.knowledge._store._query import Profile, Query
+from tidegate.knowledge._store._query import Query
 from tidegate.knowledge._store._search import Meaning
-from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest
+from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest, Profile
 
 _log = logging.getLogger("tidegate.knowledge")
 _LEXICAL_ONLY = "A search went on without vectors. %s"
@@ -58,6 +58,7 @@ class KnowledgeStore:
         cursor: str | None = None,
         decay: Decay | None = None,
     ) -> Page:
+        """As `search`."""
         query = Query.of(request, principal, profile, decay or self._decay, cursor)
         embedding, meaning = self._engine.embedding, None
         if embedding is not None and query.wants_vectors:
@@ -72,6 +73,7 @@ class KnowledgeStore:
         return self.search(request, principal=principal).chunks
 
     async def aretrieve(self, request: KnowledgeRequest, *, principal: Principal) -> list[KnowledgeChunk]:
+        """As `retrieve`."""
         return (await self.asearch(request, principal=principal)).chunks
 
     def upsert(self, chunks: Iterable[KnowledgeChunk], *, account_id: str, language: str = "en") -> None:
@@ -83,6 +85,7 @@ class KnowledgeStore:
         self._engine.put(chunks, checked_key(account_id, "account_id"), language_of(language), replacing=None)
 
     async def aupsert(self, chunks: Iterable[KnowledgeChunk], *, account_id: str, language: str = "en") -> None:
+        """As `upsert`."""
         await self._engine.database.offload(self.upsert, chunks, account_id=account_id, language=language)
 
     def replace_source(
@@ -95,6 +98,7 @@ class KnowledgeStore:
     async def areplace_source(
         self, source_id: str, chunks: Iterable[KnowledgeChunk], *, account_id: str, language: str = "en"
     ) -> None:
+        """As `replace_source`."""
         offload = self._engine.database.offload
         await offload(self.replace_source, source_id, chunks, account_id=account_id, language=language)
 
@@ -103,6 +107,7 @@ class KnowledgeStore:
         self._engine.delete_source(checked_key(source_id, "source_id"), checked_key(account_id, "account_id"))
 
     async def adelete_source(self, source_id: str, *, account_id: str) -> None:
+        """As `delete_source`."""
         await self._engine.database.offload(self.delete_source, source_id, account_id=account_id)
 
     def reindex(self, account_id: str) -> None:
@@ -113,6 +118,7 @@ class KnowledgeStore:
         self._engine.reindex(checked_key(account_id, "account_id"))
 
     async def areindex(self, account_id: str) -> None:
+        """As `reindex`."""
         await self._engine.database.offload(self.reindex, account_id)
 
     def erase_account(self, account_id: str) -> None:
@@ -120,6 +126,7 @@ class KnowledgeStore:
         self._engine.erase(checked_key(account_id, "account_id"))
 
     async def aerase_account(self, account_id: str) -> None:
+        """As `erase_account`."""
         await self._engine.database.offload(self.erase_account, account_id)
 
     def close(self) -> None:
@@ -127,6 +134,7 @@ class KnowledgeStore:
         self._engine.close()
 
     async def aclose(self) -> None:
+        """As `close`."""
         await asyncio.to_thread(self.close)
 
     def __enter__(self) -> Self:

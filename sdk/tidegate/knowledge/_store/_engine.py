@@ -12,12 +12,13 @@ from tidegate.knowledge._store._failures import as_knowledge_error
 from tidegate.knowledge._store._pages import Page
 from tidegate.knowledge._store._query import Query
 from tidegate.knowledge._store._search import Found, Meaning, find
-from tidegate.knowledge._store._staging import Batch, Read, analysed, checked, embedded, gathered, stored_chunks
+from tidegate.knowledge._store._staging import Batch, Read, analysed, embedded, gathered, stored_chunks
 from tidegate.knowledge._store._tables import Tables
 from tidegate.knowledge._store._vectors import Vectors
 from tidegate.knowledge._store._view import retire
 from tidegate.knowledge._store._writer import Writer
 from tidegate.knowledge._types import KnowledgeChunk
+from tidegate.knowledge._writable import writable
 
 
 class Engine:
@@ -47,7 +48,7 @@ class Engine:
         """Upsert. With `replacing`, the other chunks of that source go."""
         if self.embedding is not None:
             self._vectors.prepare()
-        batches = self._staged(checked(chunks, account_id, replacing), language, partial(self._read, account_id))
+        batches = self._staged(writable(chunks, account_id, replacing), language, partial(self._read, account_id))
         with gathered(batches) as ready, self._write(account_id) as writer:
             leftovers = set(writer.tables.serials_of_source(replacing)) if replacing else set()
             for batch in ready:

@@ -1,7 +1,7 @@
 """A search's arguments, checked and settled before anything is embedded or read."""
 
 from datetime import UTC, date, datetime
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import orjson
 
@@ -11,11 +11,9 @@ from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._errors import KnowledgeMalformedError
 from tidegate.knowledge._store._decay import Decay
 from tidegate.knowledge._store._pages import cursor_at, offset_of
-from tidegate.knowledge._types import MAX_QUERY_CHARS, KnowledgeRequest, SourcePolicy
+from tidegate.knowledge._types import MAX_QUERY_CHARS, KnowledgeRequest, Profile, SourcePolicy, check_profile
 
-Profile = Literal["fast", "balanced", "deep"]
-
-FUSION_DEPTH: dict[str, int] = {"fast": 0, "balanced": 100, "deep": 1_000}
+FUSION_DEPTH: dict[Profile, int] = {"fast": 0, "balanced": 100, "deep": 1_000}
 _DEFAULT_CHUNKS = 10
 
 
@@ -32,11 +30,8 @@ class Query(NamedTuple):
     def of(
         cls, request: KnowledgeRequest, principal: Principal, profile: Profile, decay: Decay | None, cursor: str | None
     ) -> Self:
-        if not isinstance(request, KnowledgeRequest):
-            raise ConfigurationError("request must be a KnowledgeRequest(account_id=..., query=...).")
         viewer = Viewer.of(request, principal)
-        if not isinstance(profile, str) or profile not in FUSION_DEPTH:
-            raise ConfigurationError('profile must be "fast", "balanced" or "deep".')
+        check_profile(profile)
         if len(request.query) > MAX_QUERY_CHARS:  # model_copy does not validate
             raise KnowledgeMalformedError(f"The query is over {MAX_QUERY_CHARS:,} characters. Use fewer words.")
         size = request.max_chunks or _DEFAULT_CHUNKS

@@ -81,7 +81,8 @@ POSTGRES_FORMAT = Format(
     ],
 )
 
-# Created along with the first vector, so that lexical search needs no extension.
+# Part of version 1, but created along with the first vector, so that lexical search needs no extension. A later step
+# must therefore change both this statement and, with IF EXISTS, the table.
 POSTGRES_VECTORS = """CREATE TABLE IF NOT EXISTS knowledge_vectors (
     account_id TEXT COLLATE "C" NOT NULL,
     serial BIGINT NOT NULL,

@@ -1,4 +1,4 @@
-"""Checks, analyses and embeds chunks, a batch at a time, so that the write itself is short and cannot be refused."""
+"""Analyses and embeds chunks, a batch at a time, so that the write itself is short and cannot be refused."""
 
 import hashlib
 import pickle
@@ -9,18 +9,17 @@ from itertools import chain
 from typing import IO, NamedTuple
 
 import orjson
-from pydantic import BaseModel
 
-from tidegate._errors import ConfigurationError, StoreUnavailableError
+from tidegate._errors import StoreUnavailableError
 from tidegate.knowledge._access import Access
-from tidegate.knowledge._errors import KnowledgeUnauthorizedError, KnowledgeUnavailableError
+from tidegate.knowledge._errors import KnowledgeUnavailableError
 from tidegate.knowledge._store._analysis import TermHasher, analysis_version
 from tidegate.knowledge._store._checksums import seal, unseal
 from tidegate.knowledge._store._embedding import Embedding, Vector, mismatch, same_embedder
 from tidegate.knowledge._store._segments import Group
 from tidegate.knowledge._store._tables import Tables
 from tidegate.knowledge._store._vectors import Vectors, stored_vectors
-from tidegate.knowledge._types import Citation, KnowledgeChunk
+from tidegate.knowledge._types import KnowledgeChunk
 
 _BATCH_BYTES = 32 * 2**20
 _BATCH_CHUNKS = 32_768
@@ -48,24 +47,6 @@ class Batch(NamedTuple):
     """No two have the same id."""
     fingerprint: bytes | None = None
     """Of the embedder that made the entries' vectors."""
-
-
-def checked(chunks: Iterable[KnowledgeChunk], account_id: str, source_id: str | None) -> Iterator[KnowledgeChunk]:
-    """Each chunk stamped with the account, and validated again because `model_copy` does not validate."""
-    if isinstance(chunks, BaseModel | str | bytes | Mapping) or not isinstance(chunks, Iterable):
-        raise ConfigurationError("chunks must be a list or an iterator of KnowledgeChunk. Put a single one in a list.")
-    names = tuple(KnowledgeChunk.model_fields)
-    for index, chunk in enumerate(chunks):
-        if not isinstance(chunk, KnowledgeChunk):
-            raise ConfigurationError(f"chunks[{index}] is a {type(chunk).__name__}, not a KnowledgeChunk.")
-        if chunk.account_id not in (None, account_id):
-            raise KnowledgeUnauthorizedError(f"chunks[{index}] belongs to another account. Clear its account_id.")
-        if source_id not in (None, chunk.source_id):
-            raise ConfigurationError(f"chunks[{index}] has another source_id than the source that is being replaced.")
-        fields = {name: getattr(chunk, name) for name in names}
-        if type(chunk.citation) is Citation:
-            fields["citation"] = vars(chunk.citation)
-        yield KnowledgeChunk.model_validate(fields | {"account_id": account_id})
 
 
 def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: bool) -> Iterator[Batch]:
