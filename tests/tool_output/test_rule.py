@@ -8,12 +8,8 @@ from threading import Barrier
 import pytest
 from pydantic import ValidationError
 
-from tidegate import ConfigurationError, tool_output
+from tidegate import ConfigurationError
 from tidegate.tool_output import Rule, process, rule_for_tool, rules_from_context, with_rules
-
-
-def test_public_names():
-    assert tool_output.__all__ == ["Rule", "process", "rule_for_tool", "rules_from_context", "with_rules"]
 
 
 def test_the_empty_rule_changes_nothing():

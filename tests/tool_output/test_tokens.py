@@ -1,10 +1,12 @@
 import json
+import pickle
 
 import pytest
 import tiktoken
 from pydantic import ValidationError
 
 from tests.tool_output.outputs import MODES, chatter, size, steps
+from tidegate import ConfigurationError
 from tidegate.tool_output import Rule, process
 from tidegate.tool_output._process import shorten
 
@@ -107,3 +109,6 @@ def test_a_vocabulary_that_cannot_be_fetched_fails_when_the_rule_is_built(monkey
     monkeypatch.setattr("tiktoken.load.read_file", offline)
     with pytest.raises(ValidationError, match=r"ConnectionError.*TIKTOKEN_CACHE_DIR"):
         Rule(max_tokens=10, tokenizer="r50k_base")
+    from_another_process = pickle.dumps(Rule.model_construct(max_tokens=10, tokenizer="r50k_base"))
+    with pytest.raises(ConfigurationError, match="TIKTOKEN_CACHE_DIR"):
+        pickle.loads(from_another_process)

@@ -1,6 +1,6 @@
 """How much of a tool's output to keep, and which part."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, NonNegativeInt, field_validator
 
@@ -40,3 +40,8 @@ class Rule(Model):
         if isinstance(tokenizer, str):
             load_encoding(tokenizer)
         return tokenizer
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """Unpickling builds a rule without validating it, and often in a process that has loaded nothing."""
+        super().__setstate__(state)
+        self._load_now(self.tokenizer)
