@@ -20,6 +20,12 @@ def table(delimiter):
     return "".join(delimiter.join(row) + "\n" for row in [("id", "name", "status"), *rows])
 
 
+def manual(heading):
+    chance = random.Random(2)
+    example = "    $ shop check --all\n    42 rows\n    0 missing\n    $ shop list\n    9 error codes\n"
+    return "\n".join(f"{heading.format(w, '-' * len(w))}\n\n{sentence(chance)}\n\n{example}" for w in WORDS * 2)
+
+
 def numbered(text):
     return "".join(f"{number:6}\t{line}" for number, line in enumerate(text.splitlines(keepends=True), 1))
 
@@ -42,6 +48,9 @@ DOCUMENTS = {
     "csv": table(","),
     "tsv": table("\t"),
     "markdown table": table(" | "),
+    "a column for each year": "region,2023,2024-Q1\n" + "".join(f"north,{n},{n * 7}\n" for n in range(900)),
+    "markdown of commands": manual("## {0}"),
+    "rst of commands": manual("{0}\n{1}"),
 }
 
 
@@ -86,3 +95,26 @@ def test_a_failure_on_a_line_of_its_own_makes_it_a_log(noise):
 def test_a_failure_quoted_in_markdown_does_not():
     text = f"{DOCUMENTS['article']}\n```\nERROR out of disk\n```\n{DOCUMENTS['article']}"
     assert salient(text, 3000).count(" omitted]") == 1
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        "not ok 122 - cart total",
+        "--- FAIL: TestTotal (0.00s)",
+        "error[E0308]: mismatched types",
+        "xcodebuild: error: no such destination",
+        "thread 'total' panicked at src/cart.rs:9:5:",
+        "12 examples, 1 failure",
+        "```\nquoted\n```\nERROR out of disk",
+    ],
+)
+def test_a_failure_among_lines_that_pass_for_code_is_kept(failure):
+    noise = "".join(f"# Subtest: case {n}\nok {n} - case\n  ---\n  duration_ms: 0.{n}\n  ...\n" for n in range(300))
+    assert failure.rpartition("\n")[2] in salient(f"{noise}{failure}\n{noise}", 2000)
+
+
+@pytest.mark.parametrize("ending", ["# fail 2\n# skipped 0", "Tests: 59, Assertions: 139, Failures: 7, Skipped: 1."])
+def test_a_closing_count_in_other_words_makes_it_a_log(ending):
+    text = f"{DOCUMENTS['article']}\n  AssertionError: 3 is not 4\n{DOCUMENTS['article']}\n{ending}\n"
+    assert "AssertionError: 3 is not 4" in salient(text, 3000)

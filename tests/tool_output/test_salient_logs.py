@@ -121,9 +121,35 @@ def test_a_job_and_step_prefix_is_kept_where_it_changes():
     assert salient(text, 100) == "test\tBuild\ta\nb\ntest\tLint\ta\nb\n"
 
 
-def test_a_program_keeps_its_own_timestamps():
-    text = stamped("INFO up\n" * 99 + "ERROR down\n", "2025-01-02T03:04:05.123Z ")
-    assert "2025-01-02T03:04:05.123Z ERROR down" in salient(text, 2000)
+@pytest.mark.parametrize("source", ["", "[db] ", "api-7 pid=41 "])
+@pytest.mark.parametrize("time", ["2025-01-02T03:04:05.123Z", "2025-01-02 03:04:05,123", "Jan  2 03:04:05"])
+def test_a_program_keeps_its_own_timestamps_and_the_lines_around_its_error(time, source):
+    lines = [f"{time} {source}INFO GET /items/{n} 200\n" for n in range(2000)]
+    lines[900] = f"{time} {source}ERROR pool exhausted\n"
+    assert "".join(lines[899:902]) in salient("".join(lines), 2000)
+
+
+def test_a_long_message_comes_before_its_stack_trace():
+    message = f"[ERROR] Failed to execute goal: cannot resolve {', '.join(f'org.{w}:{w}-core:jar' for w in WORDS)}\n"
+    frames = "".join(f"    at org.{a}.{b}.run ({b.title()}.java:7)\n" for a in WORDS[:5] for b in WORDS)
+    assert message in salient(f"{chatter(200)}{message}{frames}[ERROR] See the manual\n", 2000)
+
+
+def test_each_panic_keeps_its_message_before_any_keeps_its_frames():
+    frames = "".join(f"  {n}: core::{w}::call\n        at /rustc/core/{w}.rs:{n}:5\n" for n, w in enumerate(WORDS[:9]))
+    messages = ("assertion `left == right` failed", "called `Result::unwrap()` on an `Err` value: InvalidDigit")
+    panics = (f"\nthread '{m[:6]}' panicked at src/lib.rs:9:5:\n{m}\nstack backtrace:\n{frames}" for m in messages)
+    result = salient(steps(0, 300) + "".join(panics) + "\nerror: test failed\n", 900)
+    assert all(message in result for message in messages)
+
+
+@pytest.mark.parametrize(
+    "late", ["", "Post job cleanup.\n##[error]The process '/usr/bin/git' failed with exit code 1\n"]
+)
+def test_clean_up_does_not_take_the_room_of_a_quiet_failure(late):
+    clean_up = "".join(f"[command]/usr/bin/git config --unset {w}\nEntering '{w}'\n" for w in WORDS)
+    step = f"##[group]Run ./check\n##[endgroup]\n{chatter(300)}##[error]Process completed with exit code 1.\n"
+    assert "Entering" not in salient(stamped(f"{step}Post job cleanup.\n{clean_up}{late}Done\n"), 1500)
 
 
 def test_nothing_but_colour_codes_is_not_emptied():
@@ -181,3 +207,25 @@ def test_a_caret_is_never_kept_without_its_line():
 def test_every_phrase_opens_with_the_literal_stem_that_finds_it():
     phrases = [phrase for pattern in vocabulary.PHRASES.values() for phrase in signals._ALTERNATIVE.findall(pattern)]
     assert [phrase for phrase in phrases if not re.match(r"[a-z '!:-]{4}(?![?*{])", phrase)] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "signal"),
+    [
+        ("pid=41 ERROR pool exhausted", "shout"),
+        ("worker 0 ERROR: pool exhausted", "error_label"),
+        ("cart.ts:3:1 error TS2304: no such name", "error_label"),
+        ("migration 42 failed: no such table", "failure"),
+        ("shard 0 failed to start", "failure"),
+        ("1 error generated.", "tally"),
+        ("2 failed, 1 error in 3s", "tally"),
+        ("Found 12 errors in 3 files", "tally"),
+        ("3 Error(s)", "tally"),
+        ("0 Error(s)", "success"),
+        ("9 passed, 0 failed, 0 errors", "success"),
+    ],
+)
+def test_a_number_before_a_failure_is_not_always_a_count(line, signal):
+    found = {name for name, flags in signals.find_signals(f"{line}\n".encode()).items() if flags[0]}
+    assert signal in found
+    assert ("tally" in found) == (signal == "tally")

@@ -23,7 +23,10 @@ _STAMP = re.compile(
     rb"(?:%b(?: \d\d[OE][ +]| |(?=\n))|\[%b\] ?)" % (_INSTANT, _INSTANT)
 )
 _ANY_INSTANT = re.compile(rb"T\d\d:\d\d:\d\d")
-_APPLICATION_STAMP = re.compile(rb"(?<!\.\d{7})Z\]? {1,8}\[?(?i:trace|debug|info|warn|error|fatal)")
+_LEVELS = b"TRACE|DEBUG|INFO|WARN|ERROR|FATAL"
+_APPLICATION_STAMP = re.compile(
+    rb"Z(?<=\dZ)(?<!\.\d{7}Z)\]? (?: {0,7}\[?(?i:%b)|[^\n]{0,48}?\b(?:%b|level=))" % (_LEVELS, _LEVELS)
+)
 
 
 def clean(data: bytes) -> bytes:

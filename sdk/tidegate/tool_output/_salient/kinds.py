@@ -8,13 +8,14 @@ _WINDOWS = 8
 _WINDOW_BYTES = 2048
 _LINE_BYTES = 400
 _CLOSING_LINES = 8
+_HEADINGS_WITHIN_BYTES = 1 << 16
 
 # The ways in which a run ends. None holds a quotation mark before it, so that code which prints one is still code.
 _CLOSING = re.compile(
     rb"[^\"'`<(\n]{0,120}?(?:(?i:\bexit(?:ed)?(?: with)?(?:[ _](?:code|status))?:? [1-9]\d{0,2}\W{0,2}$(?<!^exit \d))"
     rb"|\b[1-9]\d{0,6} (?:tests? )?(?:failed|failing|failures?|errors?|problems?)"
     rb"(?:[,;]| in \d| \(| generated|\W{0,2}$)"
-    rb"|\bBUILD FAIL|\] Error \d)"
+    rb"|\bBUILD FAIL|\] Error \d|\b(?:Failures|Errors|Failed): [1-9]\d{0,6}[,.])"
     rb"|[\w.]{1,80}(?:Error|Exception): |FAIL(?:ED)?\b|(?:error|fatal): |npm (?:ERR!|error) |##\[error\]"
 )
 _SCRIPT_EXIT = re.compile(rb"(?:^\s*+|[;&|{] ?)exit \d{1,3}\W{0,2}$")
@@ -25,8 +26,12 @@ _REPORT = re.compile(
 )
 _BARE_FAILURE = re.compile(
     rb"\n(?:Traceback \(most recent call last\):\n|(?:ERROR|FATAL|FAILED|FAIL|panic:|\[ERROR\]):? [^\s=]"
-    rb"|[\w./-]{1,200}+:\d{1,6}(?::\d{1,4})?: error)"
+    rb"|[\w./-]{1,200}+(?::\d{1,6}(?::\d{1,4})?: (?:fatal )?error|: error: \S)"
+    rb"|not ok \d|# fail +[1-9]|--- FAIL: |error\[\w|npm (?:ERR!|error) |thread '[^\n]{1,300}? panicked at "
+    rb"|(?:Failures:|FAILURES!|Failed tests:)\n|\d{1,7} \w{1,12}, [1-9]\d{0,6} (?:failures?|errors?)\b)"
 )
+_HEADING = re.compile(rb"\n\n(?:#{1,4} \w[^\n]{0,80}+\n\n|(\w[^\n]{2,80}+)\n([-=~^]{3,81}+)\n)")
+_PERIOD = re.compile(r"\d{4}(?:[-/ ]?Q\d|(?:-\d\d){0,2})")
 _CODE = re.compile(
     rb"\s*+(?:(?:def|class|import|from|return|raise|throw|if|elif|else|for|while|try|except|catch|finally|with|assert"
     rb"|async|await|func|fn|pub|impl|use|let|var|const|function|export|public|private|static|package|end|fi|done|echo"
@@ -54,8 +59,11 @@ def is_document(data: bytes, *, from_a_run: bool) -> bool:
         return True
     if from_a_run or _closes_a_run(data) or 12 * sum(bool(_REPORT.match(line)) for line in lines) > len(lines):
         return False
+    # Under headings, much of a document can be tables, commands and their output.
+    if _readable_share(lines) < 0.4 and not _has_headings(data):
+        return False
     # Samples can miss a log's one failure. Markdown, though, quotes failures in its code blocks.
-    return _readable_share(lines) >= 0.4 and (b"\n```" in data or not _BARE_FAILURE.search(data))
+    return not _has_unquoted_failure(data)
 
 
 def _sample(data: bytes) -> list[bytes]:
@@ -71,16 +79,36 @@ def _closes_a_run(data: bytes) -> bool:
     return any(_CLOSING.match(line) and not (_SCRIPT_EXIT.search(line) or _CODE.match(line)) for line in last)
 
 
+def _has_headings(data: bytes) -> bool:
+    """Several titles, marked as in Markdown or underlined to their own length."""
+    headings = _HEADING.findall(data, 0, _HEADINGS_WITHIN_BYTES)
+    return sum(len(title) == len(underline) for title, underline in headings) >= 3
+
+
+def _has_unquoted_failure(data: bytes) -> bool:
+    fences = counted = 0
+    for failure in _BARE_FAILURE.finditer(data):
+        fences += data.count(b"\n```", counted, failure.start())
+        counted = failure.start()
+        if (fences + data.startswith(b"```")) % 2 == 0:
+            return True
+    return False
+
+
 def _is_table(data: bytes, lines: list[bytes]) -> bool:
-    """A header that names no number, and as many cells in most rows."""
+    """A header of names, and as many cells in most rows."""
     header = data[:_WINDOW_BYTES].partition(b"\n")[0]
     for delimiter in "\t,;|":
         names = _cells(header, delimiter)
-        if len(names) > 1 and not any(name.strip()[:1].isdigit() or len(name) > 60 for name in names):
+        if len(names) > 1 and _is_name(names[0]) and all(_is_name(name) or _PERIOD.fullmatch(name) for name in names):
             rows = sum(len(_cells(line, delimiter)) == len(names) for line in lines)
             if rows >= 0.8 * len(lines) and not header.endswith(b";"):
                 return True
     return False
+
+
+def _is_name(cell: str) -> bool:
+    return len(cell) <= 60 and not cell.strip()[:1].isdigit()
 
 
 def _cells(line: bytes, delimiter: str) -> list[str]:

@@ -1,5 +1,6 @@
 """A log, measured line by line."""
 
+import re
 from collections.abc import Sequence
 from itertools import compress
 from operator import itemgetter
@@ -11,12 +12,17 @@ from tidegate.tool_output._salient.shape import shape
 from tidegate.tool_output._salient.signals import find_signals
 
 _FAMILY_BYTES = 6
+_SAMPLE_LINES = 64
+_TIME = re.compile(
+    rb"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:\d\d[\d.,:+Z-]{0,16}+\]?[ \t](?=\s*+\S)"
+)
 
 
 class Log:
     """The lines of a log that are not blank, of which there must be some. Each array has an element for each."""
 
     def __init__(self, lines: Sequence[bytes]) -> None:
+        lines = _without_times(lines)
         stripped = list(map(bytes.lstrip, lines))
         widths = np.fromiter(map(len, stripped), np.intp, len(lines))
         self.index = np.flatnonzero(widths)
@@ -71,5 +77,14 @@ class Log:
         verdicts = self.having("verdict", "annotation")
         if not verdicts.any():
             return np.ones(len(self), np.bool_)
-        failed: Flags = verdicts | (lines_until(verdicts) < lines_until(self.commands).clip(0, FAR))
+        steps = self.commands | self.signals["clean_up"]
+        failed: Flags = verdicts | (lines_until(verdicts) < lines_until(steps).clip(0, FAR))
         return failed
+
+
+def _without_times(lines: Sequence[bytes]) -> Sequence[bytes]:
+    """A time at the start of most lines would hide how each opens, and make them all look alike."""
+    sample = lines[:: len(lines) // _SAMPLE_LINES + 1]
+    if 2 * sum(bool(_TIME.match(line)) for line in sample) <= len(sample):
+        return lines
+    return [line[time.end() :] if (time := _TIME.match(line)) else line for line in lines]

@@ -21,7 +21,8 @@ _MOST_BYTES_PER_TOKEN = 8
 
 def plan_salient(text: str, data: bytes, rule: Rule) -> Plan:
     """How to cut `text`, which `data` encodes. Lines are not ranked until a cut is asked for."""
-    reach = byte_ceiling(rule) or rule.max_tokens * _MOST_BYTES_PER_TOKEN
+    ceiling = byte_ceiling(rule)
+    reach = ceiling or rule.max_tokens * _MOST_BYTES_PER_TOKEN
     tree = structured.read_json(data, text)
     cleaned = (clean(data) or data) if tree is None else data
     if tree is None and cleaned != data:
@@ -30,8 +31,8 @@ def plan_salient(text: str, data: bytes, rule: Rule) -> Plan:
     keep = cache(lambda: _keeper(data, cleaned, reach, rule.max_lines))
     as_text = with_notice(lambda room: keep()(room))
     if tree is not None:
-        return structured.plan_json(tree, as_text, _string_shortener(reach))
-    tidied = cleaned if cleaned != data else b""
+        return structured.plan_json(tree, ceiling, as_text, _string_shortener(reach))
+    tidied = cleaned if cleaned != data and not 0 < ceiling < len(cleaned) else b""
     if structured.is_json_lines(cleaned):
         return Plan(
             structured.cut_json_lines(cleaned, reach, rule.max_lines, as_text, _string_shortener(reach)), tidied

@@ -16,6 +16,7 @@ from tidegate.tool_output._salient.series import (
     fading_up,
     group_sizes,
     latest,
+    lines_until,
     log2,
     rank_in_group,
     shifted,
@@ -23,6 +24,8 @@ from tidegate.tool_output._salient.series import (
 
 _READ_BYTES = 4096
 _LONGEST_TRACE = 60
+_CHATTER_LINES = 128
+_MESSAGE_LINES = 3
 
 # A landmark goes right after the best line if it is short, and otherwise waits for the heart of the failure.
 _SHORT_CLOSING_BYTES = 240
@@ -34,11 +37,14 @@ _SIZE_COST = 0.7
 _COPY_COST = 1.5
 _REPEAT_COST = 0.2
 _EVERY_REPEAT_COST = 1 / 32
-_NEW_FAILURE_LAGS = (0.5, 1.5, 2.5)
+_CHATTER_COST = 0.75
+_NEW_FAILURE_LAGS = (0.25, 1.25, 2.25)
 _TRACE_LAG = 0.5
 _NEIGHBOUR_LAG = 2.0
-_FADE_DOWN = 0.3
+_FADE_DOWN = 0.5
 _FADE_UP = 0.6
+_OTHER_STEP_COST = 1.0
+_CLEAN_UP_COST = 4.0
 
 
 def rank_lines(lines: Sequence[bytes]) -> list[int] | None:
@@ -70,7 +76,9 @@ def rank(log: Log, likelihoods: Reals) -> list[int]:
 
 
 def _read(lines: Sequence[bytes]) -> Log:
-    return Log([line if len(line) <= _READ_BYTES else excerpt(line.strip(), _READ_BYTES) for line in lines])
+    if max(map(len, lines)) > _READ_BYTES:
+        lines = [line if len(line) <= _READ_BYTES else excerpt(line.strip(), _READ_BYTES) for line in lines]
+    return Log(lines)
 
 
 def _has_trouble(log: Log) -> bool:
@@ -95,13 +103,26 @@ def _priorities(log: Log, likelihoods: Reals) -> Reals:
     scores -= _COPY_COST * log2(1 + rank_in_group(log.copies, scores))
     repeat = rank_in_group(log.repeats, scores)
     scores -= _REPEAT_COST * log2(1 + repeat) + _EVERY_REPEAT_COST * repeat
+    # What a program says hundreds of times matters less than what it said just around a failure.
+    scores -= _CHATTER_COST * ~log.alarms * log2((group_sizes(log.repeats) / _CHATTER_LINES).clip(1))
 
-    scores = np.maximum(scores, _best_of_trace(log, scores) - _TRACE_LAG)
+    scores = np.maximum(_messages_first(log, scores), _best_of_trace(log, scores) - _TRACE_LAG)
     nearby = np.maximum(fading_down(scores, _FADE_DOWN), fading_up(scores, _FADE_UP))
     scores = np.maximum(scores, nearby - _NEIGHBOUR_LAG)
+    scores -= ~log.failed * np.where(latest(log.signals["clean_up"]) >= 0, _CLEAN_UP_COST, _OTHER_STEP_COST)
     # Carets and quoted source mean nothing without the line that introduces them.
     introductions: Reals = scores[latest(~log.signals["pointer"]).clip(0)]
     return scores.clip(max=introductions)
+
+
+def _messages_first(log: Log, scores: Reals) -> Reals:
+    """A new report just above a stack trace says what went wrong, so it goes no later than any of the frames."""
+    frames, new = log.signals["frame"], log.reports & log.failed & log.novel
+    ahead = lines_until(frames)
+    messages = np.flatnonzero((new | shifted(new, 1, False)) & ~frames & (ahead <= _MESSAGE_LINES))
+    raised = scores.copy()
+    raised[messages] = np.maximum(scores[messages], best_of_run(scores, ~frames)[messages + ahead[messages]])
+    return raised
 
 
 def _best_of_trace(log: Log, scores: Reals) -> Reals:

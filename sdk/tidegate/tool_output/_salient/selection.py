@@ -75,10 +75,11 @@ class Selection:
 
     def _gap(self, above: int, below: int) -> tuple[int, int]:
         """The bytes and the lines that `_between` takes."""
-        if (above, below) not in self._gaps:
+        known = self._gaps.get((above, below))
+        if known is None:
             parts, count = self._between(above, below)
-            self._gaps[above, below] = _size(parts), count
-        return self._gaps[above, below]
+            known = self._gaps[above, below] = _size(parts) if parts else 0, count
+        return known
 
     def _between(self, above: int, below: int) -> tuple[Sequence[bytes], int]:
         """What stands between two kept lines, and how many of the tool's own lines that is."""

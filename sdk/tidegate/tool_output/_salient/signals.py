@@ -22,7 +22,7 @@ _SHOUTED = frozenset(("error_label", "error", "failure"))
 # A word within a name or a path, as in `test_error_page` or `lib/error.js`, reports nothing.
 _IN_NAME = bytes(chr(byte).isalnum() or chr(byte) in "_/\\-$" for byte in range(128)) + bytes(128)
 _WORD_END = r"(?![\w/-]|\.\w|\((?!s\)))"
-_ALTERNATIVE = re.compile(r"(?:\((?:\\.|[^()])*\)|\\.|[^|])+")
+_ALTERNATIVE = re.compile(r"(?:\((?:\\.|\((?:\\.|[^()])*\)|[^()])*\)|\\.|[^|])+")
 
 
 def _named(patterns: dict[str, str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tidegate.projection._fit_json import NOTICE_KEY, fit_value
 from tidegate.projection._json import dumps, parse
+from tidegate.projection._values import size_up_to
 from tidegate.tool_output._notices import omitted
 from tidegate.tool_output._plan import Cut, Plan, with_notice
 from tidegate.tool_output._salient.excerpt import excerpt
@@ -32,7 +33,9 @@ def read_json(data: bytes, text: str | None = None) -> Any:
         return None
 
 
-def plan_json(tree: Any, as_text: Cut, shorten: Shorten) -> Plan:
+def plan_json(tree: Any, ceiling: int, as_text: Cut, shorten: Shorten) -> Plan:
+    """A tree that is above `ceiling`, in bytes or 0 for none, is never written out whole."""
+
     def cut(notice: str, max_bytes: int) -> str:
         if max_bytes < MIN_JSON_BYTES:
             return as_text(notice, max_bytes)
@@ -41,7 +44,7 @@ def plan_json(tree: Any, as_text: Cut, shorten: Shorten) -> Plan:
             return ""
         return fit_value(tree, max_bytes, shorten=shorten, notice=notice)
 
-    return Plan(cut, dumps(tree))
+    return Plan(cut, b"" if 0 < ceiling < size_up_to(tree, ceiling) else dumps(tree))
 
 
 def is_json_lines(data: bytes) -> bool:

@@ -5,12 +5,14 @@ Every pattern does bounded work at one position, so a scan is linear however lon
 
 PHRASES = {
     "success": r"errors?[:=] ?(?:0|none|null|nil|false)|errors?\": ?(?:0|null|false)|error\(s\): 0|failures?[:=] ?0"
-    r"|failed[:=] ?0|fail 0|error(?<=\b0 error)s?|fail(?<=\b0 fail)\w{0,4}|error(?<=\bno error)s?|passed|pass"
-    r"|success\w{0,5}|succeeded|exited with 0|exit (?:code|status):? 0",
+    r"|failed[:=] ?0|fail 0|error(?<=\b0 error)(?:s|(?![:\]]| \w))|fail(?<=\b0 fail)\w{0,4}+(?!:| to | with )"
+    r"|error(?<=\bno error)s?|passed|pass|success\w{0,5}|succeeded|exited with 0|exit (?:code|status):? 0",
     "exit": r"exit(?:ed)?(?: with)?(?: (?:error|exit|return))?(?:[ _](?:code|status|value))?[:=]? ?[-(']?[1-9]\d{0,9}"
     r"|non-zero (?:exit|code|status|return)|returned (?:exit code |error code )?[1-9]\d{0,2}"
     r"|error(?<=\] error) [1-9]\d{0,2}",
-    "tally": r"fail(?<=\d fail)(?:ed|ing|ures?)|error(?<=\d error)s?|problem(?<=\d problem)s?|offense(?<=\d offense)s?"
+    "tally": r"fail(?<=\d fail)(?:ed(?!:| to | with )|ing|ures?)|problem(?<=\d problem)s?|offense(?<=\d offense)s?"
+    # After a time, a column or a process id, the word is a level and no count.
+    r"|error(?<=\d error)(?:s|(?![:\]]| \S))|error(?<=[\s\(]1 error)(?= (?:in|and|generated|found|occurred)\b)"
     r"|test(?<=\d test)s? failed|failures?[:=] ?[1-9]\d{0,6}|failed[:=] ?[1-9]\d{0,6}|errors[:=] ?[1-9]\d{0,6}"
     r"|fail [1-9]\d{0,6}|build fail(?:ed|ure)",
     "error_label": r"error(?= ?[:\]]|\[\w| [a-z]{1,4}\d{3})|fatal(?=[:\]]| error)|panic(?=:)|failure(?=:)"
@@ -36,14 +38,14 @@ PHRASES = {
 
 OPENINGS = {
     "prompt": r"(?<=\n)\$ ",
-    "marker": r"travis_(?:time|fold):|section_(?:start|end):|\[command\]|##\[(?:endgroup|debug)|Done\. Your build "
-    r"|Post job cleanup",
+    "marker": r"travis_(?:time|fold):|section_(?:start|end):|\[command\]|##\[(?:endgroup|debug)|Done\. Your build ",
+    "clean_up": r"Post job cleanup",
     "frame": r"at [^\n:(]{0,300}+[:(]|File \"|from \S{1,300}:\d|#\d{1,3} {1,4}(?:0x|/|\./)|# \.?/"
     r"|\d{1,3}: +(?:0x|\S{1,80}::)"
     r"|\.\.\. \d{1,4} more",
     "cross": r"✗|✘|✖|✕|×|❌|●|⨯|not ok\b|\[-\]|--- FAIL|E {2}|E: |_{3,200}+ \S|\d{1,3}\) \S",
     "tick": r"✓|✔|√|ok\b|\[\+\]|\.{4}",
-    "pointer": r"[|\d ]{0,80}+[~-]{0,200}+\^|>? ?\d{1,6} {0,4}\||--> |> {2}",
+    "pointer": r"(?=[-|\d~^>])(?:[|\d ]{0,80}+[~-]{0,200}+\^|>? ?\d{1,6} {0,4}\||--> |> {2})",
     "diff": r"[-+](?![-+]{3})|@@ |diff ",
     "progress": r"(?:\[\w{4,5}\] )?(?:Download|Install|Compil|Fetch|Collect|Unpack|Setting up|Get:|Prepar|Select|Using"
     r"|Building|Resolving|Requirement|remote:|Receiving|checking|Checking|Copying|copying|Creating|creating|Removing)",
