@@ -153,6 +153,23 @@ async def test_cancelling_the_run_cancels_its_agents_and_evaluators():
     assert signal.getsignal(signal.SIGINT) is handler
 
 
+async def test_no_further_evaluator_is_called_once_the_run_is_stopped(caplog):
+    entered, release, threads, called = threading.Event(), threading.Event(), [], []
+
+    def slow(observation):
+        threads.append(threading.current_thread())
+        entered.set()
+        return release.wait()
+
+    task = asyncio.create_task(runner(slow, called.append).arun(lambda _: "ok", scenarios("a")))
+    await asyncio.to_thread(entered.wait)
+    task.cancel()
+    await asyncio.wait([task])
+    release.set()
+    await asyncio.to_thread(threads[0].join)
+    assert (called, caplog.messages) == ([], [])
+
+
 INTERRUPTED = """
 import asyncio, signal, sys, time
 from tidegate.evals import Runner, Scenario
@@ -161,6 +178,9 @@ from tidegate.reports import encode
 def agent(scenario):
     if scenario.id == "2":
         print("hanging", flush=True)
+        if sys.argv[2] == "thread":
+            time.sleep(0.5)  # For the main thread to fall asleep.
+            signal.raise_signal(signal.SIGINT)
         time.sleep(600)
     return "ok"
 
@@ -173,14 +193,16 @@ sys.stdout.buffer.write(encode(report))
 """
 
 
+@pytest.mark.parametrize("receiver", ["process", "thread"])
 @pytest.mark.parametrize("method", ["run", "arun"])
-def test_a_real_ctrl_c_keeps_what_finished(method):
+def test_a_real_ctrl_c_keeps_what_finished(method, receiver):
     with subprocess.Popen(
-        [sys.executable, "-c", INTERRUPTED, method], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [sys.executable, "-c", INTERRUPTED, method, receiver], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
         try:
             assert process.stdout.readline() == b"hanging\n"
-            process.send_signal(signal.SIGINT)
+            if receiver == "process":
+                process.send_signal(signal.SIGINT)
             document, shown = process.communicate(timeout=60)
         finally:
             process.kill()
@@ -226,7 +248,8 @@ def test_bad_arguments_are_refused_before_any_trial(run, agent, given, message):
 
 
 @pytest.mark.parametrize(
-    "options", [{"trials": 0}, {"concurrency": True}, {"timeout": 0}, {"timeout": -1}, {"suite": ""}]
+    "options",
+    [{"evaluator_timeout": -1}, {"trials": 0}, {"concurrency": True}, {"timeout": 0}, {"timeout": -1}, {"suite": ""}],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(ConfigurationError, match=next(iter(options))):

@@ -1,10 +1,14 @@
 """Lets async runs stop on Ctrl-C and still return."""
 
+import asyncio
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
+
+WAKE_SECONDS = 0.2
+"""Any thread may be given a signal, but only the main one runs its handler, and not until it wakes."""
 
 
 @contextmanager
@@ -20,12 +24,19 @@ def on_ctrl_c(action: Callable[[], object]) -> Iterator[None]:
     handler = previous if isinstance(previous, _Handler) else _Handler(previous)
     handler.actions.append(action)
     signal.signal(signal.SIGINT, handler)
+    waker = asyncio.create_task(_keep_waking())
     try:
         yield
     finally:
+        waker.cancel()
         handler.actions.remove(action)
         if not handler.actions:
             handler.step_aside()
+
+
+async def _keep_waking() -> None:
+    while True:  # noqa: ASYNC110
+        await asyncio.sleep(WAKE_SECONDS)
 
 
 class _Handler:

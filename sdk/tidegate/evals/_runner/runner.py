@@ -11,7 +11,7 @@ from tidegate import ConfigurationError
 from tidegate.evals._arguments import checked_count, checked_name, checked_timeout
 from tidegate.evals._assessor import Assessor
 from tidegate.evals._panel import DEFAULT_TIMEOUT, Evaluators, Panel
-from tidegate.evals._runner.ctrl_c import on_ctrl_c
+from tidegate.evals._runner.ctrl_c import WAKE_SECONDS, on_ctrl_c
 from tidegate.evals._runner.trials import Trial, Trials
 from tidegate.evals._scenario_files import load_scenarios
 from tidegate.evals._scenarios import Scenario
@@ -80,7 +80,7 @@ class Runner:
         try:
             with suppress(KeyboardInterrupt), trials:
                 for worker in [in_thread(work) for _ in range(min(self._concurrency, len(trials)))]:
-                    while not wait([worker], 0.2).done:  # An endless wait can miss a signal that another thread took.
+                    while not wait([worker], WAKE_SECONDS).done:
                         pass
                     worker.result()
         finally:
