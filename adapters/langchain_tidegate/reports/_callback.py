@@ -30,7 +30,7 @@ class EvalReportCallback(RunTracker):
     """Makes one content-free sample of each root run, and writes the samples to `sink` in reports.
 
     One handler serves any number of concurrent runs, sync and async. A run's scenario id is its `tidegate_scenario`
-    metadata, or "default". Evaluators and writes run on a background thread, so they neither slow nor break a run.
+    metadata, or "default". Evaluators and writes run in the background, so they neither slow nor break a run.
 
     Args:
         sink: Where reports go, such as a `FileSink`.
