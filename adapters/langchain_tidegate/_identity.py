@@ -1,6 +1,7 @@
 """Reads the caller and the conversation from LangGraph's runtime (a `Runtime`, a `ToolRuntime` or None)."""
 
 from collections.abc import Callable, Mapping
+from inspect import iscoroutinefunction
 from typing import Any
 
 from tidegate import ConfigurationError, Principal, PrincipalError
@@ -11,6 +12,14 @@ PrincipalSource = Principal | Callable[[Any], Principal | None] | None
 
 def checked_source(source: PrincipalSource) -> PrincipalSource:
     """Refuse a bad `principal=` when the adapter is built, not in the middle of a run."""
+    if source is Principal:
+        raise ConfigurationError(
+            "principal= takes an instance, Principal(account_id=...), not the class. Leave it out to use the context."
+        )
+    if iscoroutinefunction(source):
+        raise ConfigurationError(
+            "principal= takes a plain function, not an async one. Look the caller up before the run."
+        )
     if source is None or isinstance(source, Principal) or callable(source):
         return source
     raise ConfigurationError(
@@ -32,10 +41,8 @@ def require_principal(source: PrincipalSource, runtime: Any, adapter: str) -> Pr
     """The caller, for an adapter that must not run without one."""
     principal = find_principal(source, runtime)
     if principal is None:
-        raise PrincipalError(
-            f"{adapter} needs to know who is calling, and this run has no principal. Pass "
-            f"context=Principal(account_id=...) on every invoke, resumes included, or give {adapter} a principal=."
-        )
+        fix = _how_to_name_the_caller(source, runtime, adapter)
+        raise PrincipalError(f"{adapter} needs to know who is calling, and this run has no principal. {fix}")
     return principal
 
 
@@ -43,6 +50,22 @@ def find_thread_id(runtime: Any) -> str | None:
     """The conversation's id as text (LangGraph also allows ints and UUIDs), or None."""
     thread_id = getattr(getattr(runtime, "execution_info", None), "thread_id", None)
     return None if thread_id is None else str(thread_id)
+
+
+def _how_to_name_the_caller(source: PrincipalSource, runtime: Any, adapter: str) -> str:
+    if source is not None:
+        return "Its principal= function returned None."
+    if runtime is None:
+        return f"Outside a graph there is no context to read, so give {adapter} a principal=."
+    if getattr(runtime, "server_info", None) is not None:
+        return f"On LangGraph's server, give {adapter} a principal= that builds one from runtime.server_info.user."
+    fix = f"Pass context=Principal(account_id=...) on every invoke, resumes included, or give {adapter} a principal=."
+    context = getattr(runtime, "context", None)
+    if context is None:
+        return fix
+    return (
+        f"{fix} The context is a {type(context).__name__}: to keep it, put a Principal in it under the name principal."
+    )
 
 
 def _from_context(runtime: Any) -> object:

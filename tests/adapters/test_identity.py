@@ -26,14 +26,31 @@ def test_on_the_server_only_a_function_can_name_the_caller(context):
     assert find_principal(lambda runtime: Principal(account_id=runtime.server_info.user.identity), runtime) == ELM
 
 
-@pytest.mark.parametrize("runtime", [None, Runtime(), Runtime(context={"account_id": "oak"})])
-def test_a_missing_principal_names_the_fix(runtime):
-    with pytest.raises(PrincipalError, match=r"context=Principal\("):
-        require_principal(None, runtime, "knowledge_tool")
+@pytest.mark.parametrize(
+    ("source", "runtime", "fix"),
+    [
+        (None, Runtime(), r"Pass context=Principal\(.* a principal=\.$"),
+        (None, Runtime(context={"account_id": "oak"}), r"Pass context=Principal\(.* The context is a dict"),
+        (None, None, "Outside a graph .* give knowledge_tool a principal="),
+        (None, Runtime(server_info=SERVER), r"On LangGraph's server, .* runtime\.server_info\.user"),
+        (lambda runtime: None, Runtime(context=OAK), "Its principal= function returned None"),
+    ],
+)
+def test_a_missing_principal_names_a_fix_that_works_there(source, runtime, fix):
+    with pytest.raises(PrincipalError, match=rf"has no principal\. {fix}"):
+        require_principal(source, runtime, "knowledge_tool")
 
 
 def test_look_alikes_are_refused():
     with pytest.raises(PrincipalError, match="is a dict"):
         find_principal(None, Runtime(context={"principal": {"account_id": "oak"}}))
-    with pytest.raises(ConfigurationError, match="not a str"):
-        checked_source("oak")
+
+
+async def look_up(runtime):
+    return OAK
+
+
+@pytest.mark.parametrize(("source", "fault"), [("oak", "a str"), (Principal, "the class"), (look_up, "an async one")])
+def test_a_source_that_could_never_work_is_refused_at_once(source, fault):
+    with pytest.raises(ConfigurationError, match=f"not {fault}"):
+        checked_source(source)
