@@ -13,7 +13,7 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from pydantic import Field, PrivateAttr, SkipValidation, field_validator
+from pydantic import ConfigDict, Field, PrivateAttr, SkipValidation, field_validator
 
 from tidegate import ConfigurationError
 
@@ -30,6 +30,8 @@ def call_tool(name: str, /, **arguments: Any) -> AIMessage:
 
 class ScriptedChatModel(BaseChatModel):
     """A stand-in for a chat model, with tools and streaming, for tests that need no key."""
+
+    model_config = ConfigDict(extra="forbid")
 
     script: SkipValidation[Sequence[Step] | Callable[[list[BaseMessage]], Reply]]
     """One step for each call: a text, a message, an error to raise, or a function of the request that gives one.

@@ -50,6 +50,11 @@ def test_a_script_is_a_list_or_a_function(script):
         ScriptedChatModel(script=script)
 
 
+def test_a_misspelt_option_is_named():
+    with pytest.raises(ValueError, match="recrod"):
+        ScriptedChatModel(script=["hello"], recrod=False)
+
+
 def test_a_step_that_gives_something_else_is_named():
     with pytest.raises(ConfigurationError, match="not a dict"):
         ScriptedChatModel(script=[{"content": "hi"}]).invoke("hi")
