@@ -87,7 +87,9 @@ def create_app(model: BaseChatModel, overlays: SteeringStore) -> FastAPI:
 async def as_sse(events: AsyncIterator[Any]) -> AsyncIterator[str]:
     try:
         async for event in events:
-            public = {key: event[key] for key in ("event", "name", "data")}
+            # A tool's own events hold its raw result, from before any allowlist or budget.
+            data = {} if event["event"].startswith("on_tool_") else event["data"]
+            public = {"event": event["event"], "name": event["name"], "data": data}
             yield f"data: {json.dumps(public, default=as_json)}\n\n"
     except Exception as error:  # A provider's error can quote the request, so its text goes nowhere.
         logging.getLogger(__name__).error("The run failed with %s.", type(error).__name__)

@@ -2,10 +2,12 @@ import re
 
 import httpx
 import pytest
+from langchain.agents import create_agent
 
-from langchain_tidegate import steering
-from langchain_tidegate.testing import ScriptedChatModel
+from langchain_tidegate import ToolOutputMiddleware, steering
+from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tidegate import Principal
+from tidegate.projection import Policy
 from tidegate.steering import MemorySteeringStore
 
 
@@ -43,6 +45,19 @@ async def test_a_conversation_is_its_owners_alone(recipe, account_id, user_id):
         assert (await client.post(path, json={"text": "Hi"})).status_code == 200
         app.dependency_overrides[recipe["current_user"]] = lambda: Principal(account_id=account_id, user_id=user_id)
         assert (await client.post(path, json={"text": "Hi"})).status_code == 404
+
+
+async def test_a_field_outside_an_allowlist_does_not_reach_the_browser(recipe):
+    def find_order() -> str:
+        """Look up the order."""
+        return '{"status": "shipped", "card": "canary"}'
+
+    allowlist = ToolOutputMiddleware({"find_order": Policy(include_fields=["status"])})
+    model = ScriptedChatModel(script=[call_tool("find_order"), "Done."])
+    events = create_agent(model, [find_order], middleware=[allowlist]).astream_events({"messages": ["Hi"]})
+    sent = "".join([frame async for frame in recipe["as_sse"](steering.hide_overlays(events))])
+    assert "shipped" in sent
+    assert "canary" not in sent
 
 
 async def test_an_error_that_quotes_the_request_reaches_neither_browser_nor_log(recipe, caplog):
