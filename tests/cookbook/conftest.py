@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import mcp.client.stdio  # noqa: F401  It keeps sys.stderr on import for its servers, and that of capsys is no file.
 import pytest
 
 COOKBOOK = Path(__file__).parents[2] / "cookbook"
