@@ -10,7 +10,14 @@ from typing import NamedTuple, Protocol
 from tidegate._principal import checked_key
 from tidegate.knowledge._cells import is_empty, trimmed
 from tidegate.knowledge._errors import KnowledgeMalformedError
-from tidegate.knowledge._metadata import Fields, MetadataError, build_chunk, read_fields, with_fallbacks
+from tidegate.knowledge._metadata import (
+    Fields,
+    MetadataError,
+    build_chunk,
+    read_fields,
+    refuse_columns_left_in_text,
+    with_fallbacks,
+)
 from tidegate.knowledge._recheck import version_of
 from tidegate.knowledge._steps import Call, Steps
 from tidegate.knowledge._types import KnowledgeChunk
@@ -48,6 +55,8 @@ def read_documents(documents: Iterable[Document], account_id: str, defaults: Fie
             continue
         metadata = {key: trimmed(value) for key, value in document.metadata.items()}
         try:
+            if "row" in metadata:
+                refuse_columns_left_in_text(document.page_content, metadata)
             fields = with_fallbacks(read_fields(metadata), defaults)
             if fields.setdefault("account_id", account_id) != account_id:
                 raise MetadataError("account_id is not the account being indexed. Index each account by itself.")

@@ -31,6 +31,7 @@ _READERS: dict[str, Callable[[object], object]] = {
 }
 _BY_SPELLING = {name.replace("_", ""): name for name in _READERS}
 _RESTRICTING = ("permissions", "sensitivity", "trust", "effective_from", "effective_to", "cases")
+_NEVER_TEXT = ("permissions", "sensitivity", "effective_from", "effective_to")  # a sheet may be about trusts or cases
 _REQUIRED = {
     "permissions": "Give tags, or [] for none, or pass defaults={'permissions': [...]}.",
     "sensitivity": f"Give one of {', '.join(DataSensitivity)}, or pass defaults={{'sensitivity': ...}}.",
@@ -69,6 +70,15 @@ def read_fields(metadata: Mapping[str, object]) -> Fields:
         if name not in fields:
             raise MetadataError(f"{name} is missing, and {key!r} looks like it. Rename or remove that key.")
     return fields
+
+
+def refuse_columns_left_in_text(row: str, metadata: Mapping[str, object]) -> None:
+    """CSVLoader writes each column that is not in `metadata_columns` into the text, where it would restrict nothing."""
+    listed = {_field_named(key) for key in metadata if isinstance(key, str)}
+    for column, _, cell in (line.partition(": ") for line in row.splitlines()):
+        name = _BY_SPELLING.get(_spelling(column))
+        if name in _NEVER_TEXT and (name, True) not in listed and not cells.is_empty(cell):
+            raise MetadataError(f"{name} is in the text, not the metadata. Add it to the loader's metadata_columns.")
 
 
 def with_fallbacks(fields: Fields, defaults: Fields) -> Fields:
@@ -120,10 +130,14 @@ def _read(name: str, raw: object) -> object:
     raise MetadataError(f"{name} {cause}")
 
 
+def _spelling(key: str) -> str:
+    return re.sub(r"[\W_]+", "", key.casefold())
+
+
 @lru_cache(maxsize=1024)
 def _field_named(key: str) -> tuple[str | None, bool]:
     """The field that `key` names and True, or a restricting field that it may be a typo of and False."""
-    spelling = re.sub(r"[\W_]+", "", key.casefold())
+    spelling = _spelling(key)
     if spelling in _BY_SPELLING and not key.startswith("_"):
         return _BY_SPELLING[spelling], True
     close = get_close_matches(spelling, [name.replace("_", "") for name in _RESTRICTING], n=1, cutoff=0.84)

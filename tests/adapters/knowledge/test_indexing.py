@@ -69,6 +69,25 @@ async def test_a_sheet_of_documents(sheet, delimiter, target, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("line", "field"),
+    [
+        ("permissions: hr", "permissions"),
+        ("\ufeffSensitivity: Restricted", "sensitivity"),
+        ("Effective to: 2020-01-01", "effective_to"),
+    ],
+)
+def test_a_restricting_column_that_the_loader_left_in_the_text_is_refused_despite_defaults(store, line, field):
+    def index(**metadata):
+        row = Document(f"{line}\ntext: rates\ncases: 14", metadata={"source": "sheet.csv", **metadata})
+        return index_documents([row], store, account_id="oak", defaults=OPEN)
+
+    with pytest.raises(KnowledgeMalformedError, match=f"row 0.*{field} is in the text.*metadata_columns"):
+        index(row=0)
+    assert held(store) == []
+    assert index(row=0, **{field: ""}) == index() == 1
+
+
 def test_an_empty_row_is_skipped_and_nothing_but_blanks_is_refused(store):
     empty_row = Document("title: \ntext: None", metadata={"source": "sheet.csv", "row": 1, "permissions": ""})
     full_row = Document("title: \ntext: rates", metadata={"source": "sheet.csv", "row": 2, "permissions": ""})

@@ -135,6 +135,7 @@ def test_wrong_arguments_are_named(store, open_store):
         (lambda: store.erase_account("x" * 513), "limit is 512"),
         (lambda: search(store, "refund", profile="thorough"), "profile"),
         (lambda: search(store, "refund", decay=30), "Decay"),
+        (lambda: search(store, "refund", decay=False), "Decay"),
         (lambda: store.retrieve("refund", principal=None), "KnowledgeRequest"),
         (lambda: open_store("text-embedding-3-small"), "embed_documents"),
         (lambda: open_store(cache_bytes=-1), "cache_bytes"),

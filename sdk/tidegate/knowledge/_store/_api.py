@@ -40,7 +40,7 @@ class KnowledgeStore:
         `fast` is lexical. With an embedder, `balanced` fuses the best 100 lexical and vector matches, and `deep` the
         best 1,000. `cursor` is an earlier page's `nexus.next_cursor`. `decay` overrides the store's.
         """
-        query = Query.of(request, principal, profile, decay or self._decay, cursor)
+        query = Query.of(request, principal, profile, self._decay if decay is None else decay, cursor)
         embedding, meaning = self._engine.embedding, None
         if embedding is not None and query.wants_vectors:
             try:
@@ -59,7 +59,7 @@ class KnowledgeStore:
         decay: Decay | None = None,
     ) -> Page:
         """As `search`."""
-        query = Query.of(request, principal, profile, decay or self._decay, cursor)
+        query = Query.of(request, principal, profile, self._decay if decay is None else decay, cursor)
         embedding, meaning = self._engine.embedding, None
         if embedding is not None and query.wants_vectors:
             try:
