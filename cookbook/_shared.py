@@ -1,7 +1,9 @@
-"""What the recipes have in common: the `--model` flag, a stand-in's usual steps, and printing."""
+"""What the recipes have in common: the `--model` flag, a sample log, a stand-in's usual steps, and printing."""
 
 import argparse
 import json
+import re
+import subprocess
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -12,6 +14,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 
 from langchain_tidegate.testing import call_tool
+from tidegate.reports import Report
+from tidegate.tool_output import decode_output
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -33,9 +37,21 @@ def choose_model(name: str | None, stand_in: BaseChatModel) -> BaseChatModel:
         sys.exit(f"Cannot use --model {name}: {error}")
 
 
+def run_bundled_tests() -> str:
+    """The output of a test suite that prints thousands of lines, with one failure in the middle."""
+    run = subprocess.run([sys.executable, SAMPLES / "shop_tests.py"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return f"{decode_output(run.stdout)}exit status {run.returncode}\n"
+
+
 def result_of(name: str, messages: Sequence[BaseMessage]) -> str:
     """The latest result of a tool, or "" if the model never called it."""
     return next((message.text for message in reversed(messages) if message.name == name), "")
+
+
+def failure_in(log: str) -> str:
+    """The line that a stand-in takes for the failure, or "" if it sees none."""
+    found = re.search(r"(?im)^.*(error|exception)\b.*:.*$", log) or re.search(r"(?im)^.*(fail|error).*$", log)
+    return found[0].strip()[:200] if found else ""
 
 
 def search_and_cite(request: list[BaseMessage]) -> AIMessage | str:
@@ -46,8 +62,16 @@ def search_and_cite(request: list[BaseMessage]) -> AIMessage | str:
     return f"{records[0]['content']} [{records[0]['id']}]" if records else "I found nothing on that."
 
 
+def numbers_in(report: Report) -> str:
+    """What a report measured of its first run."""
+    measurements = report.samples[0].assessments[0].measurements
+    return ", ".join(f"{each.name}={round(each.value, 2):.15g}" for each in measurements)
+
+
 def quote(text: str, *, most_lines: int = 30) -> None:
     """Print a tool's or a model's text, wrapped, and without the control characters that a terminal would obey."""
+    encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows, for one, cannot take every character.
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
     lines = ["".join(char if char.isprintable() else " " for char in line) for line in text.splitlines()]
     wrapped = [part for line in lines for part in textwrap.wrap(line, 110, break_on_hyphens=False)]
     for line in wrapped[:most_lines]:

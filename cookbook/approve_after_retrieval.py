@@ -31,6 +31,7 @@ NOTES = {
 
 
 def small_refunds(call: ToolCall, caller: Principal) -> bool:
+    """Judges each call alone. Cap a ticket's total in the tool, or a note can ask for $50 many times."""
     amount = call["args"].get("amount")  # As the model wrote it: the tool has not validated it yet.
     return "refunds" in caller.permissions and isinstance(amount, int | float) and 0 < amount <= 50
 

@@ -8,7 +8,7 @@ import re
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from _shared import choose_model, quote, recipe_parser, result_of
+from _shared import choose_model, numbers_in, quote, recipe_parser, result_of
 from langchain_core.documents import Document
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, SystemMessage
@@ -98,7 +98,7 @@ def main() -> None:
     quote(answer)
     print(f"\nCited: {[each.label for each in check.citations.values()]}. Invented: {list(check.invented)}.")
     print(f"The overlay is in the state: {OVERLAY in repr(result)}. The report counts:")
-    quote(", ".join(f"{each.name}={each.value:g}" for each in report.samples[0].assessments[0].measurements))
+    quote(numbers_in(report))
 
 
 def advise(request: list[BaseMessage]) -> str:

@@ -1,15 +1,12 @@
 """One agent with all four adapters diagnoses a failing test run."""
 
 import json
-import re
-import subprocess
-import sys
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from _shared import SAMPLES, choose_model, quote, recipe_parser, result_of
+from _shared import choose_model, failure_in, numbers_in, quote, recipe_parser, result_of, run_bundled_tests
 from langchain.agents import create_agent
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage
@@ -79,11 +76,6 @@ def main() -> None:
     show_report(decode(written), len(written))
 
 
-def run_bundled_tests() -> str:
-    run = subprocess.run([sys.executable, SAMPLES / "shop_tests.py"], capture_output=True, text=True)
-    return f"{run.stdout}exit status {run.returncode}\n"
-
-
 def index_runbooks(store: SqliteKnowledgeStore) -> None:
     for account_id, title, last_day, text in RUNBOOKS:
         chunk = KnowledgeChunk(
@@ -102,22 +94,19 @@ def index_runbooks(store: SqliteKnowledgeStore) -> None:
 
 
 def look_up(request: list[BaseMessage]) -> AIMessage:
-    return call_tool("search_knowledge", query=f"test fails: {failure_in(request)}")
+    return call_tool("search_knowledge", query=f"test fails: {failure_in(result_of('run_tests', request))}")
 
 
 def diagnose(request: list[BaseMessage]) -> str:
     runbooks = json.loads(result_of("search_knowledge", request))["records"]
-    sentences = [f'The output says "{failure_in(request)}".']
+    failure = failure_in(result_of("run_tests", request))
+    if not failure:
+        return "The output says nothing about a failure."
+    sentences = [f'The output says "{failure}".']
     sentences += [f"{runbook['content']} [{runbook['id']}]" for runbook in runbooks]
     if "frozen" in request[0].text:
         sentences.append("Ask the release owner before you merge.")
     return " ".join(sentences)
-
-
-def failure_in(request: list[BaseMessage]) -> str:
-    output = result_of("run_tests", request)
-    found = re.search(r"(?im)^.*(error|exception)\b.*:.*$", output) or re.search(r"(?im)^.*(fail|error).*$", output)
-    return found[0].strip()[:200] if found else "nothing about a failure"
 
 
 # The rest only prints.
@@ -158,10 +147,8 @@ def show_client(messages: list[BaseMessage]) -> None:
 
 
 def show_report(report: Report, size: int) -> None:
-    [run] = report.samples[0].assessments
-    print(f"\n4. The report ({size:,} bytes) holds outcomes and numbers, and nothing that was said:")
-    numbers = ", ".join(f"{measured.name}={measured.value:g}" for measured in run.measurements)
-    quote(f"{run.evaluator}: {run.status}, {numbers}")
+    print(f"\n4. The report ({size:,} bytes) holds numbers, and nothing that was said:")
+    quote(numbers_in(report))
 
 
 if __name__ == "__main__":

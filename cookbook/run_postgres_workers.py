@@ -66,9 +66,8 @@ def start_worker(url: str, schema: str, model_name: str | None) -> None:
 
 def handle(caller: Principal, thread_id: str, text: str) -> str:
     """Send a thread's turns one at a time: a checkpointer does not lock it."""
-    messages = agent.invoke({"messages": [text]}, {"configurable": {"thread_id": thread_id}}, context=caller)[
-        "messages"
-    ]
+    config = {"configurable": {"thread_id": thread_id}}
+    messages = agent.invoke({"messages": [text]}, config, context=caller)["messages"]
     return f"process {os.getpid()}, {len(messages)} messages so far: {messages[-1].text}"
 
 

@@ -5,11 +5,10 @@ runs the bundled tests, of which one fails. Needs no extra package.
 """
 
 import re
-import subprocess
 import sys
 from pathlib import Path
 
-from _shared import SAMPLES, choose_model, quote, recipe_parser, result_of
+from _shared import choose_model, failure_in, quote, recipe_parser, result_of, run_bundled_tests
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
@@ -17,7 +16,6 @@ from langchain_core.tools import tool
 
 from langchain_tidegate import ToolOutputMiddleware
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tidegate import TidegateError
 from tidegate.tool_output import Rule, decode_output
 
 INSTRUCTIONS = "Read the CI log and search it if you must. Say what failed and quote the line that shows it."
@@ -41,11 +39,9 @@ def main() -> None:
     parser.add_argument("log", nargs="?", type=Path, help="a log in any common encoding")
     options = parser.parse_args()
     try:
-        log = decode_output(options.log.read_bytes() if options.log else run_bundled_tests())
+        log = decode_output(options.log.read_bytes()) if options.log else run_bundled_tests()
     except OSError as error:
         sys.exit(f"Cannot read {options.log}: {error.strerror}")
-    except TidegateError as error:
-        sys.exit(f"Cannot read {options.log}: {error}")
     if not log.strip():
         sys.exit(f"{options.log} is empty. Save the job's output with both streams, as in `make test > ci.log 2>&1`.")
 
@@ -61,19 +57,13 @@ def main() -> None:
     quote(messages[-1].text)
 
 
-def run_bundled_tests() -> bytes:
-    run = subprocess.run([sys.executable, SAMPLES / "shop_tests.py"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    return run.stdout + f"exit status {run.returncode}\n".encode()
-
-
 def stand_in(request: list[BaseMessage]) -> AIMessage | str:
     if request[-1].type != "tool":
         return call_tool("read_log")
     shown = result_of("read_log", request)
-    failure = re.search(r"(?im)^.*(error|exception)\b.*:.*$", shown) or re.search(r"(?im)^.*(fail|error).*$", shown)
-    if failure is None:
+    line = failure_in(shown)
+    if not line:
         return "I see no failure in this log."
-    line = failure[0].strip()[:200]
     handle = re.search(r"\b[0-9a-f]{24}\b", shown.splitlines()[-1])
     if handle and request[-1].name == "read_log":
         return call_tool("read_tool_output", handle=handle[0], search=line)

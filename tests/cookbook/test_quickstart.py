@@ -1,4 +1,6 @@
+import io
 import re
+from contextlib import redirect_stdout
 
 import pytest
 
@@ -34,9 +36,24 @@ def test_a_log_of_your_own_is_diagnosed_however_it_was_saved(run_recipe, tmp_pat
     assert "café.c:7: error: expected ';'" in client
 
 
+@pytest.mark.parametrize(("encoding", "shown"), [("ascii", r"caf\xe9 \u2717"), ("cp1252", r"café \u2717")])
+def test_what_the_output_cannot_encode_is_spelled_out(run_recipe, tmp_path, encoding, shown):
+    (tmp_path / "ci.log").write_text("error: café ✗\n", encoding="utf-8")
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding)) as output:
+        run_recipe("quickstart", "--log", tmp_path / "ci.log")
+    output.seek(0)
+    assert f"error: {shown}" in output.read()
+
+
 def test_an_empty_log_yields_no_failure(run_recipe, tmp_path):
     (tmp_path / "ci.log").touch()
-    assert "nothing about a failure" in run_recipe("quickstart", "--log", tmp_path / "ci.log")
+    client = sections(run_recipe("quickstart", "--log", tmp_path / "ci.log"))[2]
+    assert client.endswith("The answer: The output says nothing about a failure.")
+
+
+def test_a_large_count_is_printed_in_full(run_recipe, tmp_path):
+    (tmp_path / "ci.log").write_text(LOG * 8, encoding="utf-8")
+    assert re.search(r"bytes_cut=\d{7},", run_recipe("quickstart", "--log", tmp_path / "ci.log"))
 
 
 def test_a_missing_log_is_named(run_recipe, tmp_path, capsys):
