@@ -1,3 +1,6 @@
+import ast
+import inspect
+
 import pytest
 from pydantic import ValidationError
 
@@ -10,6 +13,13 @@ def test_plain_values_become_a_frozen_hashable_principal():
     assert {principal} == {Principal(account_id="acme", permissions={"hr"}, clearance="restricted")}
     with pytest.raises(ValidationError, match="frozen"):
         principal.account_id = "other"
+
+
+def test_type_checkers_are_told_of_every_field():
+    (declared,) = (
+        node for node in ast.walk(ast.parse(inspect.getsource(Principal))) if isinstance(node, ast.arguments)
+    )
+    assert [argument.arg for argument in declared.kwonlyargs] == list(Principal.model_fields)
 
 
 @pytest.mark.parametrize(

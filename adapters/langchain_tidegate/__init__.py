@@ -14,6 +14,14 @@ if TYPE_CHECKING:
     from langchain_tidegate.reports import EvalReportCallback
     from langchain_tidegate.steering import SteeringMiddleware
     from langchain_tidegate.tool_output import ToolOutputMiddleware
+else:  # A type checker that saw __getattr__ would accept any misspelt import.
+    __getattr__ = lazy_exports(
+        __name__,
+        knowledge=["EvidenceGuardMiddleware", "KnowledgeRetriever", "VectorStoreProvider", "knowledge_tool"],
+        reports=["EvalReportCallback"],
+        steering=["SteeringMiddleware"],
+        tool_output=["ToolOutputMiddleware"],
+    )
 
 __all__ = [
     "EvalReportCallback",
@@ -25,10 +33,6 @@ __all__ = [
     "knowledge_tool",
 ]
 
-__getattr__ = lazy_exports(
-    __name__,
-    knowledge=["EvidenceGuardMiddleware", "KnowledgeRetriever", "VectorStoreProvider", "knowledge_tool"],
-    reports=["EvalReportCallback"],
-    steering=["SteeringMiddleware"],
-    tool_output=["ToolOutputMiddleware"],
-)
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

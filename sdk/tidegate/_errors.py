@@ -2,7 +2,7 @@
 
 
 class TidegateError(Exception):
-    """The base of every error that tidegate raises."""
+    """The base of tidegate's own errors. Building a model from bad values raises pydantic's `ValidationError`."""
 
 
 class ConfigurationError(TidegateError, ValueError):

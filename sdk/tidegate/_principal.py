@@ -1,7 +1,8 @@
 """Who is calling, and the ids that stored data is keyed by."""
 
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator
 
@@ -51,3 +52,15 @@ class Principal(Model):
     """The most sensitive level that the caller may read."""
     locale: str = "en"
     """A BCP 47 language tag, passed on to knowledge providers."""
+
+    if TYPE_CHECKING:  # Type checkers would otherwise refuse the plain values that pydantic converts.
+
+        def __init__(
+            self,
+            *,
+            account_id: str,
+            user_id: str | None = ...,
+            permissions: Iterable[str] = ...,
+            clearance: DataSensitivity | str = ...,
+            locale: str = ...,
+        ) -> None: ...
