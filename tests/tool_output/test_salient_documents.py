@@ -48,6 +48,10 @@ DOCUMENTS = {
     "csv": table(","),
     "tsv": table("\t"),
     "markdown table": table(" | "),
+    "markdown table with borders": "".join(f"| {row} |\n" for row in table(" | ").splitlines()),
+    "csv with an unnamed index": table(",").removeprefix("id"),
+    "csv under a title": "Sales report\n\n" + table(","),
+    "csv of numbers alone": "".join(f"{n},{n / 7:.3f}\n" for n in range(900)),
     "a column for each year": "region,2023,2024-Q1\n" + "".join(f"north,{n},{n * 7}\n" for n in range(900)),
     "markdown of commands": manual("## {0}"),
     "rst of commands": manual("{0}\n{1}"),
@@ -105,6 +109,7 @@ def test_a_failure_quoted_in_markdown_does_not():
         "error[E0308]: mismatched types",
         "xcodebuild: error: no such destination",
         "thread 'total' panicked at src/cart.rs:9:5:",
+        "shop.CartException: no total",
         "12 examples, 1 failure",
         "```\nquoted\n```\nERROR out of disk",
     ],
@@ -118,3 +123,17 @@ def test_a_failure_among_lines_that_pass_for_code_is_kept(failure):
 def test_a_closing_count_in_other_words_makes_it_a_log(ending):
     text = f"{DOCUMENTS['article']}\n  AssertionError: 3 is not 4\n{DOCUMENTS['article']}\n{ending}\n"
     assert "AssertionError: 3 is not 4" in salient(text, 3000)
+
+
+@pytest.mark.parametrize(
+    ("line", "failure"),
+    [
+        ("web-1  | served item {}", "web-1  | Error: pool exhausted"),
+        ("Epoch {}, loss 0.3, accuracy 0.9", "RuntimeError: out of memory"),
+        ("\tat shop.Layer{}.call(Layer.java:4)", "Caused by: the store is closed"),
+        ("INFO|worker|item {}", "ERROR|worker|out of disk"),
+    ],
+)
+def test_log_lines_with_a_delimiter_are_no_table(line, failure):
+    half = "".join(line.format(n) + "\n" for n in range(500))
+    assert failure in salient(f"{half}{failure}\n{half}", 1000)

@@ -8,6 +8,7 @@ _WINDOWS = 8
 _WINDOW_BYTES = 2048
 _LINE_BYTES = 400
 _CLOSING_LINES = 8
+_TITLE_LINES = 3
 _HEADINGS_WITHIN_BYTES = 1 << 16
 
 # The ways in which a run ends. None holds a quotation mark before it, so that code which prints one is still code.
@@ -28,9 +29,11 @@ _BARE_FAILURE = re.compile(
     rb"\n(?:Traceback \(most recent call last\):\n|(?:ERROR|FATAL|FAILED|FAIL|panic:|\[ERROR\]):? [^\s=]"
     rb"|[\w./-]{1,200}+(?::\d{1,6}(?::\d{1,4})?: (?:fatal )?error|: error: \S)"
     rb"|not ok \d|# fail +[1-9]|--- FAIL: |error\[\w|npm (?:ERR!|error) |thread '[^\n]{1,300}? panicked at "
+    rb"|Exception in thread |[\w.]{1,80}+(?:(?<=\wError)|(?<=\wException)): \S"
     rb"|(?:Failures:|FAILURES!|Failed tests:)\n|\d{1,7} \w{1,12}, [1-9]\d{0,6} (?:failures?|errors?)\b)"
 )
 _HEADING = re.compile(rb"\n\n(?:#{1,4} \w[^\n]{0,80}+\n\n|(\w[^\n]{2,80}+)\n([-=~^]{3,81}+)\n)")
+_NUMBER = re.compile(r" ?[-+]?\d[\d.,eE+-]{0,40}")
 _PERIOD = re.compile(r"\d{4}(?:[-/ ]?Q\d|(?:-\d\d){0,2})")
 _CODE = re.compile(
     rb"\s*+(?:(?:def|class|import|from|return|raise|throw|if|elif|else|for|while|try|except|catch|finally|with|assert"
@@ -56,7 +59,7 @@ def is_document(data: bytes, *, from_a_run: bool) -> bool:
         return True
     lines = _sample(data)
     if _is_table(data, lines):
-        return True
+        return not _has_unquoted_failure(data)
     if from_a_run or _closes_a_run(data) or 12 * sum(bool(_REPORT.match(line)) for line in lines) > len(lines):
         return False
     # Under headings, much of a document can be tables, commands and their output.
@@ -96,15 +99,28 @@ def _has_unquoted_failure(data: bytes) -> bool:
 
 
 def _is_table(data: bytes, lines: list[bytes]) -> bool:
-    """A header of names, and as many cells in most rows."""
-    header = data[:_WINDOW_BYTES].partition(b"\n")[0]
+    """As many cells in most rows as in the first, which may stand under a title."""
+    top = data[:_WINDOW_BYTES].split(b"\n")[: _TITLE_LINES + 1]
     for delimiter in "\t,;|":
-        names = _cells(header, delimiter)
-        if len(names) > 1 and _is_name(names[0]) and all(_is_name(name) or _PERIOD.fullmatch(name) for name in names):
-            rows = sum(len(_cells(line, delimiter)) == len(names) for line in lines)
-            if rows >= 0.8 * len(lines) and not header.endswith(b";"):
+        if 2 * sum(ord(delimiter) in line for line in lines) <= len(lines):
+            continue
+        first = next((line for line in top if ord(delimiter) in line), b"")
+        cells = _cells(first, delimiter)
+        if len(cells) > 1 and not first.endswith(b";"):
+            rows = [row for line in lines if len(row := _cells(line, delimiter)) == len(cells)]
+            if len(rows) >= 0.8 * len(lines) and (_is_header(cells, rows) or all(map(_NUMBER.fullmatch, cells))):
                 return True
     return False
+
+
+def _is_header(cells: list[str], rows: list[list[str]]) -> bool:
+    """Names, the first of which does not come again as it would in `web-1 | started` or `Epoch 1, loss 0.3`."""
+    if not _is_name(cells[0]) or not all(_is_name(cell) or _PERIOD.fullmatch(cell) for cell in cells):
+        return False
+    if name := cells[0].strip("0123456789 "):
+        return sum(row[0].strip("0123456789 ") == name for row in rows) <= 1
+    # An index column may have no name, but a tab that opens every line is only indentation.
+    return any(row[0] for row in rows)
 
 
 def _is_name(cell: str) -> bool:
@@ -112,7 +128,8 @@ def _is_name(cell: str) -> bool:
 
 
 def _cells(line: bytes, delimiter: str) -> list[str]:
-    return next(csv.reader([line.decode(errors="ignore").replace("\r", "")], delimiter=delimiter), [])
+    text = line.decode(errors="ignore").replace("\r", "").removeprefix("|")
+    return next(csv.reader([text], delimiter=delimiter), [])
 
 
 def _readable_share(lines: list[bytes]) -> float:
