@@ -12,7 +12,8 @@ PrincipalSource = Principal | Callable[[Any], Principal | None] | None
 
 def checked_source(source: PrincipalSource) -> PrincipalSource:
     """Refuse a bad `principal=` when the adapter is built, not in the middle of a run."""
-    if source is Principal:
+    given: object = source
+    if isinstance(given, type) and issubclass(given, Principal):
         raise ConfigurationError(
             "principal= takes an instance, Principal(account_id=...), not the class. Leave it out to use the context."
         )
