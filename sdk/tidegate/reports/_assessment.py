@@ -59,12 +59,17 @@ class Assessment(Model):
 
     @model_validator(mode="after")
     def _follow_the_rules(self) -> Self:
-        check_assessment(self)
+        recheck(self)  # This runs again whenever the assessment is put in a sample.
         object.__setattr__(self, "_checked", True)
         return self
 
 
 def recheck(assessment: Assessment) -> None:
-    """Apply the rules to an assessment that went round them, through `model_copy` or `model_construct`."""
-    if not hasattr(assessment, "_checked"):
-        check_assessment(assessment)
+    """Apply the rules to an assessment that is new, or went round them through `model_copy` or `model_construct`."""
+    try:
+        object.__getattribute__(assessment, "_checked")  # hasattr is slow on a pydantic model.
+    except AttributeError:
+        pass
+    else:
+        return
+    check_assessment(assessment)
