@@ -99,3 +99,10 @@ def test_real_replies_parse_and_fill_the_budget(data, budget):
         documents = [json.loads(part) for part in (result.split("\n") if ".jsonl" in path.name else [result])]
         assert "tidegate" not in result or budget < 2000 or size(result) > 0.85 * budget
         assert all(documents)
+
+
+@pytest.mark.parametrize(("levels", "cut"), [(100, False), (101, True)])
+def test_json_that_nests_too_deeply_is_elided_with_a_notice(levels, cut):
+    result = shorten("[   " * levels + "   ]" * levels, Rule(max_bytes=600, truncation="salient"))
+    assert (result.cut, "nested too deeply" in result.text, "tidegate" in result.text) == (cut, cut, cut)
+    assert json.loads(result.text)
