@@ -1,12 +1,12 @@
 """Who is calling, and the ids that stored data is keyed by."""
 
 from collections.abc import Iterable
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator
 
 from tidegate._errors import ConfigurationError
+from tidegate._level import Level
 from tidegate._model import Model
 
 MAX_KEY_BYTES = 512
@@ -30,7 +30,7 @@ def checked_key(value: object, name: str = "the value") -> str:
 Key = Annotated[str, AfterValidator(lambda value: checked_key(value))]
 
 
-class DataSensitivity(StrEnum):
+class DataSensitivity(Level):
     """How closely held a text is, in ascending order."""
 
     PUBLIC = "public"

@@ -12,6 +12,7 @@ from tidegate import TidegateError
 from tidegate.knowledge import (
     MAX_CHUNK_CHARS,
     MAX_QUERY_CHARS,
+    DataSensitivity,
     KnowledgeChunk,
     KnowledgeError,
     KnowledgeMalformedError,
@@ -54,6 +55,11 @@ def test_a_full_chunk_survives_json():
 def test_null_reads_as_unset():
     optional = dict.fromkeys(["source_version", "effective_from", "effective_to", "account_id", "cases"])
     assert chunk("a", **optional) == chunk("a", account_id=None)
+
+
+def test_sensitivity_compares_by_rank():
+    assert sorted(reversed(DataSensitivity)) == ["public", "internal", "confidential", "restricted"]
+    assert DataSensitivity.PUBLIC < DataSensitivity.INTERNAL < "confidential"
 
 
 def test_trust_compares_by_rank():

@@ -11,6 +11,16 @@ if TYPE_CHECKING:
     from langchain_tidegate.knowledge._retriever import KnowledgeRetriever
     from langchain_tidegate.knowledge._tool import knowledge_tool
     from langchain_tidegate.knowledge._vector_store import VectorStoreProvider
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        _citations=["check_citations"],
+        _guard=["EvidenceGuardMiddleware"],
+        _indexing=["aindex_documents", "index_documents"],
+        _retriever=["KnowledgeRetriever"],
+        _tool=["knowledge_tool"],
+        _vector_store=["VectorStoreProvider"],
+    )
 
 __all__ = [
     "EvidenceGuardMiddleware",
@@ -21,13 +31,3 @@ __all__ = [
     "index_documents",
     "knowledge_tool",
 ]
-
-__getattr__ = lazy_exports(
-    __name__,
-    _citations=["check_citations"],
-    _guard=["EvidenceGuardMiddleware"],
-    _indexing=["aindex_documents", "index_documents"],
-    _retriever=["KnowledgeRetriever"],
-    _tool=["knowledge_tool"],
-    _vector_store=["VectorStoreProvider"],
-)

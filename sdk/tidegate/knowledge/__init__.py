@@ -28,6 +28,8 @@ from tidegate.knowledge._types import (
 
 if TYPE_CHECKING:
     from tidegate.knowledge._store import Decay, Page, PostgresKnowledgeStore, SqliteKnowledgeStore
+else:
+    __getattr__ = lazy_exports(__name__, _store=["Decay", "Page", "PostgresKnowledgeStore", "SqliteKnowledgeStore"])
 
 __all__ = [
     "MAX_CHUNK_CHARS",
@@ -54,5 +56,3 @@ __all__ = [
     "SqliteKnowledgeStore",
     "TrustLevel",
 ]
-
-__getattr__ = lazy_exports(__name__, _store=["Decay", "Page", "PostgresKnowledgeStore", "SqliteKnowledgeStore"])

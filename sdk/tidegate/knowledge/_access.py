@@ -10,7 +10,7 @@ from tidegate._principal import DataSensitivity, Principal
 from tidegate.knowledge._errors import KnowledgeUnauthorizedError
 from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest, SourcePolicy, TrustLevel, is_within
 
-SENSITIVITY_RANK = {level: rank for rank, level in enumerate(DataSensitivity)}
+_RANK = {level: rank for rank, level in enumerate(DataSensitivity)}  # Quicker than comparing levels, for each chunk.
 
 
 class Access(NamedTuple):
@@ -97,7 +97,7 @@ def is_visible(access: Access, viewer: Viewer) -> bool:
     return (
         access.account_id == viewer.account_id
         and access.permissions <= viewer.permissions
-        and SENSITIVITY_RANK[access.sensitivity] <= SENSITIVITY_RANK[viewer.clearance]
+        and _RANK[access.sensitivity] <= _RANK[viewer.clearance]
         and _meets(viewer.source_policy, access)
         and (not access.cases or not access.cases.isdisjoint(viewer.cases))
         and (viewer.as_of is None or is_within(viewer.as_of, access.effective_from, access.effective_to))

@@ -12,7 +12,7 @@ from typing import Literal
 import orjson
 
 from tidegate._principal import DataSensitivity
-from tidegate.knowledge._access import SENSITIVITY_RANK, Access, Viewer
+from tidegate.knowledge._access import Access, Viewer
 from tidegate.knowledge._metadata import Fields, MetadataError, build_chunk, read_fields, with_fallbacks
 from tidegate.knowledge._recheck import Unreadable
 from tidegate.knowledge._types import KnowledgeChunk, SourcePolicy, TrustLevel
@@ -104,7 +104,7 @@ def could_be_visible(viewer: Viewer) -> Condition:
 
     It is exact for a chunk of ours with up to three tags and one case. Of other documents it tests only the account.
     """
-    levels = [level.value for level in DataSensitivity if SENSITIVITY_RANK[level] <= SENSITIVITY_RANK[viewer.clearance]]
+    levels = [level.value for level in DataSensitivity if level <= viewer.clearance]
     tags = (_NONE, *map(_tag, sorted(viewer.permissions)))
     parts: list[Condition] = [
         OneOf("sensitivity", tuple(levels)),

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, Field, field_serializer, field_validator, model_validator
 
 from tidegate._errors import ConfigurationError
+from tidegate._level import Level
 from tidegate._model import Model
 from tidegate._principal import DataSensitivity, Key
-from tidegate.knowledge._level import Level
 
 MAX_QUERY_CHARS = 16_384
 MAX_CHUNK_CHARS = 100_000

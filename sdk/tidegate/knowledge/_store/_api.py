@@ -1,10 +1,9 @@
 """The methods that both stores offer."""
 
-import asyncio
 import logging
 from collections.abc import Iterable
-from typing import Self
 
+from tidegate._closing import Closing
 from tidegate._principal import Principal, checked_key
 from tidegate.knowledge._errors import KnowledgeUnavailableError
 from tidegate.knowledge._store._decay import Decay
@@ -19,7 +18,7 @@ _log = logging.getLogger("tidegate.knowledge")
 _LEXICAL_ONLY = "A search went on without vectors. %s"
 
 
-class KnowledgeStore:
+class KnowledgeStore(Closing):
     """Safe to share between threads and tasks. Every write is atomic, and holds from the next search in any process."""
 
     def __init__(self, engine: Engine, decay: Decay | None) -> None:
@@ -132,19 +131,3 @@ class KnowledgeStore:
     def close(self) -> None:
         """Release connections and caches. Closing twice is harmless."""
         self._engine.close()
-
-    async def aclose(self) -> None:
-        """As `close`."""
-        await asyncio.to_thread(self.close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
