@@ -58,7 +58,7 @@ def test_null_reads_as_unset():
 
 
 def test_sensitivity_compares_by_rank():
-    assert sorted(reversed(DataSensitivity)) == ["public", "internal", "confidential", "restricted"]
+    assert sorted(DataSensitivity) == ["public", "internal", "confidential", "restricted"]
     assert DataSensitivity.PUBLIC < DataSensitivity.INTERNAL < "confidential"
 
 

@@ -2,7 +2,7 @@
 
 import re
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
@@ -89,6 +89,18 @@ class PutRequest(Model):
     """Where the overlay goes."""
     anchor_missing_policy: AnchorMissingPolicy = AnchorMissingPolicy.STABLE_PREFIX_FALLBACK
     """For `after_ingress_tail`, what happens when the anchor is not in a request."""
+
+    if TYPE_CHECKING:  # Type checkers would otherwise refuse the enums' string values.
+
+        def __init__(
+            self,
+            *,
+            overlay_id: str,
+            message: Message,
+            reason: str,
+            placement: PlacementKind | str = ...,
+            anchor_missing_policy: AnchorMissingPolicy | str = ...,
+        ) -> None: ...
 
 
 class State(Model):

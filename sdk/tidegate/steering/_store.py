@@ -1,9 +1,8 @@
 """The stores that users build, each a thin shell around a `Storage`."""
 
-import asyncio
 import os
-from typing import Self
 
+from tidegate._closing import Closing
 from tidegate._principal import checked_key
 from tidegate._sql.postgres import PostgresDatabase, PostgresSource
 from tidegate._sql.sqlite import SqliteDatabase
@@ -14,7 +13,7 @@ from tidegate.steering._tables import TABLES, SqliteStorage, SqlStorage
 from tidegate.steering._writer import ScopedWriter, Writer
 
 
-class SteeringStore:
+class SteeringStore(Closing):
     """What the three stores share. Use it in annotations, and build one of them.
 
     A store is safe across threads. Its `observer` gets a `SteeringEvent` for each put or deactivation that changes
@@ -39,21 +38,6 @@ class SteeringStore:
 
     async def aerase_account(self, account_id: str) -> None:
         await self._storage.offload(self.erase_account, account_id)
-
-    async def aclose(self) -> None:
-        await asyncio.to_thread(self.close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
 
 
 class MemorySteeringStore(SteeringStore):

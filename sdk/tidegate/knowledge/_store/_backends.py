@@ -19,7 +19,6 @@ from tidegate.knowledge._store._schema import POSTGRES_FORMAT, SQLITE_FORMAT
 from tidegate.knowledge._store._vectors import BlobVectors
 
 _CACHE_BYTES = 256 * 2**20
-_SCRUB_WAIT_MS = 250  # long enough for searches to finish, and short enough that a backup does not stall writers
 _LARGEST_VACUUMED_BYTES = 256 * 2**20  # rewriting a larger file would keep every account's writers waiting too long
 _FILE_BYTES = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 
@@ -70,20 +69,14 @@ class PostgresKnowledgeStore(KnowledgeStore):
 
 
 class _SqliteEngine(Engine):
+    database: SqliteDatabase
+
     def _scrub(self, *, thoroughly: bool = False) -> None:
         # secure_delete zeroes a row, but not a stray copy from when SQLite once moved it to another page.
         with suppress(StoreError):
             if thoroughly and self.database.query(_FILE_BYTES)[0][0] <= _LARGEST_VACUUMED_BYTES:
                 self.database.query("VACUUM")
-        # Old versions of the zeroed pages stay in the log, and in the file until the log is applied.
-        with suppress(StoreError), self.database.read() as session:
-            session.execute("ROLLBACK")  # a checkpoint needs the connection, but no transaction
-            [(usual,)] = session.execute("PRAGMA busy_timeout")
-            session.execute(f"PRAGMA busy_timeout = {_SCRUB_WAIT_MS}")
-            try:
-                session.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            finally:
-                session.execute(f"PRAGMA busy_timeout = {usual}")
+        self.database.empty_log()
 
 
 class _PostgresEngine(Engine):
