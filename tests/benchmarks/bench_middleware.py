@@ -7,25 +7,17 @@ import time
 import tracemalloc
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware
 from langchain_core.tools import StructuredTool
 
 from langchain_tidegate import ToolOutputMiddleware
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
+from tests.benchmarks.idle import IdleToolHook
 from tests.benchmarks.measure import race, show
 from tidegate.projection import Policy
 from tidegate.projection._fit_json import fit_value
 from tidegate.projection._json import parse
 
 MB = 1_000_000
-
-
-class NoOp(AgentMiddleware):
-    def wrap_tool_call(self, request, handler):
-        return handler(request)
-
-    async def awrap_tool_call(self, request, handler):
-        return await handler(request)
 
 
 def agent(middleware, value, steps):
@@ -56,7 +48,10 @@ SHAPES = {
 
 def small_results():
     question = {"messages": ["go"]}
-    agents = {name: agent(each, log(2_000), 10) for name, each in [("no-op", NoOp()), ("ours", ToolOutputMiddleware())]}
+    agents = {
+        name: agent(each, log(2_000), 10)
+        for name, each in [("no-op", IdleToolHook()), ("ours", ToolOutputMiddleware())]
+    }
     for mode, run in [("sync", lambda a: a.invoke(question)), ("async", lambda a: asyncio.run(a.ainvoke(question)))]:
         times = race({name: lambda run=run, each=each: run(each) for name, each in agents.items()}, rounds=31)
         show(

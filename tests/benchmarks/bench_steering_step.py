@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from langchain_tidegate import SteeringMiddleware
 from langchain_tidegate.steering import steer
 from langchain_tidegate.testing import ScriptedChatModel
+from tests.benchmarks.idle import IdleModelHook
 from tests.benchmarks.measure import race, show
 from tidegate import Principal
 from tidegate.steering import MemorySteeringStore, Message, PutRequest, SqliteSteeringStore
@@ -25,14 +25,6 @@ from tidegate.steering import MemorySteeringStore, Message, PutRequest, SqliteSt
 ROUNDS = {20: 400, 200: 150, 2000: 30}
 CALLER = Principal(account_id="acme")
 SENTENCE = "Order 4417 left the warehouse on Tuesday and the carrier expects to deliver it by Friday. "
-
-
-class DoesNothing(AgentMiddleware):
-    def wrap_model_call(self, request, handler):
-        return handler(request)
-
-    async def awrap_model_call(self, request, handler):
-        return await handler(request)
 
 
 def conversation(length, id_prefix):
@@ -81,7 +73,7 @@ def measure(stores, mode, loop):
     for length, rounds in ROUNDS.items():
         thread_id = f"{mode}-{length}"
         kept, resent = conversation(length, "kept"), conversation(length, "resent")
-        steps = {"hook": step(DoesNothing(), kept, thread_id, loop)}
+        steps = {"hook": step(IdleModelHook(), kept, thread_id, loop)}
         for name, store in stores.items():
             put_overlays(store, thread_id, kept)
             steps[name] = step(SteeringMiddleware(store), kept, thread_id, loop)

@@ -31,6 +31,8 @@ SHAPES = {
     "JSON Lines": partial(lines_of, lambda number: record(number) + "\n"),
     "one giant line": lambda size: "error 7, " * (size // 9),
     "all lines errors": partial(lines_of, lambda number: f"ERROR worker {number}: cannot reach db-{number % 7}:5432\n"),
+    "lines of 3 bytes": partial(lines_of, lambda number: f"{number % 90 + 10}\n"),
+    "JSON of tiny arrays": lambda size: json.dumps([[number % 10] for number in range(size // 5)]),
 }
 
 

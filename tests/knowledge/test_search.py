@@ -20,6 +20,7 @@ from tests.knowledge.helpers import (
     request,
 )
 from tidegate import ConfigurationError, StoreBusyError
+from tidegate._steps import arun, run
 from tidegate.knowledge import (
     KnowledgeError,
     KnowledgeOtherError,
@@ -28,7 +29,6 @@ from tidegate.knowledge import (
     SqliteKnowledgeStore,
 )
 from tidegate.knowledge._search import CheckedSearch
-from tidegate.knowledge._steps import arun, run
 
 
 def steps(provider, authorizer=None, **fields):

@@ -20,9 +20,9 @@ from langchain_tidegate.knowledge._history import turn_start
 from langchain_tidegate.knowledge._mark import KEY, MarkedState, calls_any, has_evidence, has_past, with_mark
 from langchain_tidegate.knowledge._scope import SIGNALS, caller_of
 from tidegate import ConfigurationError, Principal
+from tidegate._steps import Steps, arun, run
 from tidegate.knowledge._evidence import Mark, is_approval, is_authorized, mark_of, unknown_names
 from tidegate.knowledge._failures import logger
-from tidegate.knowledge._steps import Steps, arun, run
 
 _Result = ToolMessage | Command[Any]
 _Request = ModelRequest[Any]

@@ -8,10 +8,10 @@ from langchain_core.vectorstores import VectorStore
 
 from langchain_tidegate.knowledge._vector_store import VectorStoreProvider, access_of
 from tidegate import ConfigurationError
+from tidegate._steps import Call, Steps, arun, run
 from tidegate.knowledge._failures import logger
 from tidegate.knowledge._indexing import Progress, read_documents, write_chunks
 from tidegate.knowledge._metadata import read_defaults
-from tidegate.knowledge._steps import Call, Steps, arun, run
 
 
 def index_documents(

@@ -11,12 +11,12 @@ from langchain_tidegate._identity import PrincipalSource
 from langchain_tidegate._signals import report_counts
 from langchain_tidegate.knowledge._scope import SIGNALS, AsOf, Cases, Scope, Sources
 from tidegate import ConfigurationError, Principal
+from tidegate._steps import Steps, arun, run
 from tidegate.knowledge import Authorizer, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError, SourcePolicy
 from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._citing import citation_id_of
 from tidegate.knowledge._failures import logger
 from tidegate.knowledge._search import DEFAULT_CHUNKS, CheckedSearch
-from tidegate.knowledge._steps import Steps, arun, run
 from tidegate.knowledge._types import MAX_CHUNKS, Profile
 
 _PROVENANCE = {"chunk_id", "source_id", "source_version", "effective_from", "effective_to", "trust", "citation"}

@@ -8,13 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from langchain_tidegate._identity import PrincipalSource
 from langchain_tidegate._signals import PAGES_ITSELF, report_counts
 from langchain_tidegate.knowledge._scope import SIGNALS, AsOf, BadQueryError, Cases, Scope, Sources
+from tidegate._steps import Steps, arun, run
 from tidegate.knowledge import Authorizer, KnowledgeError, KnowledgeUnauthorizedError
 from tidegate.knowledge._citing import citation_id_of
 from tidegate.knowledge._failures import describe, logger
 from tidegate.knowledge._paging import BadCursorError, Pager
 from tidegate.knowledge._provider import AnyProvider
 from tidegate.knowledge._search import DEFAULT_CHUNKS, CheckedSearch
-from tidegate.knowledge._steps import Steps, arun, run
 from tidegate.knowledge._types import Profile
 
 _USAGE = (

@@ -14,11 +14,11 @@ from langchain_core.vectorstores import VectorStore
 from langchain_tidegate.knowledge._dialects import Dialect, dialect_name, find_dialect
 from tidegate import ConfigurationError
 from tidegate._principal import checked_key
+from tidegate._steps import Call, Steps
 from tidegate.knowledge import KnowledgeChunk, KnowledgeOtherError
 from tidegate.knowledge._failures import attempt
 from tidegate.knowledge._flat import Condition, belongs_to, flatten, holds
 from tidegate.knowledge._indexing import Progress, paced
-from tidegate.knowledge._steps import Call, Steps
 from tidegate.knowledge._writable import writable
 
 _ID_NAMESPACE = UUID("6f0c1d0e-7b53-4c59-9a43-5d1f3c8e2a70")

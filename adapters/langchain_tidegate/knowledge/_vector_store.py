@@ -9,13 +9,13 @@ from langchain_core.vectorstores import VectorStore
 from langchain_tidegate.knowledge._dialects import DialectName, find_dialect
 from langchain_tidegate.knowledge._vector_access import VectorAccess
 from tidegate import ConfigurationError, Principal
+from tidegate._steps import Call, Steps, arun, run
 from tidegate.knowledge import KnowledgeChunk, KnowledgeRequest, SearchResult, SourcePolicy
 from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._flat import could_be_visible, unflatten
 from tidegate.knowledge._metadata import read_defaults
 from tidegate.knowledge._recheck import Sifted, recheck
 from tidegate.knowledge._search import DEFAULT_CHUNKS, MAX_CANDIDATES, widen
-from tidegate.knowledge._steps import Call, Steps, arun, run
 from tidegate.knowledge._types import Profile
 
 SearchArguments = Callable[[KnowledgeRequest, Principal], Mapping[str, Any]]

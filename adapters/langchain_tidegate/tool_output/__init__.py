@@ -7,7 +7,7 @@ from tidegate._lazy import lazy_exports
 if TYPE_CHECKING:
     from langchain_tidegate.tool_output._limit_tool import limit_tool
     from langchain_tidegate.tool_output._middleware import ToolOutputMiddleware
+else:
+    __getattr__ = lazy_exports(__name__, _limit_tool=["limit_tool"], _middleware=["ToolOutputMiddleware"])
 
 __all__ = ["ToolOutputMiddleware", "limit_tool"]
-
-__getattr__ = lazy_exports(__name__, _limit_tool=["limit_tool"], _middleware=["ToolOutputMiddleware"])

@@ -10,7 +10,6 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
 from langchain_tidegate._identity import PrincipalSource, checked_source, find_principal, find_thread_id
-from langchain_tidegate.tool_output._exchange import arun, run
 from langchain_tidegate.tool_output._intercept import intercepted
 from langchain_tidegate.tool_output._limits import DEFAULT_RULE, Limit, LimitTable, limit_of
 from langchain_tidegate.tool_output._originals import Originals
@@ -18,6 +17,7 @@ from langchain_tidegate.tool_output._read_tool import is_read_tool, read_tool
 from langchain_tidegate.tool_output._rewrite import Call, plainly_fits, report, rewrite
 from tidegate import ConfigurationError
 from tidegate._principal import checked_key
+from tidegate._steps import arun, run
 from tidegate.projection import Policy
 from tidegate.tool_output import Rule
 from tidegate.tool_output._readback_budgets import step_share

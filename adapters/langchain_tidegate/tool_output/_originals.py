@@ -6,9 +6,9 @@ from weakref import WeakValueDictionary
 from langgraph.store.base import BaseStore
 
 from langchain_tidegate.tool_output import _stored
-from langchain_tidegate.tool_output._exchange import Exchange
 from langchain_tidegate.tool_output._memory import MemoryOriginals
 from tidegate import StoreError
+from tidegate._steps import Steps
 from tidegate.tool_output._readback_handles import Scope, is_handle
 
 logger = logging.getLogger("tidegate.tool_output")
@@ -23,7 +23,7 @@ class Originals:
         # By id, since a store need not be hashable.
         self._used: WeakValueDictionary[int, BaseStore] = WeakValueDictionary()
 
-    def saving(self, store: BaseStore | None, scope: Scope, originals: dict[str, bytes]) -> Exchange[bool]:
+    def saving(self, store: BaseStore | None, scope: Scope, originals: dict[str, bytes]) -> Steps[bool]:
         if store is None:
             return self.memory.save(scope, originals) or _not_saved("It exceeds max_memory_bytes.")
         self._used[id(store)] = store
@@ -33,14 +33,14 @@ class Originals:
             return _not_saved(str(error))
         return True
 
-    def loading(self, store: BaseStore | None, scope: Scope, handle: str) -> Exchange[bytes | None]:
+    def loading(self, store: BaseStore | None, scope: Scope, handle: str) -> Steps[bytes | None]:
         if not is_handle(handle):
             return None
         if store is None:
             return self.memory.load(scope, handle)
         return (yield from _stored.loading(store, scope, handle))
 
-    def erasing(self, store: BaseStore | None, prefix: tuple[str, ...]) -> Exchange[int]:
+    def erasing(self, store: BaseStore | None, prefix: tuple[str, ...]) -> Steps[int]:
         erased = self.memory.erase(prefix)
         # Only `valuerefs` takes its copy at once, while other threads may be saving.
         for each in [ref() for ref in self._used.valuerefs()] if store is None else [store]:

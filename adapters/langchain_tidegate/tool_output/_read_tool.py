@@ -9,9 +9,9 @@ from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
 from langchain_tidegate._signals import PAGES_ITSELF
-from langchain_tidegate.tool_output._exchange import arun, run
 from langchain_tidegate.tool_output._originals import Originals, logger
 from tidegate import StoreError
+from tidegate._steps import arun, run
 from tidegate.tool_output import Rule
 from tidegate.tool_output._readback_handles import READ_TOOL, Scope, unpack
 from tidegate.tool_output._readback_pages import read_page, search_page

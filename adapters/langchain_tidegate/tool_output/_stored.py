@@ -5,10 +5,12 @@ The namespace is ("tidegate", "tool_output", account digest, thread digest), and
 """
 
 from base64 import b64decode, b64encode
+from typing import Any
 
-from langgraph.store.base import BaseStore, GetOp, PutOp, SearchOp
+from langgraph.store.base import BaseStore, GetOp, Op, PutOp, SearchOp
 
-from langchain_tidegate.tool_output._exchange import Exchange, batch
+from tidegate import StoreUnavailableError
+from tidegate._steps import Call, Steps
 from tidegate.tool_output._readback_handles import Scope
 
 _ROOT = ("tidegate", "tool_output")
@@ -18,7 +20,7 @@ _PART_BYTES = 1 << 19
 _ERASE_BATCH = 32
 
 
-def saving(store: BaseStore, scope: Scope, originals: dict[str, bytes], ttl_minutes: float | None) -> Exchange[None]:
+def saving(store: BaseStore, scope: Scope, originals: dict[str, bytes], ttl_minutes: float | None) -> Steps[None]:
     ttl = (ttl_minutes or (store.ttl_config or {}).get("default_ttl")) if store.supports_ttl else None
     for handle, packed in originals.items():
         starts = range(0, len(packed), _PART_BYTES)
@@ -26,16 +28,16 @@ def saving(store: BaseStore, scope: Scope, originals: dict[str, bytes], ttl_minu
         for index, start in reversed(list(enumerate(starts))):
             data = b64encode(packed[start : start + _PART_BYTES]).decode()
             value = {"version": _VERSION, "parts": len(starts), "data": data}
-            yield from batch(store, PutOp((*_ROOT, *scope), f"{handle}-{index}", value, index=False, ttl=ttl))
+            yield from _batch(store, PutOp((*_ROOT, *scope), f"{handle}-{index}", value, index=False, ttl=ttl))
 
 
-def loading(store: BaseStore, scope: Scope, handle: str) -> Exchange[bytes | None]:
+def loading(store: BaseStore, scope: Scope, handle: str) -> Steps[bytes | None]:
     """None if any part is missing, damaged or of another version."""
     refresh = (store.ttl_config or {}).get("refresh_on_read", True)
     parts: list[bytes] = []
     count = 1
     while len(parts) < count:
-        [item] = yield from batch(store, GetOp((*_ROOT, *scope), f"{handle}-{len(parts)}", refresh_ttl=refresh))
+        [item] = yield from _batch(store, GetOp((*_ROOT, *scope), f"{handle}-{len(parts)}", refresh_ttl=refresh))
         if item is None or item.value.get("version") != _VERSION:
             return None
         try:
@@ -46,12 +48,24 @@ def loading(store: BaseStore, scope: Scope, handle: str) -> Exchange[bytes | Non
     return b"".join(parts)
 
 
-def erasing(store: BaseStore, prefix: tuple[str, ...]) -> Exchange[int]:
+def erasing(store: BaseStore, prefix: tuple[str, ...]) -> Steps[int]:
     """Erase the scopes that begin with `prefix`, and count their originals."""
     erased = 0
     while True:
-        [items] = yield from batch(store, SearchOp((*_ROOT, *prefix), limit=_ERASE_BATCH, refresh_ttl=False))
+        [items] = yield from _batch(store, SearchOp((*_ROOT, *prefix), limit=_ERASE_BATCH, refresh_ttl=False))
         if not items:
             return erased
-        yield from batch(store, *(PutOp(item.namespace, item.key, None) for item in items))
+        yield from _batch(store, *(PutOp(item.namespace, item.key, None) for item in items))
         erased += sum(item.key.endswith("-0") for item in items)
+
+
+def _batch(store: BaseStore, *operations: Op) -> Steps[list[Any]]:
+    """The results of `operations`. A store's error is named and not chained, since it may quote what was written."""
+    try:
+        results: list[Any] = yield Call.method(store, "batch", list(operations))
+        return results
+    except Exception as error:
+        failure = type(error).__name__
+    raise StoreUnavailableError(
+        f"{type(store).__name__} raised {failure}. Check that it is set up, open and reachable."
+    )

@@ -7,8 +7,8 @@ from typing import Any
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import Principal
+from tidegate._steps import Call, Steps
 from tidegate.knowledge._failures import describe, logger
-from tidegate.knowledge._steps import Call, Steps
 
 
 class Mark(IntEnum):

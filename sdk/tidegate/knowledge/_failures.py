@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tidegate._errors import TidegateError
+from tidegate._steps import Call, Steps
 from tidegate.knowledge._errors import KnowledgeError, KnowledgeTimeoutError, KnowledgeUnavailableError
-from tidegate.knowledge._steps import Call, Steps
 
 logger = logging.getLogger("tidegate.knowledge")
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import NamedTuple, Protocol
 
 from tidegate._principal import checked_key
+from tidegate._steps import Call, Steps
 from tidegate.knowledge._cells import is_empty, trimmed
 from tidegate.knowledge._errors import KnowledgeMalformedError
 from tidegate.knowledge._metadata import (
@@ -19,7 +20,6 @@ from tidegate.knowledge._metadata import (
     with_fallbacks,
 )
 from tidegate.knowledge._recheck import version_of
-from tidegate.knowledge._steps import Call, Steps
 from tidegate.knowledge._types import KnowledgeChunk
 
 MAX_PROBLEMS = 10

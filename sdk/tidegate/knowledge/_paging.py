@@ -11,11 +11,11 @@ import orjson
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import Principal
+from tidegate._steps import Steps
 from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._citing import citation_id_of
 from tidegate.knowledge._errors import KnowledgeMalformedError
 from tidegate.knowledge._search import CheckedSearch, SearchResult
-from tidegate.knowledge._steps import Steps
 from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest
 from tidegate.projection import NexusMetadata, Policy, Response, apply, encoded_size, truncate_on_word_boundary
 

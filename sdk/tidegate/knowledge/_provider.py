@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import Principal
-from tidegate.knowledge._steps import async_only
+from tidegate._steps import async_only
 from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import Principal
+from tidegate._steps import Call, Steps
 from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._errors import KnowledgeMalformedError, KnowledgeUnavailableError
 from tidegate.knowledge._failures import attempt, logger
 from tidegate.knowledge._provider import AnyProvider, Authorizer, check_provider, reports_on_its_search
 from tidegate.knowledge._recheck import Sifted, recheck
-from tidegate.knowledge._steps import Call, Steps
 from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest, Profile, SourcePolicy, check_profile
 from tidegate.projection import NexusMetadata
 

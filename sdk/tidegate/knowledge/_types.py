@@ -3,7 +3,7 @@
 import re
 from datetime import date, datetime
 from enum import StrEnum
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Self, get_args
 
 from pydantic import AfterValidator, Field, field_serializer, field_validator, model_validator
 
@@ -11,13 +11,12 @@ from tidegate._errors import ConfigurationError
 from tidegate._level import Level
 from tidegate._model import Model
 from tidegate._principal import DataSensitivity, Key
+from tidegate.projection._metadata import Profile as Profile
 
 MAX_QUERY_CHARS = 16_384
 MAX_CHUNK_CHARS = 100_000
 MAX_CITATION_CHARS = 4_096
 MAX_CHUNKS = 10_000
-
-Profile = Literal["fast", "balanced", "deep"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -6,6 +6,8 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from tidegate._model import Model
 
+Profile = Literal["fast", "balanced", "deep"]
+
 
 class NexusMetadata(Model):
     """How a page of records was found, and whether it is complete. Keys are written in the order of these fields."""
@@ -30,7 +32,7 @@ class NexusMetadata(Model):
     """How recency was weighed. Written only when `temporal_decay_applied` is set."""
     consistency_score: Annotated[float, Field(ge=0, le=1)] = 0.0
     """1 when the records are known to reflect every committed write, 0 when that is unverified."""
-    profile: Literal["fast", "balanced", "deep"] = "fast"
+    profile: Profile = "fast"
     """How much effort the search was given."""
 
     @model_serializer(mode="wrap")

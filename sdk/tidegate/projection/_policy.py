@@ -1,6 +1,7 @@
 """What a reply may show, and how large it may be."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -33,6 +34,19 @@ class Policy(Model):
     """Where the records lie in a tool's wrapped reply, such as `hits.hits`. The rest of the wrapper is left out."""
     pass_errors: bool = False
     """Let a tool's own error text reach the model despite the allowlist, which cannot check it."""
+
+    if TYPE_CHECKING:  # Type checkers would otherwise refuse a list of fields.
+
+        def __init__(
+            self,
+            *,
+            include_fields: Sequence[str] = ...,
+            max_response_bytes: int = ...,
+            strip_metadata: bool = ...,
+            overflow: Literal["trim", "drop"] = ...,
+            records_path: str | None = ...,
+            pass_errors: bool = ...,
+        ) -> None: ...
 
     @model_validator(mode="after")
     def _holds_an_empty_response(self) -> Self:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from tidegate._errors import TidegateError
+from tidegate._steps import Call, Steps, arun, run
 from tidegate.knowledge._access import Access, Viewer, is_visible
 from tidegate.knowledge._errors import KnowledgeUnauthorizedError
 from tidegate.knowledge._failures import describe
 from tidegate.knowledge._provider import AnyProvider, check_provider
-from tidegate.knowledge._steps import Call, Steps, arun, run
 from tidegate.knowledge._types import KnowledgeChunk
 from tidegate.knowledge.testing._corpus import ACCOUNT, QUERY, Probe, conformance_chunks, probe, probes
 
