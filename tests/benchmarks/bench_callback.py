@@ -12,12 +12,13 @@ import threading
 import time
 
 from langchain.agents import create_agent
-from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
+from langchain_core.callbacks import CallbackManager
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 
 from langchain_tidegate import EvalReportCallback
 from langchain_tidegate.testing import ScriptedChatModel
+from tests.benchmarks.idle import IdleHandler
 from tests.benchmarks.measure import show
 from tidegate.reports import FileSink
 
@@ -26,13 +27,6 @@ STEPS = 5
 BATCH = 20
 """Runs in each timed report. The default is 100, so writing weighs more here than it does in use."""
 USAGE = {"input_tokens": 900, "output_tokens": 20, "total_tokens": 920, "input_token_details": {"cache_read": 800}}
-
-
-class DoesNothing(BaseCallbackHandler):
-    run_inline = True
-
-    def on_chat_model_start(self, *args, **kwargs):
-        """Without it, LangChain would render every prompt as text for `on_llm_start`."""
 
 
 @tool
@@ -67,7 +61,7 @@ def added(ours, theirs, pairs):
 
 
 def overhead(mode, run, folder):
-    gate, nothing = threading.Event(), DoesNothing()
+    gate, nothing = threading.Event(), IdleHandler()
     options = {"suite": "bench@1", "target": "agent@1"}
 
     # The evaluator holds the background thread back, so that only the work on the agent's path is timed.

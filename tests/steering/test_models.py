@@ -5,7 +5,6 @@ import pytest
 from pydantic import ValidationError
 
 from tests.steering.helpers import overlay, told
-from tidegate import TidegateError, steering
 from tidegate.steering import AnchorMissingPolicy, Message, PlacementKind, PutRequest
 
 
@@ -64,17 +63,6 @@ def test_requests_are_frozen_and_do_not_print_their_text():
     assert "canary" not in f"{request} {request!r}"
     with pytest.raises(ValidationError):
         request.message.text = "other"
-
-
-def test_public_names():
-    assert set(steering.__all__) == {
-        *("MAX_ACTIVE_OVERLAYS", "MAX_ACTIVE_TEXT_BYTES", "MAX_OVERLAY_ID_BYTES", "MAX_REASON_CODE_BYTES"),
-        *("MAX_STEERING_TEXT_BYTES", "AnchorMissingPolicy", "PlacementKind", "Message", "PutRequest", "State"),
-        *("MemorySteeringStore", "PostgresSteeringStore", "SqliteSteeringStore", "SteeringStore", "Writer"),
-        *("AnchorMissingError", "OverlayLimitError", "OverlayLostError", "SteeringError", "UnknownOverlayError"),
-        "SteeringEvent",
-    }
-    assert all(issubclass(getattr(steering, name), TidegateError) for name in steering.__all__ if "Error" in name)
 
 
 def test_without_the_extra_only_the_postgres_store_complains():

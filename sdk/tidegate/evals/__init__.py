@@ -17,6 +17,8 @@ from tidegate.evals._targets import Target
 
 if TYPE_CHECKING:
     from tidegate.evals._runner import Runner
+else:
+    __getattr__ = lazy_exports(__name__, _runner=["Runner"])
 
 __all__ = [
     "Evaluator",
@@ -44,5 +46,3 @@ __all__ = [
     "tool_order",
     "valid_citations",
 ]
-
-__getattr__ = lazy_exports(__name__, _runner=["Runner"])

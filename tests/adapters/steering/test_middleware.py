@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, System
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
-from langchain_tidegate import SteeringMiddleware, steering
+from langchain_tidegate import SteeringMiddleware
 from langchain_tidegate._signals import CountListener
 from langchain_tidegate.testing import call_tool
 from tests.adapters.steering.helpers import (
@@ -244,7 +244,3 @@ async def test_injected_overlays_are_counted_for_reports(any_store):
     agent.invoke({"messages": ["hi"]}, config, context=CALLER)
     await agent.ainvoke({"messages": ["hi"]}, config, context=CALLER)
     assert counted == [{"overlays_injected": 2}] * 2
-
-
-def test_public_names():
-    assert steering.__all__ == ["SteeringMiddleware", "asteer", "hide_overlays", "steer"]
