@@ -6,13 +6,17 @@ ONLY ?= $(patsubst tests/benchmarks/bench_%.py,%,$(sort $(wildcard tests/benchma
 UV := .tools/bin/uv
 COMPILE := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint format bench lock
+.PHONY: demo test record lint format bench lock
 
 demo: .venv-demo/.ready ## Run the quickstart; pass flags in ARGS
 	@.venv-demo/bin/python cookbook/quickstart.py $(ARGS)
 
 test: $(VENV)/.ready ## Run the tests; pass pytest's arguments in ARGS
 	$(VENV)/bin/pytest $(ARGS)
+
+record: $(VENV)/.ready ## Re-record the cassettes from TIDEGATE_MODEL at TIDEGATE_MODEL_URL, then replay them
+	TIDEGATE_RECORD=1 $(VENV)/bin/pytest tests/integration/test_providers.py::test_scenario $(ARGS)
+	$(VENV)/bin/pytest tests/integration/test_providers.py $(ARGS)
 
 lint: $(VENV)/.ready ## Check style, types and the direction of imports
 	$(VENV)/bin/ruff check .
