@@ -13,6 +13,8 @@ from types import ModuleType
 
 import pytest
 
+from langchain_tidegate.testing import ScriptedChatModel
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("cookbook/README.md")]
 EXAMPLE = re.compile(r"^```python\n(?P<code>.*?)^```\n(?:\s*^```text\n(?P<output>.*?)^```$)?", re.MULTILINE | re.DOTALL)
@@ -36,6 +38,8 @@ def anchors(page):
 def test_examples_run_and_print_what_the_page_says(page, request, tmp_path, monkeypatch, capsys):
     text = page.read_text(encoding="utf-8")
     module = ModuleType("example")
+    if page == ROOT / "README.md":  # Its first example leaves these two to the reader.
+        vars(module).update(model=ScriptedChatModel(script=[]), tools=[])
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.chdir(tmp_path)
     with asyncio.Runner() as runner:

@@ -56,7 +56,8 @@ def main():
         seconds = race({size: partial(process, text, SALIENT) for size, text in texts.items()}, rounds=3)
         show(f"{name}: CPU time on 3 MB", 1000 * seconds[LARGE], "ms")
         show(f"{name}: time on 3 MB / time on 0.3 MB", seconds[LARGE] / seconds[SMALL], "x", at_most=13)
-        show(f"{name}: peak memory on 3 MB / input", peak_bytes(texts[LARGE]) / len(texts[LARGE]), "x", at_most=15)
+        for size, text in texts.items():
+            show(f"{name}: peak memory on {size / 1e6:g} MB / input", peak_bytes(text) / len(text), "x", at_most=15)
 
     for name, text in (("log", huge), ("all lines errors", SHAPES["all lines errors"](HUGE))):
         seconds = race({name: partial(process, text, SALIENT)}, rounds=1)
