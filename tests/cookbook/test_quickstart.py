@@ -1,5 +1,7 @@
 import io
 import re
+import subprocess
+import sys
 from contextlib import redirect_stdout
 
 import pytest
@@ -13,11 +15,15 @@ def sections(output):
     return [" ".join(part.replace("   | ", "").split()) for part in re.split(r"(?m)^\d\. ", output)[1:]]
 
 
-def test_each_party_gets_what_is_meant_for_it(run_recipe):
+def test_each_party_gets_what_is_meant_for_it(run_recipe, cookbook):
+    # A traceback's length depends on the version of Python. The tool adds one line, for the exit status.
+    suite = subprocess.run([sys.executable, cookbook / "samples/shop_tests.py"], capture_output=True)
+    lines = (suite.stdout + suite.stderr).count(b"\n") + 1
     output = run_recipe("quickstart")
     tool, model, client, report = sections(output)
     assert output.startswith("Model: a scripted stand-in")
-    assert "4,017 lines" in tool
+    assert lines > 4_000
+    assert f"{lines:,} lines" in tool
     assert "AssertionError: Decimal('18.04') != Decimal('18.05')" in model
     assert "sent Failing tests (acme) not sent Failing tests (2020)" in model
     assert "not sent Globex" in model
