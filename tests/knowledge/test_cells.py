@@ -62,7 +62,9 @@ def test_tags_as_people_write_them(value):
     assert read_tags(value) == {"hr", "finance"}
 
 
-@pytest.mark.parametrize("value", [None, "", " ", ",", "-", "None", "NULL", "N/A", float("nan"), np.datetime64("NaT", "s")])
+@pytest.mark.parametrize(
+    "value", [None, "", " ", ",", "-", "None", "NULL", "N/A", float("nan"), np.datetime64("NaT", "s")]
+)
 def test_an_empty_cell_is_not_an_empty_list(value):
     assert read_tags(value) is None
 
