@@ -47,20 +47,22 @@ class GuardedRequest(ModelRequest[Any]):
             check_not_dropped(self, self._steered.texts)
 
     def _keep_overlays(self) -> None:
+        if not self._steered.texts:
+            return
+        # A message that was there before steering, defused or not, can only be quoting an overlay.
+        given = _tally(self._unsteered) | _tally(defuse(self._unsteered))
         # A new system prompt has a place for the prefix. A new history may have none for an anchor.
-        if missing := self._absent(self._steered.in_prompt):
+        if missing := self._absent(self._steered.in_prompt, given):
             vars(self)["system_message"] = extended(self.system_message or SystemMessage(""), missing)
-        if missing := self._absent(self._steered.texts):
+        if missing := self._absent(self._steered.texts, given):
             raise OverlayLostError(
                 f"A middleware listed after SteeringMiddleware removed or changed {len(missing)} overlay(s). List "
                 "SteeringMiddleware after any that trims, rewrites or summarises the request's messages."
             )
 
-    def _absent(self, texts: Sequence[str]) -> list[str]:
+    def _absent(self, texts: Sequence[str], given: Counter[tuple[str, str]]) -> list[str]:
         if not texts:
             return []
-        # A message that was there before steering, defused or not, can only be quoting an overlay.
-        given = _tally(self._unsteered) | _tally(defuse(self._unsteered))
         changed = _tally([*filter(None, [self.system_message]), *self.messages]) - given
         whole = "\0".join(text for _, text in changed)
         return [text for text in texts if text not in whole]

@@ -9,13 +9,13 @@ from contextlib import suppress
 from typing import Any
 
 from tidegate import ConfigurationError
-from tidegate.evals import _run_summary
 from tidegate.evals._arguments import MAX_NAME_BYTES, checked_timeout, clipped
 from tidegate.evals._errors import describe
 from tidegate.evals._evaluator import Evaluator, Verdict, evaluator, inconclusive, verdict_of
 from tidegate.evals._observation import Observation
 from tidegate.evals._threads import Awaiter, in_thread
 from tidegate.reports import Assessment, Status
+from tidegate.reports._tally import BUILT_IN
 
 logger = logging.getLogger("tidegate.evals")
 
@@ -136,7 +136,7 @@ def _assessment(judge: Evaluator, verdict: Verdict, started: int) -> Assessment:
 
 
 def _with_distinct_names(evaluators: Iterable[Evaluator]) -> Iterator[Evaluator]:
-    taken = {_run_summary.NAME}
+    taken = {BUILT_IN}
     for each in evaluators:
         name, repeat = each.name, 1
         while name in taken:

@@ -10,8 +10,8 @@ import orjson
 from tidegate.evals._arguments import clipped
 from tidegate.evals._observation import Observation, TokenUsage, ToolCall
 from tidegate.reports import Assessment, Severity, Status, Unit
+from tidegate.reports._tally import BUILT_IN
 
-NAME = "tidegate.run"
 REVISION = "1"
 
 MAX_MODEL_CALLS = 250
@@ -44,7 +44,7 @@ def summarize(observation: Observation, hash_key: bytes | None) -> Assessment:
     usage = observation.usage
     return Assessment.model_validate(
         {
-            "evaluator": NAME,
+            "evaluator": BUILT_IN,
             "revision": REVISION,
             "status": Status.PASS,
             "measurements": _measurements(observation, usage),

@@ -12,7 +12,7 @@ from tidegate._errors import ConfigurationError
 from tidegate._principal import DataSensitivity
 from tidegate.knowledge import _cells as cells
 from tidegate.knowledge._cells import CellError
-from tidegate.knowledge._types import KnowledgeChunk, TrustLevel
+from tidegate.knowledge._types import KnowledgeChunk, TrustLevel, field_at_fault
 
 Fields = dict[str, Any]
 
@@ -114,9 +114,8 @@ def build_chunk(fields: Fields) -> KnowledgeChunk:
 
 def refusal(error: ValidationError) -> str:
     """Which field of a chunk is wrong and why, without its value."""
-    problem = error.errors()[0]
-    name = problem["loc"][0] if problem["loc"] else "effective_to"
-    return f"{name} is refused: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+    reason = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{field_at_fault(error)} is refused: {reason}."
 
 
 def _read(name: str, raw: object) -> object:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from tidegate.knowledge._access import Access, Viewer, is_visible
 from tidegate.knowledge._failures import logger
-from tidegate.knowledge._types import CaseRef, Citation, KnowledgeChunk
+from tidegate.knowledge._types import CaseRef, Citation, KnowledgeChunk, field_at_fault
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,7 @@ def _readable(result: object) -> KnowledgeChunk | Unreadable:
     try:
         return validated_again(result)
     except ValidationError as error:
-        location = error.errors()[0]["loc"]
-        return Unreadable(f"{location[0] if location else 'effective_to'} is unreadable.")
+        return Unreadable(f"{field_at_fault(error)} is unreadable.")
 
 
 def _values(model: BaseModel, kind: type[BaseModel]) -> dict[str, object]:

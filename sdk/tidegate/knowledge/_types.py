@@ -5,7 +5,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Annotated, Self, get_args
 
-from pydantic import AfterValidator, Field, field_serializer, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationError, field_serializer, field_validator, model_validator
 
 from tidegate._errors import ConfigurationError
 from tidegate._level import Level
@@ -149,6 +149,12 @@ class KnowledgeRequest(Model):
     """The most chunks to return, up to 10,000. With None, the provider decides."""
     as_of: date | None = Field(default=None, exclude_if=_is_unset)
     """Only chunks in effect on this day are visible. With None, dates hide nothing."""
+
+
+def field_at_fault(error: ValidationError) -> int | str:
+    """The first field of a chunk that was refused. The one rule on a whole chunk is the order of its dates."""
+    location = error.errors()[0]["loc"]
+    return location[0] if location else "effective_to"
 
 
 def check_profile(profile: object) -> None:
