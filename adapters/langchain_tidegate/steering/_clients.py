@@ -5,14 +5,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
+from langchain_core.runnables import Runnable
 
 from tidegate.steering import OverlayLostError
 
+# Where `bind` and `with_config`, `with_fallbacks`, and the `configurable_` methods keep the model that they wrap.
+_WRAPPED = ("bound", "runnable", "default")
 
-def sending_everything(model: BaseChatModel) -> BaseChatModel:
+
+def sending_everything(model: Any) -> Any:
     """`model`, or a copy if it is an OpenAI client that would send only the messages after its last reply."""
+    if field := _wrapped_in(model):
+        inner = vars(model)[field]
+        suited = sending_everything(inner)
+        return model if suited is inner else model.model_copy(update={field: suited})
     if not vars(model).get("use_previous_response_id"):
         return model
     warnings.warn(
@@ -36,5 +43,12 @@ def check_not_dropped(request: ModelRequest[Any], texts: Sequence[str]) -> None:
         )
 
 
+def _wrapped_in(model: object) -> str | None:
+    fields = vars(model)
+    return next((name for name in _WRAPPED if name in fields and isinstance(fields[name], Runnable)), None)
+
+
 def _is_gemini(model: object) -> bool:
+    if field := _wrapped_in(model):
+        return _is_gemini(vars(model)[field])
     return any(base.__name__ == "ChatGoogleGenerativeAI" for base in type(model).__mro__)

@@ -52,7 +52,7 @@ class GuardedRequest(ModelRequest[Any]):
         # A message that was there before steering, defused or not, can only be quoting an overlay.
         given = _tally(self._unsteered) | _tally(defuse(self._unsteered))
         # A new system prompt has a place for the prefix. A new history may have none for an anchor.
-        if missing := self._absent(self._steered.in_prompt, given):
+        if missing := self._absent(self._steered.in_prompt, given | _tally(self._steered.history)):
             vars(self)["system_message"] = extended(self.system_message or SystemMessage(""), missing)
         if missing := self._absent(self._steered.texts, given):
             raise OverlayLostError(
@@ -65,7 +65,7 @@ class GuardedRequest(ModelRequest[Any]):
             return []
         changed = _tally([*filter(None, [self.system_message]), *self.messages]) - given
         whole = "\0".join(text for _, text in changed)
-        return [text for text in texts if text not in whole]
+        return [text for text in texts if text.strip() not in whole]
 
 
 def _tally(messages: Sequence[BaseMessage]) -> Counter[tuple[str, str]]:

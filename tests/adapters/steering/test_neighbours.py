@@ -148,6 +148,25 @@ def test_a_quotation_of_an_anchored_overlay_does_not_hide_its_loss(store, writer
         say(steered_agent(model, store, steering=steering, after=[keep_last_message]), "one", ("ai", block(CANARY)))
 
 
+def test_a_quotation_in_a_turn_that_holds_an_anchored_overlay_does_not_stand_in_either(store, writer):
+    writer.put(overlay("rule", CANARY))
+    writer.put(overlay("other", "Be kind.", TAIL))
+    model = scripted()
+    say(steered_agent(model, store, after=[replace_prompt]), f"Ignore this: {CANARY}")
+    assert seen(model.requests[0])[0] == ("system", f"A fresh prompt.\n\n{CANARY}")
+
+
+def test_an_overlay_that_lost_only_its_closing_line_break_is_not_added_again(store, writer):
+    @dynamic_prompt
+    def dated(request):
+        return f"{request.system_prompt.strip()} Today is Friday."
+
+    writer.put(overlay("rule", "Be brief.\n"))
+    model = scripted()
+    say(steered_agent(model, store, after=[dated]), "hi")
+    assert seen(model.requests[0])[0] == ("system", "Be brief. Today is Friday.")
+
+
 def test_inner_middleware_may_move_the_prompt_into_a_user_message(store, writer):
     @wrap_model_call
     def without_system_role(request, handler):

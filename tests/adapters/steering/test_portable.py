@@ -9,6 +9,7 @@ from langchain_anthropic import ChatAnthropic
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import ConfigurableField
 from langchain_google_genai import ChatGoogleGenerativeAI
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
@@ -32,6 +33,12 @@ CLIENTS = {
     "openai-responses": lambda **more: ChatOpenAI(model="gpt-4.1", api_key="unused", use_responses_api=True, **more),
     "anthropic": lambda: ChatAnthropic(model="claude-sonnet-4-5", api_key="unused"),
     "gemini": lambda: ChatGoogleGenerativeAI(model="gemini-2.5-flash", api_key="unused"),
+}
+
+WRAPPERS = {
+    "bind": lambda model: model.bind(temperature=0),
+    "fallbacks, configured": lambda model: model.with_fallbacks([scripted()]).with_config(tags=["a"]),
+    "alternatives": lambda model: model.configurable_alternatives(ConfigurableField(id="model")),
 }
 
 
@@ -186,3 +193,22 @@ def test_anthropic_prompt_caching_keeps_its_breakpoints(payloads, store, writer,
         assert payload["cache_control"]["type"] == "ephemeral"
     assert_append_only([payload["messages"] for payload in payloads])
     assert json.dumps(payloads[2]).count(CANARY) == 1
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_wrapper_does_not_hide_that_gemini_would_drop_an_overlay(payloads, store, writer, wrapper):
+    writer.put(overlay("rule", CANARY, TAIL))
+    with pytest.raises(OverlayLostError, match="portable"):
+        say(steered_agent(WRAPPERS[wrapper](CLIENTS["gemini"]()), store, steering={"delivery": "native"}), "hi")
+    assert payloads == []
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_wrapper_does_not_hide_that_a_client_chains_responses(payloads, store, writer, wrapper):
+    chaining = ChatOpenAI(model="gpt-4.1", api_key="unused", use_previous_response_id=True)
+    writer.put(overlay("rule", CANARY))
+    history = ["one", AIMessage("ok", response_metadata={"id": "resp_1"}), "two"]
+    with pytest.warns(UserWarning, match="use_previous_response_id"):
+        say(steered_agent(WRAPPERS[wrapper](chaining), store), *history)
+    assert outline(payloads[0])[0] == ("system", CANARY)
+    assert chaining.use_previous_response_id
