@@ -229,3 +229,11 @@ def test_a_number_before_a_failure_is_not_always_a_count(line, signal):
     found = {name for name, flags in signals.find_signals(f"{line}\n".encode()).items() if flags[0]}
     assert signal in found
     assert ("tally" in found) == (signal == "tally")
+
+
+@pytest.mark.parametrize("unit", [" ", "a.", "a/", "a:1", "at (", "\x1b[", "\x1b]", "a\x08", "a\t", "1,", "error "])
+def test_no_pattern_backtracks_over_a_long_line(unit):
+    """A pattern that is quadratic in a line of this length would not finish."""
+    result = salient(steps(0, 50) + unit * 500_000 + "x\n" + FAILURES["go"] + steps(50, 99), 4_000)
+    assert FAILURES["go"].splitlines()[0] in result
+    assert size(result) <= 4_000

@@ -99,7 +99,8 @@ def _cut_reply(
     whole: str, records: list[Record], policy: Policy, rule: Rule, note: str, *, handle: str | None
 ) -> Shortened:
     def cut(max_bytes: int) -> str:
-        notices = [note]
+        # Without `_nexus`, only a notice can say that the reply is not whole.
+        notices = [f"{note} Cut from {len(records)} records.".lstrip(), note] if policy.strip_metadata else [note]
         if handle and max_bytes >= _HANDLE_FROM_BYTES:
             brief = f"{READ_TOOL} handle={handle}"
             notices = [f"{note} {brief}".lstrip(), brief, f"{READ_TOOL} {handle}"]

@@ -41,10 +41,16 @@ def _read(file: str) -> bytes:
 
 def _decode(data: bytes, encoding: str) -> str:
     try:
-        return data.decode(encoding)
-    except LookupError:
+        return _decode_with_note(data, encoding)
+    except (LookupError, UnicodeError):  # Codecs such as idna cannot replace what they fail to read.
         raise ConfigurationError("--encoding is not a text encoding: give a name such as utf-16 or cp1251") from None
+
+
+def _decode_with_note(data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
         note = f"bytes that are not {encoding}, first at offset {error.start}, were replaced"
+    text = data.decode(encoding, errors="replace")
     print(f"tidegate: {note}. If the input has another encoding, name it with --encoding", file=sys.stderr)
-    return data.decode(encoding, errors="replace")
+    return text

@@ -281,3 +281,14 @@ def test_no_field_outside_the_allowlist_reaches_the_message_its_artifact_or_read
     if reply["_nexus"]["truncated"]:
         reply = strict(run.read_all(middleware, handle_in(message)))
     assert reply["records"] == [{"content": item, "user": [{"id": 1}]} for item in contents]
+
+
+@pytest.mark.parametrize(
+    ("budget", "options"), [(200, {}), (2_000, {"read_back": False}), (2_000, {"max_memory_bytes": 0})]
+)
+def test_a_cut_is_announced_without_metadata_or_a_handle(run, budget, options):
+    policy = Policy(include_fields=["id"], strip_metadata=True, max_response_bytes=budget)
+    message = run(returning(ROWS), ToolOutputMiddleware({"fetch": policy}, **options))
+    assert 0 < len(records(message)) < len(ROWS)
+    assert strict(message.text)["_tidegate"] == "Cut from 300 records."
+    assert size(message) <= budget
