@@ -13,7 +13,14 @@ import orjson
 
 from tidegate._principal import DataSensitivity
 from tidegate.knowledge._access import Access, Viewer
-from tidegate.knowledge._metadata import Fields, MetadataError, build_chunk, read_fields, with_fallbacks
+from tidegate.knowledge._metadata import (
+    Fields,
+    MetadataError,
+    build_chunk,
+    read_fields,
+    refuse_columns_left_in_text,
+    with_fallbacks,
+)
 from tidegate.knowledge._recheck import Unreadable
 from tidegate.knowledge._types import KnowledgeChunk, SourcePolicy, TrustLevel
 
@@ -87,6 +94,7 @@ def unflatten(
     if metadata.get("tidegate_format") not in (None, str(FORMAT)):
         return Unreadable("a newer release of tidegate wrote them. Upgrade tidegate.")
     try:
+        refuse_columns_left_in_text(text, metadata)
         fields = read_fields(metadata)
         if "account_id" not in fields:
             raise MetadataError("account_id is missing or empty. Index the documents again with index_documents.")

@@ -55,8 +55,7 @@ def read_documents(documents: Iterable[Document], account_id: str, defaults: Fie
             continue
         metadata = {key: trimmed(value) for key, value in document.metadata.items()}
         try:
-            if "row" in metadata:
-                refuse_columns_left_in_text(document.page_content, metadata)
+            refuse_columns_left_in_text(document.page_content, metadata)
             fields = with_fallbacks(read_fields(metadata), defaults)
             if fields.setdefault("account_id", account_id) != account_id:
                 raise MetadataError("account_id is not the account being indexed. Index each account by itself.")

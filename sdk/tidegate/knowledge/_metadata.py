@@ -74,6 +74,8 @@ def read_fields(metadata: Mapping[str, object]) -> Fields:
 
 def refuse_columns_left_in_text(row: str, metadata: Mapping[str, object]) -> None:
     """CSVLoader writes each column that is not in `metadata_columns` into the text, where it would restrict nothing."""
+    if "row" not in metadata:
+        return
     listed = {_field_named(key) for key in metadata if isinstance(key, str)}
     for column, _, cell in (line.partition(": ") for line in row.splitlines()):
         name = _BY_SPELLING.get(_spelling(column))

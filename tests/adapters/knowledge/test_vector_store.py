@@ -123,6 +123,14 @@ def test_documents_that_the_owner_wrote(vector_store, caplog):
     assert texts(lenient) == ["bare", "good"]
 
 
+def test_a_stored_row_whose_permissions_are_in_its_text_is_withheld(vector_store, caplog):
+    row = {"account_id": "oak", "source": "pay.csv", "row": 0}
+    add_directly(vector_store, **{"text: pay\npermissions: hr": row, "text: rates": row})
+    lenient = VectorStoreProvider(vector_store, defaults={"permissions": [], "sensitivity": "internal"})
+    assert texts(lenient) == ["text: rates"]
+    assert "permissions is in the text" in caplog.text
+
+
 @pytest.fixture
 def careless():
     vector_store = IgnoresFilters(WordEmbeddings())
