@@ -9,7 +9,7 @@ import pytest
 
 from tests.evals.helpers import runner
 from tidegate import ConfigurationError
-from tidegate.evals import Scenario, required_text
+from tidegate.evals import Scenario, required_text, token_budget
 from tidegate.reports import decode, encode
 
 
@@ -254,3 +254,15 @@ def test_bad_arguments_are_refused_before_any_trial(run, agent, given, message):
 def test_bad_options_are_refused(options):
     with pytest.raises(ConfigurationError, match=next(iter(options))):
         runner(**options)
+
+
+def test_progress_does_not_count_a_skipped_trial_as_passed(run, capsys):
+    run(runner(required_text(lambda scenario: None), progress=True), lambda scenario: "yes", scenarios("a"))
+    assert "0 passed, 0 failed, 0 errors, 1 skipped" in capsys.readouterr().err
+
+
+def test_an_agent_that_tells_nothing_of_its_calls_has_no_counts_and_meets_no_budget(run):
+    [sample] = run(runner(token_budget(1)), lambda scenario: "a long answer", scenarios("a")).samples
+    assessments = {each.evaluator: each for each in sample.assessments}
+    assert assessments["token_budget"].status == "unverified"
+    assert [each.name for each in assessments["tidegate.run"].measurements] == ["duration", "interrupts"]

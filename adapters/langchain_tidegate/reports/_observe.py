@@ -31,6 +31,7 @@ def observe(trace: Trace, scenario: Scenario, *, conversation: bool = True) -> O
         messages=messages,
         model_calls=tuple([_model_call(model) for model in trace.models]),
         tool_calls=tuple([_tool_call(use, trace) for use in trace.tools if _happened(use, trace)]),
+        waiting_tools=tuple([use.name for use in trace.tools if _is_waiting(use)]) if trace.interrupts else (),
         documents=tuple([_document(each) for found in trace.documents.values() for each in found]),
         duration=trace.duration,
         interrupts=len(trace.interrupts),
@@ -127,6 +128,10 @@ def _happened(use: ToolUse, trace: Trace) -> bool:
         return use.ran or not use.is_output
     # A guard may strike a request out or end the run. One that waits on an interrupt belongs to the resume.
     return use.ran or (use.in_state and not trace.interrupts)
+
+
+def _is_waiting(use: ToolUse) -> bool:
+    return use.in_state and not use.ran and use.reply is None
 
 
 def _tool_call(use: ToolUse, trace: Trace) -> ToolCall:

@@ -73,6 +73,8 @@ class Observation(Model):
     """This run's model calls, in the order in which they started."""
     tool_calls: tuple[ToolCall, ...] = ()
     """This run's tool calls, in the order in which they were asked for."""
+    waiting_tools: tuple[str, ...] = Field(default=(), repr=False)
+    """In a paused run, the tool's name for each call that this run asked for and that waits for the resume."""
     documents: tuple[dict[str, Any], ...] = Field(default=(), repr=False)
     """What retrievers returned, each with `id`, `text` and `metadata`."""
     duration: Seconds = 0.0
@@ -103,8 +105,9 @@ class Observation(Model):
 
     @property
     def usage_is_complete(self) -> bool:
-        """Whether every model call that succeeded reported its usage."""
-        return all(call.usage is not None or call.is_error for call in self.model_calls)
+        """Whether every model call that succeeded reported its usage. False if `model_calls` was not given."""
+        told = "model_calls" in self.model_fields_set
+        return told and all(call.usage is not None or call.is_error for call in self.model_calls)
 
 
 def _sum_known(counts: list[int | None]) -> int | None:

@@ -57,12 +57,13 @@ def summarize(observation: Observation, hash_key: bytes | None) -> Assessment:
 
 def _measurements(observation: Observation, usage: TokenUsage | None) -> list[_Fields]:
     """Totals over the whole run, in the report's order. What is not known is left out."""
+    told = observation.model_fields_set
     totals = {
         **observation.counts,
         "duration": round(observation.duration, 6),
-        "model_calls": len(observation.model_calls),
-        "tool_calls": len(observation.tool_calls),
-        "tool_errors": sum([call.is_error for call in observation.tool_calls]),
+        "model_calls": len(observation.model_calls) if "model_calls" in told else None,
+        "tool_calls": len(observation.tool_calls) if "tool_calls" in told else None,
+        "tool_errors": sum([call.is_error for call in observation.tool_calls]) if "tool_calls" in told else None,
         "interrupts": observation.interrupts,
         "input_tokens": usage and usage.input_tokens,
         "output_tokens": usage and usage.output_tokens,

@@ -10,6 +10,7 @@ from langchain.agents.middleware import (
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 from tests.adapters.reports.helpers import QUESTION, agent, callback, config, echo, evidence, measured, reply, statuses
@@ -119,3 +120,25 @@ def test_a_reply_that_middleware_threw_away_made_no_call(converse):
 
     (sample,) = converse([reply("", DROP), "done"], SecondOpinion(), QUESTION)
     assert (calls(sample), measured(sample)["model_calls"]) == ([], 2)
+
+
+@pytest.mark.parametrize("nesting", ["none", "subgraph", "tool"])
+def test_a_call_that_waits_for_approval_is_forbidden_at_any_depth(sink, run, nesting):
+    inner = agent([reply("", DROP)], [drop], middleware=[HumanInTheLoopMiddleware({"drop": True})])
+
+    @tool
+    def delegate() -> str:
+        """Run a subagent."""
+        return inner.invoke(QUESTION)["messages"][-1].content
+
+    outer = {
+        "none": inner,
+        "subgraph": StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner").compile(),
+        "tool": agent([reply("", ("delegate", {}))], [delegate]),
+    }[nesting].copy({"checkpointer": InMemorySaver()})
+    with callback(sink, forbidden_tool("drop", name="avoided")) as handler:
+        run(outer, QUESTION, config(handler, configurable={"thread_id": "t"}))
+    [sample] = sink.samples
+    [verdict] = [each for each in sample.assessments if each.evaluator == "avoided"]
+    assert (verdict.status, verdict.measurements[0].value) == ("fail", 1)
+    assert measured(sample)["tool_calls"] == 0

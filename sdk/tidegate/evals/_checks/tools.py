@@ -1,5 +1,6 @@
 """Evaluators of the tools that the agent used, its subagents' included."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from tidegate.evals._arguments import checked_limit, checked_name, clipped
@@ -77,6 +78,11 @@ def _used(observation: Observation) -> list[str]:
 
 
 def _waiting(observation: Observation) -> list[str]:
+    """Only the messages show a call from before a resume, and only `waiting_tools` shows a subagent's."""
+    return list((Counter(observation.waiting_tools) | Counter(_unanswered(observation))).elements())
+
+
+def _unanswered(observation: Observation) -> list[str]:
     """The tools that a paused run's last reply asked for, and that have not answered."""
     answered = set()
     for message in reversed(observation.messages if observation.paused else ()):

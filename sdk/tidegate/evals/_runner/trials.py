@@ -18,6 +18,7 @@ from tidegate.evals._scenarios import Scenario
 from tidegate.evals._threads import Awaiter
 from tidegate.reports import DecodedTargetError, Report, Sample, Status, TargetErrorClass, Timestamp
 from tidegate.reports._sample import classify_error
+from tidegate.reports._tally import tally_samples
 
 logger = logging.getLogger("tidegate.evals")
 
@@ -46,20 +47,20 @@ class Trials(AbstractContextManager["Trials"]):
         self._all = [Trial(scenario, number) for number in range(trials) for scenario in scenarios]
         self._left = deque(self._all)
         self._samples: dict[tuple[str, int], Sample] = {}
-        self._tally = {"passed": 0, "failed": 0, "errors": 0}
+        self._tally = dict.fromkeys(("passed", "failed", "errors", "skipped"), 0)
         self._lock = threading.Lock()
         self._ended = False
         self._started_at = Timestamp.now()
         self._progress = Progress(
             BarColumn(),
             MofNCompleteColumn(),
-            TextColumn("{task.fields[passed]} passed, {task.fields[failed]} failed, {task.fields[errors]} errors"),
+            TextColumn(", ".join(f"{{task.fields[{name}]}} {name}" for name in self._tally)),
             TimeElapsedColumn(),
             console=Console(stderr=True),
             redirect_stdout=False,
             disable=not progress,
         )
-        self._bar = self._progress.add_task("", total=len(self._all), passed=0, failed=0, errors=0)
+        self._bar = self._progress.add_task("", total=len(self._all), passed=0, failed=0, errors=0, skipped=0)
 
     def __len__(self) -> int:
         return len(self._all)
@@ -123,4 +124,6 @@ def _column(sample: Sample) -> str:
     statuses = {assessment.status for assessment in sample.assessments}
     if sample.target_error is not None or Status.ERROR in statuses:
         return "errors"
-    return "failed" if statuses & {Status.FAIL, Status.UNVERIFIED} else "passed"
+    if statuses & {Status.FAIL, Status.UNVERIFIED}:
+        return "failed"
+    return "skipped" if tally_samples([sample]).skipped else "passed"
