@@ -7,7 +7,6 @@ from deepagents import create_deep_agent
 from deepagents.middleware import FilesystemMiddleware
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
-    AgentMiddleware,
     HumanInTheLoopMiddleware,
     ModelFallbackMiddleware,
     ModelRetryMiddleware,
@@ -17,13 +16,14 @@ from langchain.agents.middleware import (
     dynamic_prompt,
 )
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
-from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from langchain_tidegate import EvidenceGuardMiddleware, SteeringMiddleware, ToolOutputMiddleware
 from langchain_tidegate.testing import call_tool
+from tests.adapters.knowledge.helpers import results
 from tests.adapters.steering.helpers import CALLER, CANARY, CONFIG, asay, assert_append_only, holders, say, scripted
+from tests.adapters.tool_output.helpers import wraps_tools
 from tests.steering.helpers import SCOPE, TAIL, overlay
 from tidegate.projection import Policy
 from tidegate.steering import MemorySteeringStore
@@ -31,10 +31,6 @@ from tidegate.tool_output import Rule
 
 BOTH_ORDERS = pytest.mark.parametrize("recommended", [True, False], ids=["recommended", "reversed"])
 SECRET = "secret-91c2"
-
-
-def wraps_tools(middleware):
-    return middleware.wrap_tool_call is not AgentMiddleware.wrap_tool_call
 
 
 def read_ticket() -> str:
@@ -61,7 +57,7 @@ def allowlist():
 
 
 def last_result(state):
-    return [message for message in state["messages"] if isinstance(message, ToolMessage)][-1].text
+    return results(state)[-1].text
 
 
 def edit(agent, name, **arguments):

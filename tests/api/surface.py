@@ -12,6 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 import langchain_tidegate
 import tidegate
+from tidegate.reports._tally import Tally
 
 NAMES = Path(__file__).with_name("names.txt")
 SCHEMAS = Path(__file__).with_name("schemas.json")
@@ -34,10 +35,16 @@ def is_ours(value):
     return getattr(value, "__module__", "").startswith(("tidegate", "langchain_tidegate"))
 
 
+def default_of(parameter):
+    """A plain default is pinned. Of any other, only that there is one."""
+    plain = type(parameter.default) in (type(None), bool, int, float, str)
+    return parameter.default if plain or parameter.default is parameter.empty else ...
+
+
 def parameters(function):
-    """Names, kinds, and `=` for those with a default. Annotations print differently from one Python to the next."""
+    """Names, kinds and defaults. Annotations print differently from one Python to the next."""
     plain = [
-        each.replace(annotation=each.empty, default=each.empty if each.default is each.empty else ...)
+        each.replace(annotation=each.empty, default=default_of(each))
         for each in inspect.signature(function).parameters.values()
         if each.name not in ("self", "cls")
     ]
@@ -75,7 +82,7 @@ def names():
     for name, value in exports():
         lines += [name] if callable(value) and id(value) in seen else describe(name, value)
         seen.add(id(value))
-    return lines
+    return [*lines, *describe("(returned) Tally", Tally)]
 
 
 class AllowingFunctions(GenerateJsonSchema):

@@ -1,4 +1,6 @@
+import json
 import random
+from pathlib import Path
 from uuid import uuid4
 
 import pytest
@@ -129,6 +131,17 @@ def test_a_stored_row_whose_permissions_are_in_its_text_is_withheld(vector_store
     lenient = VectorStoreProvider(vector_store, defaults={"permissions": [], "sensitivity": "internal"})
     assert texts(lenient) == ["text: rates"]
     assert "permissions is in the text" in caplog.text
+
+
+def test_a_chunk_stored_in_version_1_is_found_and_replaced(vector_store):
+    stored = Document(**json.loads(Path(__file__).with_name("version_1.json").read_text()))
+    vector_store.add_documents([stored], ids=[stored.id])
+    asked = request(as_of="2020-06-01", case_refs=[{"workflow": "ticket", "case_id": "7"}])
+    provider, hr = VectorStoreProvider(vector_store), Principal(account_id="oak", permissions={"hr"})
+    assert [each.text for each in provider.retrieve(asked, principal=hr)] == ["pay rates"]
+    assert provider.retrieve(asked, principal=Principal(account_id="oak")) == []
+    provider.replace_source("pay", [chunk("pay", "new rates")], account_id="oak")
+    assert [each.text for each in provider.retrieve(asked, principal=hr)] == ["new rates"]
 
 
 @pytest.fixture

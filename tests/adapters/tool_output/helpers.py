@@ -47,9 +47,13 @@ class _Redacting(AgentMiddleware):
         return message.model_copy(update={"content": re.sub(r"\w+@example\.com", "[REDACTED_EMAIL]", message.text)})
 
 
+def wraps_tools(middleware):
+    return middleware.wrap_tool_call is not AgentMiddleware.wrap_tool_call
+
+
 def redacting_emails():
     """Middleware that redacts a result as the tool returns it. Older `PIIMiddleware` waits for the model's turn."""
-    if PIIMiddleware.wrap_tool_call is AgentMiddleware.wrap_tool_call:
+    if not wraps_tools(PIIMiddleware):
         return _Redacting()
     return PIIMiddleware("email", apply_to_tool_results=True)
 

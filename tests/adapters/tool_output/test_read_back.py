@@ -1,5 +1,7 @@
+import json
 import random
 import warnings
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -168,3 +170,10 @@ def test_a_principal_that_a_client_could_have_sent_is_refused_before_the_tool_ru
     request = ToolCallRequest({"name": "fetch", "args": {}, "id": "c0"}, None, {}, runtime)
     with pytest.raises(PrincipalError):
         ToolOutputMiddleware().wrap_tool_call(request, pytest.fail)
+
+
+def test_an_original_stored_in_version_1_is_read_back(run):
+    item, store = json.loads(Path(__file__).with_name("version_1.json").read_text()), InMemoryStore()
+    store.put(tuple(item["namespace"]), item["key"], item["value"])
+    text = run.read_all(ToolOutputMiddleware(), item["key"].removesuffix("-0"), store=store, account="oak", thread="t1")
+    assert text == "".join(f"line {n} é\n" for n in range(100))
