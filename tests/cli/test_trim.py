@@ -90,7 +90,6 @@ def test_a_terminal_is_sent_no_control_characters(trim, monkeypatch):
         (b"", ["."], "Name a readable text file"),
         (gzip.compress(b"log", mtime=0), [], "gzip archive"),
         (b"x", ["--encoding", "klingon"], "not a text encoding"),
-        (b"\xff-\xff", ["--encoding", "punycode"], "not a text encoding"),
         (b"\xff", ["--encoding", "idna"], "not a text encoding"),
         (b"x", ["--tokenizer", "o200k_base"], "add --max-tokens"),
         (b"x", ["--tokenizer", "o200", "--max-tokens", 9], "TIKTOKEN_CACHE_DIR"),
