@@ -11,8 +11,8 @@ COMPILE := $(UV) pip compile pyproject.toml --quiet --universal --python-version
 demo: .venv-demo/.ready ## Run the quickstart; pass flags in ARGS
 	@.venv-demo/bin/python cookbook/quickstart.py $(ARGS)
 
-test: $(VENV)/.ready ## Run the tests; pass pytest's arguments in ARGS
-	$(VENV)/bin/pytest $(ARGS)
+test: $(VENV)/.ready ## Run the tests on all cores; pass pytest's arguments in ARGS, and -n0 for one process
+	$(VENV)/bin/pytest --numprocesses=auto $(ARGS)
 
 record: $(VENV)/.ready ## Re-record the cassettes from TIDEGATE_MODEL at TIDEGATE_MODEL_URL, then replay them
 	TIDEGATE_RECORD=1 $(VENV)/bin/pytest tests/integration/test_providers.py::test_scenario $(ARGS)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import AfterValidator
 
 from tidegate._errors import ConfigurationError
-from tidegate._level import Level
-from tidegate._model import Model
+from tidegate._model import Level, Model
 
 MAX_KEY_BYTES = 512
 
@@ -40,7 +39,13 @@ class DataSensitivity(Level):
 
 
 class Principal(Model):
-    """The caller of a run. Build it in server code from an authenticated request, never from what a client sends."""
+    """The caller of a run. Build it in server code from an authenticated request, never from what a client sends.
+
+    Example:
+        >>> caller = Principal(account_id="acme", user_id="u-17", permissions=["support"])
+        >>> agent = create_agent(model, context_schema=Principal)
+        >>> result = agent.invoke({"messages": ["Where is my order?"]}, context=caller)
+    """
 
     account_id: Key
     """The tenant. Everything that tidegate stores is keyed by it."""

@@ -1,7 +1,8 @@
-"""Lets one procedure serve sync and async callers: it yields each call that does I/O, and a driver makes it."""
+"""Serves sync and async callers from one generator: it yields each call that does I/O, and a driver makes it."""
 
 import asyncio
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any, Generic, Self, TypeVar
 from tidegate._errors import ConfigurationError
 
 T = TypeVar("T")
-Signals = tuple[type[BaseException], ...]
+ErrorTypes = tuple[type[BaseException], ...]
 
 
 class AsyncOnlyError(ConfigurationError):
@@ -43,7 +44,7 @@ class Call:
         )
         return cls(f"{type(owner).__name__}.{name}", blocking, awaitable, args)
 
-    def now(self) -> Any:
+    def run(self) -> Any:
         if self.blocking is not None:
             result = self.blocking(*self.args)
             if not inspect.isawaitable(result):
@@ -52,7 +53,7 @@ class Call:
                 result.close()
         raise async_only(self.name)
 
-    async def later(self) -> Any:
+    async def arun(self) -> Any:
         if self.awaitable is not None:
             result = self.awaitable(*self.args)
         elif self.blocking is not None:
@@ -70,21 +71,21 @@ def async_only(name: str) -> AsyncOnlyError:
     return AsyncOnlyError(f"{name} is async only, and this call is sync. Use ainvoke or the a-prefixed method.")
 
 
-def run(steps: Steps[T], signals: Signals = ()) -> T:
-    """Drive `steps` in this thread. Exceptions among `signals` are a framework's control flow: they pass it by."""
-    driver = _Driver(steps, signals)
+def run(steps: Steps[T], reraise: ErrorTypes = ()) -> T:
+    """Drive `steps` in this thread. Errors of the types in `reraise` are raised here, not passed to the generator."""
+    driver = _Driver(steps, reraise)
     while call := driver.next_call():
         with driver:
-            driver.reply = call.now()
+            driver.reply = call.run()
     return driver.result
 
 
-async def arun(steps: Steps[T], signals: Signals = ()) -> T:
+async def arun(steps: Steps[T], reraise: ErrorTypes = ()) -> T:
     """As `run`, without blocking the event loop."""
-    driver = _Driver(steps, signals)
+    driver = _Driver(steps, reraise)
     while call := driver.next_call():
         with driver:
-            driver.reply = await call.later()
+            driver.reply = await call.arun()
     return driver.result
 
 
@@ -93,10 +94,10 @@ class _Driver(Generic[T]):
 
     result: T
 
-    def __init__(self, steps: Steps[T], signals: Signals) -> None:
+    def __init__(self, steps: Steps[T], reraise: ErrorTypes) -> None:
         self.reply: object = None
         self._steps = steps
-        self._passing: Signals = (AsyncOnlyError, *signals)
+        self._reraise: ErrorTypes = (AsyncOnlyError, *reraise)
         self._error: Exception | None = None
 
     def next_call(self) -> Call | None:
@@ -110,6 +111,29 @@ class _Driver(Generic[T]):
         self._error = None
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if isinstance(error, Exception) and not isinstance(error, self._passing):
+        if isinstance(error, Exception) and not isinstance(error, self._reraise):
             self._error = error
         return self._error is not None
+
+
+class Closing(ABC):
+    """Makes a store with a `close` method a context manager, sync or async."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    async def aclose(self) -> None:
+        """As `close`, away from the event loop."""
+        await asyncio.to_thread(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tidegate._lazy import lazy_exports
+from tidegate._imports import lazy_exports
 
 if TYPE_CHECKING:
     from langchain_tidegate.knowledge._citations import check_citations

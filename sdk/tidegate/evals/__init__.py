@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tidegate._lazy import lazy_exports
+from tidegate._imports import lazy_exports
 from tidegate.evals._checks.budget import max_duration, token_budget
 from tidegate.evals._checks.citations import valid_citations
 from tidegate.evals._checks.structure import structured_output

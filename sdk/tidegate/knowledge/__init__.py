@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tidegate._lazy import lazy_exports
+from tidegate._imports import lazy_exports
 from tidegate._principal import DataSensitivity
 from tidegate.knowledge._citing import CitationCheck
 from tidegate.knowledge._errors import (

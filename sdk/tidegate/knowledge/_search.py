@@ -94,7 +94,7 @@ class CheckedSearch:
         def fetch(width: int) -> Steps[tuple[Sifted, SearchResult]]:
             source = yield from self._ask(request.model_copy(update={"max_chunks": width}), principal)
             check = Call("The re-check", recheck, args=(source.chunks, viewers))
-            sifted = check.now() if len(source.chunks) <= _QUICK_TO_CHECK else (yield check)
+            sifted = check.run() if len(source.chunks) <= _QUICK_TO_CHECK else (yield check)
             if self.authorizer is not None:
                 if undecided := tuple(chunk for chunk in sifted.chunks if chunk not in verdicts):
                     verdicts.update((yield from _authorized(self.authorizer, undecided, principal)))

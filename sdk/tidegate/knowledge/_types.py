@@ -8,8 +8,7 @@ from typing import Annotated, Self, get_args
 from pydantic import AfterValidator, Field, ValidationError, field_serializer, field_validator, model_validator
 
 from tidegate._errors import ConfigurationError
-from tidegate._level import Level
-from tidegate._model import Model
+from tidegate._model import Level, Model
 from tidegate._principal import DataSensitivity, Key
 from tidegate.projection._metadata import Profile as Profile
 

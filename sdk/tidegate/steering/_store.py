@@ -2,10 +2,10 @@
 
 import os
 
-from tidegate._closing import Closing
 from tidegate._principal import checked_key
 from tidegate._sql.postgres import PostgresDatabase, PostgresSource
 from tidegate._sql.sqlite import SqliteDatabase
+from tidegate._steps import Closing
 from tidegate.steering._events import Observer, checked_observer
 from tidegate.steering._memory import MemoryStorage
 from tidegate.steering._storage import Storage, ThreadId, checked_scope

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterable
 
-from tidegate._closing import Closing
 from tidegate._principal import Principal, checked_key
+from tidegate._steps import Closing
 from tidegate.knowledge._errors import KnowledgeUnavailableError
 from tidegate.knowledge._store._decay import Decay
 from tidegate.knowledge._store._engine import Engine
