@@ -3,7 +3,7 @@
     pip install atheris
     mkdir corpus && python -m tests.reports.fuzz_decode corpus tests/reports/golden -max_total_time=600
 
-Keep whatever it finds as a case in test_decode.py.
+Keep whatever it finds as a case in test_codec_decode.py.
 """
 
 import json

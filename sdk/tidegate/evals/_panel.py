@@ -15,7 +15,7 @@ from tidegate.evals._evaluator import Evaluator, Verdict, evaluator, inconclusiv
 from tidegate.evals._observation import Observation
 from tidegate.evals._threads import Awaiter, in_thread
 from tidegate.reports import Assessment, Status
-from tidegate.reports._tally import BUILT_IN
+from tidegate.reports._compare import BUILT_IN
 
 logger = logging.getLogger("tidegate.evals")
 

@@ -10,7 +10,7 @@ import orjson
 from tidegate.evals._arguments import clipped
 from tidegate.evals._observation import Observation, TokenUsage, ToolCall
 from tidegate.reports import Assessment, Severity, Status, Unit
-from tidegate.reports._tally import BUILT_IN
+from tidegate.reports._compare import BUILT_IN
 
 REVISION = "1"
 

@@ -1,10 +1,22 @@
 """Reports that say how an agent did and hold nothing that was said: the `report/v1` format, and gates on it."""
 
-from tidegate.reports._assessment import Assessment, Finding, Measurement, Reference
-from tidegate.reports._compare import Case, Change, Comparison, compare
-from tidegate.reports._decode import decode
-from tidegate.reports._encode import encode
-from tidegate.reports._enums import Severity, Status, StructuredReason, TargetErrorClass, Unit
+from tidegate.reports._assessment import (
+    Assessment,
+    DiagnosticEvidence,
+    Evidence,
+    ExcerptEvidence,
+    Finding,
+    Measurement,
+    MessageIndexEvidence,
+    Reference,
+    StructuredErrorEvidence,
+    StructuredOutputEvidence,
+    TimingEvidence,
+    ToolOperationEvidence,
+    UsageEvidence,
+)
+from tidegate.reports._codec import decode, encode
+from tidegate.reports._compare import Case, Change, Comparison, Gate, check, compare
 from tidegate.reports._errors import (
     DecodedTargetError,
     DirectoryError,
@@ -20,23 +32,9 @@ from tidegate.reports._errors import (
     UnknownVersionError,
     WriteError,
 )
-from tidegate.reports._evidence import (
-    DiagnosticEvidence,
-    Evidence,
-    ExcerptEvidence,
-    MessageIndexEvidence,
-    StructuredErrorEvidence,
-    StructuredOutputEvidence,
-    TimingEvidence,
-    ToolOperationEvidence,
-    UsageEvidence,
-)
-from tidegate.reports._gate import Gate, check
-from tidegate.reports._limits import MAX_REPORT_BYTES
-from tidegate.reports._load import aload, load
-from tidegate.reports._report import Report
-from tidegate.reports._sample import Sample
-from tidegate.reports._sink import FileSink, Sink
+from tidegate.reports._files import FileSink, Sink, aload, load
+from tidegate.reports._format import MAX_REPORT_BYTES, Severity, Status, StructuredReason, TargetErrorClass, Unit
+from tidegate.reports._report import Report, Sample
 from tidegate.reports._time import Timestamp
 
 __all__ = [

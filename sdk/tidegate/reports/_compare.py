@@ -1,19 +1,178 @@
-"""Compares two runs, scenario by scenario and evaluator by evaluator."""
+"""Counts a run's outcomes, and gates on them: alone with `check`, or against a baseline with `compare`."""
 
+import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from fractions import Fraction
 from typing import NamedTuple, Self
 
 from pydantic import Field
 
+from tidegate._errors import ConfigurationError
+from tidegate._imports import keep_stored_path
 from tidegate._model import Model
-from tidegate.reports._enums import Unit
-from tidegate.reports._gate import Verdict, check_share
-from tidegate.reports._report import Report
-from tidegate.reports._tally import BUILT_IN, Tally, Trials, group_trials, samples_of
+from tidegate.reports._assessment import Assessment
+from tidegate.reports._format import Status, TargetErrorClass, Unit
+from tidegate.reports._report import Report, Sample
+
+BUILT_IN = "tidegate.run"
+"""It passes whatever did not crash, so its passes count only where there is no other evaluator."""
+
+_WORST_FIRST = (Status.FAIL, Status.ERROR, Status.UNVERIFIED, Status.PASS, Status.SKIPPED)
+
+
+class Tally(Model):
+    """How many trials had each outcome."""
+
+    passed: int = 0
+    failed: int = 0
+    unverified: int = 0
+    errors: int = 0
+    """Trials in which an evaluator failed."""
+    skipped: int = 0
+    crashed: int = 0
+    """Trials with a target error."""
+
+    @property
+    def counted(self) -> int:
+        """The denominator of the pass rate: all trials but the skipped ones. Errors and crashes stay in it."""
+        return self.passed + self.failed + self.unverified + self.errors + self.crashed
+
+    @property
+    def pass_rate(self) -> float:
+        """From 0 to 1, and 0 when nothing was counted."""
+        return self.passed / self.counted if self.counted else 0.0
+
+
+@dataclass
+class Trials:
+    """What one evaluator made of some trials, and the crashes that left it nothing to judge."""
+
+    assessments: list[Assessment] = field(default_factory=list)
+    crashes: list[TargetErrorClass] = field(default_factory=list)
+
+    def tally(self) -> Tally:
+        return _tally((assessment.status for assessment in self.assessments), len(self.crashes))
+
+    def revisions(self) -> set[str]:
+        return {assessment.revision for assessment in self.assessments}
+
+    def codes(self) -> tuple[str, ...]:
+        """The classes of the crashes, then the finding codes of the assessments that did not pass."""
+        failures = (assessment for assessment in self.assessments if assessment.status != Status.PASS)
+        findings = {finding.code for assessment in failures for finding in assessment.findings}
+        return (*sorted({error.value for error in self.crashes}), *sorted(findings))
+
+
+def samples_of(reports: Report | Iterable[Report]) -> list[Sample]:
+    """Every sample of every batch. Batches from several processes may repeat a trial's index, and all count."""
+    batches = [reports] if isinstance(reports, Report) or not isinstance(reports, Iterable) else list(reports)
+    if not all(isinstance(batch, Report) for batch in batches):
+        raise ConfigurationError("expected a Report or several; read a file or a directory with tidegate.reports.load")
+    return [sample for batch in batches for sample in batch.samples]
+
+
+def tally_samples(samples: Sequence[Sample]) -> Tally:
+    """Count each sample once, under the worst of its verdicts. One with none is unverified."""
+    judged = any(assessment.evaluator != BUILT_IN for sample in samples for assessment in sample.assessments)
+    no_verdict = (BUILT_IN, Status.PASS) if judged else None
+    statuses, crashed = [], 0
+    for sample in samples:
+        if sample.target_error is None:
+            found = (each.status for each in sample.assessments if (each.evaluator, each.status) != no_verdict)
+            statuses.append(min(found, key=_WORST_FIRST.index, default=Status.UNVERIFIED))
+        else:
+            crashed += 1
+    return _tally(statuses, crashed)
+
+
+def group_trials(samples: Iterable[Sample], *, peers: Iterable[Sample] = ()) -> dict[tuple[str, str], Trials]:
+    """The trials of each (scenario, evaluator), in that order.
+
+    A crash counts against each of its scenario's evaluators. For a scenario that only crashed, those are the ones
+    that it has among `peers`, the other run of a comparison; or else all of both runs'; or else one with no name.
+    """
+    assessed: defaultdict[str, defaultdict[str, list[Assessment]]] = defaultdict(lambda: defaultdict(list))
+    crashes: defaultdict[str, list[TargetErrorClass]] = defaultdict(list)
+    for sample in samples:
+        if error := sample.target_error_class:
+            crashes[sample.scenario_id].append(error)
+        for assessment in sample.assessments:
+            assessed[sample.scenario_id][assessment.evaluator].append(assessment)
+    elsewhere: defaultdict[str, set[str]] = defaultdict(set)
+    for peer in peers:
+        elsewhere[peer.scenario_id].update(assessment.evaluator for assessment in peer.assessments)
+    everyone = set[str]().union(*assessed.values(), *elsewhere.values())
+    return {
+        (scenario, evaluator): Trials(assessed[scenario].get(evaluator, []), crashes[scenario])
+        for scenario in sorted(assessed.keys() | crashes.keys())
+        for evaluator in sorted(assessed[scenario] or elsewhere[scenario] or everyone or [""])
+    }
+
+
+def _tally(statuses: Iterable[Status], crashed: int) -> Tally:
+    counts: Counter[str] = Counter(statuses)
+    return Tally(
+        passed=counts["pass"],
+        failed=counts["fail"],
+        unverified=counts["unverified"],
+        errors=counts["error"],
+        skipped=counts["skipped"],
+        crashed=crashed,
+    )
+
+
+class Verdict(Model):
+    """The outcome of a gate. It is true when the gate is cleared, so `assert` works on it."""
+
+    problems: tuple[str, ...] = ()
+    """Why the gate is not cleared, in words that hold no identifier."""
+
+    def __bool__(self) -> bool:
+        return not self.problems
+
+
+class Gate(Verdict):
+    """What `check` found. It is true when the gate is cleared."""
+
+    tally: Tally
+    """Each sample once, under the worst of its assessments."""
+
+
+def check(reports: Report | Iterable[Report], *, min_pass_rate: float = 1.0, min_samples: int = 1) -> Gate:
+    """Whether enough of a run's samples pass.
+
+    A sample passes when an evaluator passed it and the rest did too, or skipped it. A pass of `tidegate.run` counts
+    only in a run that has no other evaluator. Crashes, evaluators' errors and unverified samples stay in the
+    denominator, and a run with no passes never clears the gate. `min_samples` is for noticing that a shard's batches
+    are missing; skipped samples do not count towards it.
+    """
+    check_share(min_pass_rate, "the minimum pass rate")
+    if min_samples < 1:
+        raise ConfigurationError("the minimum number of samples must be at least 1")
+    tally = tally_samples(samples_of(reports))
+    problems = []
+    if not tally.passed:
+        problems.append("no sample passed")
+    elif tally.pass_rate < min_pass_rate:
+        problems.append(f"the pass rate is {percent(tally.pass_rate)}, below the {min_pass_rate * 100:.12g}% required")
+    if min_samples > max(tally.counted, 1):
+        problems.append(f"{tally.counted:,} of the {min_samples:,} samples required were counted")
+    return Gate(problems=tuple(problems), tally=tally)
+
+
+def check_share(value: float, what: str) -> None:
+    """Refuse NaN too, which would clear every gate."""
+    if not 0 <= value <= 1:
+        raise ConfigurationError(f"{what} must be from 0 to 1, such as 0.95 for 95%")
+
+
+def percent(rate: float) -> str:
+    """To one decimal and rounded down, so that a rate never looks as if it met a bar that it missed."""
+    return f"{math.floor(round(rate * 1000, 6)) / 10:g}%"
 
 
 class Change(StrEnum):
@@ -183,3 +342,7 @@ def _problems(cases: list[Case], strict: bool) -> tuple[str, ...]:
     ):
         problems.append("no case could be compared with the baseline, and not all pass")
     return tuple(problems)
+
+
+keep_stored_path("tidegate.reports._tally", Tally)
+keep_stored_path("tidegate.reports._gate", Verdict, Gate)

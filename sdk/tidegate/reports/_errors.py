@@ -3,8 +3,7 @@
 from enum import StrEnum
 
 from tidegate._errors import TidegateError
-from tidegate.reports._enums import TargetErrorClass
-from tidegate.reports._limits import VERSION
+from tidegate.reports._format import VERSION, TargetErrorClass
 
 
 class ReportError(TidegateError):

@@ -12,8 +12,7 @@ from tidegate.cli._views.page import Cell, Page, Result, Table, Tone, identifier
 from tidegate.cli._views.totals import adapters_diff_table, before_and_after, is_adapter_count, tiles
 from tidegate.cli._views.wording import NOTHING, outcome, pass_rate, plural, quantity, rate_shift
 from tidegate.reports import Case, Change, Report, compare
-from tidegate.reports._compare import UNJUDGED, MeasurementChange, mean
-from tidegate.reports._tally import Tally
+from tidegate.reports._compare import UNJUDGED, MeasurementChange, Tally, mean
 
 _TONES: dict[Change, Tone] = {
     Change.REGRESSED: "bad",

@@ -9,7 +9,7 @@ from typing import TypeVar
 from tidegate.cli._views.page import Cell, identifier
 from tidegate.cli._views.wording import plural
 from tidegate.reports import Report, Sample, TimingEvidence, Unit, UsageEvidence
-from tidegate.reports._tally import BUILT_IN, Trials, group_trials, samples_of, tally_samples
+from tidegate.reports._compare import BUILT_IN, Trials, group_trials, samples_of, tally_samples
 
 _Kind = TypeVar("_Kind")
 _MOST_NAMES = 4

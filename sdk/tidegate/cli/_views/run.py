@@ -10,8 +10,7 @@ from tidegate.cli._views.page import Cell, Page, Result, Table, identifier
 from tidegate.cli._views.totals import adapters_table, is_adapter_count, tiles
 from tidegate.cli._views.wording import NOTHING, outcome, outcomes, pass_rate, plural, quantity
 from tidegate.reports import Gate, Report, Severity, ToolOperationEvidence, Unit
-from tidegate.reports._compare import mean
-from tidegate.reports._tally import Tally, Trials
+from tidegate.reports._compare import Tally, Trials, mean
 
 
 def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:

@@ -4,8 +4,7 @@ from tidegate.cli._views.figures import Run, Series, percentile
 from tidegate.cli._views.page import Cell, Table, Tile
 from tidegate.cli._views.wording import NOTHING, pass_rate, plural, quantity, rate_shift, shift
 from tidegate.reports import Unit
-from tidegate.reports._compare import mean
-from tidegate.reports._tally import BUILT_IN
+from tidegate.reports._compare import BUILT_IN, mean
 
 _ADAPTER_COUNTS = [
     ("Tool output cut", "bytes_cut", Unit.BYTE),

@@ -4,8 +4,7 @@ import math
 
 from tidegate.cli._views.page import Cell, Tone
 from tidegate.reports import Unit
-from tidegate.reports._gate import percent
-from tidegate.reports._tally import Tally
+from tidegate.reports._compare import Tally, percent
 
 NOTHING = Cell("-", "muted")
 _SCALES = {

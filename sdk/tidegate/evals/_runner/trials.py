@@ -17,8 +17,8 @@ from tidegate.evals._observation import Observation
 from tidegate.evals._scenarios import Scenario
 from tidegate.evals._threads import Awaiter
 from tidegate.reports import DecodedTargetError, Report, Sample, Status, TargetErrorClass, Timestamp
-from tidegate.reports._sample import classify_error
-from tidegate.reports._tally import tally_samples
+from tidegate.reports._compare import tally_samples
+from tidegate.reports._report import classify_error
 
 logger = logging.getLogger("tidegate.evals")
 

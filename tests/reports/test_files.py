@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,10 +19,14 @@ from tidegate.reports import (
     EncodeError,
     FileSink,
     InvalidReportIDError,
+    MalformedReportError,
     PathEscapeError,
+    ReadError,
+    ReportTooLargeError,
     Sink,
     WriteError,
-    _atomic,
+    _files,
+    aload,
     encode,
     load,
 )
@@ -35,7 +40,7 @@ def sink(request, tmp_path, monkeypatch):
     if request.param == "named files":
         monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     if request.param == "no directory descriptors":
-        monkeypatch.setattr(_atomic, "_OPENS_DIRECTORIES", False)
+        monkeypatch.setattr(_files, "_OPENS_DIRECTORIES", False)
     sink = FileSink(tmp_path / "reports", create=True)
     sink.write_report(OLD)
     return sink
@@ -228,3 +233,59 @@ async def test_a_cancelled_write_leaves_only_the_old_file(sink, monkeypatch):
     with pytest.raises(asyncio.CancelledError):
         await writing
     assert contents(sink.directory) == {"run.json": encode(OLD)}
+
+
+async def test_a_directory_gives_its_reports_in_order_of_name(tmp_path):
+    batches = [report(id="a"), report(id="b")]
+    for batch in reversed(batches):
+        FileSink(tmp_path).write_report(batch)
+    (tmp_path / "b.json").rename(tmp_path / "b.JSON")
+    for stray in ("._a.json", "notes.txt", ".tidegate-1.tmp"):
+        (tmp_path / stray).write_text("not a report")
+    FileSink(tmp_path / "older.json", create=True).write_report(report(id="c"))
+    os.mkfifo(tmp_path / "pipe.json")
+    assert load(tmp_path) == await aload(str(tmp_path)) == batches
+
+
+def test_a_batch_whose_id_starts_with_a_dot_counts_and_a_hidden_copy_does_not(tmp_path):
+    path = FileSink(tmp_path).write_report(batch := report(id=".shard"))
+    (tmp_path / ".backup.json").write_bytes(path.read_bytes())
+    assert load(tmp_path) == [batch]
+
+
+def test_one_bad_file_fails_the_directory_and_is_named(tmp_path):
+    FileSink(tmp_path).write_report(report())
+    (tmp_path / "z\x1b.json").write_text("{\n oops")
+    with pytest.raises(MalformedReportError, match=r"z\\x1b.json: malformed report: invalid JSON \(line 2") as caught:
+        load(tmp_path)
+    assert (caught.value.path, caught.value.__context__) == (str(tmp_path / "z\x1b.json"), None)
+
+
+def test_nothing_to_read_is_an_error(tmp_path):
+    with pytest.raises(ReadError, match=r"holds no \*.json"):
+        load(tmp_path)
+    with pytest.raises(ReadError, match="typo: cannot be read: No such file"):
+        load(tmp_path / "typo")
+    (tmp_path / "shard.json").symlink_to("gone")
+    with pytest.raises(ReadError, match=r"shard\.json"):
+        load(tmp_path)
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.json").open("wb") as file:
+        file.truncate(2**32)
+    tracemalloc.start()
+    with pytest.raises(ReportTooLargeError) as caught:
+        load(tmp_path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert caught.value.size == 2**32
+    assert peak < 2**20
+
+
+def test_a_pipe_is_read_and_an_endless_stream_is_cut_off(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[encode(report())], daemon=True).start()
+    assert load(pipe) == [report()]
+    with pytest.raises(ReportTooLargeError):
+        load("/dev/zero")

@@ -1,6 +1,20 @@
-"""The closed vocabularies of `report/v1`. Every field of these types also accepts the string value."""
+"""The version, limits and enums of `report/v1`. Every field of an enum's type also accepts the string value."""
 
 from enum import StrEnum
+
+from tidegate._imports import keep_stored_path
+
+VERSION = "report/v1"
+
+MAX_REPORT_BYTES = 64 * 1024 * 1024
+MAX_REPORT_ID_BYTES = 1024
+MAX_NAME_BYTES = 256
+MAX_EXCERPT_BYTES = 512
+MAX_HASH_BYTES = 128
+MAX_MEASUREMENTS = 256
+MAX_FINDINGS = 256
+MAX_EVIDENCE = 1024
+MAX_INTEGER = 2**63 - 1
 
 
 class Status(StrEnum):
@@ -53,3 +67,6 @@ class StructuredReason(StrEnum):
     MISSING_FIELD = "missing_field"
     OUT_OF_RANGE = "out_of_range"
     EMPTY_OUTPUT = "empty_output"
+
+
+keep_stored_path("tidegate.reports._enums", Status, Severity, Unit, TargetErrorClass, StructuredReason)

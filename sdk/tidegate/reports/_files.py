@@ -1,0 +1,253 @@
+"""Writes reports to files and loads them again."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from tidegate._imports import keep_stored_path
+from tidegate.reports._codec import decode, encode
+from tidegate.reports._errors import (
+    DirectoryError,
+    InvalidReportIDError,
+    PathEscapeError,
+    ReadError,
+    ReportError,
+    ReportTooLargeError,
+    WriteError,
+)
+from tidegate.reports._format import MAX_REPORT_BYTES
+from tidegate.reports._report import Report
+
+_MAX_FILE_ID_BYTES = 200
+_SEPARATORS = "/\\\0" + (":" if os.name == "nt" else "")
+
+
+@runtime_checkable
+class Sink(Protocol):
+    """Anything that stores reports. Store `encode(report)`: a `Report` in memory may still hold content."""
+
+    def write_report(self, report: Report) -> object:
+        """Store one report, or raise. It may be called from any thread."""
+
+
+class FileSink:
+    """Writes each report to `<directory>/<id>.json`, atomically and with mode 0600, from any thread or process.
+
+    The directory must exist, unless `create=True` makes it and its parents. A relative path or a link is
+    resolved once, when the sink is made. Raises `DirectoryError` at once if the directory cannot be opened.
+    """
+
+    def __init__(self, directory: str | os.PathLike[str], *, create: bool = False) -> None:
+        self._directory = Path(directory).absolute()
+        if not (name := os.fspath(directory)) or "\0" in name:
+            raise DirectoryError("cannot open the report directory: its path is empty or holds a NUL")
+        self._resolved = Path(os.path.realpath(directory))
+        self._create = create
+        with contextlib.ExitStack() as cleanup:
+            self._open(cleanup)
+
+    def __repr__(self) -> str:
+        return f"FileSink({str(self._directory)!r})"
+
+    @property
+    def directory(self) -> Path:
+        """Where the files go."""
+        return self._directory
+
+    def write_report(self, report: Report) -> Path:
+        """Write one report, in place of any with the same id, and return its path once it is on disk.
+
+        A write that is refused or fails leaves nothing behind and the old file whole.
+        """
+        return self._write(report, threading.Event())
+
+    async def awrite_report(self, report: Report) -> Path:
+        """`write_report` in a worker thread. Cancelling it abandons the write, unless the file is already in place."""
+        cancelled = threading.Event()
+        writing = asyncio.get_running_loop().run_in_executor(None, self._write, report, cancelled)
+        try:
+            return await asyncio.shield(writing)
+        except asyncio.CancelledError:
+            cancelled.set()
+            # Waiting for the thread means that its temporary file is gone by the time the caller carries on.
+            await asyncio.gather(writing, return_exceptions=True)
+            raise
+
+    def _write(self, report: Report, cancelled: threading.Event) -> Path:
+        name = _file_name(report.id)
+        document = encode(report)
+        path = self._resolved / name
+        with contextlib.ExitStack() as cleanup:
+            directory = self._open(cleanup)
+            try:
+                if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(self._resolved):
+                    raise PathEscapeError(f"the report's file is a link that leads out of {self._directory}; remove it")
+                replace(path, directory, document, cancelled)
+            except OSError as error:
+                # The error itself names the file, and so the id.
+                cause = error.strerror
+            else:
+                return self._directory / name
+        raise WriteError(f"cannot write a report in {self._directory}: {cause}; check its free space and permissions")
+
+    def _open(self, cleanup: contextlib.ExitStack) -> int | None:
+        try:
+            if self._resolved.is_symlink():
+                raise PathEscapeError(f"the report directory {self._directory} is now a link; make a new FileSink")
+            if self._create:
+                self._resolved.mkdir(parents=True, exist_ok=True)
+            return cleanup.enter_context(opened(self._resolved))
+        except FileNotFoundError:
+            problem = "it does not exist; make it, or pass create=True"
+        except (FileExistsError, NotADirectoryError):
+            problem = "it is not a directory; give the folder that the reports go in"
+        except OSError as error:
+            problem = f"{error.strerror}; choose one that this user can read and write"
+        raise DirectoryError(f"cannot open the report directory {self._directory}: {problem}")
+
+
+def _file_name(report_id: str) -> str:
+    usable = (
+        isinstance(report_id, str)
+        and 0 < len(report_id.encode(errors="replace")) <= _MAX_FILE_ID_BYTES
+        and report_id not in {".", ".."}
+        and not any(character in report_id for character in _SEPARATORS)
+    )
+    if not usable:
+        raise InvalidReportIDError(
+            f"the report's id cannot name a file: use 1 to {_MAX_FILE_ID_BYTES} bytes with no slash, backslash or NUL,"
+            " and not '.' or '..'"
+        )
+    return f"{report_id}.json"
+
+
+def load(path: str | os.PathLike[str]) -> list[Report]:
+    """The report in a file, or those in a directory's `*.json` files in order of name.
+
+    Subdirectories are passed over, as are hidden files other than reports whose own id starts with a dot. One bad
+    file fails the whole call, so that a gate never judges part of a run: the error is one of `decode`'s or a
+    `ReadError`, with the file as its `path`.
+    """
+    current = Path(path)
+    try:
+        reports = []
+        for current in _files(Path(path)):
+            reports.append(decode(_read(current)))
+    except OSError as error:
+        failure: ReportError = ReadError(f"cannot be read: {error.strerror}; give a report or a directory of them")
+    except ReportError as error:
+        failure = error
+    else:
+        return reports
+    failure.path = str(current)
+    raise failure
+
+
+async def aload(path: str | os.PathLike[str]) -> list[Report]:
+    """`load` in a worker thread."""
+    return await asyncio.to_thread(load, path)
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    named = (file for file in path.iterdir() if file.suffix.lower() == ".json" and not _is_stray(file))
+    # A dangling link is kept so that it is reported, and a pipe is not, since opening it would wait for ever.
+    files = sorted(file for file in named if file.is_file() or not file.exists())
+    if not files:
+        raise ReadError("holds no *.json report; give the directory that the reports were written to")
+    return files
+
+
+def _is_stray(file: Path) -> bool:
+    """Whether a hidden file is an editor's or the system's, and not one that `FileSink` named after its id."""
+    if not file.name.startswith("."):
+        return False
+    try:
+        return not file.is_file() or decode(_read(file)).id != file.stem
+    except (OSError, ReportError):
+        return True
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > MAX_REPORT_BYTES:
+            raise ReportTooLargeError(size, MAX_REPORT_BYTES)
+        # A pipe states no size.
+        return file.read(MAX_REPORT_BYTES + 1)
+
+
+_PRIVATE = 0o600
+_OPENS_DIRECTORIES = os.name == "posix"
+
+
+@contextlib.contextmanager
+def opened(directory: Path) -> Iterator[int | None]:
+    """A descriptor of `directory`, which must not be a link, or `None` on a system that has no such thing."""
+    if not _OPENS_DIRECTORIES:
+        os.scandir(directory).close()
+        yield None
+        return
+    with _closing(os.open(directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)) as descriptor:
+        yield descriptor
+
+
+def replace(path: Path, directory: int | None, data: bytes, cancelled: threading.Event) -> None:
+    """Put `data` at `path`, whose parent is the open `directory`, unless `cancelled` is set before the rename.
+
+    Every step is relative to that descriptor and none follows a link, so no race can redirect the write.
+    """
+    final = path if directory is None else Path(path.name)
+    temporary = final.with_name(f".tidegate-{secrets.token_hex(16)}.tmp")
+    try:
+        if directory is None or not _write_then_name(temporary, directory, data):
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+            with _closing(os.open(temporary, flags, _PRIVATE, dir_fd=directory)) as file:
+                _fill(file, data)
+        if cancelled.is_set():
+            return
+        os.replace(temporary, final, src_dir_fd=directory, dst_dir_fd=directory)
+        if directory is not None:
+            os.fsync(directory)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary, dir_fd=directory)
+
+
+def _write_then_name(name: Path, directory: int, data: bytes) -> bool:
+    """Write a file that has no name until it is whole, so that even a kill leaves nothing. False if unsupported."""
+    try:
+        descriptor = os.open(".", os.O_WRONLY | os.O_TMPFILE, _PRIVATE, dir_fd=directory)
+    except (AttributeError, OSError):
+        return False
+    with _closing(descriptor) as file:
+        _fill(file, data)
+        try:
+            os.link(f"/proc/self/fd/{file}", name, dst_dir_fd=directory)
+        except OSError:
+            return False
+    return True
+
+
+def _fill(file: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(file, rest) :]
+    os.fsync(file)
+
+
+@contextlib.contextmanager
+def _closing(descriptor: int) -> Iterator[int]:
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+keep_stored_path("tidegate.reports._sink", FileSink, Sink)
