@@ -15,10 +15,17 @@ from langchain_tidegate.reports._open_runs import SCENARIO_KEY
 from langchain_tidegate.reports._trace import Trace
 from langchain_tidegate.reports._tracker import RunTracker
 from tidegate.evals import Observation, Scenario
-from tidegate.evals._arguments import MAX_NAME_BYTES, checked_count, is_name
-from tidegate.evals._assessor import Assessor
-from tidegate.evals._panel import DEFAULT_TIMEOUT, Evaluators, Panel
-from tidegate.evals._recorder import Recorder, Run
+from tidegate.evals._engine import (
+    DEFAULT_TIMEOUT,
+    MAX_NAME_BYTES,
+    Assessor,
+    Evaluators,
+    Recorder,
+    Run,
+    checked_count,
+    is_name,
+)
+from tidegate.evals._engine import EvaluatorSet as Panel
 from tidegate.reports import Sink, TargetErrorClass
 
 logger = logging.getLogger("tidegate.evals")

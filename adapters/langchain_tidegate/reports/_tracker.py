@@ -14,8 +14,8 @@ from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from langchain_tidegate._signals import Count, CountListener
 from langchain_tidegate.reports._open_runs import OpenRuns, Span
 from langchain_tidegate.reports._trace import ModelUse, ToolUse, first_message, model_name, snapshot
+from tidegate.evals._engine import classify_error
 from tidegate.reports import TargetErrorClass
-from tidegate.reports._report import classify_error
 
 logger = logging.getLogger("tidegate.evals")
 

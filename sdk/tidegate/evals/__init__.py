@@ -3,22 +3,27 @@
 from typing import TYPE_CHECKING
 
 from tidegate._imports import lazy_exports
-from tidegate.evals._checks.budget import max_duration, token_budget
-from tidegate.evals._checks.citations import valid_citations
-from tidegate.evals._checks.structure import structured_output
-from tidegate.evals._checks.text import forbidden_text, required_text
-from tidegate.evals._checks.tools import forbidden_tool, required_tool, tool_error_rate, tool_order
+from tidegate.evals._checks import (
+    forbidden_text,
+    forbidden_tool,
+    max_duration,
+    required_text,
+    required_tool,
+    structured_output,
+    token_budget,
+    tool_error_rate,
+    tool_order,
+    valid_citations,
+)
 from tidegate.evals._errors import SamplesDroppedError, ScenarioFileError
 from tidegate.evals._evaluator import Evaluator, Verdict, evaluator
 from tidegate.evals._observation import ModelCall, Observation, TokenUsage, ToolCall
-from tidegate.evals._scenario_files import aload_scenarios, load_scenarios
-from tidegate.evals._scenarios import Scenario
-from tidegate.evals._targets import Target
+from tidegate.evals._scenarios import Scenario, aload_scenarios, load_scenarios
 
 if TYPE_CHECKING:
-    from tidegate.evals._runner import Runner
+    from tidegate.evals._runner import Runner, Target
 else:
-    __getattr__ = lazy_exports(__name__, _runner=["Runner"])
+    __getattr__ = lazy_exports(__name__, _runner=["Runner", "Target"])
 
 __all__ = [
     "Evaluator",

@@ -1,4 +1,4 @@
-"""Assesses and writes finished runs on a thread of its own, so that an agent waits for neither."""
+"""Makes reports of live traffic. A thread assesses, batches and writes finished runs, so that no agent waits."""
 
 import atexit
 import contextlib
@@ -8,6 +8,7 @@ import multiprocessing.util
 import os
 import threading
 import weakref
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import ContextVar
@@ -16,20 +17,16 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from tidegate import ConfigurationError
-from tidegate.evals._arguments import checked_count
+from tidegate._telemetry import warn
 from tidegate.evals._assessor import Assessor
-from tidegate.evals._errors import SamplesDroppedError, describe
+from tidegate.evals._errors import SamplesDroppedError, checked_count, describe
 from tidegate.evals._observation import Observation
-from tidegate.evals._recorder.batches import Batches
-from tidegate.evals._recorder.trial_numbers import TrialNumbers
 from tidegate.evals._threads import Awaiter, private_loop
-from tidegate.reports import Sample, Sink, TargetErrorClass
-
-logger = logging.getLogger("tidegate.evals")
+from tidegate.reports import Report, ReportError, ReportTooLargeError, Sample, Sink, TargetErrorClass, Timestamp
 
 LINGER_SECONDS = 1.0
 """How long runs gather, unless they fill a batch. Waking the thread for each would cost more than the work does."""
-EXIT_SECONDS = 15
+_EXIT_SECONDS = 15
 """How long the interpreter's exit waits for the evaluators of runs that nobody flushed, and then for the sink."""
 
 _working_for: ContextVar[object] = ContextVar("tidegate_recorder", default=None)
@@ -73,7 +70,7 @@ class Recorder:
         self._thread: threading.Thread | None = None
         self._running = False
         self._batches = self._new_batches()
-        self._trials = TrialNumbers()
+        self._trials = _TrialNumbers()
         self._since_flush = 0
         self._refused = 0
         self._refusals_raised = 0
@@ -110,7 +107,12 @@ class Recorder:
         first = self._refused == self._refusals_raised
         self._refused += 1
         if first:
-            logger.error("Samples are being dropped: %d runs are waiting for the evaluators.", self._max_pending)
+            warn(
+                "evals",
+                "Samples are being dropped: %d runs are waiting for the evaluators.",
+                self._max_pending,
+                level=logging.ERROR,
+            )
 
     def flush(self, *, stop: bool = False) -> Future[None]:
         """A future that is done once all that was submitted is written, and fails if any of it is not."""
@@ -136,13 +138,17 @@ class Recorder:
         """Write what is left as the interpreter exits."""
         self.release()
         if self._thread is not None and self._pid == os.getpid():
-            self._thread.join(EXIT_SECONDS)
+            self._thread.join(_EXIT_SECONDS)
             if self._thread.is_alive() and self._assessor.panel:
-                logger.warning("The process is ending, so evaluators that have not answered get the status error.")
+                warn("evals", "The process is ending, so evaluators that have not answered get the status error.")
                 self._awaiter.close()
-            self._thread.join(EXIT_SECONDS)
+            self._thread.join(_EXIT_SECONDS)
             if self._thread.is_alive():
-                logger.error("The process ended with samples unwritten. Call flush() before it ends.")
+                warn(
+                    "evals",
+                    "The process ended with samples unwritten. Call flush() before it ends.",
+                    level=logging.ERROR,
+                )
 
     def _work(self, previous: threading.Thread | None) -> None:
         if previous is not None:
@@ -169,7 +175,7 @@ class Recorder:
         try:
             outcome = item.observe()
         except Exception as error:
-            logger.warning("A run could not be observed: %s.", describe(error))
+            warn("evals", "A run could not be observed: %s.", describe(error))
             outcome = TargetErrorClass.INVALID_OBSERVATION
         sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, self._awaiter)
         self._batches.add(_without_messages(sample), item.started_at_nanos)
@@ -217,3 +223,90 @@ def _finish_all() -> None:
 def _finish_with_worker(pid: int) -> None:
     """Once in each worker process, since a forked one ends without running atexit's functions."""
     multiprocessing.util.Finalize(None, _finish_all, exitpriority=0)
+
+
+class Batches:
+    """For one thread at a time."""
+
+    def __init__(self, sink: Sink, assessor: Assessor, *, batch_size: int, max_pending: int) -> None:
+        self._sink = sink
+        self._assessor = assessor
+        self._batch_size = batch_size
+        self._max_pending = max_pending
+        self._samples: list[Sample] = []
+        self._started_at = 0
+        # A retry keeps the report's id, so a write that failed after storing it cannot count its samples twice.
+        self._unwritten: deque[Report] = deque()
+        self.dropped = 0
+        """How many samples were given up because too many were waiting to be written."""
+
+    def add(self, sample: Sample, started_at: int) -> None:
+        """Add the sample of a run that began at this Unix time in nanoseconds, and write if it fills the batch."""
+        self._started_at = min(self._started_at, started_at) if self._samples else started_at
+        self._samples.append(sample)
+        if len(self._samples) >= self._batch_size:
+            self.write()
+
+    def write(self) -> BaseException | None:
+        """Write everything, oldest first. If the sink fails, log it, keep the rest and return its error."""
+        samples, self._samples = self._samples, []
+        if samples:
+            self._unwritten.append(self._assessor.report(samples, Timestamp(unix_nanos=self._started_at)))
+        while self._unwritten:
+            report = self._unwritten.popleft()
+            try:
+                self._sink.write_report(report)
+            except BaseException as error:
+                if isinstance(error, ReportTooLargeError) and len(report.samples) > 1:
+                    self._split(report)
+                    continue
+                self._keep(report, error)
+                return error
+        return None
+
+    def _split(self, report: Report) -> None:
+        middle = len(report.samples) // 2
+        for half in (report.samples[middle:], report.samples[:middle]):
+            self._unwritten.appendleft(self._assessor.report(half, report.started_at))
+
+    def _keep(self, report: Report, error: BaseException) -> None:
+        if isinstance(error, ReportTooLargeError):  # No retry can help, and it would hold up all later reports.
+            self.dropped += len(report.samples)
+        else:
+            self._unwritten.appendleft(report)
+        kept = sum(len(each.samples) for each in self._unwritten)
+        while kept > self._max_pending:
+            oldest = len(self._unwritten.popleft().samples)
+            self.dropped += oldest
+            kept -= oldest
+        # Only our own errors are known to be free of content and credentials.
+        cause = str(error) if isinstance(error, ReportError) else describe(error)
+        warn(
+            "evals",
+            "A report could not be written (%s). %d samples are kept for the next write, and %d were dropped.",
+            cause,
+            kept,
+            self.dropped,
+            level=logging.ERROR,
+        )
+
+
+MAX_SCENARIOS = 10_000
+
+
+class _TrialNumbers:
+    """Counts from 0 for the scenarios most recently seen, and never gives one scenario the same number twice."""
+
+    def __init__(self, max_scenarios: int = MAX_SCENARIOS) -> None:
+        self._max_scenarios = max_scenarios
+        self._next: OrderedDict[str, int] = OrderedDict()
+        self._first = 0
+
+    def take(self, scenario_id: str) -> int:
+        """The scenario's next trial index."""
+        number = self._next.pop(scenario_id, self._first)
+        self._next[scenario_id] = number + 1
+        if len(self._next) > self._max_scenarios:
+            # A forgotten scenario looks new when it returns, so new ones start above all that were forgotten.
+            self._first = max(self._first, self._next.popitem(last=False)[1])
+        return number
