@@ -15,7 +15,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Command, interrupt
 
-from langchain_tidegate._identity import PrincipalSource, checked_source, find_thread_id
+from langchain_tidegate._runtime import PrincipalSource, checked_source, find_thread_id
 from langchain_tidegate.knowledge._history import turn_start
 from langchain_tidegate.knowledge._mark import KEY, MarkedState, calls_any, has_evidence, has_past, with_mark
 from langchain_tidegate.knowledge._scope import SIGNALS, caller_of

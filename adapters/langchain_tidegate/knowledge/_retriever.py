@@ -7,11 +7,11 @@ from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from pydantic import ConfigDict, Field, SkipValidation, model_validator
 
-from langchain_tidegate._identity import PrincipalSource
-from langchain_tidegate._signals import report_counts
+from langchain_tidegate._runtime import PrincipalSource, report_counts
 from langchain_tidegate.knowledge._scope import SIGNALS, AsOf, Cases, Scope, Sources
 from tidegate import ConfigurationError, Principal
 from tidegate._steps import Steps, arun, run
+from tidegate._telemetry import Event
 from tidegate.knowledge import Authorizer, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError, SourcePolicy
 from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._citing import citation_id_of
@@ -91,7 +91,10 @@ class KnowledgeRetriever(BaseRetriever):
         principal = scope.caller()
         request = scope.request(query, principal).model_copy(update={"max_chunks": k})
         found = yield from self._search().find(request, principal)
-        report_counts({"chunks_returned": len(found.chunks), "chunks_withheld": found.withheld}, run_manager)
+        report_counts(
+            Event("knowledge", "search", {"chunks_returned": len(found.chunks), "chunks_withheld": found.withheld}),
+            run_manager,
+        )
         return [_document(chunk) for chunk in found.chunks]
 
     def _chunks(self, request: KnowledgeRequest, principal: Principal | None) -> Steps[list[KnowledgeChunk]]:
@@ -110,7 +113,7 @@ class KnowledgeRetriever(BaseRetriever):
         within = request.model_copy(update={name: getattr(own, name) for name in chosen})
         found = yield from self._search().find(request, principal, within)
         # Whoever asked counts the chunks that it goes on to use.
-        report_counts({"chunks_withheld": found.withheld})
+        report_counts(Event("knowledge", "search", {"chunks_withheld": found.withheld}))
         return found.chunks
 
 

@@ -9,7 +9,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import get_runtime
 from pydantic import ValidationError
 
-from langchain_tidegate._identity import PrincipalSource, checked_source, require_principal
+from langchain_tidegate._runtime import PrincipalSource, checked_source, require_principal
 from tidegate import ConfigurationError, Principal, PrincipalError
 from tidegate.knowledge import (
     MAX_QUERY_CHARS,

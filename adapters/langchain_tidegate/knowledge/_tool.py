@@ -5,10 +5,10 @@ from typing import Any
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from pydantic import BaseModel, ConfigDict, Field
 
-from langchain_tidegate._identity import PrincipalSource
-from langchain_tidegate._signals import PAGES_ITSELF, report_counts
+from langchain_tidegate._runtime import PAGES_ITSELF, PrincipalSource, report_counts
 from langchain_tidegate.knowledge._scope import SIGNALS, AsOf, BadQueryError, Cases, Scope, Sources
 from tidegate._steps import Steps, arun, run
+from tidegate._telemetry import Event
 from tidegate.knowledge import Authorizer, KnowledgeError, KnowledgeUnauthorizedError
 from tidegate.knowledge._citing import citation_id_of
 from tidegate.knowledge._failures import describe, logger
@@ -96,7 +96,9 @@ def _answer(scope: Scope, pager: Pager, query: str, cursor: str | None) -> Steps
         logger.warning("%s told the model that its source is unavailable: %s", pager.name, describe(error))
         notice = _UNAVAILABLE
     else:
-        report_counts({"chunks_returned": len(reply.chunks), "chunks_withheld": reply.withheld})
+        report_counts(
+            Event("knowledge", "search", {"chunks_returned": len(reply.chunks), "chunks_withheld": reply.withheld})
+        )
         citations = [{"id": citation_id_of(chunk), **chunk.citation.model_dump()} for chunk in reply.chunks]
         return reply.text, {"citations": citations}
     raise ToolException(notice)

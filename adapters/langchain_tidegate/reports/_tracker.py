@@ -11,7 +11,7 @@ from langchain_core.outputs import LLMResult
 from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, GraphResumeEvent
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 
-from langchain_tidegate._signals import Count, CountListener
+from langchain_tidegate._runtime import Count, CountListener
 from langchain_tidegate.reports._open_runs import OpenRuns, Span
 from langchain_tidegate.reports._trace import ModelUse, ToolUse, first_message, model_name, snapshot
 from tidegate.evals._engine import classify_error

@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 
-from langchain_tidegate._identity import PrincipalSource, checked_source, find_thread_id, require_principal
+from langchain_tidegate._runtime import PrincipalSource, checked_source, find_thread_id, require_principal
 from langchain_tidegate.steering._delivery import Delivery, Steered
 from langchain_tidegate.steering._guard import GuardedRequest
 from langchain_tidegate.steering._order import check_order

@@ -5,11 +5,12 @@ from contextlib import suppress
 
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
 
-from langchain_tidegate._signals import report_counts
+from langchain_tidegate._runtime import report_counts
 from langchain_tidegate.steering._delivery import DELIVERIES, Delivery, Steered
 from langchain_tidegate.steering._history import MessageHistory, speaker_of
 from langchain_tidegate.steering._nesting import inside_tool_call
 from tidegate import ConfigurationError
+from tidegate._telemetry import Event
 from tidegate.steering import SteeringStore
 from tidegate.steering._events import Observer, checked_observer
 from tidegate.steering._overlays import Overlay
@@ -53,7 +54,7 @@ class Steerer:
         layout = lay_out(self._storage, scope, overlays, view, anchored=anchored, observer=self._observer)
         steered = self._deliver(prompt, history, layout)
         if steered.texts:
-            report_counts({"overlays_injected": len(steered.texts)})
+            report_counts(Event("steering", "deliver", {"overlays_injected": len(steered.texts)}))
         return steered
 
 

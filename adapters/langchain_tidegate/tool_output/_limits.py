@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from langchain_core.tools import BaseTool
 
-from langchain_tidegate._signals import PAGES_ITSELF
+from langchain_tidegate._runtime import PAGES_ITSELF
 from tidegate import ConfigurationError
 from tidegate.projection import Policy
 from tidegate.tool_output import Rule, rules_from_context

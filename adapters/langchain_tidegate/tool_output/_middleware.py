@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
-from langchain_tidegate._identity import PrincipalSource, checked_source, find_principal, find_thread_id
+from langchain_tidegate._runtime import PrincipalSource, checked_source, find_principal, find_thread_id
 from langchain_tidegate.tool_output._intercept import intercepted
 from langchain_tidegate.tool_output._limits import DEFAULT_RULE, Limit, LimitTable, limit_of
 from langchain_tidegate.tool_output._originals import Originals

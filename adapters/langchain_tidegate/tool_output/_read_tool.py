@@ -8,7 +8,7 @@ from langchain.tools import ToolRuntime
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
-from langchain_tidegate._signals import PAGES_ITSELF
+from langchain_tidegate._runtime import PAGES_ITSELF
 from langchain_tidegate.tool_output._originals import Originals, logger
 from tidegate import StoreError
 from tidegate._steps import arun, run

@@ -5,12 +5,13 @@ from typing import Any, Literal, TypeVar
 
 from langchain_core.messages import ToolMessage
 
-from langchain_tidegate._signals import report_counts
+from langchain_tidegate._runtime import report_counts
 from langchain_tidegate.tool_output._blocks import Content, blocks_of, is_media, is_text, texts_of
 from langchain_tidegate.tool_output._cuts import Cuts, cut_content
 from langchain_tidegate.tool_output._limits import Limit
 from langchain_tidegate.tool_output._records import ERROR_WITHHELD, project_artifact, project_content, withheld
 from langchain_tidegate.tool_output._results import map_answers
+from tidegate._telemetry import Event
 from tidegate.tool_output._readback_budgets import fit_together
 from tidegate.tool_output._readback_handles import Scope, utf8_size
 
@@ -50,7 +51,7 @@ def rewrite(result: Result, call: Call, scope: Scope | None = None) -> tuple[Res
 
 def report(cuts: Cuts, callbacks: object = None) -> None:
     if cuts.made:
-        report_counts({"results_cut": 1, "bytes_cut": cuts.bytes_removed}, callbacks)
+        report_counts(Event("tool_output", "cut", {"results_cut": 1, "bytes_cut": cuts.bytes_removed}), callbacks)
 
 
 def _rewrite_message(message: ToolMessage, call: Call, cuts: Cuts) -> ToolMessage:

@@ -5,7 +5,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.embeddings import Embeddings
 from langchain_core.messages import AIMessage, ToolMessage
 
-from langchain_tidegate._signals import CountListener
+from langchain_tidegate._runtime import CountListener
 
 DIMENSIONS = 64
 

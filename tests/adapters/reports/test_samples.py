@@ -20,7 +20,7 @@ from langgraph.graph import MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
-from langchain_tidegate._signals import report_counts
+from langchain_tidegate._runtime import report_counts
 from langchain_tidegate.testing import ScriptedChatModel
 from tests.adapters.reports.helpers import (
     QUESTION,
@@ -36,6 +36,7 @@ from tests.adapters.reports.helpers import (
     summary,
     watch,
 )
+from tidegate._telemetry import Event
 from tidegate.evals import forbidden_tool, required_text, required_tool, structured_output
 
 
@@ -277,7 +278,7 @@ def test_adapters_counts_add_up_and_make_no_stream_event(sink, run):
     @tool
     def work() -> str:
         """Count something."""
-        report_counts({"bytes_cut": 40, "results_cut": 1, "chunks_withheld": 0})
+        report_counts(Event("tool_output", "cut", {"bytes_cut": 40, "results_cut": 1, "chunks_withheld": 0}))
         return "ok"
 
     with callback(sink) as handler:
@@ -291,7 +292,7 @@ def test_adapters_counts_add_up_and_make_no_stream_event(sink, run):
 def test_a_retriever_can_be_the_root():
     class Shelf(BaseRetriever):
         def _get_relevant_documents(self, query, *, run_manager):
-            report_counts({"chunks_returned": 1}, run_manager)
+            report_counts(Event("knowledge", "search", {"chunks_returned": 1}), run_manager)
             return [Document("text", id="d1")]
 
     seen, sample = watch(Shelf(), "query")

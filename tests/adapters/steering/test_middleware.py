@@ -12,7 +12,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from langchain_tidegate import SteeringMiddleware
-from langchain_tidegate._signals import CountListener
+from langchain_tidegate._runtime import CountListener
 from langchain_tidegate.testing import call_tool
 from tests.adapters.steering.helpers import (
     CALLER,

@@ -12,7 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
 from langchain_tidegate import ToolOutputMiddleware
-from langchain_tidegate._signals import PAGES_ITSELF, CountListener
+from langchain_tidegate._runtime import PAGES_ITSELF, CountListener
 from langchain_tidegate.testing import ScriptedChatModel
 from tests.adapters.tool_output.helpers import LOG, Runner, calling, handle_in, redacting_emails, returning, size
 from tidegate import ConfigurationError

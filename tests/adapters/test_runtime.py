@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 from langgraph.runtime import Runtime, ServerInfo
 
-from langchain_tidegate._identity import checked_source, find_principal, require_principal
+from langchain_tidegate._runtime import checked_source, find_principal, require_principal
 from tidegate import ConfigurationError, Principal, PrincipalError
 
 OAK = Principal(account_id="oak")

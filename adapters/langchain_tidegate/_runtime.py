@@ -1,13 +1,48 @@
-"""Reads the caller and the conversation from LangGraph's runtime (a `Runtime`, a `ToolRuntime` or None)."""
+"""The current run: who is calling, in which conversation, and which callbacks want to know what the adapters did.
 
+A `runtime` is LangGraph's `Runtime` or `ToolRuntime`, or None outside a graph.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from inspect import iscoroutinefunction
-from typing import Any
+from typing import Any, Literal
+from uuid import UUID
+
+from langchain_core.runnables import ensure_config
 
 from tidegate import ConfigurationError, Principal, PrincipalError
+from tidegate._telemetry import Event, emit
 
 PrincipalSource = Principal | Callable[[Any], Principal | None] | None
 """An adapter's `principal=`: a fixed caller, a function of the runtime, or None to read the runtime's context."""
+
+PAGES_ITSELF = "tidegate_pages_itself"
+"""Set to True in the metadata of a tool that keeps its own replies within a budget."""
+
+Count = Literal["results_cut", "bytes_cut", "chunks_returned", "chunks_withheld", "overlays_injected"]
+
+
+def current_runtime() -> Any:
+    """LangGraph's runtime, or None outside a graph."""
+    from langgraph.runtime import get_runtime  # `limit_tool` imports this module, and works without LangGraph.
+
+    try:
+        return get_runtime()
+    except (RuntimeError, KeyError):
+        return None
+
+
+def on_server(runtime: Any) -> bool:
+    """Whether this is LangGraph's server, where a client can write the run's context and metadata."""
+    return getattr(runtime, "server_info", None) is not None
+
+
+def find_thread_id(runtime: Any) -> str | None:
+    """The conversation's id as text (LangGraph also allows ints and UUIDs), or None."""
+    thread_id = getattr(getattr(runtime, "execution_info", None), "thread_id", None)
+    return None if thread_id is None else str(thread_id)
 
 
 def checked_source(source: PrincipalSource) -> PrincipalSource:
@@ -47,18 +82,12 @@ def require_principal(source: PrincipalSource, runtime: Any, adapter: str) -> Pr
     return principal
 
 
-def find_thread_id(runtime: Any) -> str | None:
-    """The conversation's id as text (LangGraph also allows ints and UUIDs), or None."""
-    thread_id = getattr(getattr(runtime, "execution_info", None), "thread_id", None)
-    return None if thread_id is None else str(thread_id)
-
-
 def _how_to_name_the_caller(source: PrincipalSource, runtime: Any, adapter: str) -> str:
     if source is not None:
         return "Its principal= function returned None."
     if runtime is None:
         return f"Outside a graph there is no context to read, so give {adapter} a principal=."
-    if getattr(runtime, "server_info", None) is not None:
+    if on_server(runtime):
         return f"On LangGraph's server, give {adapter} a principal= that builds one from runtime.server_info.user."
     fix = f"Pass context=Principal(account_id=...) on every invoke, resumes included, or give {adapter} a principal=."
     context = getattr(runtime, "context", None)
@@ -75,9 +104,32 @@ def _from_context(runtime: Any) -> object:
         found: object = context
     else:
         found = context.get("principal") if isinstance(context, Mapping) else getattr(context, "principal", None)
-    if found is not None and getattr(runtime, "server_info", None) is not None:
+    if found is not None and on_server(runtime):
         raise PrincipalError(
             "On LangGraph's server a client can send the context, so a principal in it is refused. "
             "Pass principal=, a function that builds one from runtime.server_info.user."
         )
     return found
+
+
+class CountListener(ABC):
+    """A callback handler that totals what the other adapters did. A stream event would also reach the client."""
+
+    @abstractmethod
+    def add_counts(self, run_id: UUID, counts: Mapping[Count, int]) -> None:
+        """Add to the totals of the root run that `run_id` belongs to."""
+
+
+def report_counts(event: Event, callbacks: object = None) -> None:
+    """Emit an event whose values are `Count`s, to the listeners in a callback manager (by default the run's own)."""
+    manager = callbacks or ensure_config().get("callbacks")
+    # A run's own manager knows its id, and has no parent when the run is the root.
+    run_id = getattr(manager, "run_id", None) or getattr(manager, "parent_run_id", None)
+    handlers = getattr(manager, "handlers", ()) if run_id else ()
+    # A handler that is both bound to a runnable and passed to the call is listed twice.
+    listeners = {id(each): partial(_add_counts, each, run_id) for each in handlers if isinstance(each, CountListener)}
+    emit(event, listeners.values())
+
+
+def _add_counts(listener: CountListener, run_id: Any, event: Any) -> None:
+    listener.add_counts(run_id, event.values)

@@ -1,0 +1,186 @@
+"""Every assumption about the private names, texts and versions of LangChain and its neighbours.
+
+Each has a test in `tests/adapters/test_compat.py` that fails when it stops holding. This module imports only
+langchain-core.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache, wraps
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.runnables import Runnable, ensure_config
+from langchain_core.tools import BaseTool
+
+from langchain_tidegate._runtime import current_runtime, on_server
+
+# Graphs
+
+MODEL_NODE = "model"
+_TOOL_NODE = "tools"
+
+
+def nodes_of(metadata: Mapping[str, Any]) -> list[str]:
+    """The names of the graph nodes around a run, outermost first. LangGraph writes them, whatever it was given."""
+    return _nodes_in(metadata.get("langgraph_checkpoint_ns"))
+
+
+def is_graph_step(tags: list[str]) -> bool:
+    """Whether a run with these tags is a node of a graph, and not something that a node started."""
+    return any(tag.startswith("graph:step:") for tag in tags)
+
+
+def is_send(value: object) -> bool:
+    """Whether `value` is LangGraph's `Send`, without importing it."""
+    return type(value).__name__ == "Send" and hasattr(value, "arg")
+
+
+def inside_tool_call() -> bool:
+    """Whether the current run was started inside a tool call, as a subagent is."""
+    metadata = ensure_config()["metadata"]
+    marked = "lc_tool_call_id" in metadata
+    if not marked and _marks_tool_calls():
+        return False
+    nodes = nodes_of(metadata)
+    if len(nodes) < 2 and on_server(current_runtime()):
+        return False
+    # A subagent that is given a thread id starts a new namespace, and only this key recalls the one it came from.
+    if (origin := metadata.get("checkpoint_ns")) != metadata.get("langgraph_checkpoint_ns"):
+        nodes = [*_nodes_in(origin), *nodes]
+    # A mark on an agent that nothing encloses was copied from another run's metadata.
+    return nodes != [MODEL_NODE] if marked else _TOOL_NODE in nodes
+
+
+def _nodes_in(namespace: object) -> list[str]:
+    parts = namespace.split("|") if namespace and isinstance(namespace, str) else []
+    return [part.rpartition(":")[0] for part in parts]
+
+
+@cache
+def _marks_tool_calls() -> bool:
+    """Whether `ToolNode` marks what it starts. Where it does not, its default name is all there is to go by."""
+    with suppress(PackageNotFoundError, ValueError):
+        return tuple(map(int, version("langgraph-prebuilt").split(".")[:2])) >= (1, 2)
+    return False
+
+
+# Middleware
+
+_MODEL_CALLERS = ("_execute_model_sync", "_execute_model_async")
+_REQUEST_SAVERS = {
+    "deepagents.middleware.filesystem": "FilesystemMiddleware",
+    "deepagents.middleware.summarization": "_DeepAgentsSummarizationMiddleware",
+}
+_SUMMARY_OPENINGS = (
+    "Here is a summary of the conversation to date",
+    "You are in the middle of a conversation that has been summarized",
+)
+
+
+def middleware_inside(handler: object) -> list[Any] | None:
+    """The middleware that `wrap_model_call`'s handler leads to, outermost first, or None if it cannot be seen.
+
+    LangChain shows a middleware nothing of its neighbours, so this reads the closures that chain their hooks.
+    """
+    if getattr(handler, "__name__", None) in _MODEL_CALLERS:
+        return []
+    found, hook = [], _captured(handler, "inner")
+    while hook is not None:
+        method = getattr(_captured(hook, "outer") or hook, "__wrapped__", None)
+        if (middleware := getattr(method, "__self__", None)) is None:
+            return None
+        found.append(middleware)
+        hook = _captured(hook, "inner")
+    return found or None
+
+
+def _captured(function: Any, name: str) -> object:
+    try:
+        return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
+    except (AttributeError, TypeError, ValueError):  # not a closure, no such variable, or one without a value
+        return None
+
+
+def saves_requests(middleware: object) -> bool:
+    """Whether a middleware writes the request's messages to the agent's files before it hands the request on."""
+    return any(_REQUEST_SAVERS.get(base.__module__) == base.__name__ for base in type(middleware).__mro__)
+
+
+def is_from_middleware(message: BaseMessage) -> bool:
+    """Whether middleware wrote the message, whichever role it has."""
+    return "lc_source" in message.additional_kwargs
+
+
+def is_summary(message: BaseMessage) -> bool:
+    """Whether a message is LangChain's or deepagents' summary. Once a client has resent it, only its opening tells."""
+    return message.additional_kwargs.get("lc_source") == "summarization" or message.text.startswith(_SUMMARY_OPENINGS)
+
+
+# Models
+
+DEVELOPER_ROLE = {"__openai_role__": "developer"}
+"""The `additional_kwargs` with which OpenAI's client sends a system message in the developer role."""
+
+# Where `bind` and `with_config`, `with_fallbacks`, and the `configurable_` methods keep the model that they wrap.
+_WRAPPER_FIELDS = ("bound", "runnable", "default")
+
+
+def disable_previous_response_id(model: Any) -> Any:
+    """`model`, or a copy if it is an OpenAI client that would send only the messages after its last reply."""
+    if field := _wrapper_field(model):
+        inner = vars(model)[field]
+        changed = disable_previous_response_id(inner)
+        return model if changed is inner else model.model_copy(update={field: changed})
+    if not vars(model).get("use_previous_response_id"):
+        return model
+    # The option also selects the Responses API.
+    return model.model_copy(update={"use_previous_response_id": False, "use_responses_api": True})
+
+
+def is_gemini(model: object) -> bool:
+    """Whether `model` is or wraps Gemini's client, which drops later system messages if there is no system prompt."""
+    if field := _wrapper_field(model):
+        return is_gemini(vars(model)[field])
+    return any(base.__name__ == "ChatGoogleGenerativeAI" for base in type(model).__mro__)
+
+
+def _wrapper_field(model: object) -> str | None:
+    fields = vars(model)
+    return next((name for name in _WRAPPER_FIELDS if name in fields and isinstance(fields[name], Runnable)), None)
+
+
+# Tools
+
+PAGING_TOOLS = {"read_file": "deepagents"}
+"""Other libraries' tools that page their own replies, each with the package that defines its function."""
+
+
+def is_unknown_tool_error(message: ToolMessage) -> bool:
+    """Whether a message is `ToolNode`'s answer to a call of a tool that does not exist."""
+    return message.text.startswith(f"Error: {message.name} is not a valid tool")
+
+
+def watch_validation(copy: BaseTool, tool: BaseTool, set_stage: Callable[[Any], None]) -> None:
+    """Make a copy of `tool` report "validating" before it checks its arguments, and "running" once it accepts them.
+
+    A ValidationError from a tool's own body is worded like one about its arguments, and nothing public tells them
+    apart. If LangChain stops calling this method, an allowlist withholds both.
+    """
+
+    def parse_input(*args: Any, **kwargs: Any) -> Any:
+        set_stage("validating")
+        parsed = tool._parse_input(*args, **kwargs)
+        set_stage("running")
+        return parsed
+
+    vars(copy).update(_parse_input=parse_input)
+
+
+def wrap_methods(copy: BaseTool, tool: BaseTool, wrap: Callable[..., Any], awrap: Callable[..., Any]) -> None:
+    """Make a copy of a `BaseTool` subclass run the original's methods, wrapped, so that the tool keeps its state."""
+    # LangChain reads these methods' signatures and type hints to decide what to pass them.
+    vars(copy).update(_run=wraps(tool._run)(wrap(tool._run)))
+    if type(tool)._arun is not BaseTool._arun:
+        vars(copy).update(_arun=wraps(tool._arun)(awrap(tool._arun)))
