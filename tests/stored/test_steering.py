@@ -1,7 +1,6 @@
-"""`SqliteSteeringStore` wrote `format_1.db` at format version 1. Every release must open it: never remake it."""
+"""Every release must open the steering stores that the first one wrote, and find their anchors."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -9,15 +8,21 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_tidegate.steering import steer
 from tests.adapters.steering.helpers import calls, holders, seen
 from tests.steering.helpers import SCOPE, TAIL, overlay
-from tidegate.steering import AnchorMissingError, SqliteSteeringStore
-
-FRENCH = "Réponds en français. 🙂"
+from tests.stored.conftest import DATA
+from tests.stored.stores import FRENCH, HISTORIES, QUESTION
+from tidegate.steering import AnchorMissingError, PostgresSteeringStore, SqliteSteeringStore
 
 
 @pytest.fixture
-def store(tmp_path):
-    with SqliteSteeringStore(shutil.copy(Path(__file__).with_name("format_1.db"), tmp_path)) as store:
+def store(restore):
+    at = restore("steering")
+    with PostgresSteeringStore(at[0], schema=at[1]) if isinstance(at, tuple) else SqliteSteeringStore(at) as store:
         yield store
+
+
+@pytest.fixture
+def writer(store):
+    return store.writer(**SCOPE)
 
 
 def test_states_and_accounts_are_kept(store, writer):
@@ -42,8 +47,7 @@ def test_every_field_is_kept_so_the_same_puts_change_nothing(writer):
 
 
 def test_an_anchor_is_found_by_its_digest_and_a_waiting_overlay_is_pinned(store):
-    question = HumanMessage(["é", {"type": "image", "url": "https://example.com/a.png"}])
-    resent = [question, calls(1), ToolMessage("result 1", tool_call_id="new"), AIMessage("ok"), "more"]
+    resent = [QUESTION, calls(1), ToolMessage("result 1", tool_call_id="new"), AIMessage("ok"), "more"]
     steered = steer(resent, store, **SCOPE)
     assert [holders(steered, text) for text in [FRENCH, "Promise no refund.", "Offer a voucher."]] == [[0], [4], [6]]
 
@@ -58,3 +62,14 @@ def test_an_anchor_is_found_by_its_id_and_fails_closed_without_it(store):
 def test_writing_goes_on_from_its_slots_and_revisions(writer):
     assert writer.put(overlay("new")).slot_ordinal == 6
     assert writer.put(overlay("withdrawn")).revision == 3
+
+
+@pytest.mark.parametrize("shape", HISTORIES)
+def test_the_digest_of_each_shape_of_message_is_unchanged(shape, tmp_path):
+    later = [AIMessage("ok"), HumanMessage("more")]
+    with SqliteSteeringStore(shutil.copy(DATA / "anchors.db", tmp_path)) as store:
+        steered = steer([*HISTORIES[shape], *later], store, account_id="acme", thread_id=shape)
+        assert len(holders(steered, "Pinned.")) == 1
+        assert steered[-2:] == later
+        with pytest.raises(AnchorMissingError):
+            steer(["another start", *HISTORIES[shape]], store, account_id="acme", thread_id=shape)

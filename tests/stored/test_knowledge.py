@@ -1,54 +1,27 @@
-"""`SqliteKnowledgeStore` wrote `format_1.db` at format version 1. Every release must open it: never remake it.
+"""Every release must open the knowledge stores that the first one wrote, in SQLite and in PostgreSQL.
 
-It holds `CHUNKS` for the account `oak`, in several segments and beside a replaced and a deleted chunk, and one chunk
+Each holds `CHUNKS` for the account `oak`, in several segments and beside a replaced and a deleted chunk, and one chunk
 of `elm`. All but `late` have a vector from `WordEmbedder(dimensions=8)`.
 """
 
-import shutil
+from contextlib import ExitStack
 from datetime import date
-from pathlib import Path
 
 import pytest
 
-from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, search
-from tidegate.knowledge import CaseRef, Citation, KnowledgeOtherError, SqliteKnowledgeStore
+from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, open_at, search
+from tests.stored.stores import CHUNKS, CLAIM
+from tidegate.knowledge import KnowledgeOtherError, SqliteKnowledgeStore
 
-CLAIM = CaseRef(workflow="claim", case_id="9", expected_revision=4)
-EVERY_FIELD = chunk(
-    "claim",
-    "The claim is refunded in full.",
-    source_version="2",
-    effective_from=date(2020, 1, 1),
-    effective_to=date(2030, 12, 31),
-    permissions={"hr", "法務"},
-    trust="authoritative",
-    sensitivity="restricted",
-    cases=[CLAIM],
-).model_copy(
-    update={"citation": Citation(source_id="claim", label="Claims", uri="kb:claims", locator="§ 4", version="2nd")}
-)
-CHUNKS = {
-    "en": [
-        chunk("cards", "Refunds go back to the card.", source_id="faq"),
-        chunk("car", "car", source_id="faq", sensitivity="public"),
-        chunk("fee", "The fee is waived.", trust="untrusted"),
-        chunk("late", "A late refund, a late fee."),
-        EVERY_FIELD,
-    ],
-    "ar": [chunk("ar", "سياسة الاسترداد في المتجر")],
-    "de": [chunk("de", "Die Häuser an der Straße")],
-    "fr": [chunk("fr", "La sécurité des données")],
-    "tr": [chunk("tr", "İadeler beş gün sürer")],
-    "uk": [chunk("uk", "Повернення коштів")],
-    "zh": [chunk("zh", "退款政策如下")],
-}
 EVERYTHING = {"permissions": {"hr", "法務"}, "clearance": "restricted", "case_refs": [CLAIM], "max_chunks": 100}
 WRITTEN = [each for chunks in CHUNKS.values() for each in chunks]
 
 
 @pytest.fixture
-def location(tmp_path):
-    return shutil.copy(Path(__file__).with_name("format_1.db"), tmp_path)
+def open_store(restore):
+    location = restore("knowledge")
+    with ExitStack() as stack:
+        yield lambda embedder: stack.enter_context(open_at(location, embedder))
 
 
 @pytest.fixture
