@@ -353,9 +353,8 @@ def decode(data: bytes | str) -> Report:
         data = data[: MAX_REPORT_BYTES + 1].encode(errors="surrogatepass")
     if len(data) > MAX_REPORT_BYTES:
         raise ReportTooLargeError(len(data), MAX_REPORT_BYTES)
-    data = bytes(data)
-    text = _json.read_text(data)
-    report = _build(_fields(_json.parse(text, data), text), text)
+    text = _json.read_text(bytes(data))
+    report = _build(_fields(_json.parse(text), text), text)
     try:
         check_report(report)
     except InvalidReportError as error:

@@ -8,8 +8,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import orjson
-
 from tidegate.reports._errors import MalformedReason, MalformedReportError
 
 Place = tuple[int, int]
@@ -32,8 +30,6 @@ _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
 _BEFORE_CONSTANT = re.compile(r'(?:[^"NI]++|"(?:[^"\\]++|\\.)*+")*+')
 _BEFORE_LONE_SURROGATE = re.compile(r"(?:[^\\]++|\\ud[89ab]..\\ud[c-f]..|\\(?!ud[89a-f]).)*+", re.IGNORECASE)
-_NEGATIVE_ZERO = re.compile(rb"-0[\s,\]}]")
-_ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _GAP = re.compile(r"[ \t\r\n,:]*+")
 
 
@@ -62,13 +58,8 @@ def read_text(data: bytes) -> str:
     raise MalformedReportError(MalformedReason.INVALID_UTF_8, None, *_place(valid, len(valid)))
 
 
-def parse(text: str, data: bytes) -> Any:
-    """The one JSON value in `text`, which is `data` decoded."""
-    return _parse_quickly(data) or parse_exactly(text)
-
-
-def parse_exactly(text: str) -> Any:
-    """The slower parser, which keeps the sign of `-0`, marks repeated keys and explains what it refuses."""
+def parse(text: str) -> Any:
+    """The one JSON value in `text`. Unlike `json.loads`, it keeps the sign of `-0` and marks repeated keys."""
     try:
         return _DECODER.decode(text)
     except _ConstantError:
@@ -99,18 +90,6 @@ def locate(text: str, path: Sequence[str | int]) -> Place:
         else:
             break
     return _place(text, offset)
-
-
-def _parse_quickly(data: bytes) -> Any:
-    """What orjson reads, or `None` where that could differ from `parse_exactly`."""
-    if _NEGATIVE_ZERO.search(data) or (b"\\" in data and _ESCAPED_COLON.search(data)):
-        return None
-    try:
-        value = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        return None
-    # orjson drops a member whose key comes again, and with it at least one colon.
-    return value if orjson.dumps(value).count(b":") == data.count(b":") else None
 
 
 def _check_structure(data: bytes) -> None:
