@@ -34,11 +34,9 @@ from tidegate.reports import (
 OLD, NEW = report({"old": "pass"}), report({"new": "fail"})
 
 
-@pytest.fixture(params=["unnamed files", "named files", "no directory descriptors"])
+@pytest.fixture(params=["directory descriptors", "no directory descriptors"])
 def sink(request, tmp_path, monkeypatch):
     """A sink that holds `OLD`, on each kind of system."""
-    if request.param == "named files":
-        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     if request.param == "no directory descriptors":
         monkeypatch.setattr(_files, "_OPENS_DIRECTORIES", False)
     sink = FileSink(tmp_path / "reports", create=True)

@@ -5,7 +5,6 @@ import contextlib
 import os
 import secrets
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -25,6 +24,8 @@ from tidegate.reports._report import Report
 
 _MAX_FILE_ID_BYTES = 200
 _SEPARATORS = "/\\\0" + (":" if os.name == "nt" else "")
+_OPENS_DIRECTORIES = os.name == "posix"
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
 @runtime_checkable
@@ -87,7 +88,7 @@ class FileSink:
             try:
                 if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(self._resolved):
                     raise PathEscapeError(f"the report's file is a link that leads out of {self._directory}; remove it")
-                replace(path, directory, document, cancelled)
+                _replace(path, directory, document, cancelled)
             except OSError as error:
                 # The error itself names the file, and so the id.
                 cause = error.strerror
@@ -96,12 +97,18 @@ class FileSink:
         raise WriteError(f"cannot write a report in {self._directory}: {cause}; check its free space and permissions")
 
     def _open(self, cleanup: contextlib.ExitStack) -> int | None:
+        """The directory's descriptor, which `cleanup` closes, or `None` on a system that cannot open directories."""
         try:
             if self._resolved.is_symlink():
                 raise PathEscapeError(f"the report directory {self._directory} is now a link; make a new FileSink")
             if self._create:
                 self._resolved.mkdir(parents=True, exist_ok=True)
-            return cleanup.enter_context(opened(self._resolved))
+            if not _OPENS_DIRECTORIES:
+                os.scandir(self._resolved).close()
+                return None
+            descriptor = os.open(self._resolved, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            cleanup.callback(os.close, descriptor)
+            return descriptor
         except FileNotFoundError:
             problem = "it does not exist; make it, or pass create=True"
         except (FileExistsError, NotADirectoryError):
@@ -124,6 +131,32 @@ def _file_name(report_id: str) -> str:
             " and not '.' or '..'"
         )
     return f"{report_id}.json"
+
+
+def _replace(path: Path, directory: int | None, data: bytes, cancelled: threading.Event) -> None:
+    """Write `data` to a temporary file and rename it to `path`, unless `cancelled` is set before the rename.
+
+    Every step is relative to `directory`, the open parent, and none follows a link, so no race can redirect the write.
+    """
+    final = path if directory is None else Path(path.name)
+    temporary = final.with_name(f".tidegate-{secrets.token_hex(16)}.tmp")
+    try:
+        file = os.open(temporary, _NEW_FILE, 0o600, dir_fd=directory)
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(file, rest) :]
+            os.fsync(file)
+        finally:
+            os.close(file)
+        if cancelled.is_set():
+            return
+        os.replace(temporary, final, src_dir_fd=directory, dst_dir_fd=directory)
+        if directory is not None:
+            os.fsync(directory)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary, dir_fd=directory)
 
 
 def load(path: str | os.PathLike[str]) -> list[Report]:
@@ -181,73 +214,6 @@ def _read(path: Path) -> bytes:
             raise ReportTooLargeError(size, MAX_REPORT_BYTES)
         # A pipe states no size.
         return file.read(MAX_REPORT_BYTES + 1)
-
-
-_PRIVATE = 0o600
-_OPENS_DIRECTORIES = os.name == "posix"
-
-
-@contextlib.contextmanager
-def opened(directory: Path) -> Iterator[int | None]:
-    """A descriptor of `directory`, which must not be a link, or `None` on a system that has no such thing."""
-    if not _OPENS_DIRECTORIES:
-        os.scandir(directory).close()
-        yield None
-        return
-    with _closing(os.open(directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)) as descriptor:
-        yield descriptor
-
-
-def replace(path: Path, directory: int | None, data: bytes, cancelled: threading.Event) -> None:
-    """Put `data` at `path`, whose parent is the open `directory`, unless `cancelled` is set before the rename.
-
-    Every step is relative to that descriptor and none follows a link, so no race can redirect the write.
-    """
-    final = path if directory is None else Path(path.name)
-    temporary = final.with_name(f".tidegate-{secrets.token_hex(16)}.tmp")
-    try:
-        if directory is None or not _write_then_name(temporary, directory, data):
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-            with _closing(os.open(temporary, flags, _PRIVATE, dir_fd=directory)) as file:
-                _fill(file, data)
-        if cancelled.is_set():
-            return
-        os.replace(temporary, final, src_dir_fd=directory, dst_dir_fd=directory)
-        if directory is not None:
-            os.fsync(directory)
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary, dir_fd=directory)
-
-
-def _write_then_name(name: Path, directory: int, data: bytes) -> bool:
-    """Write a file that has no name until it is whole, so that even a kill leaves nothing. False if unsupported."""
-    try:
-        descriptor = os.open(".", os.O_WRONLY | os.O_TMPFILE, _PRIVATE, dir_fd=directory)
-    except (AttributeError, OSError):
-        return False
-    with _closing(descriptor) as file:
-        _fill(file, data)
-        try:
-            os.link(f"/proc/self/fd/{file}", name, dst_dir_fd=directory)
-        except OSError:
-            return False
-    return True
-
-
-def _fill(file: int, data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        rest = rest[os.write(file, rest) :]
-    os.fsync(file)
-
-
-@contextlib.contextmanager
-def _closing(descriptor: int) -> Iterator[int]:
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 keep_stored_path("tidegate.reports._sink", FileSink, Sink)
