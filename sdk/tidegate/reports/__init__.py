@@ -1,4 +1,4 @@
-"""Reports that say how an agent did and hold nothing that was said: the `report/v1` format, and gates on it."""
+"""Reports of how an agent did, without the content of its runs: the `report/v1` format, and gates on it."""
 
 from tidegate.reports._assessment import (
     Assessment,

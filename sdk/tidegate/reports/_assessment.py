@@ -1,27 +1,29 @@
 """One evaluator's verdict on one run, its evidence, and the rules that make it valid."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import FailFast, Field, model_validator
 
 from tidegate._imports import keep_stored_path
 from tidegate._model import Model
 from tidegate.reports._errors import InvalidReportError
-from tidegate.reports._format import (
-    MAX_EVIDENCE,
-    MAX_EXCERPT_BYTES,
-    MAX_FINDINGS,
-    MAX_HASH_BYTES,
-    MAX_INTEGER,
-    MAX_MEASUREMENTS,
-    MAX_NAME_BYTES,
-    Severity,
-    Status,
-    StructuredReason,
-    Unit,
-)
+from tidegate.reports._format import MAX_INTEGER, MAX_NAME_BYTES, Severity, Status, StructuredReason, Unit
+
+_MAX_EXCERPT_BYTES = 512
+_MAX_HASH_BYTES = 128
+_MAX_MEASUREMENTS = 256
+_MAX_FINDINGS = 256
+_MAX_EVIDENCE = 1024
+
+# The rules check enum fields too, because `model_copy` and `model_construct` skip pydantic's validation.
+STATUSES = frozenset(Status)
+_UNITS = frozenset(Unit)
+_SEVERITIES = frozenset(Severity)
+_REASONS = frozenset(StructuredReason)
+_PASS_OR_FAIL = frozenset({Status.PASS, Status.FAIL})
+_HIGH_OR_CRITICAL = frozenset({Severity.HIGH, Severity.CRITICAL})
 
 _Item = TypeVar("_Item")
 
@@ -75,7 +77,13 @@ class ExcerptEvidence(_Evidence):
     hash: str = ""
     """An HMAC of the content, of at most 128 bytes."""
     redacted: str = ""
-    """At most 512 bytes, written as given: the evaluator answers for what it holds."""
+    """At most 512 bytes, written as given, so the evaluator must keep content out of it."""
+
+    def _check_payload(self) -> None:
+        check_count(self.message_index, "a message index")
+        check_text(self.role, "a role")
+        check_text(self.hash, "a hash", _MAX_HASH_BYTES)
+        check_text(self.redacted, "an excerpt", _MAX_EXCERPT_BYTES)
 
 
 class MessageIndexEvidence(_Evidence):
@@ -84,6 +92,9 @@ class MessageIndexEvidence(_Evidence):
     kind: Literal["message_index"] = "message_index"
     index: int = 0
 
+    def _check_payload(self) -> None:
+        check_count(self.index, "a message index")
+
 
 class TimingEvidence(_Evidence):
     """How long one step took."""
@@ -91,6 +102,10 @@ class TimingEvidence(_Evidence):
     kind: Literal["timing"] = "timing"
     label: str = ""
     duration_nanos: int = 0
+
+    def _check_payload(self) -> None:
+        check_text(self.label, "a timing's label")
+        check_count(self.duration_nanos, "a timing's duration")
 
 
 class UsageEvidence(_Evidence):
@@ -105,19 +120,36 @@ class UsageEvidence(_Evidence):
     cache_creation_tokens: int = 0
     reasoning_tokens: int = 0
 
+    def _check_payload(self) -> None:
+        check_text(self.model, "a model's name")
+        check_count(self.input_tokens, "a token count")
+        check_count(self.output_tokens, "a token count")
+        check_count(self.cache_read_tokens, "a token count")
+        check_count(self.cache_creation_tokens, "a token count")
+        check_count(self.reasoning_tokens, "a token count")
+
 
 class ToolOperationEvidence(_Evidence):
-    """One tool call, by its sizes."""
+    """One tool call: its name, sizes and outcome."""
 
     kind: Literal["tool_operation"] = "tool_operation"
     tool_name: str
     tool_use_id: str = ""
-    """An ordinal, since a model writes the provider's call id."""
+    """The call's position in the run. The provider's id is not used, because a model writes it."""
     args_hash: str = ""
     """An HMAC of the arguments, of at most 128 bytes."""
     args_bytes: int = 0
     result_bytes: int = 0
     is_error: bool = False
+
+    def _check_payload(self) -> None:
+        check_name(self.tool_name, "a tool's name")
+        check_text(self.tool_use_id, "a tool use id")
+        check_text(self.args_hash, "a hash", _MAX_HASH_BYTES)
+        check_count(self.args_bytes, "a byte count")
+        check_count(self.result_bytes, "a byte count")
+        if type(self.is_error) is not bool:
+            raise InvalidReportError("a tool operation's is_error must be true or false")
 
 
 class StructuredErrorEvidence(_Evidence):
@@ -129,6 +161,12 @@ class StructuredErrorEvidence(_Evidence):
     detail_hash: str = ""
     """An HMAC of the validator's complaint, of at most 128 bytes."""
 
+    def _check_payload(self) -> None:
+        check_text(self.schema_name, "a schema's name")
+        check_text(self.detail_hash, "a hash", _MAX_HASH_BYTES)
+        if self.reason not in _REASONS:
+            raise not_one_of("a structured output error's reason", StructuredReason)
+
 
 class StructuredOutputEvidence(_Evidence):
     """Structured output that met its schema."""
@@ -136,6 +174,10 @@ class StructuredOutputEvidence(_Evidence):
     kind: Literal["structured_output"] = "structured_output"
     schema_name: str = ""
     schema_revision: str = ""
+
+    def _check_payload(self) -> None:
+        check_text(self.schema_name, "a schema's name")
+        check_text(self.schema_revision, "a schema's revision")
 
 
 class DiagnosticEvidence(_Evidence):
@@ -145,7 +187,13 @@ class DiagnosticEvidence(_Evidence):
     code: str
     severity: Severity
     message: str = ""
-    """At most 512 bytes, written as given: the evaluator answers for what it holds."""
+    """At most 512 bytes, written as given, so the evaluator must keep content out of it."""
+
+    def _check_payload(self) -> None:
+        check_name(self.code, "a diagnostic's code")
+        check_text(self.message, "a diagnostic's message", _MAX_EXCERPT_BYTES)
+        if self.severity not in _SEVERITIES:
+            raise not_one_of("a severity", Severity)
 
 
 Evidence = Annotated[
@@ -171,7 +219,7 @@ class Measurement(Model):
 
 
 class Reference(Model):
-    """What a finding rests on: evidence of the same assessment, a message of the conversation, or both."""
+    """What supports a finding: evidence of the same assessment, a message of the conversation, or both."""
 
     evidence: str = ""
     """The id of a piece of evidence."""
@@ -189,9 +237,15 @@ class Finding(Model):
 
 
 class Assessment(Model):
-    """One evaluator's verdict on one run. Building one checks it, and all that it holds, against the format's rules."""
+    """One evaluator's verdict on one run. Building one checks it, and all that it holds, against the format's rules.
 
-    # Copies do not inherit a slot, so only the very instance that was checked, which cannot change, is trusted.
+    Example:
+        >>> score = Measurement(name="score", value=0.25, unit="ratio")
+        >>> curt = Finding(code="curt", severity="high")
+        >>> tone = Assessment(evaluator="tone", revision="1", status="fail", measurements=[score], findings=[curt])
+    """
+
+    # A slot is not copied, so a copy, which may have been changed, is checked again.
     __slots__ = ("_checked",)
 
     evaluator: str
@@ -208,41 +262,31 @@ class Assessment(Model):
     """How long the evaluator took."""
 
     @model_validator(mode="after")
-    def _follow_the_rules(self) -> Self:
-        recheck(self)  # This runs again whenever the assessment is put in a sample.
+    def _check(self) -> Self:
+        check_assessment(self)  # pydantic calls this again whenever the assessment is put in a sample.
         object.__setattr__(self, "_checked", True)
         return self
 
 
-def recheck(assessment: Assessment) -> None:
-    """Apply the rules to an assessment that is new, or went round them through `model_copy` or `model_construct`."""
+def check_assessment(assessment: Assessment) -> None:
+    """Raise `InvalidReportError` for the first rule that is broken. The codec checks that values are finite.
+
+    An assessment is checked only once. One from `model_copy` or `model_construct` has not been checked yet.
+    """
     try:
         object.__getattribute__(assessment, "_checked")  # hasattr is slow on a pydantic model.
     except AttributeError:
         pass
     else:
         return
-    check_assessment(assessment)
-
-
-_STATUSES = frozenset(Status)
-_VERDICTS = frozenset({Status.PASS, Status.FAIL})
-_UNITS = frozenset(Unit)
-_SEVERITIES = frozenset(Severity)
-_GRAVE = frozenset({Severity.HIGH, Severity.CRITICAL})
-_REASONS = frozenset(StructuredReason)
-
-
-def check_assessment(assessment: Assessment) -> None:
-    """Raise `InvalidReportError` for the first rule that is broken. Finite values are the codec's concern."""
     check_name(assessment.evaluator, "an evaluator's name")
     check_name(assessment.revision, "an evaluator's revision")
     check_count(assessment.duration_nanos, "an assessment's duration")
     status = assessment.status
-    if status not in _STATUSES:
+    if status not in STATUSES:
         raise not_one_of("a status", Status)
     if assessment.measurements:
-        if status not in _VERDICTS:
+        if status not in _PASS_OR_FAIL:
             raise InvalidReportError("an assessment that is unverified, in error or skipped must have no measurements")
         _check_measurements(assessment.measurements)
     evidence_ids = _check_evidence(assessment.evidence) if assessment.evidence else set()
@@ -251,8 +295,8 @@ def check_assessment(assessment: Assessment) -> None:
 
 
 def _check_measurements(measurements: Sequence[Measurement]) -> None:
-    if len(measurements) > MAX_MEASUREMENTS:
-        raise InvalidReportError(f"an assessment must have at most {MAX_MEASUREMENTS} measurements")
+    if len(measurements) > _MAX_MEASUREMENTS:
+        raise InvalidReportError(f"an assessment must have at most {_MAX_MEASUREMENTS} measurements")
     names = set()
     for measurement in measurements:
         name = measurement.name
@@ -264,14 +308,27 @@ def _check_measurements(measurements: Sequence[Measurement]) -> None:
         raise InvalidReportError("measurement names must be unique in an assessment")
 
 
+def _check_evidence(evidence: Sequence[Evidence]) -> set[str]:
+    if len(evidence) > _MAX_EVIDENCE:
+        raise InvalidReportError(f"an assessment must have at most {_MAX_EVIDENCE:,} pieces of evidence")
+    ids = set()
+    for piece in evidence:
+        check_name(piece.id, "an evidence id")
+        ids.add(piece.id)
+        piece._check_payload()
+    if len(ids) < len(evidence):
+        raise InvalidReportError("evidence ids must be unique in an assessment")
+    return ids
+
+
 def _check_findings(findings: Sequence[Finding], evidence_ids: set[str], *, passed: bool) -> None:
-    if len(findings) > MAX_FINDINGS:
-        raise InvalidReportError(f"an assessment must have at most {MAX_FINDINGS} findings")
+    if len(findings) > _MAX_FINDINGS:
+        raise InvalidReportError(f"an assessment must have at most {_MAX_FINDINGS} findings")
     for finding in findings:
         check_name(finding.code, "a finding's code")
         if finding.severity not in _SEVERITIES:
             raise not_one_of("a severity", Severity)
-        if passed and finding.severity in _GRAVE:
+        if passed and finding.severity in _HIGH_OR_CRITICAL:
             raise InvalidReportError("an assessment that passes must have no high or critical finding")
         for reference in finding.evidence:
             _check_reference(reference, evidence_ids)
@@ -286,85 +343,6 @@ def _check_reference(reference: Reference, evidence_ids: set[str]) -> None:
         raise InvalidReportError("a reference must name evidence or a message index")
     if reference.evidence != "" and reference.evidence not in evidence_ids:
         raise InvalidReportError("a reference must name evidence of its own assessment")
-
-
-def _check_evidence(evidence: Sequence[Evidence]) -> set[str]:
-    if len(evidence) > MAX_EVIDENCE:
-        raise InvalidReportError(f"an assessment must have at most {MAX_EVIDENCE:,} pieces of evidence")
-    ids = set()
-    for piece in evidence:
-        check_name(piece.id, "an evidence id")
-        ids.add(piece.id)
-        _PAYLOAD_CHECKS[piece.kind](piece)
-    if len(ids) < len(evidence):
-        raise InvalidReportError("evidence ids must be unique in an assessment")
-    return ids
-
-
-def _check_excerpt(excerpt: ExcerptEvidence) -> None:
-    check_count(excerpt.message_index, "a message index")
-    check_text(excerpt.role, "a role")
-    check_text(excerpt.hash, "a hash", MAX_HASH_BYTES)
-    check_text(excerpt.redacted, "an excerpt", MAX_EXCERPT_BYTES)
-
-
-def _check_message_index(pointer: MessageIndexEvidence) -> None:
-    check_count(pointer.index, "a message index")
-
-
-def _check_timing(timing: TimingEvidence) -> None:
-    check_text(timing.label, "a timing's label")
-    check_count(timing.duration_nanos, "a timing's duration")
-
-
-def _check_usage(usage: UsageEvidence) -> None:
-    check_text(usage.model, "a model's name")
-    check_count(usage.input_tokens, "a token count")
-    check_count(usage.output_tokens, "a token count")
-    check_count(usage.cache_read_tokens, "a token count")
-    check_count(usage.cache_creation_tokens, "a token count")
-    check_count(usage.reasoning_tokens, "a token count")
-
-
-def _check_tool_operation(call: ToolOperationEvidence) -> None:
-    check_name(call.tool_name, "a tool's name")
-    check_text(call.tool_use_id, "a tool use id")
-    check_text(call.args_hash, "a hash", MAX_HASH_BYTES)
-    check_count(call.args_bytes, "a byte count")
-    check_count(call.result_bytes, "a byte count")
-    if type(call.is_error) is not bool:
-        raise InvalidReportError("a tool operation's is_error must be true or false")
-
-
-def _check_structured_error(error: StructuredErrorEvidence) -> None:
-    check_text(error.schema_name, "a schema's name")
-    check_text(error.detail_hash, "a hash", MAX_HASH_BYTES)
-    if error.reason not in _REASONS:
-        raise not_one_of("a structured output error's reason", StructuredReason)
-
-
-def _check_structured_output(output: StructuredOutputEvidence) -> None:
-    check_text(output.schema_name, "a schema's name")
-    check_text(output.schema_revision, "a schema's revision")
-
-
-def _check_diagnostic(diagnostic: DiagnosticEvidence) -> None:
-    check_name(diagnostic.code, "a diagnostic's code")
-    check_text(diagnostic.message, "a diagnostic's message", MAX_EXCERPT_BYTES)
-    if diagnostic.severity not in _SEVERITIES:
-        raise not_one_of("a severity", Severity)
-
-
-_PAYLOAD_CHECKS: dict[str, Callable[[Any], None]] = {
-    "conversation_excerpt": _check_excerpt,
-    "message_index": _check_message_index,
-    "timing": _check_timing,
-    "usage": _check_usage,
-    "tool_operation": _check_tool_operation,
-    "structured_output_error": _check_structured_error,
-    "structured_output": _check_structured_output,
-    "evaluator_diagnostic": _check_diagnostic,
-}
 
 
 keep_stored_path(

@@ -1,4 +1,7 @@
-"""Writes and reads `report/v1` documents."""
+"""`encode` writes a report as canonical `report/v1` bytes, and `decode` reads one from untrusted bytes.
+
+Errors are raised outside `except` blocks, so that none keeps an exception that holds the document.
+"""
 
 import math
 import re
@@ -13,7 +16,7 @@ from pydantic_core import CoreSchema, ErrorDetails, SchemaValidator
 from pydantic_core import core_schema as schema
 
 from tidegate.reports import _json
-from tidegate.reports._assessment import Assessment, Evidence, Finding, recheck
+from tidegate.reports._assessment import Assessment, Evidence, Finding, check_assessment
 from tidegate.reports._errors import (
     EncodeError,
     InvalidReportError,
@@ -27,7 +30,9 @@ from tidegate.reports._format import MAX_INTEGER, MAX_REPORT_BYTES, VERSION, Sta
 from tidegate.reports._report import Provenance, Report, Sample, Summary, check_report
 from tidegate.reports._time import Timestamp, as_timestamp
 
-PAYLOAD_KEYS = {
+_Object = dict[str, Any]
+
+_PAYLOAD_KEYS = {
     "conversation_excerpt": "ConversationExcerpt",
     "message_index": "MessageIndex",
     "timing": "Timing",
@@ -38,6 +43,178 @@ PAYLOAD_KEYS = {
     "evaluator_diagnostic": "Diagnostic",
 }
 
+# Writing
+
+_BY_SCENARIO_AND_TRIAL = attrgetter("scenario_id", "trial_index")
+_BY_EVALUATOR, _BY_NAME, _BY_CODE, _BY_ID = map(attrgetter, ("evaluator", "name", "code", "id"))
+_ESCAPES = [(character.encode(), b"\\u%04x" % ord(character)) for character in "<>&\u2028\u2029"]
+_BLANK_EVIDENCE: _Object = dict.fromkeys(["ID", "Kind", *_PAYLOAD_KEYS.values()])
+
+
+def encode(report: Report) -> bytes:
+    """The canonical `report/v1` bytes of a report, whatever the order of its parts, with all content left out.
+
+    Raises `EncodeError` for an invalid report (`NonFiniteValueError`, a kind of it, for a NaN or infinite
+    measurement) and `ReportTooLargeError` past `MAX_REPORT_BYTES`.
+
+    Example:
+        >>> encode(Report.build([], id="nightly", suite="support@1", target="agent@7"))
+        b'{"version":"report/v1","report":{"id":"nightly",...}}'
+    """
+    try:
+        _check_before_writing(report)
+        return _write_document(report)
+    except InvalidReportError as error:
+        problem = f"cannot encode an {error}"
+    except (AttributeError, KeyError, OverflowError, TypeError):
+        problem = "cannot encode a report with a field of the wrong type; model_copy and model_construct check none"
+    raise EncodeError(problem)
+
+
+def _check_before_writing(report: Report) -> None:
+    for index, sample in enumerate(report.samples):
+        try:
+            for assessment in sample.assessments:
+                check_assessment(assessment)
+        except InvalidReportError as error:
+            raise InvalidReportError(error.rule, f"report.samples[{index}]") from None
+    check_report(report)
+
+
+def _write_document(report: Report) -> bytes:
+    # Serialising sample by sample keeps the dicts short-lived, which saves garbage collection, and can stop early.
+    samples, size = [], 0
+    for sample in sorted(report.samples, key=_BY_SCENARIO_AND_TRIAL):
+        text = orjson.dumps(_write_sample(sample))
+        size += len(text)
+        if size > MAX_REPORT_BYTES:
+            raise ReportTooLargeError(size, MAX_REPORT_BYTES)
+        samples.append(orjson.Fragment(text))
+    body = {
+        "id": report.id,
+        "suite": report.suite,
+        "target": report.target,
+        "started_at": str(as_timestamp(report.started_at)),
+        "ended_at": str(as_timestamp(report.ended_at)),
+        "samples": samples,
+        "summary": _write_summary(report.summary),
+        "provenance": _write_provenance(report.provenance),
+    }
+    document = orjson.dumps({"version": VERSION, "report": body})
+    for character, escape in _ESCAPES:
+        # Looking for one byte is many times faster than looking for three.
+        if character[:1] in document:
+            document = document.replace(character, escape)
+    if len(document) > MAX_REPORT_BYTES:
+        raise ReportTooLargeError(len(document), MAX_REPORT_BYTES)
+    return document
+
+
+def _write_summary(summary: Summary) -> _Object:
+    wire: _Object = {"samples": summary.samples, "target_errors": summary.target_errors}
+    if counts := [{"status": status, "count": count} for status in Status if (count := summary.count(status))]:
+        wire["assessments"] = counts
+    return wire
+
+
+def _write_provenance(provenance: Provenance) -> _Object:
+    wire: _Object = {"suite": provenance.suite, "target": provenance.target}
+    if provenance.evaluators:
+        wire["evaluators"] = [{"name": each.name, "revision": each.revision} for each in provenance.evaluators]
+    return wire
+
+
+def _write_sample(sample: Sample) -> _Object:
+    wire: _Object = {"scenario_id": sample.scenario_id, "trial_index": sample.trial_index}
+    if sample.target_error is not None:
+        wire["target_error"] = sample.target_error_class
+    wire["assessments"] = [_write_assessment(each) for each in sorted(sample.assessments, key=_BY_EVALUATOR)]
+    return wire
+
+
+def _write_assessment(assessment: Assessment) -> _Object:
+    wire: _Object = {"evaluator": assessment.evaluator, "revision": assessment.revision, "status": assessment.status}
+    if measurements := assessment.measurements:
+        wire["measurements"] = [
+            {"name": each.name, "value": _write_number(each.value), "unit": each.unit}
+            for each in sorted(measurements, key=_BY_NAME)
+        ]
+    if findings := assessment.findings:
+        wire["findings"] = [_write_finding(finding) for finding in sorted(findings, key=_BY_CODE)]
+    if evidence := assessment.evidence:
+        wire["evidence"] = [_write_evidence(piece) for piece in sorted(evidence, key=_BY_ID)]
+    wire["duration_nanos"] = assessment.duration_nanos
+    return wire
+
+
+def _write_number(value: float) -> int | float | orjson.Fragment:
+    """A value that orjson writes canonically: the fewest digits, no `.0`, an exponent only outside 1e-6 to 1e21."""
+    if type(value) is not float:
+        value = math.ldexp(value, 0)  # Unlike float(), this refuses a string.
+    if 1e-4 <= abs(value) < 1e15:
+        return int(value) if value.is_integer() else value
+    if value == 0:
+        return 0 if math.copysign(1, value) > 0 else orjson.Fragment("-0")
+    if not math.isfinite(value):
+        raise NonFiniteValueError("a measurement is NaN or infinite; leave it out, or give its assessment status error")
+    digits = Decimal(repr(value))
+    return orjson.Fragment(f"{digits:f}".removesuffix(".0") if 1e-6 <= abs(value) < 1e21 else f"{digits:e}")
+
+
+def _write_finding(finding: Finding) -> _Object:
+    wire: _Object = {"code": finding.code, "severity": finding.severity}
+    if finding.evidence:
+        wire["evidence"] = [{"Evidence": ref.evidence, "MessageIndex": ref.message_index} for ref in finding.evidence]
+    return wire
+
+
+def _write_evidence(piece: Evidence) -> _Object:
+    wire = _BLANK_EVIDENCE.copy()
+    wire["ID"] = piece.id
+    wire["Kind"] = kind = piece.kind
+    wire[_PAYLOAD_KEYS[kind]] = _PAYLOAD_WRITERS[kind](piece)
+    return wire
+
+
+_PAYLOAD_WRITERS: dict[str, Callable[[Any], _Object]] = {
+    "conversation_excerpt": lambda excerpt: {
+        "MessageIndex": excerpt.message_index,
+        "Role": excerpt.role,
+        "Hash": excerpt.hash,
+        "Redacted": excerpt.redacted,
+    },
+    "message_index": lambda pointer: {"Index": pointer.index},
+    "timing": lambda timing: {"Label": timing.label, "Duration": timing.duration_nanos},
+    "usage": lambda usage: {
+        "Model": usage.model,
+        "Usage": {
+            "InputTokens": usage.input_tokens,
+            "OutputTokens": usage.output_tokens,
+            "CacheReadTokens": usage.cache_read_tokens,
+            "CacheCreationTokens": usage.cache_creation_tokens,
+            "ReasoningTokens": usage.reasoning_tokens,
+        },
+    },
+    "tool_operation": lambda call: {
+        "ToolName": call.tool_name,
+        "ToolUseID": call.tool_use_id,
+        "ArgsHash": call.args_hash,
+        "ArgsBytes": call.args_bytes,
+        "ResultBytes": call.result_bytes,
+        "IsError": call.is_error,
+    },
+    "structured_output_error": lambda error: {
+        "Schema": error.schema_name,
+        "Reason": error.reason,
+        "DetailHash": error.detail_hash,
+    },
+    "structured_output": lambda output: {"SchemaName": output.schema_name, "SchemaRevision": output.schema_revision},
+    "evaluator_diagnostic": lambda note: {"Code": note.code, "Severity": note.severity, "Message": note.message},
+}
+
+
+# Reading. The schema below checks keys and types, and renames keys to the models' fields. The models check the rest.
+
 _TEXT = schema.str_schema(strict=True)
 _FLAG = schema.bool_schema(strict=True)
 _INTEGER = schema.int_schema(strict=True, ge=-MAX_INTEGER - 1, le=MAX_INTEGER)
@@ -46,9 +223,9 @@ _TIME = schema.no_info_after_validator_function(Timestamp.parse, _TEXT)
 
 
 def _object(*, optional: Collection[str] = (), **keys: CoreSchema) -> CoreSchema:
-    """An object whose keys are named like a model's fields. A required one that is absent becomes `None`.
+    """An object whose keys are named like a model's fields.
 
-    The model then refuses it as invalid, after every fault of form has had its turn.
+    A missing required key becomes `None`, which the model refuses later, so that malformed keys and types come first.
     """
     fields = {
         key: schema.typed_dict_field(
@@ -105,10 +282,10 @@ _PAYLOAD_SCHEMAS = {
 }
 
 
-def _flatten(wire: dict[str, Any]) -> dict[str, Any] | None:
+def _evidence_fields(wire: _Object) -> _Object | None:
     """The fields of an evidence model, or `None` unless there is exactly the payload of a known kind."""
     evidence_id, kind = wire.pop("id", ""), wire.pop("kind", "")
-    fields: dict[str, Any] | None = wire.pop(kind, None)
+    fields: _Object | None = wire.pop(kind, None)
     if fields is None or list(wire.values()).count(None) < len(wire):
         return None
     fields["id"] = evidence_id
@@ -119,11 +296,11 @@ def _flatten(wire: dict[str, Any]) -> dict[str, Any] | None:
 
 
 _EVIDENCE = schema.no_info_after_validator_function(
-    _flatten,
+    _evidence_fields,
     _renamed(
         id=("ID", _TEXT),
         kind=("Kind", _TEXT),
-        **{kind: (key, schema.nullable_schema(_PAYLOAD_SCHEMAS[kind])) for kind, key in PAYLOAD_KEYS.items()},
+        **{kind: (key, schema.nullable_schema(_PAYLOAD_SCHEMAS[kind])) for kind, key in _PAYLOAD_KEYS.items()},
     ),
 )
 _REFERENCE = _renamed(evidence=("Evidence", _TEXT), message_index=("MessageIndex", schema.nullable_schema(_INTEGER)))
@@ -162,174 +339,7 @@ _REPORT = _object(
     ),
 )
 
-ENVELOPE = SchemaValidator(_object(version=_TEXT, report=_REPORT))
-
-
-_Object = dict[str, Any]
-
-_BY_SCENARIO_AND_TRIAL = attrgetter("scenario_id", "trial_index")
-_BY_EVALUATOR, _BY_NAME, _BY_CODE, _BY_ID = map(attrgetter, ("evaluator", "name", "code", "id"))
-_ESCAPES = [(character.encode(), b"\\u%04x" % ord(character)) for character in "<>&\u2028\u2029"]
-_BLANK_EVIDENCE: _Object = dict.fromkeys(["ID", "Kind", *PAYLOAD_KEYS.values()])
-
-
-def encode(report: Report) -> bytes:
-    """The canonical `report/v1` bytes of a report, whatever the order of its parts, with all content left out.
-
-    Raises `EncodeError` for an invalid report (`NonFiniteValueError`, a kind of it, for a NaN or infinite
-    measurement) and `ReportTooLargeError` past `MAX_REPORT_BYTES`.
-    """
-    try:
-        _validate(report)
-        return _document(report)
-    except InvalidReportError as error:
-        problem = f"cannot encode an {error}"
-    except (AttributeError, KeyError, OverflowError, TypeError):
-        problem = "cannot encode a report with a field of the wrong type; model_copy and model_construct check none"
-    raise EncodeError(problem)
-
-
-def _validate(report: Report) -> None:
-    for index, sample in enumerate(report.samples):
-        try:
-            for assessment in sample.assessments:
-                recheck(assessment)
-        except InvalidReportError as error:
-            raise InvalidReportError(error.rule, f"report.samples[{index}]") from None
-    check_report(report)
-
-
-def _document(report: Report) -> bytes:
-    # Serialising sample by sample keeps the dicts short-lived, which spares the collector, and stops at the bound.
-    samples, size = [], 0
-    for sample in sorted(report.samples, key=_BY_SCENARIO_AND_TRIAL):
-        text = orjson.dumps(_sample(sample))
-        size += len(text)
-        if size > MAX_REPORT_BYTES:
-            raise ReportTooLargeError(size, MAX_REPORT_BYTES)
-        samples.append(orjson.Fragment(text))
-    body = {
-        "id": report.id,
-        "suite": report.suite,
-        "target": report.target,
-        "started_at": str(as_timestamp(report.started_at)),
-        "ended_at": str(as_timestamp(report.ended_at)),
-        "samples": samples,
-        "summary": _summary(report.summary),
-        "provenance": _provenance(report.provenance),
-    }
-    document = orjson.dumps({"version": VERSION, "report": body})
-    for character, escape in _ESCAPES:
-        # Looking for one byte is many times faster than looking for three.
-        if character[:1] in document:
-            document = document.replace(character, escape)
-    if len(document) > MAX_REPORT_BYTES:
-        raise ReportTooLargeError(len(document), MAX_REPORT_BYTES)
-    return document
-
-
-def _summary(summary: Summary) -> _Object:
-    wire: _Object = {"samples": summary.samples, "target_errors": summary.target_errors}
-    if counts := [{"status": status, "count": count} for status in Status if (count := summary.count(status))]:
-        wire["assessments"] = counts
-    return wire
-
-
-def _provenance(provenance: Provenance) -> _Object:
-    wire: _Object = {"suite": provenance.suite, "target": provenance.target}
-    if provenance.evaluators:
-        wire["evaluators"] = [{"name": each.name, "revision": each.revision} for each in provenance.evaluators]
-    return wire
-
-
-def _sample(sample: Sample) -> _Object:
-    wire: _Object = {"scenario_id": sample.scenario_id, "trial_index": sample.trial_index}
-    if sample.target_error is not None:
-        wire["target_error"] = sample.target_error_class
-    wire["assessments"] = [_assessment(assessment) for assessment in sorted(sample.assessments, key=_BY_EVALUATOR)]
-    return wire
-
-
-def _assessment(assessment: Assessment) -> _Object:
-    wire: _Object = {"evaluator": assessment.evaluator, "revision": assessment.revision, "status": assessment.status}
-    if measurements := assessment.measurements:
-        wire["measurements"] = [
-            {"name": each.name, "value": _number(each.value), "unit": each.unit}
-            for each in sorted(measurements, key=_BY_NAME)
-        ]
-    if findings := assessment.findings:
-        wire["findings"] = [_finding(finding) for finding in sorted(findings, key=_BY_CODE)]
-    if evidence := assessment.evidence:
-        wire["evidence"] = [_evidence(piece) for piece in sorted(evidence, key=_BY_ID)]
-    wire["duration_nanos"] = assessment.duration_nanos
-    return wire
-
-
-def _number(value: float) -> int | float | orjson.Fragment:
-    """What makes orjson write the shortest digits: with no `.0`, and with an exponent only outside 1e-6 to 1e21."""
-    if type(value) is not float:
-        value = math.ldexp(value, 0)  # Unlike float(), this refuses a string.
-    if 1e-4 <= abs(value) < 1e15:
-        return int(value) if value.is_integer() else value
-    if value == 0:
-        return 0 if math.copysign(1, value) > 0 else orjson.Fragment("-0")
-    if not math.isfinite(value):
-        raise NonFiniteValueError("a measurement is NaN or infinite; leave it out, or give its assessment status error")
-    digits = Decimal(repr(value))
-    return orjson.Fragment(f"{digits:f}".removesuffix(".0") if 1e-6 <= abs(value) < 1e21 else f"{digits:e}")
-
-
-def _finding(finding: Finding) -> _Object:
-    wire: _Object = {"code": finding.code, "severity": finding.severity}
-    if finding.evidence:
-        wire["evidence"] = [{"Evidence": ref.evidence, "MessageIndex": ref.message_index} for ref in finding.evidence]
-    return wire
-
-
-def _evidence(piece: Evidence) -> _Object:
-    wire = _BLANK_EVIDENCE.copy()
-    wire["ID"] = piece.id
-    wire["Kind"] = kind = piece.kind
-    wire[PAYLOAD_KEYS[kind]] = _PAYLOADS[kind](piece)
-    return wire
-
-
-_PAYLOADS: dict[str, Callable[[Any], _Object]] = {
-    "conversation_excerpt": lambda excerpt: {
-        "MessageIndex": excerpt.message_index,
-        "Role": excerpt.role,
-        "Hash": excerpt.hash,
-        "Redacted": excerpt.redacted,
-    },
-    "message_index": lambda pointer: {"Index": pointer.index},
-    "timing": lambda timing: {"Label": timing.label, "Duration": timing.duration_nanos},
-    "usage": lambda usage: {
-        "Model": usage.model,
-        "Usage": {
-            "InputTokens": usage.input_tokens,
-            "OutputTokens": usage.output_tokens,
-            "CacheReadTokens": usage.cache_read_tokens,
-            "CacheCreationTokens": usage.cache_creation_tokens,
-            "ReasoningTokens": usage.reasoning_tokens,
-        },
-    },
-    "tool_operation": lambda call: {
-        "ToolName": call.tool_name,
-        "ToolUseID": call.tool_use_id,
-        "ArgsHash": call.args_hash,
-        "ArgsBytes": call.args_bytes,
-        "ResultBytes": call.result_bytes,
-        "IsError": call.is_error,
-    },
-    "structured_output_error": lambda error: {
-        "Schema": error.schema_name,
-        "Reason": error.reason,
-        "DetailHash": error.detail_hash,
-    },
-    "structured_output": lambda output: {"SchemaName": output.schema_name, "SchemaRevision": output.schema_revision},
-    "evaluator_diagnostic": lambda note: {"Code": note.code, "Severity": note.severity, "Message": note.message},
-}
-
+_ENVELOPE = SchemaValidator(_object(version=_TEXT, report=_REPORT))
 
 _MAX_VERSION_BYTES = 64
 _MAX_LISTED_ERRORS = 1000
@@ -348,13 +358,18 @@ def decode(data: bytes | str) -> Report:
     Checks, in order: size (`ReportTooLargeError`), UTF-8 and JSON (`MalformedReportError`), the version
     (`UnknownVersionError`), keys and types (`MalformedReportError`), then the rules for each assessment and for the
     whole (`InvalidReportError`). No other error escapes, and none repeats the input.
+
+    Example:
+        >>> report = Report.build([], id="nightly", suite="support@1", target="agent@7")
+        >>> decode(encode(report)) == report
+        True
     """
     if isinstance(data, str):
         data = data[: MAX_REPORT_BYTES + 1].encode(errors="surrogatepass")
     if len(data) > MAX_REPORT_BYTES:
         raise ReportTooLargeError(len(data), MAX_REPORT_BYTES)
     text = _json.read_text(bytes(data))
-    report = _build(_fields(_json.parse(text), text), text)
+    report = _build_report(_read_fields(_json.parse(text), text), text)
     try:
         check_report(report)
     except InvalidReportError as error:
@@ -365,12 +380,12 @@ def decode(data: bytes | str) -> Report:
     raise InvalidReportError(rule, where, *_json.locate(text, path))
 
 
-def _fields(document: object, text: str) -> dict[str, Any]:
-    """The fields of a `Report`, from a document whose keys and types are right."""
+def _read_fields(document: object, text: str) -> _Object:
+    """Check a parsed document's version, keys and types, and return the fields of its `Report`."""
     _check_version(document)
     _json.check_surrogates(text)
     try:
-        fields: dict[str, Any] | None = ENVELOPE.validate_python(document)["report"]
+        fields: _Object | None = _ENVELOPE.validate_python(document)["report"]
     except ValidationError as error:
         # Arrays stop at their first bad item, so only unknown keys come in numbers that are slow to list.
         many = error.error_count() > _MAX_LISTED_ERRORS
@@ -398,11 +413,12 @@ def _check_version(document: object) -> None:
 
 
 def _malformed(errors: list[ErrorDetails], text: str) -> MalformedReportError:
+    """The error for the first wrong key or type, or else for the first number that is not finite."""
     error = min(errors, key=lambda each: each["type"] == "finite_number")
     path = known = error["loc"]
     reason = _REASONS.get(error["type"], MalformedReason.WRONG_TYPE)
     if reason is MalformedReason.UNKNOWN_KEY:
-        known = path[:-1]  # The key is the document's own text.
+        known = path[:-1]  # The key is the document's text, which no error may repeat.
         if path[-1] == _json.DUPLICATE:
             reason = MalformedReason.DUPLICATE_KEY
     elif error["type"] == "int_type" and type(error["input"]) is float and abs(error["input"]) > MAX_INTEGER:
@@ -410,14 +426,14 @@ def _malformed(errors: list[ErrorDetails], text: str) -> MalformedReportError:
     return MalformedReportError(reason, _dotted(known), *_json.locate(text, path))
 
 
-def _build(fields: dict[str, Any], text: str) -> Report:
+def _build_report(fields: _Object, text: str) -> Report:
     try:
         return Report.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
-    # The location of a fault in evidence goes on with its kind and a field's name, which are not keys on the wire.
+    # Inside evidence, pydantic's path continues with the kind and a field's name. The document has no such keys.
     path = first["loc"]
-    path = path[: next((index for index, step in enumerate(path) if step in PAYLOAD_KEYS), len(path))]
+    path = path[: next((index for index, step in enumerate(path) if step in _PAYLOAD_KEYS), len(path))]
     raise InvalidReportError(_broken_rule(first), _dotted(["report", *path]), *_json.locate(text, ["report", *path]))
 
 

@@ -1,4 +1,4 @@
-"""Counts a run's outcomes, and gates on them: alone with `check`, or against a baseline with `compare`."""
+"""Gates on a run's outcomes: `check` judges one run, and `compare` judges it against a baseline."""
 
 import math
 import statistics
@@ -19,7 +19,7 @@ from tidegate.reports._format import Status, TargetErrorClass, Unit
 from tidegate.reports._report import Report, Sample
 
 BUILT_IN = "tidegate.run"
-"""It passes whatever did not crash, so its passes count only where there is no other evaluator."""
+"""The evaluator that is in every report. It passes any run that did not crash, so it counts only when it is alone."""
 
 _WORST_FIRST = (Status.FAIL, Status.ERROR, Status.UNVERIFIED, Status.PASS, Status.SKIPPED)
 
@@ -47,26 +47,6 @@ class Tally(Model):
         return self.passed / self.counted if self.counted else 0.0
 
 
-@dataclass
-class Trials:
-    """What one evaluator made of some trials, and the crashes that left it nothing to judge."""
-
-    assessments: list[Assessment] = field(default_factory=list)
-    crashes: list[TargetErrorClass] = field(default_factory=list)
-
-    def tally(self) -> Tally:
-        return _tally((assessment.status for assessment in self.assessments), len(self.crashes))
-
-    def revisions(self) -> set[str]:
-        return {assessment.revision for assessment in self.assessments}
-
-    def codes(self) -> tuple[str, ...]:
-        """The classes of the crashes, then the finding codes of the assessments that did not pass."""
-        failures = (assessment for assessment in self.assessments if assessment.status != Status.PASS)
-        findings = {finding.code for assessment in failures for finding in assessment.findings}
-        return (*sorted({error.value for error in self.crashes}), *sorted(findings))
-
-
 def samples_of(reports: Report | Iterable[Report]) -> list[Sample]:
     """Every sample of every batch. Batches from several processes may repeat a trial's index, and all count."""
     batches = [reports] if isinstance(reports, Report) or not isinstance(reports, Iterable) else list(reports)
@@ -87,30 +67,6 @@ def tally_samples(samples: Sequence[Sample]) -> Tally:
         else:
             crashed += 1
     return _tally(statuses, crashed)
-
-
-def group_trials(samples: Iterable[Sample], *, peers: Iterable[Sample] = ()) -> dict[tuple[str, str], Trials]:
-    """The trials of each (scenario, evaluator), in that order.
-
-    A crash counts against each of its scenario's evaluators. For a scenario that only crashed, those are the ones
-    that it has among `peers`, the other run of a comparison; or else all of both runs'; or else one with no name.
-    """
-    assessed: defaultdict[str, defaultdict[str, list[Assessment]]] = defaultdict(lambda: defaultdict(list))
-    crashes: defaultdict[str, list[TargetErrorClass]] = defaultdict(list)
-    for sample in samples:
-        if error := sample.target_error_class:
-            crashes[sample.scenario_id].append(error)
-        for assessment in sample.assessments:
-            assessed[sample.scenario_id][assessment.evaluator].append(assessment)
-    elsewhere: defaultdict[str, set[str]] = defaultdict(set)
-    for peer in peers:
-        elsewhere[peer.scenario_id].update(assessment.evaluator for assessment in peer.assessments)
-    everyone = set[str]().union(*assessed.values(), *elsewhere.values())
-    return {
-        (scenario, evaluator): Trials(assessed[scenario].get(evaluator, []), crashes[scenario])
-        for scenario in sorted(assessed.keys() | crashes.keys())
-        for evaluator in sorted(assessed[scenario] or elsewhere[scenario] or everyone or [""])
-    }
 
 
 def _tally(statuses: Iterable[Status], crashed: int) -> Tally:
@@ -149,8 +105,14 @@ def check(reports: Report | Iterable[Report], *, min_pass_rate: float = 1.0, min
     only in a run that has no other evaluator. Crashes, evaluators' errors and unverified samples stay in the
     denominator, and a run with no passes never clears the gate. `min_samples` is for noticing that a shard's batches
     are missing; skipped samples do not count towards it.
+
+    Example:
+        >>> crash = Sample(scenario_id="refund", target_error=TimeoutError())
+        >>> gate = check(Report.build([crash], id="nightly", suite="support@1", target="agent@7"), min_pass_rate=0.9)
+        >>> bool(gate), gate.problems
+        (False, ('no sample passed',))
     """
-    check_share(min_pass_rate, "the minimum pass rate")
+    _check_share(min_pass_rate, "the minimum pass rate")
     if min_samples < 1:
         raise ConfigurationError("the minimum number of samples must be at least 1")
     tally = tally_samples(samples_of(reports))
@@ -164,19 +126,18 @@ def check(reports: Report | Iterable[Report], *, min_pass_rate: float = 1.0, min
     return Gate(problems=tuple(problems), tally=tally)
 
 
-def check_share(value: float, what: str) -> None:
-    """Refuse NaN too, which would clear every gate."""
-    if not 0 <= value <= 1:
+def _check_share(value: float, what: str) -> None:
+    if not 0 <= value <= 1:  # This refuses NaN too, which would clear every gate.
         raise ConfigurationError(f"{what} must be from 0 to 1, such as 0.95 for 95%")
 
 
 def percent(rate: float) -> str:
-    """To one decimal and rounded down, so that a rate never looks as if it met a bar that it missed."""
+    """A rate as a percentage, rounded down to one decimal so that it never appears to meet a minimum that it missed."""
     return f"{math.floor(round(rate * 1000, 6)) / 10:g}%"
 
 
 class Change(StrEnum):
-    """What became of one scenario under one evaluator. The members are in order of urgency."""
+    """How the result of one scenario under one evaluator changed. The members are in order of urgency."""
 
     REGRESSED = "regressed"
     INCOMPATIBLE_REVISION = "incompatible_revision"
@@ -188,7 +149,7 @@ class Change(StrEnum):
 
 
 UNJUDGED = frozenset({Change.INCOMPATIBLE_REVISION, Change.REMOVED})
-"""The baseline's cases that could hide a regression. They hold back a strict gate."""
+"""The changes that could hide a regression. They fail a strict gate."""
 
 
 class MeasurementChange(Model):
@@ -229,6 +190,51 @@ class Comparison(Verdict):
         return tuple(case for case in self.cases if case.change is Change.REGRESSED)
 
 
+@dataclass
+class Trials:
+    """One evaluator's assessments of some trials, and the errors of the trials that crashed."""
+
+    assessments: list[Assessment] = field(default_factory=list)
+    crashes: list[TargetErrorClass] = field(default_factory=list)
+
+    def tally(self) -> Tally:
+        return _tally((assessment.status for assessment in self.assessments), len(self.crashes))
+
+    def revisions(self) -> set[str]:
+        return {assessment.revision for assessment in self.assessments}
+
+    def codes(self) -> tuple[str, ...]:
+        """The classes of the crashes, then the finding codes of the assessments that did not pass."""
+        failures = (assessment for assessment in self.assessments if assessment.status != Status.PASS)
+        findings = {finding.code for assessment in failures for finding in assessment.findings}
+        return (*sorted({error.value for error in self.crashes}), *sorted(findings))
+
+
+def group_trials(samples: Iterable[Sample], *, peers: Iterable[Sample] = ()) -> dict[tuple[str, str], Trials]:
+    """The trials of each (scenario, evaluator), in that order.
+
+    A crash counts against each of its scenario's evaluators. A scenario that only crashed has none, so it takes the
+    first of these that exists: its evaluators in `peers` (the other run of a comparison), all the evaluators of both
+    runs, or one evaluator with an empty name.
+    """
+    assessed: defaultdict[str, defaultdict[str, list[Assessment]]] = defaultdict(lambda: defaultdict(list))
+    crashes: defaultdict[str, list[TargetErrorClass]] = defaultdict(list)
+    for sample in samples:
+        if error := sample.target_error_class:
+            crashes[sample.scenario_id].append(error)
+        for assessment in sample.assessments:
+            assessed[sample.scenario_id][assessment.evaluator].append(assessment)
+    in_peers: defaultdict[str, set[str]] = defaultdict(set)
+    for peer in peers:
+        in_peers[peer.scenario_id].update(assessment.evaluator for assessment in peer.assessments)
+    all_evaluators = set[str]().union(*assessed.values(), *in_peers.values())
+    return {
+        (scenario, evaluator): Trials(assessed[scenario].get(evaluator, []), crashes[scenario])
+        for scenario in sorted(assessed.keys() | crashes.keys())
+        for evaluator in sorted(assessed[scenario] or in_peers[scenario] or all_evaluators or [""])
+    }
+
+
 def compare(
     baseline: Report | Iterable[Report],
     candidate: Report | Iterable[Report],
@@ -241,13 +247,20 @@ def compare(
     A case regresses when the share of its trials that pass falls, or the share that do not pass or that crash rises,
     by more than `tolerance` (0 to 1). The candidate clears the gate if nothing regressed and something passed; where
     no case can be compared, everything must pass. `tidegate.run` counts towards that only if neither run has another
-    evaluator. With `strict`, a case that was removed or judged by another revision also holds the gate back.
+    evaluator. With `strict`, a case that was removed or judged by another revision also fails the gate.
     Measurements never do.
+
+    Example:
+        >>> def run(status):
+        ...     tone = Assessment(evaluator="tone", revision="1", status=status)
+        ...     return Report.build([Sample(scenario_id="refund", assessments=[tone])], id="r", suite="s", target="t")
+        >>> compare(run("pass"), run("fail")).problems
+        ('1 case regressed', 'nothing passed in the candidate')
     """
-    check_share(tolerance, "the tolerance")
+    _check_share(tolerance, "the tolerance")
     old, new = samples_of(baseline), samples_of(candidate)
     before, after = group_trials(old, peers=new), group_trials(new, peers=old)
-    # Through its digits, so that a fall from 0.8 to 0.5 is within a tolerance of 0.3.
+    # Exact decimal arithmetic, so that a fall from 0.8 to 0.5 is within a tolerance of 0.3.
     allowed = Fraction(str(float(tolerance)))
     cases = [_case(*key, before.get(key), after.get(key), allowed) for key in sorted(before.keys() | after.keys())]
     urgency = list(Change)
@@ -269,11 +282,24 @@ def _case(scenario_id: str, evaluator: str, old: Trials | None, new: Trials | No
     )
 
 
+class _Shares(NamedTuple):
+    """Fractions of all trials, including skipped ones, so that skipping neither keeps a pass nor fixes a failure."""
+
+    passed: Fraction
+    failing: Fraction
+    crashed: Fraction
+
+    @classmethod
+    def of(cls, tally: Tally) -> Self:
+        trials = tally.counted + tally.skipped or 1
+        return cls(*(Fraction(count, trials) for count in (tally.passed, tally.counted - tally.passed, tally.crashed)))
+
+
 def _change(before: Tally | None, after: Tally | None, tolerance: Fraction, *, revised: bool) -> Change:
     if after is None:
         return Change.REMOVED
     old, new = _Shares.of(before or Tally()), _Shares.of(after)
-    # A crash is the agent's doing, so it counts whatever became of the scenario or the evaluator.
+    # The agent causes a crash, so it counts even if the scenario is new or the evaluator was revised.
     if new.crashed - old.crashed > tolerance:
         return Change.REGRESSED
     if before is None:
@@ -287,19 +313,6 @@ def _change(before: Tally | None, after: Tally | None, tolerance: Fraction, *, r
     if new.failing:
         return Change.STILL_FAILING
     return Change.FIXED if new.passed > old.passed else Change.REMOVED
-
-
-class _Shares(NamedTuple):
-    """Of all trials, the skipped ones too, so that skipping neither keeps a pass nor fixes a failure."""
-
-    passed: Fraction
-    failing: Fraction
-    crashed: Fraction
-
-    @classmethod
-    def of(cls, tally: Tally) -> Self:
-        trials = tally.counted + tally.skipped or 1
-        return cls(*(Fraction(count, trials) for count in (tally.passed, tally.counted - tally.passed, tally.crashed)))
 
 
 def _measurement_changes(old: Trials, new: Trials) -> tuple[MeasurementChange, ...]:
@@ -319,18 +332,19 @@ def _means(trials: Trials) -> dict[tuple[str, Unit], float]:
 
 
 def mean(values: list[float]) -> float:
-    """Exact, so that it neither overflows nor depends on the order or the number of equal values."""
+    """The exact mean, which neither overflows nor depends on the order or the number of equal values."""
     return values[0] if values.count(values[0]) == len(values) else statistics.mean(values)
 
 
 def _problems(cases: list[Case], strict: bool) -> tuple[str, ...]:
+    """The reasons why the candidate does not clear the gate."""
     counts = Counter(case.change for case in cases)
-    barred = {Change.REGRESSED: "regressed"}
+    blocking = {Change.REGRESSED: "regressed"}
     if strict:
-        barred |= {Change.INCOMPATIBLE_REVISION: "had an incompatible revision", Change.REMOVED: "went missing"}
+        blocking |= {Change.INCOMPATIBLE_REVISION: "had an incompatible revision", Change.REMOVED: "went missing"}
     problems = [
         f"{counts[change]:,} {'case' if counts[change] == 1 else 'cases'} {wording}"
-        for change, wording in barred.items()
+        for change, wording in blocking.items()
         if counts[change]
     ]
     verdicts = [case for case in cases if case.evaluator != BUILT_IN] or cases

@@ -1,4 +1,4 @@
-"""What can go wrong with a report. No error repeats a document's content or keeps a parser's exception."""
+"""The errors of reports. No error repeats a document's content or keeps a parser's exception."""
 
 from enum import StrEnum
 
@@ -20,7 +20,7 @@ class ReportError(TidegateError):
 
 
 class ReportTooLargeError(ReportError):
-    """A document is over `MAX_REPORT_BYTES`. Work stops at the bound, so it may be larger still than `size`."""
+    """A document is over `MAX_REPORT_BYTES`. Work stops at the limit, so it may be even larger than `size`."""
 
     def __init__(self, size: int, limit: int) -> None:
         super().__init__(size, limit)

@@ -1,4 +1,4 @@
-"""Writes reports to files and loads them again."""
+"""`FileSink` writes reports to a directory atomically, and `load` reads them back."""
 
 import asyncio
 import contextlib
@@ -41,6 +41,11 @@ class FileSink:
 
     The directory must exist, unless `create=True` makes it and its parents. A relative path or a link is
     resolved once, when the sink is made. Raises `DirectoryError` at once if the directory cannot be opened.
+
+    Example:
+        >>> report = Report.build([], id="nightly", suite="support@1", target="agent@7")
+        >>> FileSink("reports", create=True).write_report(report).name
+        'nightly.json'
     """
 
     def __init__(self, directory: str | os.PathLike[str], *, create: bool = False) -> None:
@@ -75,7 +80,7 @@ class FileSink:
             return await asyncio.shield(writing)
         except asyncio.CancelledError:
             cancelled.set()
-            # Waiting for the thread means that its temporary file is gone by the time the caller carries on.
+            # Wait for the thread, so that its temporary file is gone before the caller continues.
             await asyncio.gather(writing, return_exceptions=True)
             raise
 
@@ -90,7 +95,7 @@ class FileSink:
                     raise PathEscapeError(f"the report's file is a link that leads out of {self._directory}; remove it")
                 _replace(path, directory, document, cancelled)
             except OSError as error:
-                # The error itself names the file, and so the id.
+                # Keep only the cause: the error names the file, which would reveal the report's id.
                 cause = error.strerror
             else:
                 return self._directory / name
@@ -162,14 +167,20 @@ def _replace(path: Path, directory: int | None, data: bytes, cancelled: threadin
 def load(path: str | os.PathLike[str]) -> list[Report]:
     """The report in a file, or those in a directory's `*.json` files in order of name.
 
-    Subdirectories are passed over, as are hidden files other than reports whose own id starts with a dot. One bad
+    Subdirectories are skipped, as are hidden files other than reports whose own id starts with a dot. One bad
     file fails the whole call, so that a gate never judges part of a run: the error is one of `decode`'s or a
     `ReadError`, with the file as its `path`.
+
+    Example:
+        >>> report = Report.build([], id="nightly", suite="support@1", target="agent@7")
+        >>> path = FileSink("reports", create=True).write_report(report)
+        >>> load("reports") == load(path) == [report]
+        True
     """
     current = Path(path)
     try:
         reports = []
-        for current in _files(Path(path)):
+        for current in _report_files(Path(path)):
             reports.append(decode(_read(current)))
     except OSError as error:
         failure: ReportError = ReadError(f"cannot be read: {error.strerror}; give a report or a directory of them")
@@ -186,7 +197,7 @@ async def aload(path: str | os.PathLike[str]) -> list[Report]:
     return await asyncio.to_thread(load, path)
 
 
-def _files(path: Path) -> list[Path]:
+def _report_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     named = (file for file in path.iterdir() if file.suffix.lower() == ".json" and not _is_stray(file))
@@ -212,7 +223,7 @@ def _read(path: Path) -> bytes:
         size = os.fstat(file.fileno()).st_size
         if size > MAX_REPORT_BYTES:
             raise ReportTooLargeError(size, MAX_REPORT_BYTES)
-        # A pipe states no size.
+        # A pipe reports a size of 0, so the read needs a limit too.
         return file.read(MAX_REPORT_BYTES + 1)
 
 

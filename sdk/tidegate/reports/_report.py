@@ -14,34 +14,35 @@ from tidegate._errors import ConfigurationError
 from tidegate._imports import keep_stored_path
 from tidegate._model import Model
 from tidegate.reports._assessment import (
+    STATUSES,
     Assessment,
     Finding,
     Items,
     Reference,
+    check_assessment,
     check_count,
     check_name,
     check_text,
     not_one_of,
-    recheck,
 )
 from tidegate.reports._errors import DecodedTargetError, InvalidReportError
 from tidegate.reports._format import MAX_REPORT_ID_BYTES, Status, TargetErrorClass
 from tidegate.reports._time import Timestamp, as_timestamp
 
-_CLASSES = frozenset(TargetErrorClass)
+_ERROR_CLASSES = frozenset(TargetErrorClass)
 _CANCELLATIONS = (asyncio.CancelledError, concurrent.futures.CancelledError, KeyboardInterrupt, GeneratorExit)
 
 
 def _as_error(value: object) -> BaseException:
     if isinstance(value, BaseException):
         return value
-    if isinstance(value, str) and value in _CLASSES:
+    if isinstance(value, str) and value in _ERROR_CLASSES:
         return DecodedTargetError(value)
     raise not_one_of("a target error", TargetErrorClass)
 
 
 def classify_error(value: object) -> TargetErrorClass:
-    """The class of an agent's exception, from its type alone."""
+    """The `TargetErrorClass` of an agent's exception, judged by its type and never by its text."""
     error = _as_error(value)
     if isinstance(error, DecodedTargetError):
         return error.error_class
@@ -61,7 +62,7 @@ _TargetError = Annotated[
 
 
 class Sample(Model):
-    """One run of one scenario: the evaluators' assessments, or the error that left nothing to assess."""
+    """One run of one scenario: the evaluators' assessments, or the error that the agent raised."""
 
     scenario_id: str
     trial_index: int = 0
@@ -86,7 +87,7 @@ class StatusCount(Model):
 
 
 class Summary(Model):
-    """A recount of a report's samples."""
+    """The totals of a report's samples."""
 
     samples: int
     target_errors: int
@@ -105,7 +106,7 @@ class EvaluatorRevision(Model):
 
 
 class Provenance(Model):
-    """What was run against what, and judged by whom."""
+    """The suite, the target and the evaluators that produced a report."""
 
     suite: str
     target: str
@@ -113,7 +114,14 @@ class Provenance(Model):
 
 
 class Report(Model):
-    """How an agent did, with nothing that was said. `Report.build` makes one from samples."""
+    """The results of an agent's runs, without their content. `Report.build` makes one from samples.
+
+    Example:
+        >>> tone = Assessment(evaluator="tone", revision="1", status="pass")
+        >>> samples = [Sample(scenario_id="refund", assessments=[tone])]
+        >>> Report.build(samples, id="nightly", suite="support@1", target="agent@7").summary.count("pass")
+        1
+    """
 
     id: str
     """1 to 1,024 bytes. `FileSink` names the file after it, and takes at most 200."""
@@ -141,7 +149,7 @@ class Report(Model):
         """A report in canonical order, with its summary and provenance worked out.
 
         `target` is dropped when no sample ran without a target error, as the format demands. Raises
-        `InvalidReportError` if the samples break a rule together: for one, each must have the same evaluators.
+        `InvalidReportError` if the samples break a rule of the format, such as that all have the same evaluators.
         """
         ordered = sorted(map(_ordered_sample, samples), key=attrgetter("scenario_id", "trial_index"))
         assessed = next((sample for sample in ordered if sample.target_error is None), None)
@@ -156,7 +164,7 @@ class Report(Model):
                 "started_at": started_at or Timestamp(),
                 "ended_at": ended_at or Timestamp(),
                 "samples": ordered,
-                "summary": summarize(ordered),
+                "summary": _summarize(ordered),
                 "provenance": {"suite": suite, "target": target, "evaluators": evaluators},
             }
         )
@@ -164,7 +172,7 @@ class Report(Model):
         return report
 
 
-def summarize(samples: Sequence[Sample]) -> Summary:
+def _summarize(samples: Sequence[Sample]) -> Summary:
     """Count samples, target errors and each status."""
     counts = Counter(assessment.status for sample in samples for assessment in sample.assessments)
     return Summary(
@@ -180,7 +188,7 @@ def _ordered_sample(sample: Sample) -> Sample:
 
 
 def _ordered_assessment(assessment: Assessment) -> Assessment:
-    recheck(assessment)
+    check_assessment(assessment)
     parts = {
         "measurements": tuple(sorted(assessment.measurements, key=attrgetter("name"))),
         "findings": tuple(sorted(map(_ordered_finding, assessment.findings), key=attrgetter("code"))),
@@ -197,9 +205,6 @@ def _ordered_finding(finding: Finding) -> Finding:
 
 def _reference_order(reference: Reference) -> tuple[str, int]:
     return reference.evidence, -1 if reference.message_index is None else reference.message_index
-
-
-_STATUSES = frozenset(Status)
 
 
 def check_report(report: Report) -> None:
@@ -275,7 +280,7 @@ def _check_summary(report: Report) -> None:
     for count in (summary.samples, summary.target_errors, *(entry.count for entry in summary.assessments)):
         check_count(count, "a count")
     stated = Counter({entry.status: entry.count for entry in summary.assessments})
-    if not _STATUSES.issuperset(stated):
+    if not STATUSES.issuperset(stated):
         raise not_one_of("a status", Status)
     if len(stated) < len(summary.assessments):
         raise InvalidReportError("the summary must list each status once")

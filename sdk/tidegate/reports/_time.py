@@ -29,6 +29,10 @@ class Timestamp:
     """An instant and the UTC offset it was written with. `Timestamp()` is the unset time, `0001-01-01T00:00:00Z`.
 
     A model's time field also accepts an aware `datetime` or an RFC 3339 string. `str()` gives the canonical text.
+
+    Example:
+        >>> str(Timestamp.parse("2026-03-01T09:00:00.123456789+05:30"))
+        '2026-03-01T09:00:00.123456789+05:30'
     """
 
     unix_nanos: int = _UNSET
@@ -99,7 +103,7 @@ class Timestamp:
 
 
 def as_timestamp(value: object) -> Timestamp:
-    """Whatever a time field accepts. `model_copy` stores it unconverted, so `encode` converts too."""
+    """Convert any value that a time field accepts. `encode` calls this too, since `model_copy` converts nothing."""
     if isinstance(value, Timestamp):
         return value
     if isinstance(value, datetime):
