@@ -4,7 +4,7 @@ Each has a test in `tests/adapters/test_compat.py` that fails when it stops hold
 langchain-core.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, wraps
 from importlib.metadata import PackageNotFoundError, version
@@ -25,6 +25,11 @@ _TOOL_NODE = "tools"
 def nodes_of(metadata: Mapping[str, Any]) -> list[str]:
     """The names of the graph nodes around a run, outermost first. LangGraph writes them, whatever it was given."""
     return _nodes_in(metadata.get("langgraph_checkpoint_ns"))
+
+
+def in_model_node(metadata: Mapping[str, Any]) -> bool:
+    """Whether the innermost node around a run is the one in which `create_agent` calls the model."""
+    return metadata.get("langgraph_node") == MODEL_NODE
 
 
 def is_graph_step(tags: list[str]) -> bool:
@@ -123,6 +128,9 @@ def is_summary(message: BaseMessage) -> bool:
 DEVELOPER_ROLE = {"__openai_role__": "developer"}
 """The `additional_kwargs` with which OpenAI's client sends a system message in the developer role."""
 
+MODEL_NAME_KEY = "ls_model_name"
+"""The metadata key under which a model gives its name. For a model with no name, the caller's value shows through."""
+
 # Where `bind` and `with_config`, `with_fallbacks`, and the `configurable_` methods keep the model that they wrap.
 _WRAPPER_FIELDS = ("bound", "runnable", "default")
 
@@ -141,14 +149,38 @@ def disable_previous_response_id(model: Any) -> Any:
 
 def is_gemini(model: object) -> bool:
     """Whether `model` is or wraps Gemini's client, which drops later system messages if there is no system prompt."""
-    if field := _wrapper_field(model):
-        return is_gemini(vars(model)[field])
-    return any(base.__name__ == "ChatGoogleGenerativeAI" for base in type(model).__mro__)
+    return any(base.__name__ == "ChatGoogleGenerativeAI" for base in type(unwrap(model)).__mro__)
+
+
+def unwrap(runnable: object) -> object:
+    """The model or graph inside any wrappers, such as those of `bind`, `with_retry` and `with_fallbacks`."""
+    return unwrap(vars(runnable)[field]) if (field := _wrapper_field(runnable)) else runnable
 
 
 def _wrapper_field(model: object) -> str | None:
     fields = vars(model)
     return next((name for name in _WRAPPER_FIELDS if name in fields and isinstance(fields[name], Runnable)), None)
+
+
+def describe_model(serialized: Any, details: Mapping[str, Any], inherited_name: object) -> tuple[str, Any]:
+    """A model's configured name (or else its class's) and its tools' schemas, from the arguments of its start event.
+
+    `inherited_name` is what the runs around the call have under `MODEL_NAME_KEY`.
+    """
+    options = details.get("invocation_params") or {}
+    own = (details.get("metadata") or {}).get(MODEL_NAME_KEY)
+    for name in (options.get("model"), options.get("model_name"), own != inherited_name and own):
+        if name and isinstance(name, str):
+            return name, options.get("tools")
+    return str((serialized or {}).get("id", [""])[-1]), options.get("tools")
+
+
+def tool_names(schemas: Any) -> Iterator[object]:
+    """The names in tool schemas, as the clients of OpenAI, Anthropic, Gemini and Bedrock write them."""
+    for schema in schemas if isinstance(schemas, list | tuple) else ():
+        if isinstance(schema, dict):
+            yield (schema.get("function") or schema.get("toolSpec") or schema).get("name")
+            yield from tool_names(schema.get("function_declarations"))
 
 
 # Tools

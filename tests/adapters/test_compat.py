@@ -13,6 +13,9 @@ from langchain.agents.middleware import (
     SummarizationMiddleware,
     TodoListMiddleware,
 )
+from langchain_anthropic import ChatAnthropic
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import ConfigurableField, RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, tool
@@ -130,6 +133,51 @@ def test_a_client_is_found_inside_its_wrappers(wrap):
     assert [len(each._get_request_payload(history)["input"]) for each in (openai, changed)] == [1, 3]
     assert _compat.disable_previous_response_id(gemini) is gemini
     assert (_compat.is_gemini(gemini), _compat.is_gemini(openai)) == (True, False)
+
+
+@pytest.mark.parametrize("method", ["with_retry", "with_config", "with_fallbacks"])
+def test_a_graph_is_found_inside_its_wrappers(method):
+    agent = create_agent(scripted())
+    wrapped = agent.with_fallbacks([agent]) if method == "with_fallbacks" else getattr(agent.bind(), method)()
+    assert wrapped is not agent
+    assert _compat.unwrap(wrapped) is _compat.unwrap(agent) is agent
+
+
+class StartedError(Exception):
+    """Carries the arguments of a model's start event."""
+
+
+class StopAtStart(BaseCallbackHandler):
+    raise_error = True
+
+    def on_chat_model_start(self, serialized, messages, **details):
+        raise StartedError(serialized, details)
+
+
+def start_event(runnable, given="hi", **config):
+    """The arguments of the first model's start event. The model sends no request."""
+    with pytest.raises(StartedError) as caught:
+        runnable.invoke(given, {"callbacks": [StopAtStart()], **config})
+    return caught.value.args
+
+
+@pytest.mark.parametrize("client", [ChatOpenAI, ChatAnthropic, ChatGoogleGenerativeAI])
+def test_a_start_event_names_the_model_and_its_tools(client):
+    serialized, details = start_event(client(model="model-a", api_key="unused").bind_tools([double]))
+    name, schemas = _compat.describe_model(serialized, details, None)
+    assert name == details["metadata"][_compat.MODEL_NAME_KEY] == "model-a"
+    assert "double" in _compat.tool_names(schemas)
+
+
+def test_a_model_without_a_name_is_not_named_after_its_callers_metadata():
+    serialized, details = start_event(GenericFakeChatModel(messages=iter([])), metadata={_compat.MODEL_NAME_KEY: "x"})
+    assert details["metadata"][_compat.MODEL_NAME_KEY] == "x"
+    assert _compat.describe_model(serialized, details, "x") == ("GenericFakeChatModel", None)
+
+
+def test_a_start_event_tells_whether_the_agents_model_node_made_the_call():
+    assert _compat.in_model_node(start_event(create_agent(scripted()), HISTORY)[1]["metadata"])
+    assert not _compat.in_model_node(start_event(scripted())[1]["metadata"])
 
 
 def test_the_tools_that_page_themselves_are_where_we_expect():
