@@ -14,7 +14,7 @@ from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tests.benchmarks.idle import IdleToolHook
 from tests.benchmarks.measure import race, show
 from tidegate.projection import Policy
-from tidegate.projection._fit_json import fit_value
+from tidegate.projection._fit import fit_value
 from tidegate.projection._json import parse
 
 MB = 1_000_000

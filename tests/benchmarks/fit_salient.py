@@ -13,14 +13,10 @@ import numpy as np
 
 from tests.benchmarks.log_corpus import cases_by_source, normalise, recall
 from tests.benchmarks.measure import show
-from tidegate.tool_output._notices import gap
-from tidegate.tool_output._salient import features, weights
-from tidegate.tool_output._salient.clean import clean
-from tidegate.tool_output._salient.excerpt import excerpt
-from tidegate.tool_output._salient.log import Log
-from tidegate.tool_output._salient.ranking import rank
-from tidegate.tool_output._salient.selection import Lines, select
-from tidegate.tool_output._utf8 import encode
+from tidegate.tool_output._kinds.log import ranking, weights
+from tidegate.tool_output._kinds.log.lines import LogLines
+from tidegate.tool_output._kinds.output import clean
+from tidegate.tool_output._select import Lines, encode, select
 
 FOLDS = 5
 SAMPLED_LINES = 250
@@ -30,8 +26,8 @@ TARGETS = {2000: 72, 8000: 90}
 # Forty projects say little about a rare signal, so each weight is drawn towards what its name suggests.
 PULL = 30
 PRIOR = {
-    **dict.fromkeys((*features.TROUBLE, *features.DETAIL, "alarm", "report", "own"), 0.5),
-    **dict.fromkeys(features.ROUTINE, -0.5),
+    **dict.fromkeys((*ranking.TROUBLE, *ranking.DETAIL, "alarm", "report", "own"), 0.5),
+    **dict.fromkeys(ranking.ROUTINE, -0.5),
     "tick": -1,
     "echoed": -2,
     "in_failed_step": 1.5,
@@ -42,7 +38,7 @@ class Example:
     def __init__(self, source, case):
         self.source, self.project, self.evidence = source, case.project, case.evidence
         self.lines = clean(encode(case.log)).removesuffix(b"\n").split(b"\n")
-        self.log = Log(self.lines)
+        self.log = LogLines(self.lines)
         target = self.locate_evidence()
 
         # A sample of the lines stands for all: each counts for the inverse of its chance of being drawn.
@@ -65,8 +61,8 @@ class Example:
         return target
 
     def recalls(self, likelihoods):
-        lines, order = Lines(self.lines, range(len(self.lines)), len(self.lines)), rank(self.log, likelihoods)
-        kept = (select(lines, order, budget - NOTICE_BYTES, 0, marker=gap, excerpt=excerpt) for budget in TARGETS)
+        lines, order = Lines(self.lines, range(len(self.lines)), len(self.lines)), ranking.rank(self.log, likelihoods)
+        kept = (select(lines, order, budget - NOTICE_BYTES, 0) for budget in TARGETS)
         return [recall(output.decode(), self.evidence) for output in kept]
 
 
@@ -110,7 +106,7 @@ def fit_stage(examples, features_of, start):
         seen = [example for example in examples if example.project not in projects[fold::FOLDS]]
         fitted = dict(zip(names, fit(seen, [matrices[each] for each in seen], prior, overall), strict=True))
         for example in set(examples) - set(seen):
-            scores[example] = features.weigh(features_of(example), fitted, len(example.log))
+            scores[example] = ranking.weigh(features_of(example), fitted, len(example.log))
     return dict(zip(names, overall, strict=True)), scores
 
 
@@ -128,8 +124,8 @@ def main():
     options = parser.parse_args()
 
     examples = [Example(source, case) for source, case in cases_by_source() if len(case.log) > 2500]
-    line, own = fit_stage(examples, lambda example: features.line_features(example.log), weights.LINE)
-    context, scores = fit_stage(examples, lambda each: features.context_features(each.log, own[each]), weights.CONTEXT)
+    line, own = fit_stage(examples, lambda example: ranking.line_features(example.log), weights.LINE)
+    context, scores = fit_stage(examples, lambda each: ranking.context_features(each.log, own[each]), weights.CONTEXT)
     if options.write:
         write(LINE=line, CONTEXT=context)
 

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from langchain_tidegate.tool_output._limits import DEFAULT_RULE
 from tests.tool_output.outputs import steps
 from tidegate.cli import _trim_input, main
 from tidegate.tool_output import Rule, process
+from tidegate.tool_output._engine import DEFAULT_RULE
 
 LOG = steps(0, 2000) + "ERROR café.py:9 bad total\n" + steps(2000, 4000)
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.projection.helpers import compact, strict, values
 from tidegate.projection import encoded_size, fit_json
-from tidegate.projection._fit_json import fit_value
+from tidegate.projection._fit import fit_value
 from tidegate.projection._json import parse
 
 

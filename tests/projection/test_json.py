@@ -10,8 +10,7 @@ from pydantic import BaseModel, Field, SecretStr
 
 from tests.projection.helpers import strict, values
 from tidegate.projection import encoded_size, fit_json
-from tidegate.projection._json import dumps, parse
-from tidegate.projection._values import size_up_to
+from tidegate.projection._json import dumps, parse, size_up_to
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 
 from tests.tool_output.outputs import salient, size, steps
 from tidegate.tool_output import Rule
+from tidegate.tool_output._kinds import json as json_kinds
 from tidegate.tool_output._process import shorten
-from tidegate.tool_output._salient import structured
 
 
 def test_escapes_fit_every_budget():
@@ -66,7 +66,7 @@ def test_what_only_looks_like_json_is_cut_as_text(text):
 
 
 def test_json_past_the_limit_is_cut_as_text(monkeypatch):
-    monkeypatch.setattr(structured, "MAX_JSON_BYTES", 1000)
+    monkeypatch.setattr(json_kinds, "MAX_JSON_BYTES", 1000)
     assert salient(json.dumps(list(range(999))), 300).startswith("[0, 1,")
 
 

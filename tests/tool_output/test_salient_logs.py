@@ -6,9 +6,12 @@ import sys
 import pytest
 
 from tests.tool_output.outputs import GAP, WORDS, assert_faithful, chatter, salient, size, steps
+from tidegate import _vocabulary
 from tidegate.tool_output import Rule
+from tidegate.tool_output._kinds.log import kind as log_kind
+from tidegate.tool_output._kinds.log.kind import candidate_lines
+from tidegate.tool_output._kinds.log.lines import _ALTERNATIVE, find_signals
 from tidegate.tool_output._process import shorten
-from tidegate.tool_output._salient import signals, survey, vocabulary
 
 FAILURES = {
     "python": "Traceback (most recent call last):\n"
@@ -174,17 +177,17 @@ def test_a_line_limit_keeps_the_failure():
 
 @pytest.mark.parametrize("limit", ["MAX_SCORED_BYTES", "MAX_SCORED_LINES"])
 def test_past_the_scoring_limit_a_new_failure_is_still_found(monkeypatch, limit):
-    monkeypatch.setattr(survey, limit, 60_000 if "BYTES" in limit else 3000)
+    monkeypatch.setattr(log_kind, limit, 60_000 if "BYTES" in limit else 3000)
     retries = "".join(f"ERROR attempt {n} refused\n" for n in range(9000))
     text = retries + FAILURES["python"] + retries + steps(0, 9000)
-    assert len(survey.lines_on_offer(text.encode(), 3000, 0).text) < 4000
+    assert len(candidate_lines(text.encode(), 3000, 0).text) < 4000
     result = salient(text, 3000)
     assert FAILURES["python"] in result
     assert_faithful(result, text)
 
 
 def test_a_large_budget_is_filled_past_the_scoring_limit(monkeypatch):
-    monkeypatch.setattr(survey, "MAX_SCORED_LINES", 100)
+    monkeypatch.setattr(log_kind, "MAX_SCORED_LINES", 100)
     assert size(salient("ERROR early\n" + steps(0, 20_000), 50_000)) > 49_000
 
 
@@ -205,7 +208,7 @@ def test_a_caret_is_never_kept_without_its_line():
 
 
 def test_every_phrase_opens_with_the_literal_stem_that_finds_it():
-    phrases = [phrase for pattern in vocabulary.PHRASES.values() for phrase in signals._ALTERNATIVE.findall(pattern)]
+    phrases = [phrase for pattern in _vocabulary.PHRASES.values() for phrase in _ALTERNATIVE.findall(pattern)]
     assert [phrase for phrase in phrases if not re.match(r"[a-z '!:-]{4}(?![?*{])", phrase)] == []
 
 
@@ -226,7 +229,7 @@ def test_every_phrase_opens_with_the_literal_stem_that_finds_it():
     ],
 )
 def test_a_number_before_a_failure_is_not_always_a_count(line, signal):
-    found = {name for name, flags in signals.find_signals(f"{line}\n".encode()).items() if flags[0]}
+    found = {name for name, flags in find_signals(f"{line}\n".encode()).items() if flags[0]}
     assert signal in found
     assert ("tally" in found) == (signal == "tally")
 

@@ -10,13 +10,13 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, Tool
 from langchain_core.utils.function_calling import convert_to_openai_function
 
-from langchain_tidegate.tool_output._blocks import Content, are_blocks
-from langchain_tidegate.tool_output._intercept import intercepted
-from langchain_tidegate.tool_output._limits import DEFAULT_RULE, limit_of
-from langchain_tidegate.tool_output._rewrite import Call, plainly_fits, report, rewrite
+from langchain_tidegate._messages import Content
+from langchain_tidegate._runtime import report_counts
+from langchain_tidegate.tool_output._results import LimitedCall, parts_of
 from tidegate import ConfigurationError
 from tidegate.projection import Policy
-from tidegate.tool_output import Rule, rules_from_context
+from tidegate.tool_output import Rule
+from tidegate.tool_output._engine import DEFAULT_RULE, Limit
 
 
 def limit_tool(tool: BaseTool, limit: Rule | Policy = DEFAULT_RULE, /) -> BaseTool:
@@ -24,6 +24,13 @@ def limit_tool(tool: BaseTool, limit: Rule | Policy = DEFAULT_RULE, /) -> BaseTo
 
     It works as `ToolOutputMiddleware` does, rules in context included, but keeps no originals to read back. A policy
     without a budget takes 16,000 bytes. Exceptions that the tool does not handle pass through as they are.
+
+    Example:
+        >>> from langchain_core.tools import Tool
+        >>> from tidegate.tool_output import Rule
+        >>> echo = limit_tool(Tool("echo", lambda text: text, "Repeat a text."), Rule(max_bytes=500))
+        >>> len(echo.invoke("a line\\n" * 1000)) <= 500
+        True
     """
     if not isinstance(tool, BaseTool):
         raise ConfigurationError(f"limit_tool takes a BaseTool, not a {type(tool).__name__}. Decorate it with @tool.")
@@ -59,19 +66,16 @@ class _LimitedTool(BaseTool):
     async def arun(self, *args: Any, **kwargs: Any) -> Any:
         tool, call = self._prepare(kwargs)
         result = await tool.arun(*args, **kwargs)
-        if plainly_fits(result, call):
+        if call.plainly_fits(result):
             return result
         return await asyncio.to_thread(_limited, result, call, kwargs.get("callbacks"))
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError("Call invoke or run, which apply the limit.")
 
-    def _prepare(self, options: dict[str, Any]) -> tuple[BaseTool, Call]:
-        limit = limit_of(self.limit, DEFAULT_RULE)
-        if (in_context := (rules_from_context() or {}).get(self.name)) is not None:
-            limit = limit.resized(in_context)
-        call = Call(options.get("tool_call_id"), limit)
-        tool = intercepted(self.tool, call)
+    def _prepare(self, options: dict[str, Any]) -> tuple[BaseTool, LimitedCall]:
+        call = LimitedCall(options.get("tool_call_id"), Limit.of(self.limit).in_context(self.name))
+        tool = call.intercept(self.tool)
         # Settings changed on this wrapper, such as its tags or its error handling, must reach the tool that runs.
         vars(tool).update(_settings(self))
         return tool, call
@@ -81,22 +85,23 @@ def _settings(tool: BaseTool) -> dict[str, Any]:
     return {name: getattr(tool, name) for name in BaseTool.model_fields if name != "args_schema"}
 
 
-def _limited(result: Any, call: Call, callbacks: object) -> Any:
+def _limited(result: Any, call: LimitedCall, callbacks: object) -> Any:
     items = result if isinstance(result, list) and result else [result]
     if all(isinstance(item, ToolOutputMixin) for item in items):
-        limited, cuts = rewrite(result, call)
+        limited, limiter = call.rewrite(result)
     else:
         # Called with bare arguments, a tool gives its value and no message. One that fits is handed on as it is.
         failed = call.stage in ("validating", "running")
         message = ToolMessage(_as_content(result), tool_call_id="", status="error" if failed else "success")
-        rewritten, cuts = rewrite(message, call)
+        rewritten, limiter = call.rewrite(message)
         limited = result if rewritten is message else rewritten.content
-    report(cuts, callbacks)
+    if event := limiter.event():
+        report_counts(event, callbacks)
     return limited
 
 
 def _as_content(value: Any) -> Content:
-    if isinstance(value, str) or (isinstance(value, list) and are_blocks(value)):
+    if isinstance(value, str) or (isinstance(value, list) and not any(part.may_be_record for part in parts_of(value))):
         return value
     try:
         return json.dumps(value, ensure_ascii=False)

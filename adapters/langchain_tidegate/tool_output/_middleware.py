@@ -1,27 +1,41 @@
 """The middleware that keeps every tool's result within its limit."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
+from weakref import WeakValueDictionary
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool
 from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
-from langchain_tidegate._runtime import PrincipalSource, checked_source, find_principal, find_thread_id
-from langchain_tidegate.tool_output._intercept import intercepted
-from langchain_tidegate.tool_output._limits import DEFAULT_RULE, Limit, LimitTable, limit_of
-from langchain_tidegate.tool_output._originals import Originals
-from langchain_tidegate.tool_output._read_tool import is_read_tool, read_tool
-from langchain_tidegate.tool_output._rewrite import Call, plainly_fits, report, rewrite
+from langchain_tidegate._compat import PAGING_TOOLS
+from langchain_tidegate._runtime import (
+    PAGES_ITSELF,
+    PrincipalSource,
+    checked_source,
+    find_principal,
+    find_thread_id,
+    report_counts,
+)
+from langchain_tidegate.tool_output._read_back import GraphStore, Runtime, read_tool
+from langchain_tidegate.tool_output._results import LimitedCall
 from tidegate import ConfigurationError
 from tidegate._principal import checked_key
-from tidegate._steps import arun, run
+from tidegate._steps import Call, Steps, arun, run
 from tidegate.projection import Policy
 from tidegate.tool_output import Rule
-from tidegate.tool_output._readback_budgets import step_share
-from tidegate.tool_output._readback_handles import READ_TOOL, Scope, scope_of
+from tidegate.tool_output._engine import (
+    DEFAULT_RULE,
+    READ_TOOL,
+    Limit,
+    Limiter,
+    LimitTable,
+    Originals,
+    Owner,
+    read_original,
+)
 
 Result = ToolMessage | Command[Any]
 
@@ -40,6 +54,12 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         max_memory_bytes: The cap on compressed originals held in this process, when the agent has no store.
         ttl_minutes: How long a store that supports expiry keeps an original. None leaves it to the store's default.
         name: Needed only to use two of these in one agent.
+
+    Example:
+        >>> from tidegate.projection import Policy
+        >>> from tidegate.tool_output import Rule
+        >>> rules = {"bash": Rule(max_lines=200), "list_*": Policy(include_fields=["id", "title"])}
+        >>> agent = create_agent(model, middleware=[ToolOutputMiddleware(rules)])
     """
 
     def __init__(
@@ -65,92 +85,126 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         self._principal = checked_source(principal)
         self._max_step_bytes = max_step_bytes
         self._read_back = read_back
-        self._originals = Originals(max_memory_bytes, ttl_minutes)
+        self._originals = Originals(max_memory_bytes)
+        self._ttl_minutes = ttl_minutes
+        self._used_stores: WeakValueDictionary[int, BaseStore] = WeakValueDictionary()  # A store may be unhashable.
         self._name = name or type(self).__name__
-        self.tools = [read_tool(self._originals, self._scope, self._page_rule)] if read_back else []
+        self.tools = [read_tool(self._read)] if read_back else []
 
     @property
     def name(self) -> str:
         return self._name
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]) -> Result:
-        request, call, scope = self._prepare(request)
-        result: Result = handler(request)
-        if plainly_fits(result, call) or _is_page(request, result):
+        request, call, owner = self._prepare(request)
+        result = handler(request)
+        if call.plainly_fits(result) or _is_page(request, result):
             return result
-        store = getattr(request.runtime, "store", None)
-        limited, cuts = rewrite(result, call, scope)
-        if scope and cuts.originals and not run(self._originals.saving(store, scope, cuts.originals)):
-            limited, cuts = rewrite(result, call)
-        report(cuts)
-        return limited
+        return run(self._limit(result, call, owner, request.runtime))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
-        request, call, scope = self._prepare(request)
-        result: Result = await handler(request)
-        if plainly_fits(result, call) or _is_page(request, result):
+        request, call, owner = self._prepare(request)
+        result = await handler(request)
+        if call.plainly_fits(result) or _is_page(request, result):
             return result
-        store = getattr(request.runtime, "store", None)
-        limited, cuts = await asyncio.to_thread(rewrite, result, call, scope)
-        if scope and cuts.originals and not await arun(self._originals.saving(store, scope, cuts.originals)):
-            limited, cuts = await asyncio.to_thread(rewrite, result, call)
-        report(cuts)
-        return limited
+        return await arun(self._limit(result, call, owner, request.runtime))
 
     def erase_account(self, account_id: str, *, store: BaseStore | None = None) -> int:
         """Erase an account's originals from memory and from `store`, and count them.
 
         Without `store`, it erases from the stores that this instance has written to, which after a restart is none.
         """
-        return run(self._originals.erasing(store, _account_prefix(account_id)))
+        return run(self._erase(store, _account_prefix(account_id)))
 
     async def aerase_account(self, account_id: str, *, store: BaseStore | None = None) -> int:
         """`erase_account`, without blocking the event loop."""
-        return await arun(self._originals.erasing(store, _account_prefix(account_id)))
+        return await arun(self._erase(store, _account_prefix(account_id)))
 
     def erase_thread(self, thread_id: object, *, account_id: str | None, store: BaseStore | None = None) -> int:
         """`erase_account` for one thread. `account_id` is None for runs that had no principal."""
-        return run(self._originals.erasing(store, _thread_prefix(account_id, thread_id)))
+        return run(self._erase(store, _thread_prefix(account_id, thread_id)))
 
     async def aerase_thread(self, thread_id: object, *, account_id: str | None, store: BaseStore | None = None) -> int:
         """`erase_thread`, without blocking the event loop."""
-        return await arun(self._originals.erasing(store, _thread_prefix(account_id, thread_id)))
+        return await arun(self._erase(store, _thread_prefix(account_id, thread_id)))
 
-    def _prepare(self, request: ToolCallRequest) -> tuple[ToolCallRequest, Call, Scope | None]:
+    def _prepare(self, request: ToolCallRequest) -> tuple[ToolCallRequest, LimitedCall, Owner | None]:
         """Whatever can be refused is refused here, before the tool has had any effect."""
-        name, tool, runtime = request.tool_call["name"], request.tool, request.runtime
+        tool_call, tool, runtime = request.tool_call, request.tool, request.runtime
         if self._limits.unchecked and (known := getattr(runtime, "tools", None)):
             self._limits.warn_of_unmatched({each.name for each in [*known, *filter(None, [tool])]})
-        limit = self._shared(self._limits.pick(name, tool), request.state, request.tool_call["id"])
-        call = Call(request.tool_call["id"], limit, unknown_tool=tool is None)
-        scope = self._scope(runtime) if self._read_back else None
-        if is_read_tool(tool):
-            call.limit = limit_of(self._page_rule(runtime), DEFAULT_RULE)
+        owner = self._owner(runtime) if self._read_back else None
+        if _is_read_tool(tool):
             # Of two instances in one agent only the last has its tool registered, and the original may be here.
-            if scope and self._originals.memory.load(scope, str(request.tool_call["args"].get("handle"))):
+            if owner and self._originals.in_memory(owner, str(tool_call["args"].get("handle"))):
                 request = request.override(tool=self.tools[0])
-            return request, call, None
+            return request, LimitedCall(tool_call["id"], Limit.of(self._page_rule(runtime))), None
+        limit = self._limits.pick(tool_call["name"], pages_itself=tool is not None and _pages_itself(tool))
+        limit = self._shared(limit, request.state, tool_call["id"])
+        call = LimitedCall(tool_call["id"], limit, unknown_tool=tool is None)
         if limit.policy is not None and tool is not None:
-            request = request.override(tool=intercepted(tool, call))
-        return request, call, scope
+            request = request.override(tool=call.intercept(tool))
+        return request, call, owner
 
-    def _scope(self, runtime: Any) -> Scope:
+    def _limit(self, result: Result, call: LimitedCall, owner: Owner | None, runtime: Any) -> Steps[Result]:
+        """Cut the result and save its originals. If they cannot be saved, cut it again without offering them."""
+        limited, limiter = yield from _rewrite(call, result, owner)
+        if owner and limiter.originals:
+            if store := self._store(runtime):
+                self._used_stores[id(store.store)] = store.store
+            if not (yield from self._originals.save(store, owner, limiter.originals)):
+                limited, limiter = yield from _rewrite(call, result, None)
+        if event := limiter.event():
+            report_counts(event)
+        return limited
+
+    def _read(self, runtime: Runtime, handle: str, search: str | None, offset: int) -> Steps[str]:
+        loading = self._originals.load(self._store(runtime), self._owner(runtime), handle)
+        return read_original(loading, search, offset, self._page_rule(runtime))
+
+    def _erase(self, store: BaseStore | None, prefix: tuple[str, ...]) -> Steps[int]:
+        # Only `valuerefs` takes its copy at once, while other threads may be saving.
+        stores = [ref() for ref in self._used_stores.valuerefs()] if store is None else [store]
+        return self._originals.erase([GraphStore(each) for each in stores if each is not None], prefix)
+
+    def _owner(self, runtime: Any) -> Owner:
         principal = find_principal(self._principal, runtime)
-        return scope_of(principal.account_id if principal else None, find_thread_id(runtime))
+        return Owner.of(principal.account_id if principal else None, find_thread_id(runtime))
+
+    def _store(self, runtime: Any) -> GraphStore | None:
+        store = getattr(runtime, "store", None)
+        return None if store is None else GraphStore(store, self._ttl_minutes)
 
     def _page_rule(self, runtime: Any) -> Rule:
         return self._shared(self._limits.pick(READ_TOOL), runtime.state, runtime.tool_call_id).rule
 
     def _shared(self, limit: Limit, state: Any, call_id: str | None) -> Limit:
-        if not self._max_step_bytes:
-            return limit
-        return limit.capped(step_share(self._max_step_bytes, _calls_in_step(state, call_id)))
+        return limit.shared(self._max_step_bytes, _calls_in_step(state, call_id)) if self._max_step_bytes else limit
+
+
+def _rewrite(call: LimitedCall, result: Result, owner: Owner | None) -> Steps[tuple[Result, Limiter]]:
+    """Cutting takes time, so an async run does it in a thread."""
+    rewritten: tuple[Result, Limiter] = yield Call("rewrite", call.rewrite, args=(result, owner))
+    return rewritten
+
+
+def _pages_itself(tool: BaseTool) -> bool:
+    if tool.metadata and tool.metadata.get(PAGES_ITSELF):
+        return True
+    # Anyone may use these names, so the tool must also come from the right package.
+    if (package := PAGING_TOOLS.get(tool.name)) is None:
+        return False
+    return (getattr(getattr(tool, "func", None), "__module__", None) or "").partition(".")[0] == package
+
+
+def _is_read_tool(tool: BaseTool | None) -> bool:
+    return tool is not None and tool.name == READ_TOOL and _pages_itself(tool)
 
 
 def _is_page(request: ToolCallRequest, result: Result) -> bool:
-    return is_read_tool(request.tool) and isinstance(result, ToolMessage) and result.status != "error"
+    return _is_read_tool(request.tool) and isinstance(result, ToolMessage) and result.status != "error"
 
 
 def _calls_in_step(state: Any, call_id: str | None) -> int:
@@ -162,9 +216,9 @@ def _calls_in_step(state: Any, call_id: str | None) -> int:
 
 
 def _account_prefix(account_id: str) -> tuple[str]:
-    return (scope_of(checked_key(account_id, "account_id"), None).account,)
+    return (Owner.of(checked_key(account_id, "account_id"), None).account,)
 
 
-def _thread_prefix(account_id: str | None, thread_id: object) -> Scope:
+def _thread_prefix(account_id: str | None, thread_id: object) -> Owner:
     account = None if account_id is None else checked_key(account_id, "account_id")
-    return scope_of(account, None if thread_id is None else str(thread_id))
+    return Owner.of(account, None if thread_id is None else str(thread_id))

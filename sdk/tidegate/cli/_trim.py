@@ -8,9 +8,8 @@ from typing import get_args
 from tidegate._errors import ConfigurationError
 from tidegate.cli._trim_input import read_text
 from tidegate.tool_output import Rule, process
-from tidegate.tool_output._rule import Truncation
-from tidegate.tool_output._tokens import load_encoding
-from tidegate.tool_output._utf8 import encode
+from tidegate.tool_output._rule import Truncation, load_encoding
+from tidegate.tool_output._select import encode
 
 DEFAULT_MAX_BYTES = 16_000
 

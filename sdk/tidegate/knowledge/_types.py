@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError, field_serializer, f
 from tidegate._errors import ConfigurationError
 from tidegate._model import Level, Model
 from tidegate._principal import DataSensitivity, Key
-from tidegate.projection._metadata import Profile as Profile
+from tidegate.projection._policy import Profile as Profile
 
 MAX_QUERY_CHARS = 16_384
 MAX_CHUNK_CHARS = 100_000

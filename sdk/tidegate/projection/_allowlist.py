@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from tidegate._errors import ConfigurationError
-from tidegate.projection._values import MAX_DEPTH, TOO_DEEP, to_tree, unwrap
+from tidegate.projection._json import MAX_DEPTH, TOO_DEEP, to_tree, unwrap
 
 Record = dict[str, Any]
 

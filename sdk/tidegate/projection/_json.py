@@ -1,19 +1,27 @@
-"""Reads and writes compact JSON without altering a number, a repeated key or a lone surrogate.
+"""JSON trees: read from text, made from Python values, measured, and written as compact JSON.
 
-A *tree* is what `parse` gives: dicts with text keys, lists, text, finite numbers, booleans, None and `Verbatim`.
+A *tree* is made of dicts with text keys, lists, text, finite numbers, booleans, None and `Verbatim`. Reading and
+writing one never alters a number, a repeated key or a lone surrogate.
 """
 
+import dataclasses
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
+from datetime import date, time
 from decimal import Decimal
+from enum import Enum
 from json.encoder import encode_basestring
 from typing import Any
 
 import orjson
+from pydantic import BaseModel
+
+MAX_DEPTH = 100
+TOO_DEEP = "…nested too deeply"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Verbatim:
     """JSON text that is written as it stands, such as a number that a float would round or respell."""
 
@@ -30,6 +38,9 @@ class RepeatedKey(str):
         return self is other
 
 
+# Reading text
+
+
 def parse(text: str) -> Any:
     """The tree that `text` spells. A leading BOM is skipped.
 
@@ -44,15 +55,6 @@ def parse(text: str) -> Any:
     raise ValueError("The text is not JSON.")
 
 
-def dumps(tree: Any) -> bytes:
-    """The tree as compact JSON in valid UTF-8. Lone surrogates are escaped."""
-    try:
-        return orjson.dumps(tree, _fragment, orjson.OPT_PASSTHROUGH_DATACLASS)
-    except TypeError:
-        # orjson refuses lone surrogates, integers beyond 64 bits, repeated keys and deep nesting.
-        return _dumps_anything(tree)
-
-
 def _integer(text: str) -> int | Verbatim:
     return int(text) if len(text) < 19 and text != "-0" else Verbatim(text)
 
@@ -62,7 +64,7 @@ def _real(text: str) -> float | Verbatim:
     return number if "e" not in text and repr(number) == text else Verbatim(text)
 
 
-def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A dict that keeps every pair, even where a key repeats."""
     members = dict(pairs)
     if len(members) < len(pairs):
@@ -72,7 +74,18 @@ def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_DECODER = json.JSONDecoder(parse_int=_integer, parse_float=_real, parse_constant=str, object_pairs_hook=object_of)
+_DECODER = json.JSONDecoder(parse_int=_integer, parse_float=_real, parse_constant=str, object_pairs_hook=_object_of)
+
+# Writing and measuring
+
+
+def dumps(tree: Any) -> bytes:
+    """The tree as compact JSON in valid UTF-8. Lone surrogates are escaped."""
+    try:
+        return orjson.dumps(tree, _fragment, orjson.OPT_PASSTHROUGH_DATACLASS)
+    except TypeError:
+        # orjson refuses lone surrogates, integers beyond 64 bits, repeated keys and deep nesting.
+        return _dumps_anything(tree)
 
 
 def _fragment(value: object) -> orjson.Fragment:
@@ -89,7 +102,7 @@ def _dumps_anything(tree: Any) -> bytes:
             if written and written[-1] not in b"[{":
                 written += b","
             if key is not None:
-                written += _scalar(key) + b":"
+                written += _dumps_scalar(key) + b":"
             if isinstance(value, dict):
                 written += b"{"
                 stack.append((iter(value.items()), b"}"))
@@ -98,16 +111,135 @@ def _dumps_anything(tree: Any) -> bytes:
                 written += b"["
                 stack.append((((None, item) for item in value), b"]"))
                 break
-            written += _scalar(value)
+            written += _dumps_scalar(value)
         else:
             written += stack.pop()[1]
     return bytes(written)
 
 
-def _scalar(value: Any) -> bytes:
+def _dumps_scalar(value: Any) -> bytes:
     if isinstance(value, str):
         return encode_basestring(value).encode(errors="backslashreplace")
     if type(value) is int and value.bit_length() > 63:
         # `str` refuses integers of more than 4,300 digits.
         return str(Decimal(value)).encode()
     return orjson.dumps(value, _fragment, orjson.OPT_PASSTHROUGH_DATACLASS)
+
+
+def encoded_size(value: Any) -> int:
+    """The length in bytes of `value` as the compact UTF-8 JSON that tidegate writes.
+
+    Example:
+        >>> encoded_size({"city": "Zürich"})
+        18
+    """
+    return len(dumps(to_tree(value)))
+
+
+def size_up_to(tree: Any, limit: int, depth: int = 0) -> int:
+    """The encoded size of `tree`, or some number above `limit` as soon as that is certain.
+
+    A tree that, starting at `depth`, nests past `MAX_DEPTH` is above every limit.
+    """
+    if isinstance(tree, str):
+        return len(tree) + 2 if len(tree) > limit else len(dumps(tree))
+    if not isinstance(tree, dict | list):
+        return len(dumps(tree))
+    if depth >= MAX_DEPTH or 2 * len(tree) > limit:
+        return limit + 1
+    # An array of the keys has the object's brackets, keys and commas, and lacks only its colons.
+    total = len(dumps(list(tree))) + len(tree) if isinstance(tree, dict) else max(len(tree) + 1, 2)
+    for item in tree.values() if isinstance(tree, dict) else tree:
+        total += size_up_to(item, limit - total, depth + 1)
+        if total > limit:
+            break
+    return total
+
+
+# Converting Python values
+
+_TEXT = frozenset({str})
+_LEAVES = frozenset({str, int, bool, type(None), Verbatim})
+
+
+def to_tree(value: Any, depth: int = 0) -> Any:
+    """A copy of `value` made of JSON's types, for a place `depth` levels down.
+
+    A cycle, or nesting past `MAX_DEPTH`, is replaced by `TOO_DEEP`.
+    """
+    return _copy(value, set(), depth)
+
+
+def is_elided(tree: Any) -> bool:
+    """Whether a cycle or deep nesting was left out of `tree`."""
+    return dumps(TOO_DEEP) in dumps(tree)
+
+
+def unwrap(value: Any) -> Any:
+    """`value` as a dict, a list or a JSON scalar. What a dict or list holds is left as it is.
+
+    Dates and times become ISO 8601 text, and whatever else JSON lacks (a Decimal, a UUID, NaN) becomes its text.
+    """
+    if type(value) in _LEAVES or type(value) is list:
+        return value
+    if type(value) is dict and _TEXT.issuperset(map(type, value)):
+        return value
+    if isinstance(value, Mapping):
+        return _object_of([(key if type(key) is str else _key(key), item) for key, item in value.items()])
+    if isinstance(value, Enum):
+        return unwrap(value.value)
+    if isinstance(value, BaseModel):
+        return unwrap(value.model_dump(warnings=False))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, str | bytes | bytearray | int | float | date | time):
+        return _scalar(value)
+    if isinstance(value, Sequence | ValuesView):
+        return _row(value) or list(value)
+    if isinstance(value, Set):
+        return sorted(value, key=lambda item: dumps(to_tree(item)))
+    return unwrap(value.tolist()) if type(value).__module__ == "numpy" and hasattr(value, "tolist") else str(value)
+
+
+def _copy(value: Any, ancestors: set[int], depth: int) -> Any:
+    if type(value) in _LEAVES:
+        return value
+    opened = unwrap(value)
+    if not isinstance(opened, dict | list):
+        return opened
+    if id(value) in ancestors or depth >= MAX_DEPTH:
+        return TOO_DEEP
+    ancestors.add(id(value))
+    copy: Any
+    if isinstance(opened, dict):
+        copy = {key: _copy(item, ancestors, depth + 1) for key, item in opened.items()}
+    else:
+        copy = [_copy(item, ancestors, depth + 1) for item in opened]
+    ancestors.remove(id(value))
+    return copy
+
+
+def _row(values: Any) -> dict[str, Any] | None:
+    """The fields of a sequence that names them: a named tuple, or a row from SQLAlchemy or sqlite3."""
+    if hasattr(values, "_asdict"):
+        return dict(values._asdict())
+    return dict(values) if callable(getattr(values, "keys", None)) else None
+
+
+def _scalar(value: str | bytes | bytearray | int | float | date | time) -> str | int | float:
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, int):
+        return int(value)
+    return float(value) if math.isfinite(value) else json.dumps(value)
+
+
+def _key(key: object) -> str:
+    if isinstance(key, RepeatedKey):
+        return key
+    tree = to_tree(key)
+    return tree if isinstance(tree, str) else dumps(tree).decode()

@@ -19,6 +19,10 @@ def decode_output(data: bytes) -> str:
     """The text in a log file or a command's output, with LF line endings and no byte-order mark.
 
     UTF-8, UTF-16, UTF-32 and Windows-1252 are told apart, and a byte that fits none of them becomes U+FFFD.
+
+    Example:
+        >>> decode_output("done\\r\\n".encode("utf-16"))
+        'done\\n'
     """
     return with_plain_lines(data.decode(detect_encoding(data), errors="replace"))
 

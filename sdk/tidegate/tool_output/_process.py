@@ -1,18 +1,18 @@
-"""Applies a rule to a text."""
+"""Applies a rule to one text, and writes the notice that ends a cut."""
 
+import json
 from functools import partial
 from typing import NamedTuple
 
 from tidegate._errors import ConfigurationError
-from tidegate.tool_output._ceilings import fits, largest_cut
-from tidegate.tool_output._ends import keep_both, keep_head, keep_tail
-from tidegate.tool_output._notices import closing_notice
-from tidegate.tool_output._plan import Plan, with_notice
-from tidegate.tool_output._rule import Rule
-from tidegate.tool_output._salient import plan_salient
-from tidegate.tool_output._utf8 import encode
+from tidegate.tool_output._budget import fits, largest_cut, within_share
+from tidegate.tool_output._kinds import KINDS, Ends, Output
+from tidegate.tool_output._rule import BYTES_PER_TOKEN, Rule, estimate_tokens
+from tidegate.tool_output._select import count_lines, counted, encode
 
-__all__ = ["Shortened", "fits", "process", "shorten"]
+READ_TOOL = "read_tool_output"
+
+_KEPT = {"head": "the start", "tail": "the end", "head_tail": "both ends", "salient": "parts"}
 
 
 class Shortened(NamedTuple):
@@ -25,6 +25,11 @@ def process(text: str, rule: Rule) -> str:
     """`text` within the limits of `rule`: unchanged if it already is, and otherwise cut, with a closing notice.
 
     Only an empty text gives an empty result, so a ceiling too small for one character yields one.
+
+    Example:
+        >>> print(process("one\\ntwo\\nthree\\n", Rule(max_lines=1)))
+        three
+        [Cut by tidegate: showing the end of 3 lines, 14 bytes.]
     """
     return shorten(text, rule).text
 
@@ -38,24 +43,53 @@ def shorten(text: str, rule: Rule, *, handle: str | None = None) -> Shortened:
     if not text or fits(text, rule):
         return Shortened(text, cut=False)
 
-    data = encode(text)
-    plan = _plan(text, data, rule)
-    if plan.tidied and fits(tidied := plan.tidied.decode(), rule):
-        return Shortened(tidied, cut=False)
+    output = Output(text, rule, KINDS)
+    kind = output.recognise() if rule.truncation == "salient" else Ends(output)
+    if (compact := kind.compact().decode()) and fits(compact, rule):
+        return Shortened(compact, cut=False)
 
-    notice = closing_notice(text, data, rule, handle)
+    notice = _closing_notice(text, output.data, rule, handle)
     # Gap markers and JSON escapes can make the parts of a text larger than they were.
-    ample = 8 * (len(data) + len(notice) + 32)
-    result = largest_cut(partial(plan.cut, notice), rule, ample) or largest_cut(partial(plan.cut, ""), rule, ample)
+    ample = 8 * (len(output.data) + len(notice) + 32)
+    result = largest_cut(partial(kind.cut, notice), rule, ample) or largest_cut(partial(kind.cut, ""), rule, ample)
     return Shortened(result or _one_character(text, rule), cut=True)
-
-
-def _plan(text: str, data: bytes, rule: Rule) -> Plan:
-    if rule.truncation == "salient":
-        return plan_salient(text, data, rule)
-    keep = {"head": keep_head, "tail": keep_tail, "head_tail": keep_both}[rule.truncation]
-    return Plan(with_notice(lambda room: keep(data, room, rule.max_lines)))
 
 
 def _one_character(text: str, rule: Rule) -> str:
     return encode(text[0] if rule.truncation == "head" else text[-2:].removesuffix("\n")[-1:] or "\n").decode()
+
+
+def read_back_hints(handle: str) -> tuple[str, str]:
+    """How a notice offers the original: as a sentence, and briefly."""
+    return f'Call {READ_TOOL} with handle "{handle}" to read or search the rest.', f"{READ_TOOL} handle={handle}"
+
+
+def _closing_notice(text: str, data: bytes, rule: Rule, handle: str | None) -> str:
+    """The fullest notice that leaves the content most of the room, or "" under a ceiling too small for any.
+
+    `data` is `text` encoded. The user's own message and the handle may take more room than our wording.
+    """
+    lines = count_lines(data)
+    size = f"{counted(lines, 'line')}, {counted(len(data), 'byte')}"
+    full = f"Cut by tidegate: showing {_KEPT[rule.truncation]} of {size}."
+    message = _users_message(rule, text, lines, len(data))
+    choices: list[tuple[str, float]] = []
+    if handle:
+        call, brief = read_back_hints(handle)
+        if message:
+            choices += [(f"{message} [{call}]", 0.5), (f"{message} [{brief}]", 0.75)]
+        choices += [(f"[{full} {call}]", 0.35), (f"[Cut by tidegate from {size}; {brief}]", 0.8), (f"[{brief}]", 0.8)]
+    if message:
+        choices.append((message, 0.75))
+    choices += [(f"[{full}]", 0.4), (f"[Cut by tidegate from {len(data)} bytes]", 0.65), ("[cut]", 0.45)]
+    # Measured as a JSON string, which is the most room that a notice can take.
+    fitting = (notice for notice, share in choices if within_share(json.dumps(notice, ensure_ascii=False), rule, share))
+    return next(fitting, "")
+
+
+def _users_message(rule: Rule, text: str, lines: int, size: int) -> str:
+    message = encode(rule.truncation_message).decode().replace("{line_count}", str(lines))
+    if "{token_count}" not in message:
+        return message
+    tokens = -(-size // BYTES_PER_TOKEN) if rule.tokenizer is None else estimate_tokens(text, rule.tokenizer)
+    return message.replace("{token_count}", str(tokens))

@@ -1,17 +1,42 @@
-"""How much of a tool's output to keep, and which part."""
+"""A rule, which says how much of a tool's output to keep and which part, and the tokenizer that it counts with.
 
-from typing import Any, Literal
+Counting costs time in proportion to the ceiling, not to the size of the text.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import ConfigDict, NonNegativeInt, field_validator
 
+from tidegate._errors import ConfigurationError
 from tidegate._model import Model
-from tidegate.tool_output._tokens import Tokenizer, load_encoding
 
+BYTES_PER_TOKEN = 4
+
+_LONGEST_RUN = 1 << 17
+_SEAM_TOKENS = 4
+_SAMPLES = 8
+_SAMPLE_CHARACTERS = 1024
+
+
+@runtime_checkable
+class Encoding(Protocol):
+    """The part of `tiktoken.Encoding` that is used, so that tiktoken is imported only to load one by name."""
+
+    def encode_ordinary(self, text: str) -> list[int]: ...
+
+
+Tokenizer = str | Encoding | Callable[[str], int]
 Truncation = Literal["head", "tail", "head_tail", "salient"]
 
 
 class Rule(Model):
-    """Limits on one tool's output. 0 means no limit, so `Rule()` changes nothing."""
+    """Limits on one tool's output. 0 means no limit, so `Rule()` changes nothing.
+
+    Example:
+        >>> last_lines = Rule(max_lines=50)
+        >>> what_matters = Rule(max_bytes=8000, truncation="salient")
+    """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
@@ -45,3 +70,59 @@ class Rule(Model):
         """Unpickling builds a rule without validating it, and often in a process that has loaded nothing."""
         super().__setstate__(state)
         self._load_now(self.tokenizer)
+
+
+def load_encoding(name: str) -> Encoding:
+    """The tiktoken encoding called `name`. tiktoken keeps it for the life of the process."""
+    import tiktoken
+
+    try:
+        return tiktoken.get_encoding(name)
+    except Exception as error:
+        known = tiktoken.list_encoding_names()
+        cause = type(error).__name__ if name in known else f"the names are {', '.join(known)}"
+    raise ConfigurationError(
+        f"cannot load the tiktoken encoding ({cause}). Without a network, set TIKTOKEN_CACHE_DIR to a folder that "
+        "holds its vocabulary. Or leave the tokenizer unset, to count 4 bytes as a token"
+    )
+
+
+def count_tokens(text: str, tokenizer: Tokenizer) -> int:
+    """The tokens in `text`. Special tokens such as `<|endoftext|>` are ordinary text."""
+    if isinstance(tokenizer, str):
+        tokenizer = load_encoding(tokenizer)
+    if not isinstance(tokenizer, Encoding):
+        return tokenizer(text)
+    counts = [len(tokenizer.encode_ordinary(piece)) for piece in _split_long_runs(text)]
+    return sum(counts) + _SEAM_TOKENS * (len(counts) - 1)
+
+
+def within_tokens(text: str, limit: int, tokenizer: Tokenizer) -> bool:
+    """Whether `text` has at most `limit` tokens, reading no further than it takes to be sure that it has more."""
+    # A prefix that ends inside a word can have a few tokens more than the same characters have within the whole.
+    surely_over = limit + 32
+    size = surely_over * (BYTES_PER_TOKEN + 1)
+    while size < len(text):
+        if count_tokens(text[:size], tokenizer) > surely_over:
+            return False
+        size *= 3
+    return count_tokens(text, tokenizer) <= limit
+
+
+def estimate_tokens(text: str, tokenizer: Tokenizer) -> int:
+    """The tokens in `text`: exact for a short one, and scaled up from evenly spaced samples for a long one."""
+    if len(text) <= 2 * _SAMPLES * _SAMPLE_CHARACTERS:
+        return count_tokens(text, tokenizer)
+    stride = len(text) // _SAMPLES
+    sample = "".join(text[i * stride : i * stride + _SAMPLE_CHARACTERS] for i in range(_SAMPLES))
+    return count_tokens(sample, tokenizer) * len(text) // len(sample)
+
+
+def _split_long_runs(text: str) -> Iterator[str]:
+    """The text in one piece, unless it holds a run of white space long enough to overflow tiktoken's stack."""
+    start = 0
+    for middle in range(_LONGEST_RUN, len(text), _LONGEST_RUN):
+        if text[middle - _LONGEST_RUN : middle].isspace():
+            yield text[start:middle]
+            start = middle
+    yield text[start:]

@@ -1,0 +1,255 @@
+"""All that an adapter needs to limit a tool's result and to let the model read back what was cut.
+
+The adapter picks a `Limit`, describes the result as `Part`s and hands them to a `Limiter`. It saves the limiter's
+originals before the model sees the new result, and serves them through `read_original`.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from tidegate._errors import StoreError
+from tidegate._steps import Call, Steps
+from tidegate._telemetry import Event, warn
+from tidegate.projection._allowlist import Record
+from tidegate.projection._json import dumps, parse, to_tree
+from tidegate.projection._policy import Policy
+from tidegate.tool_output._budget import DEFAULT_RULE, Limit, LimitTable, fit_together, fits, rules_for_parts, utf8_size
+from tidegate.tool_output._originals import KeyValueStore, Originals, Owner, handle_for, pack, unpack
+from tidegate.tool_output._process import READ_TOOL, Shortened, process, shorten
+from tidegate.tool_output._read_back import read_page, search_page
+from tidegate.tool_output._records import cut_reply, records_as_text, records_in_text, records_in_value, write_reply
+from tidegate.tool_output._rule import Rule
+
+__all__ = [
+    "DEFAULT_RULE",
+    "READ_TOOL",
+    "KeyValueStore",
+    "Limit",
+    "LimitTable",
+    "Limiter",
+    "Originals",
+    "Outcome",
+    "Owner",
+    "Part",
+    "plainly_fits",
+    "project_value",
+    "read_original",
+]
+
+_RESULT_WITHHELD = "[Withheld by tidegate: the tool ran, but its result is not records that its allowlist can check.]"
+_ERROR_WITHHELD = "[The tool failed. Its error text was withheld by tidegate, since its allowlist cannot check it.]"
+_PART_WITHHELD = "Parts that are not records were withheld."
+_EXPIRED = "[No output has that handle here: it is mistyped or has expired. Call the original tool again.]"
+_UNAVAILABLE = "[The stored output cannot be read just now. Try again, or call the original tool again.]"
+
+_QUICK_CHARS = 32_000
+_QUICK_PARTS = 16
+
+Outcome = Literal["result", "error", "bad call"]
+"""A bad call is one whose name or arguments were refused. Its error can only describe what the model sent."""
+
+
+class Part(NamedTuple):
+    """One piece of a result: text, media, or something else, which the model would read as JSON."""
+
+    value: Any
+    """The piece as the tool gave it. None for a text that tidegate wrote."""
+    text: str | None = None
+    is_media: bool = False
+    may_be_record: bool = False
+    """Whether it could be an item of a list of records, even if it also passes for text or media."""
+
+
+class Limited(NamedTuple):
+    """A result within its limit."""
+
+    content: str | list[Part] | None
+    """One plain text, or parts whose `text` replaces that of their `value`. None if nothing had to change."""
+    sizes: dict[str, int]
+    """`bytes_before` and `bytes_after`, which leave media out."""
+    reply: str | None
+    """The JSON that a policy made, if there is one."""
+
+    def structured(self) -> Any:
+        """The reply as a value, to replace any structured copy of the result that the framework keeps."""
+        try:
+            return json.loads(self.reply or "null")
+        except ValueError:
+            return None
+
+
+def plainly_fits(parts: Sequence[Part], limit: Limit) -> bool:
+    """Whether a result needs no work, where that can be told quickly enough for an event loop."""
+    if limit.policy is not None or len(parts) > _QUICK_PARTS or not _are_text_or_media(parts):
+        return False
+    texts = _texts(parts)
+    return sum(map(len, texts)) <= _QUICK_CHARS and fit_together(texts, limit.rule)
+
+
+def project_value(value: Any, policy: Policy) -> Any:
+    """What a tool returned, as JSON of the allowed fields, before a framework can turn it into a repr.
+
+    The budget is applied later, to the message, so that other middleware redacts whole values.
+    """
+    records = records_in_value(value, policy)
+    if records is None:
+        return _RESULT_WITHHELD if policy.include_fields else value
+    return records_as_text(records, policy)
+
+
+class Limiter:
+    """Applies a limit to the results of one call, and keeps account of what it cut.
+
+    Without an owner, notices name no handle and no originals are kept.
+    """
+
+    def __init__(self, limit: Limit, owner: Owner | None) -> None:
+        self._limit = limit
+        self._owner = owner
+        self.originals: dict[str, bytes] = {}
+        """Packed, by handle."""
+        self._made_cut = False
+        self._bytes_removed = 0
+
+    def apply(self, parts: list[Part], outcome: Outcome) -> Limited:
+        """The result within the limit. An allowlist withholds what it cannot check."""
+        rule, policy, argument_errors = self._limit
+        content: str | list[Part]
+        reply = None
+        if policy is None:
+            content = self._cut_parts(parts, rule)
+        elif outcome == "result":
+            content, reply = self._project(parts, policy, rule)
+        elif outcome == "bad call":
+            content = self._cut_parts(parts, argument_errors)
+        elif policy.pass_errors or not policy.include_fields:
+            content = self._cut_parts(parts, rule)
+        else:
+            content = _withheld(_ERROR_WITHHELD, rule)
+        before, after = _size(parts), utf8_size(content) if isinstance(content, str) else _size(content)
+        self._bytes_removed += max(before - after, 0)
+        return Limited(None if content is parts else content, {"bytes_before": before, "bytes_after": after}, reply)
+
+    def event(self) -> Event | None:
+        """What to report, if anything was cut."""
+        counts = {"results_cut": 1, "bytes_cut": self._bytes_removed}
+        return Event("tool_output", "cut", counts) if self._made_cut else None
+
+    def _cut_parts(self, parts: list[Part], rule: Rule) -> str | list[Part]:
+        """`parts` itself if it fits. Texts keep their places unless there are too many to cut apart."""
+        texts = _texts(parts)
+        if fit_together(texts, rule):
+            return parts
+        if _are_text_or_media(parts) and (rules := rules_for_parts(texts, rule)):
+            cuts = map(self._cut_text, texts, rules)
+            return [part if part.is_media else part._replace(text=next(cuts)) for part in parts]
+        others = [part for part in parts if not part.is_media]
+        whole = _as_json([part.value for part in others]) if _are_records(others) else _joined(texts)
+        return _with_one_text(parts, self._cut_text(whole, rule), keep_media=True)
+
+    def _project(self, parts: list[Part], policy: Policy, rule: Rule) -> tuple[str | list[Part], str | None]:
+        """The new content, and the JSON reply in it if there is one."""
+        has_allowlist = bool(policy.include_fields)
+        pages = _pages_of_records(parts, policy)
+        if not has_allowlist and (None in pages or (parts and not pages)):
+            return self._cut_parts(parts, rule), None
+        if pages and all(page is None for page in pages):
+            return _withheld(_RESULT_WITHHELD, rule), None
+        records = [record for page in pages for record in page or ()]
+        note = _PART_WITHHELD if None in pages else ""
+        reply = write_reply(records, policy, 0, note)
+        if not fits(reply, rule):
+            reply = self._cut(reply, partial(cut_reply, reply, records, policy, rule, note))
+        return _with_one_text(parts, reply, keep_media=not has_allowlist), reply
+
+    def _cut_text(self, text: str, rule: Rule) -> str:
+        return text if fits(text, rule) else self._cut(text, partial(shorten, text, rule))
+
+    def _cut(self, text: str, shortener: Callable[..., Shortened]) -> str:
+        """What `shortener(handle=...)` makes of `text`, which is kept if the notice had room for its handle."""
+        handle = handle_for(self._owner, text) if self._owner else None
+        shortened = shortener(handle=handle)
+        self._made_cut |= shortened.cut
+        if handle and shortened.cut and handle in shortened.text:
+            self.originals[handle] = pack(text)
+        return shortened.text
+
+
+def read_original(loading: Steps[bytes | None], search: str | None, offset: int, rule: Rule) -> Steps[str]:
+    """The reply of the read-back tool, for the original that `loading` gives."""
+    try:
+        packed = yield from loading
+    except StoreError as error:
+        warn("tool_output", "The original of a cut tool result could not be read. %s", error)
+        return _UNAVAILABLE
+    reply: str = yield Call.function(READ_TOOL, _page, packed, search, offset, rule)
+    return reply
+
+
+def _page(packed: bytes | None, search: str | None, offset: int, rule: Rule) -> str:
+    text = None if packed is None else unpack(packed)
+    if text is None:
+        return _EXPIRED
+    return search_page(text, search, offset, rule) if search else read_page(text, offset, rule)
+
+
+def _pages_of_records(parts: list[Part], policy: Policy) -> list[list[Record] | None]:
+    """The records of each part, or None for a part that holds something else."""
+    if not _are_records(parts):
+        return [
+            None if part.text is None else records_in_text(part.text, policy)
+            for part in parts
+            if policy.include_fields or not part.is_media
+        ]
+    texts = [part.text for part in parts if part.text is not None]
+    if len(texts) == len(parts) and None not in (pages := [records_in_text(text, policy) for text in texts]):
+        return pages
+    return [records_in_value([part.value for part in parts], policy)]
+
+
+def _are_text_or_media(parts: Sequence[Part]) -> bool:
+    return all(part.text is not None or part.is_media for part in parts)
+
+
+def _are_records(parts: Sequence[Part]) -> bool:
+    return any(part.may_be_record for part in parts) and all(isinstance(part.value, dict) for part in parts)
+
+
+def _texts(parts: Sequence[Part]) -> list[str]:
+    """What a model would read of each part that is not media."""
+    return [_as_json(part.value) if part.text is None else part.text for part in parts if not part.is_media]
+
+
+def _size(parts: Sequence[Part]) -> int:
+    return sum(map(utf8_size, _texts(parts)))
+
+
+def _as_json(value: Any) -> str:
+    return dumps(to_tree(value)).decode()
+
+
+def _joined(texts: list[str]) -> str:
+    """An MCP server sends a list as one JSON block for each item, and that is best cut as the array that it was."""
+    if len(texts) == 1:
+        return texts[0]
+    try:
+        for text in texts:
+            parse(text)
+    except ValueError:
+        return "\n".join(texts)
+    return "[" + ",\n".join(texts) + "]"
+
+
+def _with_one_text(parts: list[Part], text: str, *, keep_media: bool) -> str | list[Part]:
+    """`text` in place of all that is not media. A result that had no text parts and keeps no media becomes plain."""
+    media = [part for part in parts if keep_media and part.is_media]
+    if not media and all(part.text is None for part in parts):
+        return text
+    place = next((index for index, part in enumerate(parts) if not part.is_media), 0) if media else 0
+    return [*media[:place], Part(None, text), *media[place:]]
+
+
+def _withheld(notice: str, rule: Rule) -> str:
+    return process(notice, rule.model_copy(update={"truncation": "head", "truncation_message": "…"}))

@@ -1,0 +1,162 @@
+"""Keeps the originals of cut results, in memory or in a key-value store, for their own account and thread alone.
+
+In a store, an original is compressed, split into parts and written in base64, since PostgreSQL's JSON takes neither
+NUL nor lone surrogates. The namespace is ("tidegate", "tool_output", account digest, thread digest), and the keys are
+"HANDLE-0", "HANDLE-1" and so on.
+"""
+
+import hashlib
+import re
+import threading
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
+
+from cachetools import LRUCache
+
+from tidegate._errors import StoreError
+from tidegate._steps import Steps
+from tidegate._telemetry import warn
+from tidegate.tool_output._budget import utf8_pieces
+
+_HANDLE = re.compile(r"[0-9a-f]{24}")
+_ENTRY_OVERHEAD_BYTES = 512
+
+_ROOT = ("tidegate", "tool_output")
+_VERSION = 1
+# A store's driver may encode a value on the event loop, so each stays small.
+_PART_BYTES = 1 << 19
+
+
+class Owner(NamedTuple):
+    """Digests of an account and a thread. They have one length and no punctuation, so any store can key by them."""
+
+    account: str
+    thread: str
+
+    @classmethod
+    def of(cls, account_id: str | None, thread_id: str | None) -> "Owner":
+        """Runs that lack an account, a thread or both share the owner that lacks the same."""
+        return cls(_digest(account_id), _digest(thread_id))
+
+
+class KeyValueStore(Protocol):
+    """A framework's store of JSON values. Each method raises `StoreError` if the store fails."""
+
+    def put(self, namespace: tuple[str, ...], key: str, value: dict[str, Any]) -> Steps[None]: ...
+
+    def get(self, namespace: tuple[str, ...], key: str) -> Steps[dict[str, Any] | None]: ...
+
+    def erase(self, prefix: tuple[str, ...]) -> Steps[list[str]]:
+        """Delete the values of every namespace that begins with `prefix`, and give their keys."""
+
+
+class Originals:
+    """Packed originals by owner and handle. Without a store they stay in memory, where the least recently used go."""
+
+    def __init__(self, max_memory_bytes: int) -> None:
+        self._memory: LRUCache[tuple[Owner, str], bytes] = LRUCache(max_memory_bytes, _memory_size)
+        self._lock = threading.Lock()
+
+    def save(self, store: KeyValueStore | None, owner: Owner, originals: dict[str, bytes]) -> Steps[bool]:
+        """Whether all of them were saved. A failure is logged."""
+        if store is None:
+            if sum(map(_memory_size, originals.values())) > self._memory.maxsize:
+                return _not_saved("It exceeds max_memory_bytes.")
+            with self._lock:
+                for handle, packed in originals.items():
+                    self._memory[owner, handle] = packed
+            return True
+        try:
+            for handle, packed in originals.items():
+                yield from _save_parts(store, owner, handle, packed)
+        except StoreError as error:
+            return _not_saved(str(error))
+        return True
+
+    def load(self, store: KeyValueStore | None, owner: Owner, handle: str) -> Steps[bytes | None]:
+        """None if there is no such original, or any part is missing, damaged or of another version."""
+        if not is_handle(handle):
+            return None
+        return self.in_memory(owner, handle) if store is None else (yield from _load_parts(store, owner, handle))
+
+    def in_memory(self, owner: Owner, handle: str) -> bytes | None:
+        with self._lock:
+            return self._memory.get((owner, handle))
+
+    def erase(self, stores: Iterable[KeyValueStore], prefix: tuple[str, ...]) -> Steps[int]:
+        """Erase the originals of the owners that begin with `prefix`, from memory and `stores`, and count them."""
+        with self._lock:
+            keys = [key for key in self._memory if key[0][: len(prefix)] == prefix]
+            for key in keys:
+                del self._memory[key]
+        erased = len(keys)
+        for store in stores:
+            parts = yield from store.erase((*_ROOT, *prefix))
+            erased += sum(key.endswith("-0") for key in parts)
+        return erased
+
+
+def handle_for(owner: Owner, text: str) -> str:
+    """96 bits of a digest of the owner and the whole text: the same in every process, and unguessable without both."""
+    digest = hashlib.sha256(f"tidegate/tool-output/1 {owner.account} {owner.thread} ".encode())
+    for piece in utf8_pieces(text):
+        digest.update(piece)
+    return digest.hexdigest()[:24]
+
+
+def is_handle(text: str) -> bool:
+    return _HANDLE.fullmatch(text) is not None
+
+
+def pack(text: str) -> bytes:
+    """`text` compressed, NUL and lone surrogates included."""
+    compressor = zlib.compressobj(level=1)
+    return b"".join([*map(compressor.compress, utf8_pieces(text)), compressor.flush()])
+
+
+def unpack(packed: bytes) -> str | None:
+    """The text that was packed, or None if the bytes are damaged."""
+    try:
+        return zlib.decompress(packed).decode(errors="surrogatepass")
+    except (zlib.error, UnicodeDecodeError):
+        return None
+
+
+def _digest(name: str | None) -> str:
+    spelled = b"" if name is None else b"=" + name.encode(errors="surrogatepass")
+    return hashlib.sha256(spelled).hexdigest()[:32]
+
+
+def _memory_size(packed: bytes) -> int:
+    return len(packed) + _ENTRY_OVERHEAD_BYTES
+
+
+def _save_parts(store: KeyValueStore, owner: Owner, handle: str, packed: bytes) -> Steps[None]:
+    starts = range(0, len(packed), _PART_BYTES)
+    # The first part goes last, so that an original is found only once all of it is there.
+    for index, start in reversed(list(enumerate(starts))):
+        data = b64encode(packed[start : start + _PART_BYTES]).decode()
+        value = {"version": _VERSION, "parts": len(starts), "data": data}
+        yield from store.put((*_ROOT, *owner), f"{handle}-{index}", value)
+
+
+def _load_parts(store: KeyValueStore, owner: Owner, handle: str) -> Steps[bytes | None]:
+    parts: list[bytes] = []
+    count = 1
+    while len(parts) < count:
+        value = yield from store.get((*_ROOT, *owner), f"{handle}-{len(parts)}")
+        if value is None or value.get("version") != _VERSION:
+            return None
+        try:
+            count = int(value["parts"])
+            parts.append(b64decode(value["data"]))
+        except (KeyError, TypeError, ValueError):
+            return None
+    return b"".join(parts)
+
+
+def _not_saved(reason: str) -> bool:
+    warn("tool_output", "The original of a cut tool result was not saved, so the model cannot read it back. %s", reason)
+    return False

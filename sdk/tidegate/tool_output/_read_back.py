@@ -1,0 +1,103 @@
+"""Pages through an original, or searches it. Offsets count characters, and every reply ends in a line of its own."""
+
+from collections.abc import Callable
+from functools import partial
+
+from tidegate.tool_output._budget import byte_ceiling, largest_cut, utf8_size
+from tidegate.tool_output._rule import Rule
+
+PAGE_BYTES = 16_000
+"""The size of a page under a rule that has no byte or token ceiling."""
+
+_CONTEXT_CHARS = 240
+_CONTEXT_LINES = 2
+_PIECE_CHARS = 1 << 20
+
+
+def read_page(text: str, offset: int, rule: Rule) -> str:
+    """The text from `offset` (from the end if negative) that fits the rule's ceilings, and at least one character."""
+    start = _start(text, offset)
+    if start >= len(text):
+        return f"[Nothing at that offset: the output has {len(text)} characters.]"
+
+    def page(max_bytes: int) -> str:
+        footer_size = 1 + max(len(_footer(start, stop, len(text))) for stop in (len(text) - 1, len(text)))
+        body = _leading(text, start, max_bytes - footer_size)
+        return body and f"{body}\n{_footer(start, start + len(body), len(text))}"
+
+    return _within(page, rule, text) or f"{text[start]}\n{_footer(start, start + 1, len(text))}"
+
+
+def search_page(text: str, needle: str, offset: int, rule: Rule) -> str:
+    """The places from `offset` on that hold `needle`, with the lines around each. A lower-case needle ignores case."""
+    haystack = text
+    if needle.islower():
+        pieces = (text[start : start + _PIECE_CHARS] for start in range(0, len(text), _PIECE_CHARS))
+        haystack, needle = "".join(map(_folded, pieces)), _folded(needle)
+    start = _start(text, offset)
+    first = haystack.find(needle, start)
+    if first < 0:
+        return f"[No match{' from that offset on' if start else ''}. The search is for literal text.]"
+    matches = partial(_matches, text, haystack, needle, first, haystack.count(needle))
+    return _within(matches, rule, text) or f"[match at offset {first}; next offset={first + len(needle)}]"
+
+
+def _within(reply: Callable[[int], str], rule: Rule, text: str) -> str:
+    if not byte_ceiling(rule) and not rule.max_tokens:
+        return reply(PAGE_BYTES)
+    return largest_cut(reply, rule, 32 * len(text) + PAGE_BYTES)
+
+
+def _start(text: str, offset: int) -> int:
+    return max(len(text) + offset, 0) if offset < 0 else offset
+
+
+def _footer(start: int, stop: int, length: int) -> str:
+    return f"[characters {start}-{stop} of {length}; {f'next offset={stop}' if stop < length else 'end'}]"
+
+
+def _leading(text: str, start: int, max_bytes: int) -> str:
+    """Ends after a line when that gives up little of the page."""
+    if max_bytes <= 0:
+        return ""
+    encoded = text[start : start + max_bytes + 1].encode(errors="surrogatepass")
+    if len(encoded) > max_bytes:
+        while encoded[max_bytes] & 0xC0 == 0x80:
+            max_bytes -= 1
+        encoded = encoded[: encoded.rfind(b"\n", max_bytes * 9 // 10, max_bytes) + 1 or max_bytes]
+    return encoded.decode(errors="surrogatepass")
+
+
+def _folded(text: str) -> str:
+    # İ is the one letter that grows when lowered, which would shift offsets, and how Σ lowers depends on its place.
+    return text.replace("İ", "i").lower().replace("ς", "σ")
+
+
+def _matches(text: str, haystack: str, needle: str, first: int, total: int, max_bytes: int) -> str:
+    count = f"{total} match{'es' * (total != 1)} in all"
+    room = max_bytes - len(f"[{count}; next offset={len(text)}]")
+    context = min(_CONTEXT_CHARS, max_bytes // 16)
+    excerpts: list[str] = []
+    found, shown, counted, line = first, 0, 0, 1
+    while found >= 0:
+        start, stop = _surroundings(text, found, found + len(needle), context)
+        start = max(start, min(shown, found))
+        line += text.count("\n", counted, start)
+        counted = start
+        excerpt = f"[line {line}, offset {start}]\n{text[start:stop]}\n"
+        room -= utf8_size(excerpt)
+        if room < 0:
+            break
+        excerpts.append(excerpt)
+        shown = stop + text.startswith("\n", stop)
+        # A match that the excerpt shows only in part is still to be reported.
+        found = haystack.find(needle, stop - len(needle) + 1)
+    if not excerpts:
+        return ""
+    return f"{''.join(excerpts)}[{count}; {'end' if found < 0 else f'next offset={found}'}]"
+
+
+def _surroundings(text: str, start: int, stop: int, context: int) -> tuple[int, int]:
+    before = text[max(start - context, 0) : start].split("\n")[-_CONTEXT_LINES - 1 :]
+    after = text[stop : stop + context].split("\n")[: _CONTEXT_LINES + 1]
+    return start - len("\n".join(before)), stop + len("\n".join(after))
