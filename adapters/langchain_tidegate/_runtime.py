@@ -34,6 +34,11 @@ def current_runtime() -> Any:
         return None
 
 
+def current_run_id() -> UUID | None:
+    """The id of the run whose code is executing, or None outside any."""
+    return getattr(ensure_config().get("callbacks"), "parent_run_id", None)
+
+
 def on_server(runtime: Any) -> bool:
     """Whether this is LangGraph's server, where a client can write the run's context and metadata."""
     return getattr(runtime, "server_info", None) is not None

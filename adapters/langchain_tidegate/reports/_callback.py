@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import os
 import time
 import weakref
@@ -10,25 +9,22 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Self
 
-from langchain_tidegate.reports._observe import observe
-from langchain_tidegate.reports._open_runs import SCENARIO_KEY
-from langchain_tidegate.reports._trace import Trace
-from langchain_tidegate.reports._tracker import RunTracker
+from langchain_tidegate.reports._trace import Trace, observe
+from langchain_tidegate.reports._tracker import SCENARIO_KEY, RunTracker
+from tidegate._telemetry import warn
 from tidegate.evals import Observation, Scenario
 from tidegate.evals._engine import (
     DEFAULT_TIMEOUT,
     MAX_NAME_BYTES,
     Assessor,
     Evaluators,
+    EvaluatorSet,
     Recorder,
     Run,
     checked_count,
     is_name,
 )
-from tidegate.evals._engine import EvaluatorSet as Panel
 from tidegate.reports import Sink, TargetErrorClass
-
-logger = logging.getLogger("tidegate.evals")
 
 DEFAULT_SCENARIO = "default"
 
@@ -50,6 +46,12 @@ class EvalReportCallback(RunTracker):
         max_pending: How many runs may wait for the evaluators, and how many samples for a sink that fails. Past
             either, samples are dropped, which is logged and makes the next `flush()` raise.
         max_open_runs: How many runs may be unfinished. Past it, the oldest is recorded as cancelled.
+
+    Example:
+        >>> from tidegate.reports import FileSink
+        >>> sink = FileSink("reports", create=True)
+        >>> with EvalReportCallback(sink, suite="traffic@1", target="agent@7") as callback:
+        ...     state = create_agent(model).invoke({"messages": ["Hello"]}, {"callbacks": [callback]})
     """
 
     def __init__(
@@ -66,7 +68,7 @@ class EvalReportCallback(RunTracker):
         max_open_runs: int = 4096,
     ) -> None:
         super().__init__(checked_count(max_open_runs, "max_open_runs"))
-        panel = Panel(evaluators, evaluator_timeout)
+        panel = EvaluatorSet(evaluators, evaluator_timeout)
         assessor = Assessor(suite=suite, target=target, panel=panel, hash_key=hash_key)
         self._recorder = Recorder(sink, assessor, batch_size=batch_size, max_pending=max_pending)
         self._has_evaluators = bool(panel)
@@ -98,30 +100,30 @@ class EvalReportCallback(RunTracker):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        with _yielding_to(error):
+        with _suppress_if_raising(error):
             self.close()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        with _yielding_to(error):
+        with _suppress_if_raising(error):
             await self.aclose()
 
     def _close(self) -> Future[None]:
-        self._forget_the_parents_runs()
+        self._reset_after_fork()
         self._abandon(*self._open)
         return self._recorder.flush(stop=True)
 
     def _admit(self) -> bool:
         if self._recorder.is_caller():
             return False  # A judge whose model has this handler would otherwise judge its own calls for ever.
-        self._forget_the_parents_runs()
+        self._reset_after_fork()
         self._recorder.start()
         return True
 
-    def _forget_the_parents_runs(self) -> None:
-        """Runs that were open at a fork are the parent's to report."""
+    def _reset_after_fork(self) -> None:
+        """After a fork, drop the runs that were open, because the parent process reports them."""
         if self._pid != os.getpid():
             self._pid, self._open, self._spans = os.getpid(), {}, {}
 
@@ -137,7 +139,7 @@ class EvalReportCallback(RunTracker):
         if given is not None and not self._warned_of_scenario:
             self._warned_of_scenario = True
             message = "%s must be a whole number or text of 1 to %d bytes. Other runs are filed under %r."
-            logger.warning(message, SCENARIO_KEY, MAX_NAME_BYTES, DEFAULT_SCENARIO)
+            warn("evals", message, SCENARIO_KEY, MAX_NAME_BYTES, DEFAULT_SCENARIO)
         return DEFAULT_SCENARIO
 
 
@@ -145,6 +147,6 @@ def _outcome(trace: Trace, scenario_id: str, conversation: bool) -> Observation 
     return trace.error or observe(trace, Scenario(id=scenario_id, input=trace.input), conversation=conversation)
 
 
-def _yielding_to(error: BaseException | None) -> contextlib.AbstractContextManager[None]:
+def _suppress_if_raising(error: BaseException | None) -> contextlib.AbstractContextManager[None]:
     """A failed write, which is logged, must not take the place of the exception that is leaving a `with` block."""
     return contextlib.nullcontext() if error is None else contextlib.suppress(Exception)

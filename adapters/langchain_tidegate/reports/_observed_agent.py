@@ -1,4 +1,4 @@
-"""Lets the runner put scenarios to a LangChain agent."""
+"""A LangChain agent as a target for the eval runner."""
 
 import asyncio
 import threading
@@ -9,10 +9,9 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.pregel import Pregel
 
-from langchain_tidegate.reports._observe import observe
-from langchain_tidegate.reports._open_runs import SCENARIO_KEY, Span
-from langchain_tidegate.reports._trace import Trace
-from langchain_tidegate.reports._tracker import RunTracker
+from langchain_tidegate._compat import unwrap
+from langchain_tidegate.reports._trace import Trace, observe
+from langchain_tidegate.reports._tracker import SCENARIO_KEY, RunTracker, Span
 from tidegate import ConfigurationError
 from tidegate.evals import Observation, Scenario
 from tidegate.reports import DecodedTargetError, TargetErrorClass
@@ -28,6 +27,13 @@ class ObservedAgent:
         agent: What to run.
         context: The graph's runtime context, such as a `Principal`, or a function of the scenario that gives it.
         config: Added to each trial's configuration: other callbacks, a recursion limit, configurable values.
+
+    Example:
+        >>> from tidegate.evals import Runner, Scenario, required_text
+        >>> runner = Runner(suite="smoke@1", target="agent@7", evaluators=[required_text("done")])
+        >>> report = runner.run(ObservedAgent(create_agent(model)), [Scenario(id="tidy", input="Tidy up.")])
+        >>> report.samples[0].observation.answer
+        'Done.'
     """
 
     def __init__(self, agent: Runnable[Any, Any], *, context: Any = None, config: RunnableConfig | None = None) -> None:
@@ -38,10 +44,7 @@ class ObservedAgent:
         self._agent = agent
         self._context = context
         self._config = config
-        inner = agent
-        while isinstance(bound := getattr(inner, "bound", None) or getattr(inner, "runnable", None), Runnable):
-            inner = bound  # with_retry and with_fallbacks wrap the graph.
-        self._is_graph = isinstance(inner, Pregel)
+        self._is_graph = isinstance(unwrap(agent), Pregel)
         if context is not None and not self._is_graph:
             raise ConfigurationError("Only a graph, such as create_agent makes, has a context. Leave context= out.")
 
@@ -90,7 +93,7 @@ class _TrialTracker(RunTracker):
             try:
                 return observe(self._trace, scenario)
             except Exception:
-                pass  # Its text may quote the run.
+                pass  # Not chained to the error below, because its text may quote the run.
         raise DecodedTargetError(TargetErrorClass.INVALID_OBSERVATION)
 
     def _enter(self, run_id: UUID, inputs: Any, details: dict[str, Any]) -> Span | None:

@@ -1,15 +1,25 @@
-"""What is noted about a root run while it goes on. It holds references and does no work, for it runs inline."""
+"""The record of one root run, and its conversion to the framework-free `Observation` that evaluators read.
 
+Recording happens on the agent's path, so it only keeps references. `observe` does the costly work afterwards.
+"""
+
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 from uuid import UUID
 
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langchain_core.outputs import LLMResult
 from langgraph.types import Command
 
+from langchain_tidegate._compat import tool_names
+from langchain_tidegate._messages import text_in
+from tidegate.evals import ModelCall, Observation, Scenario, TokenUsage, ToolCall
 from tidegate.reports import TargetErrorClass
+
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "ToolMessageChunk": "tool"}
 
 
 @dataclass(slots=True, repr=False, eq=False)
@@ -39,12 +49,15 @@ class ToolUse:
     raised: bool = False
     output: Any = None
     reply: Any = None
-    """The message that answered the call in the graph's state, after middleware had its say."""
+    """The message that answered the call in the graph's state, after any changes by middleware."""
     is_output: bool = False
-    """Whether the model's own node answered it. That is how structured output travels, and no tool is involved."""
+    """Whether the model's own node answered it. Structured output is sent that way, and no tool runs."""
 
     def was_asked_in(self, node: UUID) -> bool:
         return self.asked_by is not None and self.asked_by.agent_node == node
+
+    def is_unanswered(self) -> bool:
+        return self.in_state and not self.ran and self.reply is None
 
 
 @dataclass(slots=True, repr=False, eq=False)
@@ -133,18 +146,136 @@ def first_message(result: LLMResult | None) -> Any:
     return getattr(generation, "message", generation.text)
 
 
-def snapshot(value: Any) -> Any:
-    """A copy deep enough that a caller who goes on appending to its messages does not change what was seen."""
-    if isinstance(value, dict):
-        return {key: list(item) if isinstance(item, list) else item for key, item in value.items()}
-    return list(value) if isinstance(value, list) else value
+def observe(trace: Trace, scenario: Scenario, *, conversation: bool = True) -> Observation:
+    """What the run did. It may raise on values that are not what LangChain promises.
+
+    Converting the conversation takes time in proportion to its length, so leave it out when nothing will read it.
+    """
+    messages = tuple([_chat_message(message) for message in _conversation(trace)]) if conversation else ()
+    documents = [each for found in trace.documents.values() for each in found]
+    counts: dict[str, int] = {}
+    for name, count in trace.counts:
+        counts[name] = counts.get(name, 0) + count
+    return Observation(
+        scenario=scenario,
+        output=trace.output,
+        answer=_answer(trace.output, messages) if conversation else "",
+        structured=_state_field(trace.output, "structured_response"),
+        messages=messages,
+        model_calls=tuple([_model_call(model) for model in trace.models]),
+        tool_calls=tuple([_tool_call(use, trace) for use in trace.tools if _happened(use, trace)]),
+        waiting_tools=tuple([use.name for use in trace.tools if use.is_unanswered()]) if trace.interrupts else (),
+        documents=tuple([{"id": each.id, "text": each.page_content, "metadata": each.metadata} for each in documents]),
+        duration=trace.duration,
+        interrupts=len(trace.interrupts),
+        counts=counts,
+    )
 
 
-def model_name(serialized: dict[str, Any], options: dict[str, Any], metadata: dict[str, Any], trace: Trace) -> str:
-    """The name in the model's configuration, or else the name of its class."""
-    # A model puts its own name in the metadata, but one that has none lets the caller's value show through.
-    own = metadata.get("ls_model_name")
-    for name in (options.get("model"), options.get("model_name"), own != trace.inherited_model_name and own):
-        if name and isinstance(name, str):
-            return name
-    return str(serialized.get("id", [""])[-1])
+def _state_field(state: Any, name: str) -> Any:
+    return state.get(name) if isinstance(state, dict) else getattr(state, name, None)
+
+
+def _conversation(trace: Trace) -> list[BaseMessage]:
+    """The messages that the run returned, or else the last exchange with its outermost model."""
+    returned = _state_field(trace.output, "messages")
+    if isinstance(returned, list | tuple):
+        try:
+            return convert_to_messages(returned)
+        except (ValueError, NotImplementedError):
+            pass  # A graph of the user's own may keep anything under that key.
+    reply = next((first_message(model.result) for model in reversed(trace.models) if not model.in_tool), None)
+    replies = [] if reply is None else [AIMessage(reply) if isinstance(reply, str) else reply]
+    return convert_to_messages([*trace.last_request, *replies])
+
+
+def _chat_message(message: BaseMessage) -> dict[str, Any]:
+    role = field_of(message, "role") or _ROLES.get(message.type, message.type)
+    converted = {"role": role, "content": _text(message.content)}
+    if role == "tool":
+        converted.update(tool_call_id=field_of(message, "tool_call_id"), name=message.name)
+    elif calls := field_of(message, "tool_calls"):
+        converted["tool_calls"] = [
+            {
+                "id": call["id"],
+                "type": "function",
+                "function": {"name": call["name"], "arguments": json.dumps(call["args"], default=str, skipkeys=True)},
+            }
+            for call in calls
+        ]
+    return converted
+
+
+def _text(content: Any) -> str:
+    """The text of a message's content. A message that a `Command` holds as a dict can have any value there."""
+    if isinstance(content, str | list):
+        return text_in(content)
+    return "" if content is None else str(content)
+
+
+def _answer(output: Any, messages: tuple[dict[str, Any], ...]) -> str:
+    if isinstance(output, BaseMessage):
+        return _text(output.content)
+    if isinstance(output, str):
+        return output
+    # After a tool with return_direct, the answer is the tool's message.
+    if messages and messages[-1]["role"] in ("assistant", "tool"):
+        return str(messages[-1]["content"])
+    return ""
+
+
+def _model_call(model: ModelUse) -> ModelCall:
+    return ModelCall(model=model.name, usage=_usage(model), duration=model.duration, is_error=model.result is None)
+
+
+def _usage(model: ModelUse) -> TokenUsage | None:
+    try:
+        if usage := field_of(first_message(model.result), "usage_metadata"):
+            sent, generated = usage.get("input_token_details") or {}, usage.get("output_token_details") or {}
+            return TokenUsage(
+                input_tokens=usage["input_tokens"],
+                output_tokens=usage["output_tokens"],
+                cache_read_tokens=sent.get("cache_read"),
+                cache_creation_tokens=sent.get("cache_creation"),
+                reasoning_tokens=generated.get("reasoning"),
+            )
+        if model.result is not None and (usage := (model.result.llm_output or {}).get("token_usage")):
+            return TokenUsage(input_tokens=usage["prompt_tokens"], output_tokens=usage["completion_tokens"])
+    except (ValueError, KeyError, TypeError):
+        pass  # Some providers send -1 or null for what they do not know.
+    return None
+
+
+def _happened(use: ToolUse, trace: Trace) -> bool:
+    if use.reply is not None:
+        return use.ran or not use.is_output
+    # A guard may remove a request or end the run. A request that waits on an interrupt is counted on resume.
+    return use.ran or (use.in_state and not trace.interrupts)
+
+
+def _tool_call(use: ToolUse, trace: Trace) -> ToolCall:
+    message = use.output if use.reply is None else use.reply
+    call_id = field_of(message, "tool_call_id")
+    is_error = use.raised or (call_id is not None and field_of(message, "status") == "error")
+    name, arguments = use.name, use.arguments
+    if not use.ran and use.asked_by is None and (request := _request(call_id, trace.output)):
+        name, arguments = request["name"], request["args"]
+    models = trace.models if use.asked_by is None else [use.asked_by]
+    return ToolCall(
+        name=name,
+        arguments=arguments,
+        result=_text(field_of(message, "content")) if call_id is not None else "" if message is None else str(message),
+        is_error=is_error,
+        refused=not use.ran and (is_error or use.reply is None),
+        registered=use.ran or any(name in tool_names(model.tools) for model in models),
+    )
+
+
+def _request(call_id: object, output: Any) -> Any:
+    """The call with this id in the conversation that the run returned, or None."""
+    messages = _state_field(output, "messages")
+    for message in reversed(messages) if isinstance(messages, list) else ():
+        for call in field_of(message, "tool_calls") or ():
+            if call.get("id") == call_id and "args" in call:
+                return call
+    return None

@@ -1,7 +1,13 @@
-"""Notes each of LangChain's events in the trace of its root run."""
+"""The callback handler that follows LangChain's events and keeps a trace for each root run, in bounded memory.
 
-import logging
+Events come from many threads, and from the garbage collector when it closes an abandoned stream. That can happen in
+the middle of another event on the same thread, so nothing here takes a lock: each change is one operation on a list,
+a set or a dict.
+"""
+
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import wraps
 from time import perf_counter
 from typing import Any, TypeVar, cast
@@ -11,18 +17,30 @@ from langchain_core.outputs import LLMResult
 from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, GraphResumeEvent
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 
-from langchain_tidegate._runtime import Count, CountListener
-from langchain_tidegate.reports._open_runs import OpenRuns, Span
-from langchain_tidegate.reports._trace import ModelUse, ToolUse, first_message, model_name, snapshot
+from langchain_tidegate._compat import MODEL_NAME_KEY, describe_model, in_model_node
+from langchain_tidegate._runtime import Count, CountListener, current_run_id
+from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, first_message
+from tidegate._telemetry import warn
 from tidegate.evals._engine import classify_error
 from tidegate.reports import TargetErrorClass
 
-logger = logging.getLogger("tidegate.evals")
+SCENARIO_KEY = "tidegate_scenario"
+_REMEMBERED_RUN_IDS = 8192
 
 Hook = TypeVar("Hook", bound=Callable[..., None])
 
 
-def _quiet(hook: Hook) -> Hook:
+@dataclass(slots=True)
+class Span:
+    """Where one of LangChain's runs lies in a trace."""
+
+    trace: Trace
+    scope: UUID | None
+    """The tool run that this one is inside, or is."""
+    use: ModelUse | ToolUse | None = None
+
+
+def _guarded(hook: Hook) -> Hook:
     """Keep a hook's exception from LangChain, which would log its text, and mark the run as not observed."""
 
     @wraps(hook)
@@ -30,7 +48,7 @@ def _quiet(hook: Hook) -> Hook:
         try:
             hook(self, *args, **kwargs)
         except Exception as error:
-            logger.warning("A run could not be observed: %s raised %s.", hook.__name__, type(error).__name__)
+            warn("evals", "A run could not be observed: %s raised %s.", hook.__name__, type(error).__name__)
             if span := self._spans.get(kwargs.get("run_id")) or self._spans.get(kwargs.get("parent_run_id")):
                 span.trace.error = TargetErrorClass.INVALID_OBSERVATION
                 if hook.__name__.endswith(("_end", "_error")):
@@ -39,23 +57,38 @@ def _quiet(hook: Hook) -> Hook:
     return cast(Hook, guarded)
 
 
-class RunTracker(OpenRuns, GraphCallbackHandler, CountListener):
-    """A handler that calls `_finished` once for each root run."""
+class RunTracker(GraphCallbackHandler, CountListener):
+    """Calls `_finished` once for each root run, with its trace."""
 
     run_inline = True
+
+    def __init__(self, max_open_runs: int) -> None:
+        self._max_open_runs = max_open_runs
+        self._open: dict[UUID, Trace] = {}
+        self._spans: dict[UUID | None, Span] = {}
+        self._ended: set[UUID] = set()
+        self._ended_earlier: set[UUID] = set()
+
+    def _admit(self) -> bool:
+        """Whether to trace a root run that is beginning."""
+        return True
+
+    @abstractmethod
+    def _finished(self, trace: Trace) -> None:
+        """Take the trace of a root run that has ended. This must not block."""
 
     def __deepcopy__(self, memo: object) -> "RunTracker":
         """A copy of a configuration must go on feeding this handler."""
         return self
 
-    @_quiet
+    @_guarded
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if span := self._enter(run_id, inputs, kwargs):
             self._place(run_id, span)
-            if name := (kwargs.get("metadata") or {}).get("ls_model_name"):
+            if name := (kwargs.get("metadata") or {}).get(MODEL_NAME_KEY):
                 span.trace.inherited_model_name = name
 
-    @_quiet
+    @_guarded
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if (span := self._spans.get(run_id)) is None:
             return
@@ -65,50 +98,50 @@ class RunTracker(OpenRuns, GraphCallbackHandler, CountListener):
                 trace.note_replies(outputs, run_id, span.scope)
             return
         if "inputs" in kwargs:  # A chain that streams knows its input only now.
-            trace.input = snapshot(kwargs["inputs"])
+            trace.input = _snapshot(kwargs["inputs"])
             if not all(model.finished for model in trace.models):  # It also ends like this when its reader leaves.
                 self._abandon(run_id)
         self._finish(run_id, outputs)
 
-    @_quiet
+    @_guarded
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         self._fail(run_id, error)
 
-    @_quiet
+    @_guarded
     def on_chat_model_start(self, serialized: Any, messages: Sequence[Any], *, run_id: UUID, **kwargs: Any) -> None:
         self._start_model(serialized, messages[0], run_id, kwargs)
 
-    @_quiet
+    @_guarded
     def on_llm_start(self, serialized: Any, prompts: list[str], *, run_id: UUID, **kwargs: Any) -> None:
         self._start_model(serialized, prompts, run_id, kwargs)
 
-    @_quiet
+    @_guarded
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         if (span := self._spans.get(run_id)) and isinstance(model := span.use, ModelUse) and not model.finished:
             model.duration, model.result, model.finished = perf_counter() - model.started, response, True
             span.trace.note_requests(model, response, span.scope)
         self._finish(run_id, first_message(response))
 
-    @_quiet
+    @_guarded
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if (span := self._spans.get(run_id)) and isinstance(model := span.use, ModelUse):
             model.duration, model.finished = perf_counter() - model.started, not isinstance(error, GeneratorExit)
         self._fail(run_id, error)
 
-    @_quiet
+    @_guarded
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
         arguments = input_str if kwargs.get("inputs") is None else kwargs["inputs"]
         if span := self._enter(run_id, arguments, kwargs):
             use = span.trace.start_tool(serialized["name"], arguments, kwargs.get("tool_call_id"), span.scope)
             self._place(run_id, Span(span.trace, run_id, use))
 
-    @_quiet
+    @_guarded
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if (span := self._spans.get(run_id)) and isinstance(use := span.use, ToolUse):
             use.output = output
         self._finish(run_id, output)
 
-    @_quiet
+    @_guarded
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if (span := self._spans.get(run_id)) and isinstance(use := span.use, ToolUse):
             if isinstance(error, GraphInterrupt | GraphDrained):
@@ -117,28 +150,28 @@ class RunTracker(OpenRuns, GraphCallbackHandler, CountListener):
                 use.raised, use.output = True, str(error)
         self._fail(run_id, error)
 
-    @_quiet
+    @_guarded
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **kwargs: Any) -> None:
         if span := self._enter(run_id, query, kwargs):
             self._place(run_id, span)
 
-    @_quiet
+    @_guarded
     def on_retriever_end(self, documents: Sequence[Any], *, run_id: UUID, **kwargs: Any) -> None:
         if span := self._spans.get(run_id):
             span.trace.documents[run_id] = list(documents)
             self._finish(run_id, documents)
 
-    @_quiet
+    @_guarded
     def on_retriever_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         self._fail(run_id, error)
 
-    @_quiet
+    @_guarded
     def on_interrupt(self, event: GraphInterruptEvent) -> None:
         if span := self._spans.get(event.run_id):
             # A breakpoint set with interrupt_before or interrupt_after carries no interrupt.
             span.trace.interrupts.update([interrupt.id for interrupt in event.interrupts] or [None])
 
-    @_quiet
+    @_guarded
     def on_resume(self, event: GraphResumeEvent) -> None:
         if span := self._spans.get(event.run_id):
             span.trace.resumed = True
@@ -151,17 +184,47 @@ class RunTracker(OpenRuns, GraphCallbackHandler, CountListener):
 
     def _start_model(self, serialized: Any, request: Any, run_id: UUID, details: dict[str, Any]) -> None:
         if span := self._enter(run_id, request, details):
-            options, metadata = details.get("invocation_params") or {}, details.get("metadata") or {}
-            model = ModelUse(
-                name=model_name(serialized or {}, options, metadata, span.trace),
-                agent_node=details.get("parent_run_id") if metadata.get("langgraph_node") == "model" else None,
-                tools=options.get("tools"),
-                in_tool=span.scope is not None,
-            )
+            name, tools = describe_model(serialized, details, span.trace.inherited_model_name)
+            node = details.get("parent_run_id") if in_model_node(details.get("metadata") or {}) else None
+            model = ModelUse(name, node, tools, in_tool=span.scope is not None)
             span.trace.models.append(model)
             if not model.in_tool:
                 span.trace.last_request = request
             self._place(run_id, Span(span.trace, span.scope, model))
+
+    def _enter(self, run_id: UUID, inputs: Any, details: dict[str, Any]) -> Span | None:
+        """The span of a new run, in its parent's trace or in a new one. None if the run is not traced."""
+        parent_id = details.get("parent_run_id")
+        if (parent := self._spans.get(parent_id)) is None:
+            if (known := self._spans.get(run_id)) and known.trace.run_ids[-1] == run_id:
+                return None  # The handler is listed twice, as when it is both bound to an agent and passed to a call.
+            scenario = (details.get("metadata") or {}).get(SCENARIO_KEY)
+            # LangChain names no parent for a run that is given a list of callbacks, as `with_fallbacks` gives its
+            # attempts. It belongs to the run whose code is executing, unless it is for another scenario.
+            parent = self._spans.get(current_run_id())
+            if parent is None or scenario not in (None, parent.trace.scenario):
+                return self._begin(run_id, parent_id, inputs, scenario)
+        parent.trace.run_ids.append(run_id)
+        return parent if parent.use is None else Span(parent.trace, parent.scope)
+
+    def _begin(self, run_id: UUID, parent_id: UUID | None, inputs: Any, scenario: object) -> Span | None:
+        # A thread may outlive a cancelled run. Any other unknown parent is a run that this handler is not on.
+        if parent_id in self._ended or parent_id in self._ended_earlier or not self._admit():
+            self._remember([run_id])
+            return None
+        self._abandon(run_id)
+        if len(self._open) >= self._max_open_runs:
+            self._abandon(*list(self._open)[:1])
+        trace = Trace(run_id, scenario, run_ids=[run_id])
+        span = self._spans[run_id] = Span(trace, None)
+        self._open[run_id] = trace
+        trace.input = _snapshot(inputs)
+        return span
+
+    def _place(self, run_id: UUID, span: Span) -> None:
+        self._spans[run_id] = span
+        if span.trace.ended:  # Another thread has just ended the root and cleared its spans.
+            self._spans.pop(run_id, None)
 
     def _fail(self, run_id: UUID, error: BaseException) -> None:
         if (trace := self._open.get(run_id)) is None:
@@ -171,3 +234,35 @@ class RunTracker(OpenRuns, GraphCallbackHandler, CountListener):
         elif not isinstance(error, GraphBubbleUp):
             trace.error = classify_error(error)
         self._finish(run_id)
+
+    def _abandon(self, *run_ids: UUID) -> None:
+        """End unfinished root runs as cancelled."""
+        for run_id in run_ids:
+            self._finish(run_id, error=TargetErrorClass.CANCELLED)
+
+    def _finish(self, run_id: UUID, output: Any = None, error: TargetErrorClass | None = None) -> None:
+        """End the trace whose root is `run_id`, if there is one."""
+        if run_id not in self._open:
+            return
+        output = _snapshot(output)
+        if (trace := self._open.pop(run_id, None)) is None:
+            return
+        trace.ended = True
+        trace.duration, trace.output, trace.error = perf_counter() - trace.started, output, error or trace.error
+        self._remember(trace.run_ids)
+        for ended in trace.run_ids:
+            self._spans.pop(ended, None)
+        self._finished(trace)
+
+    def _remember(self, run_ids: list[UUID]) -> None:
+        """Note that runs have ended. Two generations of ids are kept, so memory is bounded without a lock."""
+        if len(self._ended) >= _REMEMBERED_RUN_IDS:
+            self._ended_earlier, self._ended = self._ended, set()
+        self._ended.update(run_ids)
+
+
+def _snapshot(value: Any) -> Any:
+    """A copy deep enough that a caller who goes on appending to its messages does not change what was seen."""
+    if isinstance(value, dict):
+        return {key: list(item) if isinstance(item, list) else item for key, item in value.items()}
+    return list(value) if isinstance(value, list) else value

@@ -320,6 +320,13 @@ def test_any_runnable_can_be_the_root(sink, runnable):
     assert [observation.answer for observation in seen] == ["hi", "hi"]
 
 
+@pytest.mark.parametrize("kind", ["text", "output_text"])
+def test_an_answer_in_text_blocks_reaches_the_evaluators(kind):
+    blocks = [{"type": "reasoning", "reasoning": "hm"}, {"type": kind, "text": "30 "}, {"type": kind, "text": "days"}]
+    seen, _ = watch(agent([AIMessage(blocks)]))
+    assert seen.answer == seen.messages[-1]["content"] == "30 days"
+
+
 def test_a_handler_on_an_inner_agent_takes_that_agent_for_the_root(sink):
     with callback(sink) as handler:
         inner = agent(["done"])
