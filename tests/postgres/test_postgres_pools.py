@@ -14,7 +14,7 @@ from psycopg_pool import AsyncConnectionPool, ConnectionPool, NullConnectionPool
 from tests.postgres.helpers import wait_until
 from tests.sql.helpers import add, held, ids, in_forks, increment
 from tidegate._errors import ConfigurationError, StoreBusyError, StoreError, StoreUnavailableError
-from tidegate._sql.postgres._pools import MAX_CONNECTIONS
+from tidegate._sql.postgres_driver import MAX_CONNECTIONS
 
 STATE = """
     SELECT pg_backend_pid(), array_agg(name || '=' || setting ORDER BY name)::text,

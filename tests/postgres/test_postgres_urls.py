@@ -13,7 +13,7 @@ from tests.postgres.server import PASSWORD
 from tests.sql.helpers import NOTES, ids, shown_by
 from tidegate._errors import ConfigurationError, StoreUnavailableError
 from tidegate._sql.postgres import PostgresDatabase
-from tidegate._sql.postgres._url import connection_settings
+from tidegate._sql.postgres_driver import connection_settings
 
 awkward_passwords = st.text("@/:?#%&=,[] '\\1a", min_size=1, max_size=5).map("hunter{}hunter".format)
 

@@ -20,7 +20,7 @@ from tidegate._errors import (
     StoreFormatError,
     StoreUnavailableError,
 )
-from tidegate._sql.sqlite import SqliteDatabase, _pool
+from tidegate._sql.sqlite import SqliteDatabase
 from tidegate.knowledge import SqliteKnowledgeStore
 from tidegate.steering import SqliteSteeringStore
 
@@ -275,7 +275,7 @@ class TestFork:
             with pytest.raises(StoreUnavailableError, match="forked in the middle"):
                 opened(path)
 
-        monkeypatch.setattr(_pool, "_FORK_WAIT_SECONDS", 0.05)
+        monkeypatch.setattr("tidegate._sql.sqlite._FORK_WAIT_SECONDS", 0.05)
         with opened(path) as database:
             with held(database.write("notes")):
                 in_forks(child)

@@ -1,7 +1,13 @@
-"""What a store needs from a database, and the migrations that run on any of them."""
+"""What stores need from a database, and what SQLite and PostgreSQL share: threads, deadlines and migrations."""
 
+import asyncio
+import os
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any, ParamSpec, Protocol, TypeVar
 
@@ -11,7 +17,10 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Row = tuple[Any, ...]
 
-MAX_TIMEOUT_SECONDS = 86_400
+_MAX_TIMEOUT_SECONDS = 86_400
+_MAX_THREADS = 32
+
+_seconds_queued: ContextVar[float] = ContextVar("tidegate_queued", default=0.0)
 
 
 class Session(Protocol):
@@ -22,24 +31,6 @@ class Session(Protocol):
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
 
 
-class Database(Protocol):
-    """A pool of connections that is safe across threads. Every failure is a content-free `StoreError`."""
-
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        """Run one reading statement, without the round trips of a transaction. It may be sent again."""
-
-    def read(self) -> AbstractContextManager[Session]:
-        """A transaction whose statements all see one snapshot."""
-
-    def write(self, lock: str) -> AbstractContextManager[Session]:
-        """A transaction that takes turns with every other writer that names `lock`, in any process."""
-
-    async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Call a function that uses this database, away from the event loop."""
-
-    def close(self) -> None: ...
-
-
 @dataclass(frozen=True)
 class Format:
     """The tables of one kind of store. `steps[n]` holds the statements that turn version n into version n + 1."""
@@ -48,7 +39,7 @@ class Format:
     steps: Sequence[Sequence[str]]
 
     def is_current(self, session: Session) -> bool:
-        """Whether the database needs no migration. One from a newer release is refused."""
+        """Whether the tables need no migration. Raises `StoreFormatError` if a newer release wrote them."""
         return self._version(session) == len(self.steps)
 
     def refuse_newer(self, session: Session) -> None:
@@ -79,10 +70,63 @@ class Format:
         return version
 
 
-def check_timeout(timeout: float) -> float:
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout <= MAX_TIMEOUT_SECONDS:
-        raise ConfigurationError(f"timeout= must be a number of seconds above 0 and at most {MAX_TIMEOUT_SECONDS:,}.")
-    return timeout
+class Database(ABC):
+    """A thread-safe pool of connections to one store's tables. Failures are `StoreError`s that quote no content."""
+
+    def __init__(self, tables: Format, timeout: float) -> None:
+        if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout <= _MAX_TIMEOUT_SECONDS:
+            raise ConfigurationError(
+                f"timeout= must be a number of seconds above 0 and at most {_MAX_TIMEOUT_SECONDS:,}."
+            )
+        self._tables = tables
+        self._timeout = timeout
+        self._executors: dict[int, ThreadPoolExecutor] = {}  # by process id, since threads do not survive a fork
+
+    @abstractmethod
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        """Run one read-only statement, without the round trips of a transaction. It may be retried."""
+
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Session]:
+        """A transaction whose statements all see one snapshot."""
+
+    @abstractmethod
+    def write(self, lock: str) -> AbstractContextManager[Session]:
+        """A transaction that takes turns with every other writer that names `lock`, in any process."""
+
+    async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call a function that uses this database, on one of the database's own threads."""
+        submitted = time.monotonic()
+
+        def call() -> T:
+            _seconds_queued.set(time.monotonic() - submitted)
+            return function(*args, **kwargs)
+
+        # A stalled database would starve the loop's default executor, which also resolves DNS.
+        pid = os.getpid()
+        executor = self._executors.get(pid) or self._executors.setdefault(
+            pid, ThreadPoolExecutor(_MAX_THREADS, "tidegate")
+        )
+        return await asyncio.get_running_loop().run_in_executor(executor, copy_context().run, call)
+
+    def close(self) -> None:
+        """Let the threads end once their work is done. Subclasses also close their connections."""
+        self._executors.pop(os.getpid(), None)  # not shutdown(), after which a racing call would get a RuntimeError
+
+
+def deadline_after(timeout: float) -> float:
+    """The monotonic time at which a wait must end. A call's first wait is shortened by its time in the thread queue."""
+    queued = _seconds_queued.get()
+    if queued:
+        _seconds_queued.set(0.0)
+    return time.monotonic() + timeout - queued
+
+
+def close_all(connections: list[Any]) -> None:
+    """Close and remove each connection. Other threads may be taking from the list at the same time."""
+    with suppress(IndexError):
+        while True:
+            connections.pop().close()
 
 
 def closed() -> StoreUnavailableError:
