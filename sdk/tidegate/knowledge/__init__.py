@@ -20,16 +20,18 @@ from tidegate.knowledge._types import (
     MAX_QUERY_CHARS,
     CaseRef,
     Citation,
+    Decay,
     KnowledgeChunk,
     KnowledgeRequest,
+    Page,
     SourcePolicy,
     TrustLevel,
 )
 
 if TYPE_CHECKING:
-    from tidegate.knowledge._store import Decay, Page, PostgresKnowledgeStore, SqliteKnowledgeStore
+    from tidegate.knowledge._store import PostgresKnowledgeStore, SqliteKnowledgeStore
 else:
-    __getattr__ = lazy_exports(__name__, _store=["Decay", "Page", "PostgresKnowledgeStore", "SqliteKnowledgeStore"])
+    __getattr__ = lazy_exports(__name__, _store=["PostgresKnowledgeStore", "SqliteKnowledgeStore"])
 
 __all__ = [
     "MAX_CHUNK_CHARS",

@@ -1,9 +1,26 @@
-"""How a search fails. Each kind has a JSON form, so that a provider behind a network can pass it on."""
+"""How a search fails, and how to describe a failure without quoting content.
 
+Each kind of error has a JSON form, so that a provider behind a network can pass it on.
+"""
+
+import traceback
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
 
-from tidegate._errors import PrincipalError, TidegateError
+from tidegate._errors import (
+    ConfigurationError,
+    PrincipalError,
+    StoreBusyError,
+    StoreDamagedError,
+    StoreError,
+    StoreUnavailableError,
+    TidegateError,
+)
+from tidegate._imports import keep_stored_path
+
+_Error = TypeVar("_Error", bound=TidegateError)
+_CONTENT_FREE = "_content_free_message"
 
 
 class KnowledgeError(TidegateError):
@@ -80,3 +97,70 @@ class KnowledgeOtherError(KnowledgeError):
 
     def to_dict(self) -> dict[str, str]:
         return {"kind": self.kind, "code": self.code}
+
+
+def content_free(error: _Error) -> _Error:
+    """Flag an error whose message tidegate wrote, so that `describe` may quote it.
+
+    The class cannot tell: providers raise the same classes, with messages that may hold a query or a document. The flag
+    is a copy of the message, so that text which is added later is not quoted.
+    """
+    setattr(error, _CONTENT_FREE, str(error))
+    return error
+
+
+def describe(error: BaseException) -> str:
+    """The message of a `content_free` error; of any other, only its type and where it was raised."""
+    if message := vars(error).get(_CONTENT_FREE):
+        return str(message)
+    frames = list(traceback.walk_tb(error.__traceback__))
+    if not frames:
+        return type(error).__name__
+    frame, line = frames[-1]
+    return f"{type(error).__name__} at {Path(frame.f_code.co_filename).name}:{line}."
+
+
+# A provider fails with a `KnowledgeError` and a store with a `StoreError`, so a store's failed search is both.
+
+
+class SearchBusyError(KnowledgeTimeoutError, StoreBusyError):
+    """No connection or lock came free in time."""
+
+
+class SearchUnavailableError(KnowledgeUnavailableError, StoreUnavailableError):
+    """The database cannot be reached."""
+
+
+class SearchDamagedError(KnowledgeUnavailableError, StoreDamagedError):
+    """What is stored cannot be read."""
+
+
+class SearchStoreError(KnowledgeUnavailableError, StoreError):
+    """The database refused the search."""
+
+
+def as_search_error(error: StoreError) -> KnowledgeError:
+    if isinstance(error, StoreBusyError):
+        return content_free(SearchBusyError(str(error)))
+    if isinstance(error, StoreUnavailableError):
+        return content_free(SearchUnavailableError(str(error), source_id="store"))
+    kind = SearchDamagedError if isinstance(error, StoreDamagedError) else SearchStoreError
+    return content_free(kind(str(error), source_id="store"))
+
+
+class EmbedderMismatchError(KnowledgeOtherError, ConfigurationError):
+    """The account's vectors came from another embedder."""
+
+
+def embedder_mismatch() -> EmbedderMismatchError:
+    message = (
+        "This account's vectors came from a different embedder. Open the store with that one, "
+        "or call reindex(account_id) to embed the account again with this one."
+    )
+    return content_free(EmbedderMismatchError(message, code="embedder_mismatch"))
+
+
+keep_stored_path("tidegate.knowledge._store._embedding", EmbedderMismatchError)
+keep_stored_path(
+    "tidegate.knowledge._store._failures", SearchBusyError, SearchUnavailableError, SearchDamagedError, SearchStoreError
+)

@@ -3,13 +3,15 @@
 import re
 from datetime import date, datetime
 from enum import StrEnum
-from typing import Annotated, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationError, field_serializer, field_validator, model_validator
 
 from tidegate._errors import ConfigurationError
+from tidegate._imports import keep_stored_path
 from tidegate._model import Level, Model
 from tidegate._principal import DataSensitivity, Key
+from tidegate.projection import NexusMetadata
 from tidegate.projection._policy import Profile as Profile
 
 MAX_QUERY_CHARS = 16_384
@@ -150,6 +152,40 @@ class KnowledgeRequest(Model):
     """Only chunks in effect on this day are visible. With None, dates hide nothing."""
 
 
+class Decay(Model):
+    """Scores become 0.7 × relevance + 0.3 × recency. Give one of the two fields.
+
+    Relevance is a chunk's score divided by the best. Age runs from `effective_from` to the request's `as_of`, or to
+    today in UTC. Undated and future chunks have recency 1.
+    """
+
+    half_life_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """Exponential decay: recency halves with each this many days of age."""
+    threshold_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """Step decay: recency is 1 before this age, then 0.1."""
+
+    @property
+    def mode(self) -> Literal["exponential", "step"]:
+        return "step" if self.half_life_days is None else "exponential"
+
+    @model_validator(mode="after")
+    def _has_one_mode(self) -> Self:
+        if (self.half_life_days is None) == (self.threshold_days is None):
+            raise ValueError("give either half_life_days (exponential decay) or threshold_days (step decay)")
+        return self
+
+
+class Page(Model):
+    """What one call to `search` found."""
+
+    chunks: list[KnowledgeChunk]
+    """Best first."""
+    scores: list[float]
+    """One for each chunk. They can be compared within a search, not between searches."""
+    nexus: NexusMetadata
+    """How the chunks were found, and the cursor for more."""
+
+
 def field_at_fault(error: ValidationError) -> int | str:
     """The first field of a chunk that was refused. The one rule on a whole chunk is the order of its dates."""
     location = error.errors()[0]["loc"]
@@ -163,3 +199,7 @@ def check_profile(profile: object) -> None:
 
 def is_within(day: date, first: date | None, last: date | None) -> bool:
     return (first is None or first <= day) and (last is None or day <= last)
+
+
+keep_stored_path("tidegate.knowledge._store._decay", Decay)
+keep_stored_path("tidegate.knowledge._store._pages", Page)

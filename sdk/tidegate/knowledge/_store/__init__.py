@@ -6,8 +6,6 @@ size and gives the account a new stamp. A search reads the stamp, takes the call
 within that view alone.
 """
 
-from tidegate.knowledge._store._backends import PostgresKnowledgeStore, SqliteKnowledgeStore
-from tidegate.knowledge._store._decay import Decay
-from tidegate.knowledge._store._pages import Page
+from tidegate.knowledge._store.store import PostgresKnowledgeStore, SqliteKnowledgeStore
 
-__all__ = ["Decay", "Page", "PostgresKnowledgeStore", "SqliteKnowledgeStore"]
+__all__ = ["PostgresKnowledgeStore", "SqliteKnowledgeStore"]

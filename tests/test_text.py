@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import unicodedata
 
 import pytest
@@ -6,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.knowledge.store.helpers import chunk, ids, search
-from tidegate import ConfigurationError
+from tidegate import ConfigurationError, _text
+from tidegate._text import identifier_parts, language_of, stemmer_version, stop_lists, terms_of
 from tidegate.knowledge import SqliteKnowledgeStore
-from tidegate.knowledge._store import _analysis
-from tidegate.knowledge._store._analysis import TermHasher, term_hash, terms_of
-from tidegate.knowledge._store._languages import language_of, stemmer_version, stop_lists
+from tidegate.knowledge._store.segments import term_hash
+from tidegate.knowledge._store.write import TermHasher
 
 SNOWBALL = sorted(set(Stemmer.algorithms()) - {"porter", "dutch_porter"})
 
@@ -139,7 +141,7 @@ def test_a_language_with_many_terms_to_the_word_does_not_make_its_chunks_seem_lo
 def test_a_store_from_before_a_language_had_its_stemmer_still_answers(monkeypatch, language, text, query):
     with SqliteKnowledgeStore(":memory:") as store:
         with monkeypatch.context() as older:
-            older.setattr(_analysis, "stemmer", lambda language: str)
+            older.setattr(_text, "stemmer", lambda language: str)
             store.upsert([chunk("a", text)], account_id="oak", language=language)
         assert ids(store, text) == ids(store, query) == ["a"]
 
@@ -173,3 +175,22 @@ def test_the_ascii_shortcut_changes_nothing(text):
 )
 def test_degenerate_text_is_indexed(text):
     assert finds("en", f"{text} refund", "refund")
+
+
+@pytest.mark.parametrize(
+    ("identifier", "parts"),
+    [
+        ("parseHTTPReply", "parse http reply"),
+        ("MAX_RETRY_count", "max retry count"),
+        ("os.path/join-all", "os path join all"),
+        ("utf8Decode", "utf8 decode"),
+        ("userIDs", "user ids"),
+    ],
+)
+def test_an_identifier_is_split_into_its_words(identifier, parts):
+    assert identifier_parts(identifier) == parts.split()
+
+
+def test_text_analysis_loads_neither_numpy_nor_knowledge():
+    script = "import sys, tidegate._text; assert not {'numpy', 'tidegate.knowledge'} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -2,8 +2,8 @@
 
 from tidegate._sql.database import Format
 
-# PostgreSQL takes an account that its statistics have not seen for a single row, and then scans the whole account
-# through any index that starts with account_id. Starting each index with its own expression leaves it no such choice.
+# PostgreSQL estimates one row for an account that is not in its statistics, and then scans the whole account through
+# any index that starts with account_id. Starting each index with an expression of its own rules out that plan.
 _BY_ID = "account_id || '#id'"
 _BY_SOURCE = "account_id || '#source'"
 ACCOUNT_BY_ID = f"{_BY_ID} = ? || '#id'"

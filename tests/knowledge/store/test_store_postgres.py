@@ -12,7 +12,7 @@ from psycopg_pool import AsyncConnectionPool
 from tests.knowledge.store.helpers import WordEmbedder, arguments, chunk, ids
 from tidegate import StoreFormatError, StoreUnavailableError
 from tidegate.knowledge import PostgresKnowledgeStore
-from tidegate.knowledge._store._schema import ACCOUNT_BY_ID, ACCOUNT_BY_SOURCE
+from tidegate.knowledge._store.schema import ACCOUNT_BY_ID, ACCOUNT_BY_SOURCE
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, open_at, search
-from tidegate.knowledge._store._writer import Writer
+from tidegate.knowledge._store.write import Writer
 
 PARTS = 5
 ROUNDS = 12

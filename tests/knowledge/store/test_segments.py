@@ -1,19 +1,13 @@
 """The index's parts at sizes that the other tests do not reach."""
 
 import random
-import tracemalloc
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.knowledge.store.helpers import chunk, ids
-from tidegate.knowledge import SqliteKnowledgeStore
-from tidegate.knowledge._store._analysis import term_hash
-from tidegate.knowledge._store._cache import Cache
-from tidegate.knowledge._store._postings import MAX_SEGMENT_CHUNKS, Postings
-from tidegate.knowledge._store._ranking import best
-from tidegate.knowledge._store._segments import Segment, next_merge
+from tidegate.knowledge._store.search import best
+from tidegate.knowledge._store.segments import MAX_SEGMENT_CHUNKS, Postings, Segment, next_merge, term_hash
 
 
 def test_merging_stored_segments_equals_indexing_their_live_chunks_up_to_the_largest_offset():
@@ -52,30 +46,3 @@ def test_the_best_are_those_of_a_full_sort(seed, size, count, share):
     scores = (rng.integers(1, 400, size) * (rng.random(size) < share)).astype(np.float32)
     expected = [position for position in np.argsort(-scores, kind="stable") if scores[position]][:count]
     assert best(scores, count, lambda positions: positions).positions.tolist() == expected
-
-
-def test_the_cache_drops_the_least_recently_used_and_refuses_what_cannot_fit():
-    cache = Cache(35_000)
-    for key in "abc":
-        cache.put("owner", key, key, 10_000)
-    cache.get("owner", "a")
-    cache.put("other", "d", "d", 10_000)
-    cache.put("other", "huge", "huge", 35_000)
-    assert [cache.get("owner", key) for key in "abc"] == ["a", None, "c"]
-    cache.forget("owner")
-    assert [cache.get("owner", "a"), cache.get("other", "d"), cache.get("other", "huge")] == [None, "d", None]
-
-
-def test_many_callers_and_queries_keep_memory_near_cache_bytes():
-    with SqliteKnowledgeStore(":memory:", cache_bytes=500_000) as store:
-        chunks = (chunk(f"c{n}", f"refund w{n} w{n % 7}", permissions=[f"t{n % 300}"][: n % 2]) for n in range(3000))
-        store.upsert(chunks, account_id="oak")
-        ids(store, "refund")
-        tracemalloc.start()
-        try:
-            for number in range(150):
-                assert ids(store, f"w{2 * number} w{number % 7}", permissions={f"t{2 * number + 1}"})
-            held, _ = tracemalloc.get_traced_memory()
-        finally:
-            tracemalloc.stop()
-    assert held < 750_000

@@ -6,12 +6,12 @@ import pytest
 from tests.knowledge.store.helpers import arguments, chunk, ids, search
 from tidegate import ConfigurationError, StoreUnavailableError
 from tidegate.knowledge import MAX_CHUNK_CHARS, CaseRef, KnowledgeUnauthorizedError, KnowledgeUnavailableError
-from tidegate.knowledge._store import _staging
+from tidegate.knowledge._store import write
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(_staging, "_BATCH_CHUNKS", 3)
+    monkeypatch.setattr(write, "_BATCH_CHUNKS", 3)
 
 
 def test_a_chunk_comes_back_whole_and_stamped_with_its_account(open_store):

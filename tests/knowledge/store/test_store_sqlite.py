@@ -10,10 +10,9 @@ from contextlib import closing
 import pytest
 
 from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, search
-from tidegate import StoreBusyError, StoreDamagedError, StoreError, StoreFormatError
+from tidegate import StoreBusyError, StoreDamagedError, StoreError, StoreFormatError, _text
 from tidegate.knowledge import KnowledgeError, SqliteKnowledgeStore
-from tidegate.knowledge._store import _analysis
-from tidegate.knowledge._store._analysis import term_hash
+from tidegate.knowledge._store.segments import term_hash
 
 
 @pytest.fixture
@@ -146,8 +145,8 @@ def test_a_restored_backup_is_not_taken_for_the_state_that_it_replaced(open_stor
 
 def test_chunks_from_another_stemmer_are_reported_and_can_be_deleted_upserted_or_reindexed(store, monkeypatch, caplog):
     with monkeypatch.context() as older:
-        older.setattr(_analysis, "stemmer", lambda language: str)
-        older.setattr(_analysis, "stemmer_version", lambda language: "0.1")
+        older.setattr(_text, "stemmer", lambda language: str)
+        older.setattr(_text, "stemmer_version", lambda language: "0.1")
         store.upsert([chunk(name, "refunds tax") for name in "abc"], account_id="oak")
     with caplog.at_level(logging.WARNING):
         assert (ids(store, "refunds"), ids(store, "tax")) == ([], ["a", "b", "c"])

@@ -1,0 +1,335 @@
+"""Writes chunks in two phases, so that the lock is held briefly.
+
+First they are analysed and embedded, a batch at a time and outside any write transaction. Then a `Writer` changes
+the account's rows and its index together.
+"""
+
+import hashlib
+import pickle
+import tempfile
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
+from typing import IO, NamedTuple
+
+import numpy as np
+import orjson
+
+from tidegate._errors import StoreUnavailableError
+from tidegate._sql.database import Row
+from tidegate._text import analysis_version, split_words, terms_of
+from tidegate.knowledge._access import Access
+from tidegate.knowledge._errors import KnowledgeUnavailableError, embedder_mismatch
+from tidegate.knowledge._store.segments import (
+    Group,
+    Header,
+    Postings,
+    Segment,
+    delete_index,
+    delete_segment,
+    insert_segment,
+    load_blocks,
+    load_header,
+    load_segments,
+    next_merge,
+    save_live,
+    term_hash,
+)
+from tidegate.knowledge._store.tables import StoredChunk, Tables, damaged, verified, with_checksum
+from tidegate.knowledge._store.vectors import (
+    CheckedEmbedder,
+    Vector,
+    VectorRow,
+    VectorTable,
+    same_embedder,
+    stored_vectors,
+)
+from tidegate.knowledge._types import KnowledgeChunk
+
+_BATCH_BYTES = 32 * 2**20
+_BATCH_CHUNKS = 32_768
+_BATCH_CHUNKS_WITH_VECTORS = 2_048
+_MAX_CACHED_TOKENS = 400_000
+
+Read = Callable[[], AbstractContextManager[Tables]]
+"""Opens an account's tables for reading."""
+
+
+class Entry(NamedTuple):
+    """A chunk that is ready to be written."""
+
+    chunk_id: str
+    source_id: str
+    group: Group
+    digest: bytes
+    """Of the language and the body."""
+    text_digest: bytes
+    body: bytes
+    terms: bytes
+    vector: Vector | None = None
+
+
+class Batch(NamedTuple):
+    entries: list[Entry]
+    """No two have the same id."""
+    fingerprint: bytes | None = None
+    """Of the embedder that made the entries' vectors."""
+
+
+class TermHasher(dict[str, bytes]):
+    """Analyses many texts of one language, doing the work once for each distinct token."""
+
+    def __init__(self, language: str) -> None:
+        self._language = language
+
+    def hash_terms(self, text: str) -> bytes:
+        """The `term_hash` of each of the text's terms, joined."""
+        tokens = split_words(text, self._language) if text.isascii() else text.split()
+        return b"".join(map(self.__getitem__, tokens))
+
+    def __missing__(self, token: str) -> bytes:
+        hashes = b"".join(map(term_hash, terms_of(token, self._language)))
+        if len(self) >= _MAX_CACHED_TOKENS:
+            self.clear()
+        if len(token) <= 32:
+            self[token] = hashes
+        return hashes
+
+
+def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: bool) -> Iterator[Batch]:
+    """Batches of bounded size. Of two chunks with one id, the later wins."""
+    hasher, analysis = TermHasher(language), analysis_version(language)
+    salt = f"{language} ".encode()
+    most = _BATCH_CHUNKS_WITH_VECTORS if for_embedding else _BATCH_CHUNKS
+    entries: dict[str, Entry] = {}
+    groups: dict[Access, Group] = {}
+    size = 0
+    for chunk in chunks:
+        access = Access.of(chunk)
+        group = groups.get(access) or groups.setdefault(access, Group(access, language, analysis))
+        body, terms = with_checksum(chunk.model_dump_json().encode()), hasher.hash_terms(chunk.text)
+        digests = _digest(salt + body), _digest(chunk.text.encode())
+        entries[chunk.chunk_id] = Entry(chunk.chunk_id, chunk.source_id, group, *digests, body, terms)
+        size += len(body) + len(terms)
+        if size >= _BATCH_BYTES or len(entries) >= most:
+            yield Batch(list(entries.values()))
+            entries, groups, size = {}, {}, 0
+    if entries:
+        yield Batch(list(entries.values()))
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:16]
+
+
+def embedded(batch: Batch, embedder: CheckedEmbedder, vectors: VectorTable, read: Read, *, switching: bool) -> Batch:
+    """The batch with its vectors. A chunk whose text is already stored keeps the vector that it has.
+
+    An account that has another embedder's vectors is refused, unless it is `switching` to this one.
+    """
+    with read() as tables:
+        account = tables.account()
+        known = stored_vectors(vectors, tables, {entry.chunk_id: entry.text_digest for entry in batch.entries})
+    try:
+        fingerprint = embedder.fingerprint()
+    except KnowledgeUnavailableError:
+        if _texts_to_embed(batch, known):
+            raise
+        return batch  # revoking a permission must work while the embedder is down
+    if account and account.embedder and not same_embedder(account.embedder, fingerprint, strictly=switching):
+        known = {}
+        with read() as tables:
+            if not switching and tables.has_vectors():
+                raise embedder_mismatch()
+    texts = _texts_to_embed(batch, known)
+    known.update(zip(texts, embedder.documents(list(texts.values())), strict=True))
+    return Batch([entry._replace(vector=known.get(entry.chunk_id)) for entry in batch.entries], fingerprint)
+
+
+def _texts_to_embed(batch: Batch, known: Mapping[str, Vector]) -> dict[str, str]:
+    bodies = {entry.chunk_id: entry.body for entry in batch.entries if entry.chunk_id not in known}
+    texts = {chunk_id: orjson.loads(verified(body))["text"] for chunk_id, body in bodies.items()}
+    return {chunk_id: text for chunk_id, text in texts.items() if text.strip()}  # hosted models refuse blank text
+
+
+def stored_chunks(read: Read, language: str, before: int) -> Iterator[KnowledgeChunk]:
+    """The chunks of a language with serials below `before`, read a few at a time."""
+    after = -1
+    while True:
+        with read() as tables:
+            chunks = tables.next_chunks(language, after, before)
+        if not chunks:
+            return
+        yield from chunks.values()
+        after = max(chunks)
+
+
+@contextmanager
+def spooled(batches: Iterator[Batch]) -> Iterator[Iterator[Batch]]:
+    """Exhaust `batches`, then give them again. All but the last wait in an unnamed temporary file."""
+    with tempfile.SpooledTemporaryFile(max_size=1) as file:
+        last, count = next(batches, Batch([])), 0
+        for batch in batches:
+            _spill(last, file)
+            last, count = batch, count + 1
+        file.seek(0)
+        yield chain((_load_spilled(file) for _ in range(count)), [last])
+
+
+def _spill(batch: Batch, file: IO[bytes]) -> None:
+    try:
+        pickle.dump((list(zip(*batch.entries, strict=True)), batch.fingerprint), file)  # columns pickle far faster
+        file.flush()
+    except OSError as error:
+        raise StoreUnavailableError(
+            f"A large write waits in a temporary file, which failed ({error.strerror}). "
+            "Point TMPDIR at a folder with space, or write fewer chunks at once."
+        ) from None
+
+
+def _load_spilled(file: IO[bytes]) -> Batch:
+    columns, fingerprint = pickle.load(file)
+    return Batch(list(map(Entry, *columns)), fingerprint)
+
+
+class Writer:
+    """Changes one account's chunks and index within one transaction. Call `finish` before it commits."""
+
+    def __init__(self, tables: Tables, vectors: VectorTable) -> None:
+        self.tables = tables
+        self._vectors = vectors
+        account = tables.account()
+        self.next_serial = account.next_serial if account else 0
+        self._embedder = account.embedder if account else None
+        self._segments: list[Segment] | None = None
+        self._indexed_from = 0
+        self._changed = False
+        self.removed = 0
+
+    def put(self, batch: Batch) -> list[int]:
+        """Write what differs from the stored chunks. Returns the serials that the batch's ids had before."""
+        if batch.fingerprint is not None:
+            self._set_embedder(batch.fingerprint)
+        stored = self.tables.stored([entry.chunk_id for entry in batch.entries])
+        changed = [entry for entry in batch.entries if not self._is_current(stored.get(entry.chunk_id), entry)]
+        entries = self._with_stored_vectors(changed, stored)
+        self.remove([stored[entry.chunk_id].serial for entry in entries if entry.chunk_id in stored])
+        if entries:
+            self._insert(entries)
+            self._compact()
+        return [old.serial for old in stored.values()]
+
+    def refresh(self, batch: Batch) -> None:
+        """Put a batch that was made from stored chunks, except those that have since been changed or deleted."""
+        stored = self.tables.stored([entry.chunk_id for entry in batch.entries])
+        digests = {old.digest for old in stored.values()}
+        self.put(batch._replace(entries=[entry for entry in batch.entries if entry.digest in digests]))
+
+    def remove(self, serials: Sequence[int]) -> None:
+        self.tables.delete_chunks(serials)
+        segments = self._index()
+        firsts = [segment.first_serial for segment in segments]
+        by_segment = defaultdict(list)
+        for serial in serials:
+            if serial >= self._indexed_from:
+                by_segment[bisect_right(firsts, serial) - 1].append(serial)
+        if -1 in by_segment:
+            raise damaged()
+        for place, dead in by_segment.items():
+            segment = segments[place]
+            listed = load_header(self.tables, segment).serials
+            offsets = listed.searchsorted(dead)
+            if (listed.take(offsets, mode="clip") != dead).any():
+                raise damaged()
+            segment.live[offsets] = False
+            save_live(self.tables, segment)
+        self.removed += len(serials)
+
+    def drop_index(self, fingerprint: bytes | None) -> None:
+        """Start afresh, after which every chunk must be put again. Another embedder's vectors are dropped too."""
+        delete_index(self.tables)
+        self._segments, self._indexed_from, self._changed = [], self.next_serial, True
+        if fingerprint and self._embedder and not same_embedder(self._embedder, fingerprint, strictly=True):
+            self.tables.forget_vectors()
+            self._embedder = fingerprint
+
+    def finish(self) -> None:
+        if self._changed or self.removed:
+            self._compact()
+            if self._index():
+                self.tables.save_account(self.next_serial, self._embedder)
+            else:
+                self.tables.erase()
+
+    def _index(self) -> list[Segment]:
+        if self._segments is None:
+            self._segments = load_segments(self.tables)
+        return self._segments
+
+    def _set_embedder(self, fingerprint: bytes) -> None:
+        if self._embedder is None or not same_embedder(self._embedder, fingerprint):
+            if self._embedder is not None and self.tables.has_vectors():
+                raise embedder_mismatch()
+            self._embedder = fingerprint
+            self.tables.save_account(self.next_serial, fingerprint)
+
+    def _is_current(self, old: StoredChunk | None, entry: Entry) -> bool:
+        if old is None or old.serial < self._indexed_from:
+            return False
+        same = old.digest == entry.digest and old.analysis == entry.group.analysis
+        return same and (old.embedded or entry.vector is None)
+
+    def _with_stored_vectors(self, entries: list[Entry], stored: dict[str, StoredChunk]) -> list[Entry]:
+        """A process without an embedder can change a chunk's permissions, and the chunk keeps its vector."""
+        digests = {
+            entry.chunk_id: entry.text_digest
+            for entry in entries
+            if entry.vector is None and entry.chunk_id in stored and stored[entry.chunk_id].embedded
+        }
+        found = stored_vectors(self._vectors, self.tables, digests)
+        return [entry._replace(vector=found[entry.chunk_id]) if entry.chunk_id in found else entry for entry in entries]
+
+    def _insert(self, entries: list[Entry]) -> None:
+        numbered = list(enumerate(entries, start=self.next_serial))
+        self.tables.insert_chunks(_row(serial, entry) for serial, entry in numbered)
+        if rows := [VectorRow(serial, e.group.access, e.vector) for serial, e in numbered if e.vector is not None]:
+            self._vectors.insert(self.tables, rows)
+        postings = Postings.invert([entry.terms for entry in entries])
+        first_terms, blocks = postings.to_blocks()
+        header = Header.of(
+            first_terms,
+            np.arange(self.next_serial, self.next_serial + len(entries)),
+            np.array([len(entry.terms) // 8 for entry in entries], np.uint32),
+            np.array([entry.vector is not None for entry in entries]),
+            (entry.group for entry in entries),
+        )
+        self._index().append(insert_segment(self.tables, header, blocks, len(postings.keys)))
+        self.next_serial += len(entries)
+        self._changed = True
+
+    def _compact(self) -> None:
+        segments = self._index()
+        while run := next_merge(segments):
+            merged = self._merge([segment for segment in segments[run] if segment.live.any()])
+            for segment in segments[run]:
+                delete_segment(self.tables, segment)
+            segments[run] = merged
+
+    def _merge(self, segments: list[Segment]) -> list[Segment]:
+        """One segment with the live chunks of all, or none if there are none."""
+        if not segments:
+            return []
+        headers = [(load_header(self.tables, segment), segment.live) for segment in segments]
+        postings = Postings.merge(
+            (Postings.from_blocks(load_blocks(self.tables, range(each.first_block, each.last_block + 1))), each.live)
+            for each in segments
+        )
+        first_terms, blocks = postings.to_blocks()
+        return [insert_segment(self.tables, Header.merge(first_terms, headers), blocks, len(postings.keys))]
+
+
+def _row(serial: int, entry: Entry) -> Row:
+    chunk_id, source_id, (_, language, analysis), digest, text_digest, body, _, vector = entry
+    return serial, chunk_id, source_id, language, analysis, int(vector is not None), digest, text_digest, body

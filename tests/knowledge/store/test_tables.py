@@ -1,0 +1,53 @@
+import random
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.knowledge.store.helpers import chunk, ids
+from tidegate.knowledge import SqliteKnowledgeStore
+from tidegate.knowledge._store.tables import Cache
+
+
+def test_the_cache_drops_the_least_recently_used_and_refuses_what_cannot_fit():
+    cache = Cache(35_000)
+    for key in "abc":
+        cache.put("owner", key, key, 10_000)
+    cache.get("owner", "a")
+    cache.put("other", "d", "d", 10_000)
+    cache.put("other", "huge", "huge", 35_000)
+    assert [cache.get("owner", key) for key in "abc"] == ["a", None, "c"]
+    cache.forget("owner")
+    assert [cache.get("owner", "a"), cache.get("other", "d"), cache.get("other", "huge")] == [None, "d", None]
+
+
+def test_many_callers_and_queries_keep_memory_near_cache_bytes():
+    with SqliteKnowledgeStore(":memory:", cache_bytes=500_000) as store:
+        chunks = (chunk(f"c{n}", f"refund w{n} w{n % 7}", permissions=[f"t{n % 300}"][: n % 2]) for n in range(3000))
+        store.upsert(chunks, account_id="oak")
+        ids(store, "refund")
+        tracemalloc.start()
+        try:
+            for number in range(150):
+                assert ids(store, f"w{2 * number} w{number % 7}", permissions={f"t{2 * number + 1}"})
+            held, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert held < 750_000
+
+
+def test_threads_that_replace_evict_and_forget_leave_the_cache_consistent():
+    cache = Cache(20_000)
+
+    def work(seed):
+        rng = random.Random(seed)
+        for _ in range(2_000):
+            owner, key = rng.randrange(3), rng.randrange(4)
+            cache.put(owner, key, (owner, key), rng.randrange(19_000))
+            assert cache.get(owner, key) in (None, (owner, key))
+            if rng.random() < 0.1:
+                cache.forget(owner)
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(work, range(4)))
+    for owner in range(3):
+        cache.forget(owner)
+        assert cache.get_many(owner, range(4)) == dict.fromkeys(range(4))
