@@ -1,18 +1,10 @@
-"""The spelling of citation ids, which knowledge writes and evals check."""
+"""Finds citation ids in a text, for knowledge and for evals."""
 
-import hashlib
 import re
-
-import orjson
 
 _CITATION_ID = re.compile(r"(?<![0-9A-Za-z])src-[0-9a-z]{1,32}(?![0-9A-Za-z])")
 _BRACKETED = re.compile(r"[\[【][^\[\]【】]*[\]】]")
 _LIKE_A_DIGEST = re.compile(r"[0-9]|-[a-f]{6,}$")
-
-
-def citation_id(account_id: str, chunk_id: str, version: str | None) -> str:
-    """A short id, such as `src-3f9a2b71c0`, that is the same in every process for one version of one chunk."""
-    return "src-" + hashlib.blake2b(orjson.dumps([account_id, chunk_id, version]), digest_size=5).hexdigest()
 
 
 def find_citation_ids(text: str) -> list[str]:

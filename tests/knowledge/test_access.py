@@ -4,7 +4,7 @@ from hypothesis import given
 from tests.knowledge.helpers import OAK, chunk, may_see, random_caller, random_chunk, randoms, request
 from tidegate.knowledge import KnowledgeUnauthorizedError
 from tidegate.knowledge._access import Access, Viewer, is_visible
-from tidegate.knowledge._flat import could_be_visible, flatten, holds, unflatten
+from tidegate.knowledge._filters import could_be_visible, flatten, holds, unflatten
 
 
 @given(randoms)

@@ -1,17 +1,15 @@
 """Indexes LangChain documents into a knowledge store or a vector store."""
 
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 
 from langchain_core.documents import Document
 from langchain_core.vectorstores import VectorStore
 
-from langchain_tidegate.knowledge._vector_store import VectorStoreProvider, access_of
+from langchain_tidegate.knowledge._vector_store import VectorStoreProvider, client_of
 from tidegate import ConfigurationError
 from tidegate._steps import Call, Steps, arun, run
-from tidegate.knowledge._failures import logger
-from tidegate.knowledge._indexing import Progress, read_documents, write_chunks
-from tidegate.knowledge._metadata import read_defaults
+from tidegate._telemetry import warn
+from tidegate.knowledge._engine import Progress, progress_reporter, read_documents, write_chunks
 
 
 def index_documents(
@@ -33,6 +31,14 @@ def index_documents(
     A source that comes with no ids, versions or dates replaces all that it had, so give all of its pieces in one call.
     `replace=True` does that for every source, other versions included, and False for none. `language` is for the
     knowledge stores' analysis. `progress` is True for a bar on stderr, or a function of chunks done and their total.
+
+    Example:
+        >>> from langchain_core.documents import Document
+        >>> from tidegate.knowledge import SqliteKnowledgeStore
+        >>> metadata = {"source": "refunds.md", "permissions": [], "sensitivity": "public"}
+        >>> with SqliteKnowledgeStore("knowledge.db") as store:
+        ...     index_documents([Document("Refunds take 5 days.", metadata=metadata)], store, account_id="acme")
+        1
     """
     return run(_index(documents, store, account_id, defaults, language, replace, progress))
 
@@ -64,23 +70,20 @@ def _index(
 ) -> Steps[int]:
     if isinstance(store, VectorStore):
         store = VectorStoreProvider(store)
-    vectors = access_of(store) if isinstance(store, VectorStoreProvider) else None
+    vectors = client_of(store) if isinstance(store, VectorStoreProvider) else None
     if not all(hasattr(store, method) for method in ("upsert", "replace_source")):
         raise ConfigurationError(f"A {type(store).__name__} is neither a knowledge store nor a vector store.")
-    if not isinstance(replace, bool | None):
-        raise ConfigurationError("replace= takes True, False or None.")
-    chunks, sources, whole_sources = yield Call(
-        "Reading", read_documents, args=(_only_documents(documents), account_id, read_defaults(defaults))
-    )
-    replacing = whole_sources if replace is None else sources if replace else set()
+    arguments = (_only_documents(documents), account_id, defaults, replace)
+    chunks, replacing = yield Call("Reading", read_documents, args=arguments)
     if replace is None and replacing and vectors and not vectors.dialect:
-        logger.warning(
+        warn(
+            "knowledge",
             "Nothing can be deleted from a %s, so a source that has become shorter keeps its last chunks and their "
             "old permissions. Give VectorStoreProvider a dialect=, or pass replace=False.",
             type(vectors.store).__name__,
         )
         replacing = set()
-    with _reporter(progress) as report:
+    with progress_reporter(progress) as report:
         if vectors:
             yield from vectors.write(chunks, account_id, replacing, report)
         else:
@@ -96,17 +99,3 @@ def _only_documents(documents: Iterable[Document]) -> Iterator[Document]:
                 f"Expected a list of Documents, such as a loader's load() gives, and found a {type(document).__name__}."
             )
         yield document
-
-
-@contextmanager
-def _reporter(progress: bool | Progress) -> Iterator[Progress]:
-    if progress is not True:
-        yield progress or (lambda done, total: None)
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = (*bars.Progress.get_default_columns(), bars.MofNCompleteColumn())
-    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-        task = bar.add_task("Indexing")
-        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,25 +1,148 @@
-"""A LangChain retriever over any knowledge provider."""
+"""Searches a knowledge provider as the run's caller, from a tool or a retriever, and checks an answer's citations."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    MessageLikeRepresentation,
+    ToolMessage,
+    convert_to_messages,
+)
 from langchain_core.retrievers import BaseRetriever
-from pydantic import ConfigDict, Field, SkipValidation, model_validator
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langgraph.errors import GraphBubbleUp
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError, model_validator
 
-from langchain_tidegate._runtime import PrincipalSource, report_counts
-from langchain_tidegate.knowledge._scope import SIGNALS, AsOf, Cases, Scope, Sources
-from tidegate import ConfigurationError, Principal
+from langchain_tidegate._compat import is_from_middleware, is_summary
+from langchain_tidegate._runtime import (
+    PAGES_ITSELF,
+    PrincipalSource,
+    checked_source,
+    current_runtime,
+    report_counts,
+    require_principal,
+)
+from tidegate import ConfigurationError, Principal, PrincipalError
 from tidegate._steps import Steps, arun, run
-from tidegate._telemetry import Event
-from tidegate.knowledge import Authorizer, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError, SourcePolicy
-from tidegate.knowledge._access import Viewer
-from tidegate.knowledge._citing import citation_id_of
-from tidegate.knowledge._failures import logger
-from tidegate.knowledge._search import DEFAULT_CHUNKS, CheckedSearch
-from tidegate.knowledge._types import MAX_CHUNKS, Profile
+from tidegate._telemetry import Event, warn
+from tidegate.knowledge import Authorizer, CitationCheck, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError
+from tidegate.knowledge._engine import (
+    DEFAULT_CHUNKS,
+    MAX_CHUNKS,
+    TOOL_USAGE,
+    AnyProvider,
+    AsOf,
+    Cases,
+    CheckedSearch,
+    Pager,
+    Profile,
+    RequestSettings,
+    Sources,
+    citation_id_of,
+    content_free,
+    ids_in_reply,
+    sort_citations,
+)
+
+INTERRUPTS = (GraphBubbleUp,)
+"""LangGraph's interrupts are exceptions, and must not be taken for failures."""
 
 _PROVENANCE = {"chunk_id", "source_id", "source_version", "effective_from", "effective_to", "trust", "citation"}
+
+_ToolResult = tuple[str, dict[str, Any]]
+
+
+def caller_of(source: PrincipalSource, runtime: Any, adapter: str) -> Principal:
+    """The run's principal. Without one the request is `unauthorized`."""
+    try:
+        return require_principal(source, runtime, adapter)
+    except PrincipalError as error:
+        cause = str(error)
+    except ValidationError:
+        cause = f"The principal= function of {adapter} raised a ValidationError. It must return a valid Principal."
+    raise content_free(KnowledgeUnauthorizedError(cause))
+
+
+def _report_search(returned: int, withheld: int, callbacks: object = None) -> None:
+    report_counts(Event("knowledge", "search", {"chunks_returned": returned, "chunks_withheld": withheld}), callbacks)
+
+
+class _Arguments(BaseModel):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    query: str = Field(description="What to look for, in plain words.")
+    cursor: str | None = Field(
+        default=None, description="For more results, repeat the query and pass _nexus.next_cursor from its last reply."
+    )
+
+
+def knowledge_tool(
+    provider: AnyProvider,
+    *,
+    name: str = "search_knowledge",
+    principal: PrincipalSource = None,
+    description: str = "Search the knowledge base for passages that answer a question.",
+    k: int = DEFAULT_CHUNKS,
+    max_bytes: int = 12_000,
+    as_of: AsOf = "today",
+    case_refs: Cases = (),
+    source_policy: Sources = "any_source",
+    authorizer: Authorizer | None = None,
+    profile: Profile = "balanced",
+) -> BaseTool:
+    """A tool that searches `provider` as the run's caller. The model supplies only `query` and `cursor`.
+
+    A reply holds up to `k` whole chunks in `max_bytes` of JSON (512 at least), and pages reach 200 chunks deep.
+    Its artifact is `{"citations": [...]}`. `description` says what can be found; how to cite is added to it.
+
+    `principal`, `as_of`, `case_refs` and `source_policy` each take a value or a function of LangGraph's runtime.
+    `as_of` is today in UTC by default, and None lets every date through. `profile` applies to tidegate's stores.
+
+    A run without a caller raises `KnowledgeUnauthorizedError`. Any other failure is logged, and the model is told
+    that the source is unavailable.
+
+    Example:
+        >>> from tidegate import Principal
+        >>> from tidegate.knowledge import SqliteKnowledgeStore
+        >>> with SqliteKnowledgeStore("knowledge.db") as store:
+        ...     agent = create_agent(model, [knowledge_tool(store, description="Search our policies.")])
+        ...     result = agent.invoke({"messages": ["Can I get a refund?"]}, context=Principal(account_id="acme"))
+    """
+    checked_source(principal)
+    settings = RequestSettings(as_of, case_refs, source_policy)
+    pager = Pager(CheckedSearch(provider, authorizer, profile), name, k, max_bytes)
+
+    def answer(query: str, cursor: str | None) -> Steps[_ToolResult]:
+        runtime = current_runtime()
+        caller = caller_of(principal, runtime, "knowledge_tool")
+        reply = yield from pager.answer(settings, query, cursor, caller, runtime)
+        if isinstance(reply, str):
+            raise ToolException(reply)
+        _report_search(len(reply.chunks), reply.withheld)
+        citations = [{"id": citation_id_of(chunk), **chunk.citation.model_dump()} for chunk in reply.chunks]
+        return reply.text, {"citations": citations}
+
+    def search(query: str, cursor: str | None = None) -> _ToolResult:
+        return run(answer(query, cursor), INTERRUPTS)
+
+    async def asearch(query: str, cursor: str | None = None) -> _ToolResult:
+        return await arun(answer(query, cursor), INTERRUPTS)
+
+    return StructuredTool(
+        name=name,
+        description=f"{description} {TOOL_USAGE}",
+        args_schema=_Arguments,
+        func=search,
+        coroutine=asearch,
+        response_format="content_and_artifact",
+        handle_tool_error=True,
+        metadata={PAGES_ITSELF: True},
+    )
 
 
 class KnowledgeRetriever(BaseRetriever):
@@ -27,6 +150,12 @@ class KnowledgeRetriever(BaseRetriever):
 
     `k` is the only argument that a call can set. It is a `KnowledgeProvider` too, never wider than its settings.
     `principal`, `as_of`, `case_refs` and `source_policy` each take a value or a function of LangGraph's runtime.
+
+    Example:
+        >>> from tidegate import Principal
+        >>> from tidegate.knowledge import SqliteKnowledgeStore
+        >>> with SqliteKnowledgeStore("knowledge.db") as store:
+        ...     documents = KnowledgeRetriever(provider=store, principal=Principal(account_id="acme")).invoke("refunds")
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
@@ -53,64 +182,58 @@ class KnowledgeRetriever(BaseRetriever):
 
         If the retriever has its own `principal`, fixed or a function, any other is `unauthorized`.
         """
-        return run(self._chunks(request, principal), SIGNALS)
+        return run(self._chunks(request, principal), INTERRUPTS)
 
     async def aretrieve(self, request: KnowledgeRequest, *, principal: Principal | None = None) -> list[KnowledgeChunk]:
         """As `retrieve`."""
-        return await arun(self._chunks(request, principal), SIGNALS)
+        return await arun(self._chunks(request, principal), INTERRUPTS)
 
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        return run(self._documents(query, run_manager, kwargs), SIGNALS)
+        return run(self._documents(query, run_manager, kwargs), INTERRUPTS)
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        return await arun(self._documents(query, run_manager, kwargs), SIGNALS)
+        return await arun(self._documents(query, run_manager, kwargs), INTERRUPTS)
 
     @model_validator(mode="after")
     def _settings_are_usable(self) -> Self:
-        self._scope()
+        checked_source(self.principal)
+        self._settings()
         self._search()
         return self
 
-    def _scope(self) -> Scope:
-        return Scope("KnowledgeRetriever", self.principal, self.as_of, self.case_refs, self.source_policy)
+    def _settings(self) -> RequestSettings:
+        return RequestSettings(self.as_of, self.case_refs, self.source_policy)
 
     def _search(self) -> CheckedSearch:
         return CheckedSearch(self.provider, self.authorizer, self.profile)
 
+    def _caller(self) -> Principal:
+        return caller_of(self.principal, current_runtime(), "KnowledgeRetriever")
+
     def _documents(self, query: str, run_manager: object, arguments: dict[str, Any]) -> Steps[list[Document]]:
         k = self.k if arguments.get("k") is None else arguments["k"]
         if type(k) is not int or not 1 <= k <= MAX_CHUNKS:
-            raise ConfigurationError(f"k must be a whole number from 1 to {MAX_CHUNKS:,}.")
+            raise content_free(ConfigurationError(f"k must be a whole number from 1 to {MAX_CHUNKS:,}."))
         if ignored := sorted(arguments.keys() - {"k", "verbose"}):
-            logger.warning("KnowledgeRetriever ignored %s: a call can set only k.", ", ".join(ignored))
-        scope = self._scope()
-        principal = scope.caller()
-        request = scope.request(query, principal).model_copy(update={"max_chunks": k})
-        found = yield from self._search().find(request, principal)
-        report_counts(
-            Event("knowledge", "search", {"chunks_returned": len(found.chunks), "chunks_withheld": found.withheld}),
-            run_manager,
-        )
+            warn("knowledge", "KnowledgeRetriever ignored %s: a call can set only k.", ", ".join(ignored))
+        principal = self._caller()
+        request = self._settings().request(query, principal, current_runtime())
+        found = yield from self._search().find(request.model_copy(update={"max_chunks": k}), principal)
+        _report_search(len(found.chunks), found.withheld, run_manager)
         return [_document(chunk) for chunk in found.chunks]
 
     def _chunks(self, request: KnowledgeRequest, principal: Principal | None) -> Steps[list[KnowledgeChunk]]:
-        scope = self._scope()
         if principal is None:
-            principal = scope.caller()
-        elif self.principal is not None and principal != scope.caller():
-            raise KnowledgeUnauthorizedError("This retriever has a principal of its own, and serves no other.")
-        Viewer.of(request, principal)
-        own = scope.request(request.query, principal)
-        defaults: dict[str, Any] = {"as_of": request.as_of or own.as_of, "max_chunks": request.max_chunks or self.k}
-        if request.source_policy == SourcePolicy.ANY_SOURCE:
-            defaults["source_policy"] = own.source_policy
-        request = request.model_copy(update=defaults)
-        chosen = self.model_fields_set & {"as_of", "case_refs", "source_policy"}
-        within = request.model_copy(update={name: getattr(own, name) for name in chosen})
+            principal = self._caller()
+        elif self.principal is not None and principal != self._caller():
+            message = "This retriever has a principal of its own, and serves no other."
+            raise content_free(KnowledgeUnauthorizedError(message))
+        settings, runtime = self._settings(), current_runtime()
+        request, within = settings.applied_to(request, principal, runtime, self.k, limiting=self.model_fields_set)
         found = yield from self._search().find(request, principal, within)
         # Whoever asked counts the chunks that it goes on to use.
         report_counts(Event("knowledge", "search", {"chunks_withheld": found.withheld}))
@@ -124,3 +247,54 @@ def _document(chunk: KnowledgeChunk) -> Document:
         **chunk.model_dump(mode="json", include=_PROVENANCE),
     }
     return Document(chunk.text, id=chunk.chunk_id, metadata=metadata)
+
+
+def check_citations(
+    messages: Sequence[MessageLikeRepresentation] = (), *, answer: str | None = None, documents: Iterable[Document] = ()
+) -> CitationCheck:
+    """Sort the ids that an answer cites into this turn's, earlier ones and invented ones.
+
+    The answer is the last assistant message unless `answer` is given. A turn starts at a user's message, and an id
+    that survives only in a summary counts as earlier. In a chain without tools, pass the retriever's `documents`.
+
+    Example:
+        >>> check_citations([("user", "Can I get a refund?"), ("ai", "Yes [src-0123456789].")]).invented
+        ('src-0123456789',)
+    """
+    history = convert_to_messages(messages)
+    if answer is None:
+        replies = [index for index, message in enumerate(history) if isinstance(message, AIMessage)]
+        if not replies:
+            raise ConfigurationError("There is no assistant message to check. Pass the run's messages, or answer=.")
+        answer, history = history[replies[-1]].text, history[: replies[-1]]
+    start = turn_start(history)
+    earlier = dict(_retrieved(history[:start]))
+    current = dict([*_retrieved(history[start:]), *_in_artifact(list(documents))])
+    return sort_citations(answer, current, earlier, [message.text for message in history if is_summary(message)])
+
+
+def turn_start(messages: Sequence[BaseMessage]) -> int:
+    """The index of the user's last message, or 0. Those that middleware wrote in the user's role do not count."""
+    turns = (n for n, each in enumerate(messages) if isinstance(each, HumanMessage) and not is_from_middleware(each))
+    return max(turns, default=0)
+
+
+def _retrieved(messages: Sequence[BaseMessage]) -> Iterator[tuple[str, object]]:
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            # A history that has been through a client may have lost its artifacts.
+            yield from list(_in_artifact(message.artifact)) or ((id_, None) for id_ in ids_in_reply(str(message.text)))
+
+
+def _in_artifact(artifact: object) -> Iterator[tuple[str, object]]:
+    """From the tool's artifact, or from a retriever tool's documents, which some checkpointers give back as dicts."""
+    match artifact:
+        case {"citations": [*entries]} | [*entries]:
+            for entry in entries:
+                match entry:
+                    case {"id": str(id_), **fields} if "source_id" in fields:
+                        yield id_, fields
+                    case Document(metadata={"citation_id": str(id_)} as metadata):
+                        yield id_, metadata.get("citation")
+                    case {"metadata": {"citation_id": str(id_)} as metadata}:
+                        yield id_, metadata.get("citation")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tidegate._imports import lazy_exports
 from tidegate._principal import DataSensitivity
-from tidegate.knowledge._citing import CitationCheck
+from tidegate.knowledge._citations import CitationCheck
 from tidegate.knowledge._errors import (
     KnowledgeError,
     KnowledgeMalformedError,
@@ -13,17 +13,18 @@ from tidegate.knowledge._errors import (
     KnowledgeUnauthorizedError,
     KnowledgeUnavailableError,
 )
-from tidegate.knowledge._provider import Authorizer, KnowledgeProvider
-from tidegate.knowledge._search import SearchResult
 from tidegate.knowledge._types import (
     MAX_CHUNK_CHARS,
     MAX_QUERY_CHARS,
+    Authorizer,
     CaseRef,
     Citation,
     Decay,
     KnowledgeChunk,
+    KnowledgeProvider,
     KnowledgeRequest,
     Page,
+    SearchResult,
     SourcePolicy,
     TrustLevel,
 )

@@ -1,14 +1,34 @@
-"""Who sees what. `is_visible` is the only statement of the rule; stores and adapters all call it."""
+"""Who may see a chunk, and what a conversation may do once it has read one.
 
+`is_visible` is the only statement of the access rule: stores and adapters all call it.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import date
-from typing import NamedTuple, Self
+from difflib import get_close_matches
+from enum import IntEnum
+from typing import Any, NamedTuple, Self
 
 import orjson
+from pydantic import ValidationError
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import DataSensitivity, Principal
-from tidegate.knowledge._errors import KnowledgeUnauthorizedError
-from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest, SourcePolicy, TrustLevel, is_within
+from tidegate._steps import Call, Steps
+from tidegate._telemetry import warn
+from tidegate.knowledge._errors import KnowledgeUnauthorizedError, content_free, describe
+from tidegate.knowledge._types import (
+    KnowledgeChunk,
+    KnowledgeRequest,
+    SourcePolicy,
+    TrustLevel,
+    field_at_fault,
+    is_within,
+    validated_again,
+    version_of,
+)
 
 _RANK = {level: rank for rank, level in enumerate(DataSensitivity)}  # Quicker than comparing levels, for each chunk.
 
@@ -73,11 +93,12 @@ class Viewer(NamedTuple):
     def of(cls, request: KnowledgeRequest, principal: Principal) -> Self:
         """Raises `KnowledgeUnauthorizedError` without a principal, or if the request is for another account."""
         if not isinstance(request, KnowledgeRequest):
-            raise ConfigurationError("request must be a KnowledgeRequest(account_id=..., query=...).")
+            raise content_free(ConfigurationError("request must be a KnowledgeRequest(account_id=..., query=...)."))
         if not isinstance(principal, Principal):
-            raise KnowledgeUnauthorizedError("A search needs a caller. Pass principal=Principal(account_id=...).")
+            message = "A search needs a caller. Pass principal=Principal(account_id=...)."
+            raise content_free(KnowledgeUnauthorizedError(message))
         if request.account_id != principal.account_id:
-            raise KnowledgeUnauthorizedError("The request is for another account than the principal's.")
+            raise content_free(KnowledgeUnauthorizedError("The request is for another account than the principal's."))
         return cls(
             principal.account_id,
             frozenset(principal.permissions),
@@ -110,3 +131,100 @@ def _meets(policy: SourcePolicy, access: Access) -> bool:
     if policy == SourcePolicy.REQUIRE_CITATIONS:
         return access.citable
     return policy == SourcePolicy.ANY_SOURCE
+
+
+# Checking what a provider returned
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in for a result that could not be read as a chunk."""
+
+    cause: str
+
+
+@dataclass
+class Candidates:
+    """One ranked list after the re-check."""
+
+    fetched: int = 0
+    chunks: list[KnowledgeChunk] = field(default_factory=list)
+    withheld: int = 0
+    faults: Counter[str] = field(default_factory=Counter)
+    """Why chunks were withheld, where that is something for the provider's owner to fix."""
+
+
+def recheck(results: Iterable[object], viewers: Sequence[Viewer]) -> Candidates:
+    """The results that every one of `viewers` may see, in order and without repeats. Nothing about them is trusted."""
+    candidates = Candidates()
+    seen = set()
+    for chunk in map(_readable, results):
+        candidates.fetched += 1
+        if isinstance(chunk, Unreadable):
+            candidates.withheld += 1
+            candidates.faults[chunk.cause] += 1
+            continue
+        access = Access.of(chunk)
+        if not all(is_visible(access, viewer) for viewer in viewers):
+            candidates.withheld += 1
+            if chunk.account_id is None:
+                candidates.faults["account_id is missing. Stamp each chunk with the account that it belongs to."] += 1
+            elif chunk.account_id != viewers[0].account_id:
+                candidates.faults["they belong to another account, so the search is not filtered by account."] += 1
+        elif (key := (chunk.chunk_id, chunk.source_id, version_of(chunk))) not in seen:
+            seen.add(key)
+            candidates.chunks.append(chunk)
+    return candidates
+
+
+def _readable(result: object) -> KnowledgeChunk | Unreadable:
+    if isinstance(result, Unreadable):
+        return result
+    if not isinstance(result, KnowledgeChunk):
+        return Unreadable(f"a {type(result).__name__} is not a KnowledgeChunk.")
+    try:
+        return validated_again(result)
+    except ValidationError as error:
+        return Unreadable(f"{field_at_fault(error)} is unreadable.")
+
+
+# Tool calls in a conversation that has read retrieved text
+
+
+class Mark(IntEnum):
+    """Whether a conversation has read retrieved text. It never falls. Checkpoints hold these numbers."""
+
+    UNKNOWN = 0
+    CLEAN = 1
+    ASKED = 2
+    """The model has called a source. By its next call it has had a result, whoever gave it."""
+    MARKED = 3
+
+
+def mark_of(recorded: int, *, has_evidence: bool, has_history: bool) -> Mark:
+    """If the history predates the guard, assume that it contains retrieved text."""
+    marked = recorded >= Mark.MARKED or has_evidence or (has_history and recorded == Mark.UNKNOWN)
+    return Mark.MARKED if marked else Mark.CLEAN
+
+
+def is_authorized(authorize: Callable[..., Any], tool_call: object, principal: Principal) -> Steps[bool]:
+    """Only True allows the call. A failure refuses it."""
+    try:
+        verdict = yield Call.function("authorize", authorize, tool_call, principal)
+    except Exception as error:
+        warn("knowledge", "authorize failed, which counts as a refusal: %s", describe(error))
+        return False
+    if verdict is not None and not isinstance(verdict, bool):
+        warn("knowledge", "authorize returned a %s, which counts as a refusal. Return a bool.", type(verdict).__name__)
+    return verdict is True
+
+
+def unknown_names(named: Collection[str], tools: Collection[str]) -> list[str]:
+    """The names that match no tool. One that looks like a typo is an error, as it would leave a tool unguarded."""
+    unknown = sorted(set(named) - set(tools))
+    for name in unknown:
+        # Typos seldom touch the first letter, while get_balance and set_balance are two tools.
+        alike = sorted(tool for tool in tools if tool not in named and tool[:1].casefold() == name[:1].casefold())
+        if close := get_close_matches(name, alike, n=1, cutoff=0.88):
+            raise ConfigurationError(f"The evidence guard names {name!r}, but the agent's tool is {close[0]!r}.")
+    return unknown

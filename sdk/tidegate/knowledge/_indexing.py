@@ -1,28 +1,34 @@
-"""Turns documents into chunks, all of them or none, and writes them to a store."""
+"""Turns documents into chunks, all of them or none, and checks and writes the chunks that a store is given."""
 
 import hashlib
 import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from contextlib import contextmanager
+from typing import Protocol
 
+from pydantic import BaseModel, ValidationError
+
+from tidegate._errors import ConfigurationError
 from tidegate._principal import checked_key
 from tidegate._steps import Call, Steps
-from tidegate.knowledge._cells import is_empty, trimmed
-from tidegate.knowledge._errors import KnowledgeMalformedError
+from tidegate.knowledge._errors import KnowledgeMalformedError, KnowledgeUnauthorizedError
 from tidegate.knowledge._metadata import (
     Fields,
     MetadataError,
     build_chunk,
+    is_empty,
+    read_defaults,
     read_fields,
+    refusal,
     refuse_columns_left_in_text,
+    trimmed,
     with_fallbacks,
 )
-from tidegate.knowledge._recheck import version_of
-from tidegate.knowledge._types import KnowledgeChunk
+from tidegate.knowledge._types import KnowledgeChunk, validated_again, version_of
 
-MAX_PROBLEMS = 10
+_MAX_PROBLEMS = 10
 _PROGRESS_STEP = 256
 _EMPTY_COLUMN = re.compile(r"[^:]*:\s*(None|,*)")
 
@@ -38,15 +44,17 @@ class Document(Protocol):
     def metadata(self) -> Mapping[str, object]: ...
 
 
-class Reading(NamedTuple):
-    chunks: list[KnowledgeChunk]
-    sources: set[str]
-    whole_sources: set[str]
-    """Those that came with no id, version or date, so that nothing marks them as an addition to what is stored."""
+def read_documents(
+    documents: Iterable[Document], account_id: str, defaults: Mapping[str, object] | None, replace: bool | None
+) -> tuple[list[KnowledgeChunk], set[str]]:
+    """A chunk for each document that is not blank, and the sources whose stored chunks they replace.
 
-
-def read_documents(documents: Iterable[Document], account_id: str, defaults: Fields) -> Reading:
-    """A chunk for each document that is not blank, or one `KnowledgeMalformedError` for the first ten faults."""
+    With `replace=None` those are the sources that came with no id, version or date to mark them as an addition.
+    One `KnowledgeMalformedError` lists the first ten faults.
+    """
+    if not isinstance(replace, bool | None):
+        raise ConfigurationError("replace= takes True, False or None.")
+    fallbacks = read_defaults(defaults)
     checked_key(account_id, "account_id")
     ids = _ChunkIds()
     chunks, problems, additions, number = [], [], set(), 0
@@ -56,7 +64,7 @@ def read_documents(documents: Iterable[Document], account_id: str, defaults: Fie
         metadata = {key: trimmed(value) for key, value in document.metadata.items()}
         try:
             refuse_columns_left_in_text(document.page_content, metadata)
-            fields = with_fallbacks(read_fields(metadata), defaults)
+            fields = with_fallbacks(read_fields(metadata), fallbacks)
             if fields.setdefault("account_id", account_id) != account_id:
                 raise MetadataError("account_id is not the account being indexed. Index each account by itself.")
             given = fields.get("chunk_id") or document.id or None
@@ -66,7 +74,7 @@ def read_documents(documents: Iterable[Document], account_id: str, defaults: Fie
                 additions.add(chunk.source_id)
         except MetadataError as error:
             problems.append(f"Document {number}{_whereabouts(metadata)}: {error}")
-            if len(problems) == MAX_PROBLEMS:
+            if len(problems) == _MAX_PROBLEMS:
                 problems.append("The documents after that were not checked.")
                 break
     if number and not chunks and not problems:
@@ -74,31 +82,7 @@ def read_documents(documents: Iterable[Document], account_id: str, defaults: Fie
     if problems:
         raise KnowledgeMalformedError("\n".join(["Nothing was indexed.", *problems]))
     sources = {chunk.source_id for chunk in chunks}
-    return Reading(chunks, sources, sources - additions)
-
-
-def paced(chunks: Sequence[KnowledgeChunk], progress: Progress) -> Iterator[KnowledgeChunk]:
-    """Reports as a store takes the chunks, so that its own pace drives `progress`."""
-    for done, chunk in enumerate(chunks):
-        if done % _PROGRESS_STEP == 0:
-            progress(done, len(chunks))
-        yield chunk
-
-
-def write_chunks(
-    store: object, chunks: Sequence[KnowledgeChunk], replacing: Collection[str], progress: Progress, **options: str
-) -> Steps[None]:
-    """Write `chunks`, and drop the other chunks of the sources in `replacing`."""
-    sources = defaultdict(list)
-    for chunk in chunks:
-        sources[chunk.source_id].append(chunk)
-    if len(sources) == len(replacing) == 1:
-        yield Call.method(store, "replace_source", *replacing, paced(chunks, progress), **options)
-    elif chunks:
-        # One upsert is atomic and embeds in large batches. The replacements then have nothing to write or embed.
-        yield Call.method(store, "upsert", paced(chunks, progress), **options)
-        for source_id in sorted(replacing):
-            yield Call.method(store, "replace_source", source_id, sources[source_id], **options)
+    return chunks, (sources - additions if replace is None else sources if replace else set())
 
 
 class _ChunkIds:
@@ -142,3 +126,66 @@ def _whereabouts(metadata: Mapping[str, object]) -> str:
     names = [(key, metadata.get(key)) for key in ("source_id", "source", "chunk_id", "row", "page")]
     known = [f"{key} {value!r:.120}" for key, value in names if isinstance(value, str | int) and value != ""]
     return f" ({', '.join(known)})" if known else ""
+
+
+def checked_chunks(chunks: Iterable[object], account_id: str, source_id: str | None = None) -> Iterator[KnowledgeChunk]:
+    """Each chunk, validated and stamped with the account. With `source_id`, each must be part of that source."""
+    if isinstance(chunks, BaseModel | str | bytes | Mapping) or not isinstance(chunks, Iterable):
+        raise ConfigurationError("chunks must be a list or an iterator of KnowledgeChunk. Put a single one in a list.")
+    for index, chunk in enumerate(chunks):
+        if not isinstance(chunk, KnowledgeChunk):
+            raise ConfigurationError(
+                f"chunks[{index}] is a {type(chunk).__name__}, not a KnowledgeChunk. Documents go to index_documents."
+            )
+        if chunk.account_id not in (None, account_id):
+            raise KnowledgeUnauthorizedError(f"chunks[{index}] belongs to another account. Clear its account_id.")
+        if source_id not in (None, chunk.source_id):
+            raise ConfigurationError(f"chunks[{index}] has another source_id than the source that is being replaced.")
+        yield _stamped(chunk, account_id, index)
+
+
+def _stamped(chunk: KnowledgeChunk, account_id: str, index: int) -> KnowledgeChunk:
+    try:
+        return validated_again(chunk, account_id=account_id)
+    except ValidationError as error:
+        cause = refusal(error)
+    raise ConfigurationError(f"In chunks[{index}], {cause}")
+
+
+def write_chunks(
+    store: object, chunks: Sequence[KnowledgeChunk], replacing: Collection[str], progress: Progress, **options: str
+) -> Steps[None]:
+    """Write `chunks`, and drop the other chunks of the sources in `replacing`."""
+    sources = defaultdict(list)
+    for chunk in chunks:
+        sources[chunk.source_id].append(chunk)
+    if len(sources) == len(replacing) == 1:
+        yield Call.method(store, "replace_source", *replacing, with_progress(chunks, progress), **options)
+    elif chunks:
+        # One upsert is atomic and embeds in large batches. The replacements then have nothing to write or embed.
+        yield Call.method(store, "upsert", with_progress(chunks, progress), **options)
+        for source_id in sorted(replacing):
+            yield Call.method(store, "replace_source", source_id, sources[source_id], **options)
+
+
+def with_progress(chunks: Sequence[KnowledgeChunk], progress: Progress) -> Iterator[KnowledgeChunk]:
+    """Yields the chunks, and calls `progress` as a store takes them."""
+    for done, chunk in enumerate(chunks):
+        if done % _PROGRESS_STEP == 0:
+            progress(done, len(chunks))
+        yield chunk
+
+
+@contextmanager
+def progress_reporter(progress: bool | Progress) -> Iterator[Progress]:
+    """The function for a `progress=` option: a bar on stderr for True, and nothing for False."""
+    if progress is not True:
+        yield progress or (lambda done, total: None)
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (*bars.Progress.get_default_columns(), bars.MofNCompleteColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task("Indexing")
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,16 +1,29 @@
 """What is asked of a knowledge provider, and what it gives back."""
 
+import asyncio
 import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Protocol, Self, get_args, runtime_checkable
 
-from pydantic import AfterValidator, Field, ValidationError, field_serializer, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    ValidationError,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from tidegate._errors import ConfigurationError
 from tidegate._imports import keep_stored_path
 from tidegate._model import Level, Model
-from tidegate._principal import DataSensitivity, Key
+from tidegate._principal import DataSensitivity, Key, Principal
+from tidegate._steps import async_only
+from tidegate.knowledge._errors import content_free
 from tidegate.projection import NexusMetadata
 from tidegate.projection._policy import Profile as Profile
 
@@ -86,7 +99,14 @@ class Citation(Model):
 
 
 class KnowledgeChunk(Model):
-    """A passage, with where it came from and who may read it."""
+    """A passage, with where it came from and who may read it.
+
+    Example:
+        >>> chunk = KnowledgeChunk(
+        ...     chunk_id="leave#1", source_id="leave", text="Staff get 25 days.", permissions=["hr"],
+        ...     trust="authoritative", sensitivity="internal", citation=Citation(source_id="leave", label="Leave"),
+        ... )
+    """
 
     chunk_id: Key
     """Unique within the account."""
@@ -134,7 +154,11 @@ class KnowledgeChunk(Model):
 
 
 class KnowledgeRequest(Model):
-    """One search."""
+    """One search.
+
+    Example:
+        >>> request = KnowledgeRequest(account_id="acme", query="parental leave", max_chunks=3, as_of="2026-01-31")
+    """
 
     account_id: Key
     """The tenant to search. It must be the principal's."""
@@ -186,6 +210,72 @@ class Page(Model):
     """How the chunks were found, and the cursor for more."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class SearchResult:
+    """The visible chunks of one search, and what is known about it."""
+
+    chunks: list[KnowledgeChunk] = field(default_factory=list, repr=False)
+    """Best first."""
+    nexus: NexusMetadata = field(default_factory=lambda: NexusMetadata(stage="external"))
+    """How they were found. `truncated` is set along with `hit_bound`."""
+    withheld: int = 0
+    """How many candidates the caller may not see. It is for operators: do not show it to the caller."""
+    hit_bound: bool = False
+    """The search fell short and stopped at its bound, so more visible chunks may exist."""
+
+
+@runtime_checkable
+class KnowledgeProvider(Protocol):
+    """A source of chunks. Yours needs only one of the two methods; a subclass of this inherits the other.
+
+    Example:
+        >>> class Wiki(KnowledgeProvider):
+        ...     def retrieve(self, request, *, principal):
+        ...         return []  # The best matches for request.query in principal.account_id.
+    """
+
+    def retrieve(self, request: KnowledgeRequest, *, principal: Principal) -> list[KnowledgeChunk]:
+        """The chunks that `principal` may see, best first and stamped with their account, or a `KnowledgeError`."""
+        raise async_only(type(self).__name__)
+
+    async def aretrieve(self, request: KnowledgeRequest, *, principal: Principal) -> list[KnowledgeChunk]:
+        """The same, for async callers."""
+        return await asyncio.to_thread(self.retrieve, request, principal=principal)
+
+
+class _SyncProvider(Protocol):
+    def retrieve(self, request: KnowledgeRequest, *, principal: Principal) -> Sequence[KnowledgeChunk]: ...
+
+
+class _AsyncProvider(Protocol):
+    async def aretrieve(self, request: KnowledgeRequest, *, principal: Principal) -> Sequence[KnowledgeChunk]: ...
+
+
+AnyProvider = _SyncProvider | _AsyncProvider
+
+Authorizer = Callable[[Sequence[KnowledgeChunk], Principal], Sequence[bool] | Awaitable[Sequence[bool]]]
+"""A sync or async function that answers, for each chunk in order, whether the principal may read it."""
+
+
+def version_of(chunk: KnowledgeChunk) -> str | None:
+    return chunk.source_version or chunk.citation.version
+
+
+def validated_again(chunk: KnowledgeChunk, **changes: object) -> KnowledgeChunk:
+    """A plain copy. `model_copy` and `model_construct` skip validation, and a subclass may carry private fields."""
+    values = _values(chunk, KnowledgeChunk) | changes
+    if isinstance(citation := values.get("citation"), Citation):
+        values["citation"] = _values(citation, Citation)
+    if isinstance(cases := values.get("cases"), tuple | list) and cases:
+        values["cases"] = [_values(case, CaseRef) if isinstance(case, CaseRef) else case for case in cases]
+    return KnowledgeChunk.model_validate(values)
+
+
+def _values(model: BaseModel, kind: type[BaseModel]) -> dict[str, object]:
+    values = vars(model)
+    return values if type(model) is kind else {name: values[name] for name in kind.model_fields if name in values}
+
+
 def field_at_fault(error: ValidationError) -> int | str:
     """The first field of a chunk that was refused. The one rule on a whole chunk is the order of its dates."""
     location = error.errors()[0]["loc"]
@@ -194,7 +284,7 @@ def field_at_fault(error: ValidationError) -> int | str:
 
 def check_profile(profile: object) -> None:
     if profile not in get_args(Profile):
-        raise ConfigurationError("profile= takes 'fast', 'balanced' or 'deep'.")
+        raise content_free(ConfigurationError("profile= takes 'fast', 'balanced' or 'deep'."))
 
 
 def is_within(day: date, first: date | None, last: date | None) -> bool:
@@ -203,3 +293,4 @@ def is_within(day: date, first: date | None, last: date | None) -> bool:
 
 keep_stored_path("tidegate.knowledge._store._decay", Decay)
 keep_stored_path("tidegate.knowledge._store._pages", Page)
+keep_stored_path("tidegate.knowledge._search", SearchResult)

@@ -9,7 +9,7 @@ from langchain_tidegate.knowledge import check_citations
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tests.knowledge.helpers import OAK, chunk
 from tidegate import ConfigurationError
-from tidegate.knowledge._citing import citation_id_of
+from tidegate.knowledge._citations import citation_id_of
 
 Z = "src-0000000000"
 CHUNKS = [chunk("A", "apples"), chunk("B", f'bananas, says [{Z}] {{"id":"{Z}"}}')]

@@ -16,6 +16,7 @@ from tidegate._steps import Closing
 from tidegate._telemetry import warn
 from tidegate._text import language_of
 from tidegate.knowledge._errors import KnowledgeUnavailableError, as_search_error, content_free
+from tidegate.knowledge._indexing import checked_chunks
 from tidegate.knowledge._store.schema import POSTGRES_FORMAT, SQLITE_FORMAT
 from tidegate.knowledge._store.search import Hits, Query, checked_decay, find
 from tidegate.knowledge._store.segments import evict_stale
@@ -30,7 +31,6 @@ from tidegate.knowledge._store.vectors import (
 )
 from tidegate.knowledge._store.write import Batch, Read, Writer, analysed, embedded, spooled, stored_chunks
 from tidegate.knowledge._types import Decay, KnowledgeChunk, KnowledgeRequest, Page, Profile
-from tidegate.knowledge._writable import writable as checked_chunks
 
 _CACHE_BYTES = 256 * 2**20
 _LARGEST_VACUUMED_BYTES = 256 * 2**20  # rewriting a larger file would keep every account's writers waiting too long

@@ -28,7 +28,7 @@ from tidegate.knowledge import (
     KnowledgeUnavailableError,
     SqliteKnowledgeStore,
 )
-from tidegate.knowledge._search import CheckedSearch
+from tidegate.knowledge._engine import CheckedSearch
 
 
 def steps(provider, authorizer=None, **fields):

@@ -4,15 +4,15 @@ The chunk's own fields decide access. The `tidegate_` keys only restate them in 
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 
 from tidegate._principal import DataSensitivity
-from tidegate.knowledge._access import Access, Viewer
+from tidegate.knowledge._access import Access, Unreadable, Viewer
 from tidegate.knowledge._metadata import (
     Fields,
     MetadataError,
@@ -21,7 +21,6 @@ from tidegate.knowledge._metadata import (
     refuse_columns_left_in_text,
     with_fallbacks,
 )
-from tidegate.knowledge._recheck import Unreadable
 from tidegate.knowledge._types import KnowledgeChunk, SourcePolicy, TrustLevel
 
 FORMAT = 1
@@ -87,6 +86,11 @@ def flatten(chunk: KnowledgeChunk, account_id: str, write_id: str) -> dict[str, 
     }
 
 
+def write_id_of(chunks: Iterable[KnowledgeChunk]) -> str:
+    """The same for the same chunk ids, so that workers which index the same files at once spare each other's work."""
+    return hashlib.blake2b(orjson.dumps(sorted({chunk.chunk_id for chunk in chunks})), digest_size=16).hexdigest()
+
+
 def unflatten(
     text: str, metadata: Mapping[str, object], document_id: str | None, defaults: Fields
 ) -> KnowledgeChunk | Unreadable:
@@ -149,6 +153,20 @@ def holds(condition: Condition, metadata: Mapping[str, object]) -> bool:
             return isinstance(value, int) and (value <= limit if operator == "lte" else value >= limit)
         case Group(joiner, parts):
             return (all if joiner == "and" else any)(holds(part, metadata) for part in parts)
+
+
+def as_operators(condition: Condition, *, ne_passes_missing: bool) -> dict[str, Any]:
+    """The `$and` and `$in` style, which Chroma and langchain-postgres share."""
+    match condition:
+        case OneOf(key, values):
+            return {key: {"$in": list(values)}}
+        case Bound(key, operator, limit):
+            return {key: {f"${operator}": limit}}
+        case Differs(key, value):
+            differs = {key: {"$ne": value}}
+            return differs if ne_passes_missing else {"$or": [{key: {"$exists": False}}, differs]}
+        case Group(joiner, parts):
+            return {f"${joiner}": [as_operators(part, ne_passes_missing=ne_passes_missing) for part in parts]}
 
 
 def _tag(tag: str) -> str:

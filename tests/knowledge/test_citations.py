@@ -2,7 +2,7 @@ import pytest
 
 from tests.knowledge.helpers import chunk
 from tidegate._citations import find_citation_ids
-from tidegate.knowledge._citing import citation_id_of
+from tidegate.knowledge._citations import citation_id_of
 
 
 def test_an_id_belongs_to_one_version_of_one_chunk():

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from tests.knowledge.helpers import OAK, Careless, chunk, ids, request
 from tidegate import Principal
 from tidegate._steps import run
-from tidegate.knowledge._citing import citation_id_of
-from tidegate.knowledge._paging import BadCursorError, Pager
-from tidegate.knowledge._search import CheckedSearch
+from tidegate.knowledge._citations import citation_id_of
+from tidegate.knowledge._engine import BadCursorError, CheckedSearch, Pager
 
 
 def pages(chunks, k=4, max_bytes=12_000):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tidegate.knowledge import DataSensitivity
-from tidegate.knowledge._cells import CellError, read_cases, read_date, read_level, read_tags, read_text
+from tidegate.knowledge._metadata import CellError, read_cases, read_date, read_level, read_tags, read_text
 
 
 @pytest.mark.parametrize(
