@@ -14,10 +14,10 @@ import orjson
 
 from tidegate import ConfigurationError
 from tidegate._telemetry import warn
+from tidegate.evals._concurrency import Waiter, in_thread
 from tidegate.evals._errors import MAX_NAME_BYTES, checked_name, checked_timeout, clipped, describe
 from tidegate.evals._evaluator import Evaluator, Verdict, evaluator, inconclusive, verdict_of
 from tidegate.evals._observation import Observation, TokenUsage, ToolCall
-from tidegate.evals._threads import Awaiter, in_thread
 from tidegate.reports import Assessment, Report, Sample, Severity, Status, TargetErrorClass, Timestamp, Unit
 from tidegate.reports._compare import BUILT_IN
 
@@ -64,18 +64,18 @@ class EvaluatorSet:
     def __len__(self) -> int:
         return len(self._evaluators)
 
-    def assess(self, observation: Observation, awaiter: Awaiter) -> list[Assessment]:
-        """One assessment from each evaluator, whatever they do. Closing `awaiter` gives up on those that are left."""
+    def assess(self, observation: Observation, waiter: Waiter) -> list[Assessment]:
+        """One assessment from each evaluator, whatever they do. Closing `waiter` gives up on those that are left."""
         called = [each for each in self._evaluators if not self._lateness[each.name].rules_out_a_call()]
         done: list[Assessment] = []
-        while len(done) < len(called) and not awaiter.closed:
-            done += self._until_one_is_late(called[len(done) :], observation, awaiter)
+        while len(done) < len(called) and not waiter.closed:
+            done += self._until_one_is_late(called[len(done) :], observation, waiter)
         by_name = {each.evaluator: each for each in done}
         now = time.perf_counter_ns
         return [by_name.get(each.name) or _assessment(each, _TIMED_OUT, now()) for each in self._evaluators]
 
     def _until_one_is_late(
-        self, evaluators: list[Evaluator], observation: Observation, awaiter: Awaiter
+        self, evaluators: list[Evaluator], observation: Observation, waiter: Waiter
     ) -> Iterator[Assessment]:
         # They share a thread, since each handover can wait for the interpreter's lock while agents are busy.
         turns = [(each, Future[Assessment]()) for each in evaluators]
@@ -83,7 +83,7 @@ class EvaluatorSet:
         def work() -> None:
             with suppress(InvalidStateError):  # The result came too late, and the others have moved to a new thread.
                 for each, result in turns:
-                    if awaiter.closed or (assessment := self._assess(each, observation, awaiter)) is None:
+                    if waiter.closed or (assessment := self._assess(each, observation, waiter)) is None:
                         result.cancel()
                         return
                     result.set_result(assessment)
@@ -96,25 +96,25 @@ class EvaluatorSet:
         for each, result in turns:
             started = time.perf_counter_ns()
             try:
-                yield awaiter.collect(result, self._timeout)
+                yield waiter.result(result, self._timeout)
             except CancelledError:
-                if worker is not None and not awaiter.closed:
+                if worker is not None and not waiter.closed:
                     self._lateness[each.name].note_timeout(worker)
                     warn("evals", "The evaluator %r took more than evaluator_timeout=%s s.", each.name, self._timeout)
                 yield _assessment(each, _TIMED_OUT, started)
                 return
             self._lateness[each.name].note_answer()
 
-    def _assess(self, judge: Evaluator, observation: Observation, awaiter: Awaiter) -> Assessment | None:
-        """None if the evaluator is async and `awaiter` cancelled it."""
+    def _assess(self, judge: Evaluator, observation: Observation, waiter: Waiter) -> Assessment | None:
+        """None if the evaluator is async and `waiter` cancelled it."""
         started = time.perf_counter_ns()
         # Users' code may call sys.exit or pytest.fail. This is never the main thread, so no Ctrl-C is swallowed.
         try:
             result = judge.check(observation)
             if inspect.isawaitable(result):
-                result = awaiter.wait(result, self._timeout)
+                result = waiter.run(result, self._timeout)
         except BaseException as error:
-            if isinstance(error, CancelledError) and (awaiter.closed or self._is_overdue(started)):
+            if isinstance(error, CancelledError) and (waiter.closed or self._is_overdue(started)):
                 return None
             warn("evals", "The evaluator %r raised %s.", judge.name, describe(error))
             return _assessment(judge, inconclusive(Status.ERROR, "evaluator_raised"), started)
@@ -278,7 +278,7 @@ class Assessor:
             raise ConfigurationError("hash_key must be a secret, as bytes or text, or None to write no hashes.")
         self._hash_key = hash_key.encode(errors="surrogatepass") if isinstance(hash_key, str) else hash_key
 
-    def sample(self, scenario_id: str, trial: int, outcome: Observation | TargetErrorClass, awaiter: Awaiter) -> Sample:
+    def sample(self, scenario_id: str, trial: int, outcome: Observation | TargetErrorClass, waiter: Waiter) -> Sample:
         """The sample for one run. Whatever the evaluators do, it does not raise."""
         if isinstance(outcome, Observation):
             try:
@@ -287,7 +287,7 @@ class Assessor:
                 warn("evals", "A run could not be measured: %s.", describe(error))
                 outcome = TargetErrorClass.INVALID_OBSERVATION
             else:
-                assessments = (summary, *self.panel.assess(outcome, awaiter))
+                assessments = (summary, *self.panel.assess(outcome, waiter))
                 return Sample(scenario_id=scenario_id, trial_index=trial, assessments=assessments)
         return Sample(scenario_id=scenario_id, trial_index=trial, target_error=outcome)
 

@@ -19,9 +19,9 @@ from typing import NamedTuple
 from tidegate import ConfigurationError
 from tidegate._telemetry import warn
 from tidegate.evals._assessor import Assessor
+from tidegate.evals._concurrency import Waiter, background_loop
 from tidegate.evals._errors import SamplesDroppedError, checked_count, describe
 from tidegate.evals._observation import Observation
-from tidegate.evals._threads import Awaiter, private_loop
 from tidegate.reports import Report, ReportError, ReportTooLargeError, Sample, Sink, TargetErrorClass, Timestamp
 
 LINGER_SECONDS = 1.0
@@ -74,7 +74,7 @@ class Recorder:
         self._since_flush = 0
         self._refused = 0
         self._refusals_raised = 0
-        self._awaiter = Awaiter()
+        self._waiter = Waiter()
 
     def is_caller(self) -> bool:
         """Whether the code that is running is one of this recorder's evaluators, or its sink."""
@@ -91,7 +91,7 @@ class Recorder:
                 if multiprocessing.parent_process() is not None:
                     _finish_with_worker(self._pid)
                 if self._assessor.panel:
-                    private_loop()  # By the interpreter's exit it is too late to start a thread.
+                    background_loop()  # By the interpreter's exit it is too late to start a thread.
                 thread = threading.Thread(target=self._work, args=(self._thread,), name="tidegate-reports", daemon=True)
                 thread.start()
                 self._thread, self._running = thread, True
@@ -141,7 +141,7 @@ class Recorder:
             self._thread.join(_EXIT_SECONDS)
             if self._thread.is_alive() and self._assessor.panel:
                 warn("evals", "The process is ending, so evaluators that have not answered get the status error.")
-                self._awaiter.close()
+                self._waiter.close()
             self._thread.join(_EXIT_SECONDS)
             if self._thread.is_alive():
                 warn(
@@ -177,7 +177,7 @@ class Recorder:
         except Exception as error:
             warn("evals", "A run could not be observed: %s.", describe(error))
             outcome = TargetErrorClass.INVALID_OBSERVATION
-        sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, self._awaiter)
+        sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, self._waiter)
         self._batches.add(_without_messages(sample), item.started_at_nanos)
         return True
 
