@@ -3,13 +3,14 @@ import signal
 import subprocess
 import sys
 import threading
+from contextvars import ContextVar
 
 import httpx
 import pytest
 
 from tests.evals.helpers import runner
 from tidegate import ConfigurationError
-from tidegate.evals import Scenario, required_text, token_budget
+from tidegate.evals import Observation, Scenario, required_text, token_budget
 from tidegate.reports import decode, encode
 
 
@@ -70,6 +71,7 @@ def test_target_errors_are_classified_and_stop_no_other_trial(run, caplog, async
         "own timeout": TimeoutError("SECRET"),
         "own cancel": asyncio.CancelledError("SECRET"),
         "exhausted": StopIteration("SECRET"),
+        "generator exit": GeneratorExit("SECRET"),
     }
 
     def agent(scenario):
@@ -88,6 +90,7 @@ def test_target_errors_are_classified_and_stop_no_other_trial(run, caplog, async
         "own timeout": "timeout",
         "own cancel": "cancelled",
         "exhausted": "failed",
+        "generator exit": "cancelled",
         "silent": "invalid_observation",
         "fine": None,
     }
@@ -105,6 +108,68 @@ def test_a_hung_trial_times_out_and_gives_up_its_place(run):
     )
     release.set()
     assert classes(report) == {"hung": "timeout", "quick": None}
+
+
+def test_run_times_out_an_async_agent_that_blocks_its_loop():
+    release = threading.Event()
+
+    async def blocking(scenario):
+        return release.wait(30)
+
+    report = runner(timeout=0.05).run(blocking, scenarios("a"))
+    release.set()
+    assert classes(report) == {"a": "timeout"}
+
+
+@pytest.mark.parametrize(("timeout", "ending"), [(0.05, "timeout"), (None, "cancelled")])
+def test_run_tells_a_target_to_stop_at_a_timeout_and_on_ctrl_c(timeout, ending):
+    stopped = threading.Event()
+
+    class Patient:
+        def observe(self, scenario, *, stop):
+            if timeout is None:
+                signal.raise_signal(signal.SIGINT)
+            if stop.wait(30):
+                stopped.set()
+            return Observation(answer="late")
+
+        async def aobserve(self, scenario):
+            raise NotImplementedError
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        report = runner(timeout=timeout).run(Patient(), scenarios("a"))
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert classes(report) == {"a": ending}
+    assert stopped.wait(30)
+
+
+async def test_run_works_inside_a_running_loop():
+    async def agent(scenario):
+        return "ok"
+
+    async def judge(observation):
+        return observation.answer == "ok"
+
+    assert runner(judge).run(agent, scenarios("a")).summary.count("pass") == 2
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_agents_and_evaluators_see_the_callers_context_variables(run, asynchronous):
+    tenant, seen = ContextVar("tenant"), []
+    tenant.set("acme")
+
+    def note(_):
+        seen.append(tenant.get())
+        return True
+
+    async def anote(given):
+        return note(given)
+
+    function = anote if asynchronous else note
+    run(runner(function), function, scenarios("a", "b"))
+    assert seen == ["acme"] * 4
 
 
 async def test_an_agent_that_swallows_its_cancellation_has_still_timed_out():

@@ -47,7 +47,7 @@ async def when_done(future: Future[T]) -> Future[T]:
 
 def run_blocking(coroutine: Coroutine[Any, Any, None]) -> None:
     """Run `coroutine` on a new loop and thread, so that the caller may have a running loop. Ctrl-C cancels it."""
-    loop = asyncio.new_event_loop()
+    loop = asyncio.SelectorEventLoop()  # Windows' default loop would take over the main thread's signal wake-ups.
     task = loop.create_task(coroutine)
 
     def serve() -> None:
