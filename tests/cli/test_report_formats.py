@@ -9,9 +9,9 @@ from markdown_it import MarkdownIt
 
 from tests.reports.helpers import assessment, report
 from tests.reports.strategies import valid_reports
-from tidegate.cli._formats import html, junit, markdown, terminal
-from tidegate.cli._views.diff import diff_page
-from tidegate.cli._views.run import run_page
+from tidegate.cli._diff import diff_page
+from tidegate.cli._formats import to_html, to_junit, to_markdown, to_terminal
+from tidegate.cli._show import run_page
 from tidegate.reports import Finding, ToolOperationEvidence, check
 
 AWKWARD = [
@@ -59,11 +59,11 @@ def pages(name):
 
 
 def as_markdown(page):
-    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown.render(page, every_row=True))
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(to_markdown(page, every_row=True))
 
 
 @pytest.mark.parametrize("name", AWKWARD)
-@pytest.mark.parametrize("render", [html.render, as_markdown])
+@pytest.mark.parametrize("render", [to_html, as_markdown])
 def test_an_identifier_stays_text_in_html_and_markdown(name, render):
     for page, plain in zip(pages(name), pages("plain"), strict=True):
         found, expected = Parsed(render(page)), Parsed(render(plain))
@@ -74,7 +74,7 @@ def test_an_identifier_stays_text_in_html_and_markdown(name, render):
 @pytest.mark.parametrize("name", AWKWARD)
 def test_an_identifier_stays_text_in_xml(name):
     for page in pages(name):
-        root = ElementTree.fromstring(junit.render(page))
+        root = ElementTree.fromstring(to_junit(page))
         shown = SHOWN.get(name, name)
         assert {"classname": shown, "name": shown} in [test.attrib for test in root.iter("testcase")]
 
@@ -84,14 +84,14 @@ def test_an_identifier_stays_text_in_a_colour_terminal(name, monkeypatch):
     for variable, value in {"FORCE_COLOR": "1", "COLUMNS": "900", "TERM": "xterm"}.items():
         monkeypatch.setenv(variable, value)
     for page, plain in zip(pages(name), pages("plain"), strict=True):
-        found, expected = (terminal.render(each, every_row=True, on_screen=True) for each in (page, plain))
+        found, expected = (to_terminal(each, every_row=True, on_screen=True) for each in (page, plain))
         assert found.count(SHOWN.get(name, name)) == expected.count("plain")
         assert found.count("\x1b") == expected.count("\x1b") > 0
         assert re.sub(r"\x1b\[[\d;]*m|\n", "", found).isprintable()
 
 
 def junit_outcomes(page):
-    root = ElementTree.fromstring(junit.render(page))
+    root = ElementTree.fromstring(to_junit(page))
     found = {test.get("name"): test[0].tag if len(test) else "passed" for test in root.iter("testcase")}
     counts = Counter(found.values())
     totals = [len(found), counts["failure"], counts["error"], counts["skipped"]]
@@ -120,7 +120,7 @@ def timed(seconds):
 
 
 def test_the_html_page_loads_nothing_and_runs_nothing():
-    source = html.render(diff_page(timed(range(50)), timed(range(60)), 0, False))
+    source = to_html(diff_page(timed(range(50)), timed(range(60)), 0, False))
     page = Parsed(source)
     assert page.tags["figure"] == 2
     assert not {"script", "link", "img", "iframe"} & page.tags.keys()
@@ -147,6 +147,6 @@ def test_a_histogram_holds_every_sample_whatever_the_spread(seconds):
 @given(valid_reports(), valid_reports())
 def test_any_reports_can_be_shown_and_compared_in_every_format(one, other):
     for page in (run_page([one, other], check([one, other])), diff_page([one], [other, one], 0, False)):
-        texts = [terminal.render(page, every_row=False, on_screen=False), as_markdown(page), html.render(page)]
+        texts = [to_terminal(page, every_row=False, on_screen=False), as_markdown(page), to_html(page)]
         assert all(page.headline in text and not re.search("[\0-\t\v-\x1f]", text) for text in texts)
-        assert ElementTree.fromstring(junit.render(page)).tag == "testsuites"
+        assert ElementTree.fromstring(to_junit(page)).tag == "testsuites"

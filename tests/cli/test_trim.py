@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.tool_output.outputs import steps
-from tidegate.cli import _trim_input, main
+from tidegate.cli import _trim, main
 from tidegate.tool_output import Rule, process
 from tidegate.tool_output._engine import DEFAULT_RULE
 
@@ -99,7 +99,7 @@ def test_a_terminal_is_sent_no_control_characters(trim, monkeypatch):
 )
 def test_bad_input_gets_one_line_with_the_fix(trim, monkeypatch, data, arguments, advice):
     if "over" in advice:
-        monkeypatch.setattr(_trim_input, "MAX_INPUT_BYTES", 100)
+        monkeypatch.setattr(_trim, "MAX_INPUT_BYTES", 100)
     code, output, errors = trim(data, *arguments)
     assert (code, output, errors.count("\n")) == (2, "", 1)
     assert advice in errors

@@ -1,18 +1,16 @@
-"""`tidegate report show | diff | check`."""
+"""`tidegate report show | diff | check`: their arguments, and where their output goes."""
 
 import argparse
-import contextlib
 import gc
 import io
 import sys
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegate._errors import ConfigurationError
 
 if TYPE_CHECKING:
-    from tidegate.cli._views.page import Page
+    from tidegate.cli._page import Page
 
 # Everything else is imported when a command runs, so that `tidegate trim` does not wait for it.
 
@@ -25,19 +23,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit codes: 0 when all is well, 1 when a gate is not cleared, 2 for bad input."
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def add(name: str, page: Callable[[argparse.Namespace], "Page"], purpose: str) -> argparse.ArgumentParser:
+    def add(name: str, purpose: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", epilog=parser.epilog)
-        command.set_defaults(run=_run, page=page)
+        command.set_defaults(run=_run, command=name)
         output = command.add_argument_group("output")
         output.add_argument("--format", choices=["terminal", "markdown", "junit", "html"], default="terminal")
         output.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here, and print only the verdict")
         output.add_argument("--all", action="store_true", help="list every row in the terminal and in Markdown")
         return command
 
-    show = add("show", _show, "summarise a run")
+    show = add("show", "summarise a run")
     show.add_argument("report", type=Path, help=_SOURCE)
 
-    diff = add("diff", _diff, "list what got worse between two runs, and fail on a regression")
+    diff = add("diff", "list what got worse between two runs, and fail on a regression")
     diff.add_argument("baseline", type=Path, help=_SOURCE)
     diff.add_argument("candidate", type=Path, help=_SOURCE)
     diff.add_argument(
@@ -49,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     diff.add_argument("--strict", action="store_true", help="also fail on a removed case or an incompatible revision")
 
-    check = add("check", _check, "fail unless enough of a run's samples pass")
+    check = add("check", "fail unless enough of a run's samples pass")
     check.add_argument("report", type=Path, help=_SOURCE)
     check.add_argument("--min-pass-rate", type=_rate, default=1.0, metavar="RATE", help="0.95 or 95%% (default: 100%%)")
     check.add_argument("--min-samples", type=int, default=1, metavar="N", help="fail with fewer samples (default: 1)")
@@ -65,31 +63,15 @@ def _rate(text: str) -> float:
     return rate
 
 
-def _show(options: argparse.Namespace) -> "Page":
-    from tidegate.cli._views.run import run_page
-    from tidegate.reports import load
-
-    return run_page(load(options.report))
-
-
-def _check(options: argparse.Namespace) -> "Page":
-    from tidegate.cli._views.run import run_page
-    from tidegate.reports import check, load
-
-    batches = load(options.report)
-    return run_page(batches, check(batches, min_pass_rate=options.min_pass_rate, min_samples=options.min_samples))
-
-
-def _diff(options: argparse.Namespace) -> "Page":
-    from tidegate.cli._views.diff import diff_page
-    from tidegate.reports import load
-
-    return diff_page(load(options.baseline), load(options.candidate), options.tolerance, options.strict)
-
-
 def _run(options: argparse.Namespace) -> int:
-    with _collector_paused():
-        page: Page = options.page(options)
+    # Large runs are millions of objects with no cycles, and the garbage collector would take half of the time.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        page = _build_page(options)
+    finally:
+        if was_enabled:
+            gc.enable()
     on_screen = options.format == "terminal" and options.output is None
     text = _render(page, options.format, every_row=options.all, on_screen=on_screen)
     if options.output is not None:
@@ -102,26 +84,27 @@ def _run(options: argparse.Namespace) -> int:
     return GATE_FAILED if page.cleared is False else 0
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Large runs are millions of objects with no cycles, and searching them for one would take half of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def _build_page(options: argparse.Namespace) -> "Page":
+    from tidegate.cli._diff import diff_page
+    from tidegate.cli._show import run_page
+    from tidegate.reports import check, load
+
+    if options.command == "diff":
+        return diff_page(load(options.baseline), load(options.candidate), options.tolerance, options.strict)
+    batches = load(options.report)
+    if options.command == "show":
+        return run_page(batches)
+    return run_page(batches, check(batches, min_pass_rate=options.min_pass_rate, min_samples=options.min_samples))
 
 
 def _render(page: "Page", form: str, *, every_row: bool, on_screen: bool) -> str:
-    from tidegate.cli._formats import html, junit, markdown, terminal
+    from tidegate.cli._formats import to_html, to_junit, to_markdown, to_terminal
 
     if form == "terminal":
-        return terminal.render(page, every_row=every_row, on_screen=on_screen)
+        return to_terminal(page, every_row=every_row, on_screen=on_screen)
     if form == "markdown":
-        return markdown.render(page, every_row=every_row)
-    return junit.render(page) if form == "junit" else html.render(page)
+        return to_markdown(page, every_row=every_row)
+    return to_junit(page) if form == "junit" else to_html(page)
 
 
 def _save(text: str, options: argparse.Namespace) -> None:

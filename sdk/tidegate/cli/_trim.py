@@ -3,16 +3,19 @@
 import argparse
 import re
 import sys
+from pathlib import Path
 from typing import get_args
 
 from tidegate._errors import ConfigurationError
-from tidegate.cli._trim_input import read_text
 from tidegate.tool_output import Rule, process
+from tidegate.tool_output._decoding import detect_encoding, with_plain_lines
 from tidegate.tool_output._rule import Truncation, load_encoding
 from tidegate.tool_output._select import encode
 
 DEFAULT_MAX_BYTES = 16_000
+MAX_INPUT_BYTES = 512_000_000
 
+_ARCHIVES = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\xfd7zXZ\x00": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -30,12 +33,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--truncation-message", metavar="TEXT", default="", help="closing notice; may use {line_count}, {token_count}")
     add("--tokenizer", metavar="NAME", help="a tiktoken encoding, such as o200k_base (default: 4 bytes a token)")
     add("--encoding", metavar="NAME", help="the input's character encoding (default: detected)")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=_run)
 
 
-def run(options: argparse.Namespace) -> int:
+def _run(options: argparse.Namespace) -> int:
     rule = _rule(options)
-    result = process(read_text(options.file, options.encoding), rule)
+    result = process(_read_text(options.file, options.encoding), rule)
     if sys.stdout.isatty():
         # A log can hold escape sequences that a terminal would obey.
         result = _CONTROL.sub(lambda control: f"\\x{ord(control[0]):02x}", result).removesuffix("\n") + "\n"
@@ -60,3 +63,45 @@ def _limit(text: str) -> int:
     if not re.fullmatch(r"[0-9][0-9_]{0,17}(?<!_)", text):
         raise argparse.ArgumentTypeError("give a whole number, such as 8000, or 0 for no limit")
     return int(text.replace("_", ""))
+
+
+def _read_text(file: str, encoding: str | None) -> str:
+    """The text of `file`, or of standard input for "-", with LF line endings and no byte-order mark."""
+    data = _read_bytes(file)
+    for magic, kind in _ARCHIVES.items():
+        if data.startswith(magic):
+            raise ConfigurationError(f"the input is a {kind} archive: unpack it, and pipe the text to tidegate trim")
+    return with_plain_lines(_decode(data, encoding or detect_encoding(data)))
+
+
+def _read_bytes(file: str) -> bytes:
+    too_large = ConfigurationError(f"the input is over {MAX_INPUT_BYTES:,} bytes: pipe a part of it, as with tail -c")
+    try:
+        if file != "-":
+            if Path(file).stat().st_size > MAX_INPUT_BYTES:
+                raise too_large
+            with Path(file).open("rb") as stream:
+                data = stream.read(MAX_INPUT_BYTES + 1)
+        elif sys.stdin is None or sys.stdin.isatty():
+            raise ConfigurationError("nothing to trim: name a file, or pipe a command's output to tidegate trim")
+        else:
+            data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
+    except OSError as error:
+        raise ConfigurationError(f"cannot read {file!r}: {error.strerror}. Name a readable text file") from None
+    if len(data) > MAX_INPUT_BYTES:
+        raise too_large
+    return data
+
+
+def _decode(data: bytes, encoding: str) -> str:
+    """Decode `data`. Invalid bytes are replaced, with a note on standard error."""
+    try:
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError as error:
+            note = f"bytes that are not {encoding}, first at offset {error.start}, were replaced"
+        text = data.decode(encoding, errors="replace")
+    except (LookupError, UnicodeError):  # Codecs such as idna cannot replace what they fail to read.
+        raise ConfigurationError("--encoding is not a text encoding: give a name such as utf-16 or cp1251") from None
+    print(f"tidegate: {note}. If the input has another encoding, name it with --encoding", file=sys.stderr)
+    return text

@@ -1,14 +1,33 @@
-"""The page of `show` and `check`."""
+"""The page of `tidegate report show`, and of `check`, which adds a verdict."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from tidegate.cli._views.charts import charts
-from tidegate.cli._views.figures import Run, evidence_of, percentile
-from tidegate.cli._views.listing import count_cases, listed, merged_rows
-from tidegate.cli._views.page import Cell, Page, Result, Table, identifier
-from tidegate.cli._views.totals import adapters_table, is_adapter_count, tiles
-from tidegate.cli._views.wording import NOTHING, outcome, outcomes, pass_rate, plural, quantity
+from tidegate.cli._figures import (
+    ADAPTER_COUNTS,
+    ADAPTERS_TITLE,
+    Run,
+    charts,
+    evidence_of,
+    is_adapter_count,
+    percentile,
+    tiles,
+)
+from tidegate.cli._page import (
+    NOTHING,
+    Cell,
+    Page,
+    Result,
+    Table,
+    cases_table,
+    identifier,
+    listed,
+    outcome,
+    outcome_counts,
+    pass_rate,
+    plural,
+    quantity,
+)
 from tidegate.reports import Gate, Report, Severity, ToolOperationEvidence, Unit
 from tidegate.reports._compare import Tally, Trials, mean
 
@@ -26,7 +45,7 @@ def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
     if starts := [batch.started_at for batch in batches if batch.started_at.is_set]:
         day, _, clock = str(min(starts)).partition("T")
         facts.append(("Started", [Cell(f"{day} {clock[:8]} {'UTC' if clock.endswith('Z') else clock[-6:]}")]))
-    counts = ", ".join(f"{count:,} {word}" for word, count in outcomes(run.tally).items() if count)
+    counts = ", ".join(f"{count:,} {word}" for word, count in outcome_counts(run.tally).items() if count)
     return Page(
         title="Eval report",
         cleared=None if gate is None else bool(gate),
@@ -37,7 +56,7 @@ def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
         tables=[
             _not_passing(run, tallies),
             _evaluators(run),
-            adapters_table(run),
+            _adapters(run),
             _findings(run),
             _tools(run),
             _measurements(run),
@@ -50,24 +69,34 @@ def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
 def _not_passing(run: Run, tallies: dict[tuple[str, str], Tally]) -> Table:
     failing = [key for key, tally in tallies.items() if tally.passed < tally.counted]
     failing.sort(key=lambda key: tallies[key].pass_rate)
-    entries = [(*key, (outcome(tallies[key]), listed(run.cases[key].codes()))) for key in failing]
-    rows = merged_rows(entries, Counter(scenario for scenario, _ in tallies))
-    return Table("Not passing", ["Scenario", "Evaluator", "Trials", "Why"], [], rows, "bad", count_cases(entries))
+    cases = {key: (outcome(tallies[key]), listed(run.cases[key].codes())) for key in failing}
+    return cases_table("Not passing", ["Trials", "Why"], cases, Counter(scenario for scenario, _ in tallies), "bad")
 
 
 def _evaluators(run: Run) -> Table:
     tallies = {name: trials.tally() for name, trials in run.evaluators.items()}
-    shown = [word for word in outcomes(run.tally) if any(outcomes(tally)[word] for tally in tallies.values())]
+    shown = [
+        word for word in outcome_counts(run.tally) if any(outcome_counts(tally)[word] for tally in tallies.values())
+    ]
     rows = [
         [
             identifier(name),
             listed(sorted(run.evaluators[name].revisions())),
             pass_rate(tally),
-            *(_count(outcomes(tally)[word]) for word in shown),
+            *(_count(outcome_counts(tally)[word]) for word in shown),
         ]
         for name, tally in tallies.items()
     ]
     return Table("Pass rates", ["Evaluator", "Revision"], ["Rate", *map(str.capitalize, shown)], rows)
+
+
+def _adapters(run: Run) -> Table:
+    rows = []
+    for label, name, unit in ADAPTER_COUNTS:
+        if any(values := run.adapter_counts(name, unit)):
+            affected = f"{sum(map(bool, values)):,} of {len(values):,}"
+            rows.append([*map(Cell, [label, quantity(sum(values), unit), quantity(mean(values), unit), affected])])
+    return Table(ADAPTERS_TITLE, ["Effect"], ["Total", "Per sample", "Samples affected"], rows)
 
 
 def _findings(run: Run) -> Table:

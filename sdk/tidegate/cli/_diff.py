@@ -1,17 +1,29 @@
-"""The page of `diff`."""
+"""The page of `tidegate report diff`."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tidegate.cli._views.charts import charts
-from tidegate.cli._views.figures import Run
-from tidegate.cli._views.listing import count_cases, listed, merged_rows
-from tidegate.cli._views.page import Cell, Page, Result, Table, Tone, identifier
-from tidegate.cli._views.totals import adapters_diff_table, before_and_after, is_adapter_count, tiles
-from tidegate.cli._views.wording import NOTHING, outcome, pass_rate, plural, quantity, rate_shift
-from tidegate.reports import Case, Change, Report, compare
+from tidegate.cli._figures import ADAPTER_COUNTS, ADAPTERS_TITLE, Run, charts, is_adapter_count, tiles
+from tidegate.cli._page import (
+    NOTHING,
+    Cell,
+    Page,
+    Result,
+    Table,
+    Tone,
+    cases_table,
+    identifier,
+    listed,
+    outcome,
+    pass_rate,
+    plural,
+    quantity,
+    rate_shift,
+    shift,
+)
+from tidegate.reports import Case, Change, Report, Unit, compare
 from tidegate.reports._compare import UNJUDGED, MeasurementChange, Tally, mean
 
 _TONES: dict[Change, Tone] = {
@@ -23,12 +35,11 @@ _TONES: dict[Change, Tone] = {
     Change.FIXED: "good",
 }
 _MOST_MEASUREMENTS = 2
-# Few enough rows of the lesser tables that they do not push the regressions off the screen.
-_BRIEF = 5
+_BRIEF = 5  # rows of each lesser table, so that the regressions stay on the screen
 
 
 def diff_page(baseline: Sequence[Report], candidate: Sequence[Report], tolerance: float, strict: bool) -> Page:
-    """What got worse, and then the rest."""
+    """Compare two runs, with what got worse first."""
     comparison = compare(baseline, candidate, tolerance=tolerance, strict=strict)
     before, after, cases = Run(baseline), Run(candidate), comparison.cases
     counts = Counter(case.change for case in cases)
@@ -51,7 +62,7 @@ def diff_page(baseline: Sequence[Report], candidate: Sequence[Report], tolerance
         tables=[
             *(_listing(change, cases, evaluators_of) for change in _TONES),
             _pass_rates(before, after),
-            adapters_diff_table(before, after),
+            _adapters(before, after),
             _measurements(cases),
         ],
         charts=charts({"Baseline": before, "Candidate": after}),
@@ -67,14 +78,10 @@ def _describe(run: Run) -> list[Cell]:
     return [run.names("target"), Cell("on", "muted"), run.names("suite"), Cell(f"({run.size()})", "muted")]
 
 
-def _listing(change: Change, cases: Sequence[Case], evaluators_of: Counter[str]) -> Table:
+def _listing(change: Change, cases: Sequence[Case], totals: Counter[str]) -> Table:
     chosen = sorted((case for case in cases if case.change is change), key=_worst_first)
-    entries = [
-        (case.scenario_id, case.evaluator, (outcome(case.before), outcome(case.after), _why(case))) for case in chosen
-    ]
-    labels = ["Scenario", "Evaluator", "Before", "After", "Detail"]
-    rows = merged_rows(entries, evaluators_of)
-    table = Table(_words(change).capitalize(), labels, [], rows, _TONES[change], count_cases(entries))
+    cells = {(it.scenario_id, it.evaluator): (outcome(it.before), outcome(it.after), _why(it)) for it in chosen}
+    table = cases_table(_words(change).capitalize(), ["Before", "After", "Detail"], cells, totals, _TONES[change])
     return table if change is Change.REGRESSED else replace(table, most_rows=_BRIEF)
 
 
@@ -84,11 +91,13 @@ def _worst_first(case: Case) -> tuple[float, int]:
 
 
 def _why(case: Case) -> Cell:
-    """The codes, then the measurements that moved most. When only crashes are at fault, they are the whole story."""
+    """The case's codes, then the measurements that changed most. A case that only crashed shows just its codes."""
     after = case.after or Tally()
     if after.crashed and not (after.failed or after.errors or after.unverified):
         return listed(case.codes)
-    moved = sorted((each for each in case.measurements if _size(each) > 0), key=_size, reverse=True)
+    moved = sorted(
+        (each for each in case.measurements if _relative_change(each) > 0), key=_relative_change, reverse=True
+    )
     changes = [
         f"{each.name} {quantity(each.before or 0, each.unit)} -> {quantity(each.after or 0, each.unit)}"
         for each in moved[:_MOST_MEASUREMENTS]
@@ -96,7 +105,7 @@ def _why(case: Case) -> Cell:
     return listed([*case.codes, *changes])
 
 
-def _size(change: MeasurementChange) -> float:
+def _relative_change(change: MeasurementChange) -> float:
     if change.before is None or change.after is None or change.before == change.after:
         return 0
     return abs(change.after / change.before - 1) if change.before else math.inf
@@ -113,6 +122,16 @@ def _pass_rates(before: Run, after: Run) -> Table:
     return Table("Pass rates", ["Evaluator", "Revision"], ["Before", "After", "Change"], rows)
 
 
+def _adapters(before: Run, after: Run) -> Table:
+    """The adapters' counts as means, since two runs need not have as many samples."""
+    rows = []
+    for label, name, unit in ADAPTER_COUNTS:
+        old, new = (mean(values) if (values := run.adapter_counts(name, unit)) else None for run in (before, after))
+        if old or new:
+            rows.append([Cell(label), *_before_and_after(old, new, unit)])
+    return Table(ADAPTERS_TITLE, ["Per sample"], ["Before", "After", "Change"], rows)
+
+
 def _measurements(cases: Sequence[Case]) -> Table:
     """Means over the cases that have a measurement in both runs, so that a new scenario does not move them."""
     pairs = defaultdict(list)
@@ -126,8 +145,8 @@ def _measurements(cases: Sequence[Case]) -> Table:
         for old, new in [zip(*values, strict=True)]
     ]
     rows = [
-        [identifier(evaluator), identifier(each.name), *before_and_after(each.before, each.after, each.unit)]
-        for evaluator, each in sorted(changes, key=lambda change: -_size(change[1]))
+        [identifier(evaluator), identifier(each.name), *_before_and_after(each.before, each.after, each.unit)]
+        for evaluator, each in sorted(changes, key=lambda change: -_relative_change(change[1]))
         if each.before != each.after and not is_adapter_count(evaluator, each.name)
     ]
     return Table(
@@ -135,8 +154,13 @@ def _measurements(cases: Sequence[Case]) -> Table:
     )
 
 
+def _before_and_after(before: float | None, after: float | None, unit: Unit) -> list[Cell]:
+    values = [NOTHING if each is None else Cell(quantity(each, unit)) for each in (before, after)]
+    return [*values, shift(before, after)]
+
+
 def _result(case: Case, strict: bool) -> Result:
-    """A test fails exactly when its case holds the gate back. What is neither that nor passing is skipped."""
+    """The case as a test. It fails only if it fails the gate; any other case that does not pass is skipped."""
     message = f"{_words(case.change)}: {outcome(case.before).text} -> {outcome(case.after).text}"
     if (why := _why(case)) is not NOTHING:
         message += f" ({why.text})"
