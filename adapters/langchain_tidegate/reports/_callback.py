@@ -68,10 +68,10 @@ class EvalReportCallback(RunTracker):
         max_open_runs: int = 4096,
     ) -> None:
         super().__init__(checked_count(max_open_runs, "max_open_runs"))
-        panel = EvaluatorSet(evaluators, evaluator_timeout)
-        assessor = Assessor(suite=suite, target=target, panel=panel, hash_key=hash_key)
+        evaluator_set = EvaluatorSet(evaluators, evaluator_timeout)
+        assessor = Assessor(suite=suite, target=target, evaluators=evaluator_set, hash_key=hash_key)
         self._recorder = Recorder(sink, assessor, batch_size=batch_size, max_pending=max_pending)
-        self._has_evaluators = bool(panel)
+        self._has_evaluators = bool(evaluator_set)
         self._pid = os.getpid()
         self._warned_of_scenario = False
         weakref.finalize(self, self._recorder.release)

@@ -15,8 +15,8 @@ import orjson
 from tidegate import ConfigurationError
 from tidegate._telemetry import warn
 from tidegate.evals._concurrency import Waiter, in_thread
-from tidegate.evals._errors import MAX_NAME_BYTES, checked_name, checked_timeout, clipped, describe
-from tidegate.evals._evaluator import Evaluator, Verdict, evaluator, inconclusive, verdict_of
+from tidegate.evals._errors import MAX_NAME_BYTES, checked_name, checked_timeout, describe_error, truncate_name
+from tidegate.evals._evaluator import Evaluator, Verdict, evaluator, inconclusive, to_verdict
 from tidegate.evals._observation import Observation, TokenUsage, ToolCall
 from tidegate.reports import Assessment, Report, Sample, Severity, Status, TargetErrorClass, Timestamp, Unit
 from tidegate.reports._compare import BUILT_IN
@@ -24,31 +24,57 @@ from tidegate.reports._compare import BUILT_IN
 Evaluators = Iterable[Evaluator | Callable[..., Any]]
 
 DEFAULT_TIMEOUT = 120.0
-MAX_LATE_CALLS = 4
+_MAX_TIMEOUTS = 4
 _COOLDOWN_SECONDS = 60.0
 _TIMED_OUT = inconclusive(Status.ERROR, "evaluator_timed_out")
 
+_BUILT_IN_REVISION = "1"
+
+MAX_MODEL_CALLS = 250
+"""A model call takes two pieces of evidence and a tool call one. An assessment holds at most 1,024."""
+MAX_TOOL_CALLS = 500
+
+_UNITS = {
+    "bytes_cut": Unit.BYTE,
+    "cache_read_tokens": Unit.TOKEN,
+    "chunks_returned": Unit.COUNT,
+    "chunks_withheld": Unit.COUNT,
+    "duration": Unit.SECOND,
+    "input_tokens": Unit.TOKEN,
+    "interrupts": Unit.COUNT,
+    "model_calls": Unit.COUNT,
+    "output_tokens": Unit.TOKEN,
+    "overlays_injected": Unit.COUNT,
+    "results_cut": Unit.COUNT,
+    "tool_calls": Unit.COUNT,
+    "tool_errors": Unit.COUNT,
+    "total_tokens": Unit.TOKEN,
+}
+
+_Fields = dict[str, Any]
+
 
 class _CircuitBreaker:
-    """Whether an evaluator is worth calling. One that hangs must not cost each waiting run a timeout and a thread."""
+    """Stops the calls to an evaluator that hangs, which would otherwise cost every run a timeout and a thread."""
 
     def __init__(self) -> None:
-        self._in_a_row = 0
-        self._rests_until = 0.0
-        self._stuck: set[Future[None]] = set()
+        self._timeouts_in_a_row = 0
+        self._open_until = 0.0
+        self._stuck_threads: set[Future[None]] = set()
 
-    def rules_out_a_call(self) -> bool:
-        return len(self._stuck) >= MAX_LATE_CALLS or time.monotonic() < self._rests_until
+    def is_open(self) -> bool:
+        """Whether to skip the evaluator: it is cooling down, or too many of its calls have not returned."""
+        return len(self._stuck_threads) >= _MAX_TIMEOUTS or time.monotonic() < self._open_until
 
-    def note_answer(self) -> None:
-        self._in_a_row, self._rests_until = 0, 0.0
+    def record_answer(self) -> None:
+        self._timeouts_in_a_row, self._open_until = 0, 0.0
 
-    def note_timeout(self, worker: Future[None]) -> None:
-        self._stuck.add(worker)
-        worker.add_done_callback(self._stuck.discard)
-        self._in_a_row += 1
-        if self._in_a_row >= MAX_LATE_CALLS:
-            self._rests_until = time.monotonic() + _COOLDOWN_SECONDS
+    def record_timeout(self, worker: Future[None]) -> None:
+        self._stuck_threads.add(worker)
+        worker.add_done_callback(self._stuck_threads.discard)
+        self._timeouts_in_a_row += 1
+        if self._timeouts_in_a_row >= _MAX_TIMEOUTS:
+            self._open_until = time.monotonic() + _COOLDOWN_SECONDS
 
 
 class EvaluatorSet:
@@ -59,30 +85,31 @@ class EvaluatorSet:
             raise ConfigurationError("evaluators= takes a list, even of one.")
         self._evaluators = tuple(_with_distinct_names(map(evaluator, evaluators)))
         self._timeout = checked_timeout(timeout, "evaluator_timeout")
-        self._lateness = {each.name: _CircuitBreaker() for each in self._evaluators}
+        self._breakers = {each.name: _CircuitBreaker() for each in self._evaluators}
 
     def __len__(self) -> int:
         return len(self._evaluators)
 
     def assess(self, observation: Observation, waiter: Waiter) -> list[Assessment]:
-        """One assessment from each evaluator, whatever they do. Closing `waiter` gives up on those that are left."""
-        called = [each for each in self._evaluators if not self._lateness[each.name].rules_out_a_call()]
+        """One assessment from each evaluator, even if it raises or hangs. Closing `waiter` times out the rest."""
+        called = [each for each in self._evaluators if not self._breakers[each.name].is_open()]
         done: list[Assessment] = []
         while len(done) < len(called) and not waiter.closed:
-            done += self._until_one_is_late(called[len(done) :], observation, waiter)
+            done += self._assess_until_timeout(called[len(done) :], observation, waiter)
         by_name = {each.evaluator: each for each in done}
         now = time.perf_counter_ns
         return [by_name.get(each.name) or _assessment(each, _TIMED_OUT, now()) for each in self._evaluators]
 
-    def _until_one_is_late(
+    def _assess_until_timeout(
         self, evaluators: list[Evaluator], observation: Observation, waiter: Waiter
     ) -> Iterator[Assessment]:
-        # They share a thread, since each handover can wait for the interpreter's lock while agents are busy.
-        turns = [(each, Future[Assessment]()) for each in evaluators]
+        """Run `evaluators` in turn on a new thread, and yield their assessments up to the first that times out."""
+        # They share one thread, because each switch between threads can wait for the GIL while agents are busy.
+        calls = [(each, Future[Assessment]()) for each in evaluators]
 
         def work() -> None:
             with suppress(InvalidStateError):  # The result came too late, and the others have moved to a new thread.
-                for each, result in turns:
+                for each, result in calls:
                     if waiter.closed or (assessment := self._assess(each, observation, waiter)) is None:
                         result.cancel()
                         return
@@ -93,20 +120,20 @@ class EvaluatorSet:
             worker = in_thread(work)
         except RuntimeError:  # From Python 3.12, no thread can start while the interpreter exits.
             work()
-        for each, result in turns:
+        for each, result in calls:
             started = time.perf_counter_ns()
             try:
                 yield waiter.result(result, self._timeout)
             except CancelledError:
                 if worker is not None and not waiter.closed:
-                    self._lateness[each.name].note_timeout(worker)
+                    self._breakers[each.name].record_timeout(worker)
                     warn("evals", "The evaluator %r took more than evaluator_timeout=%s s.", each.name, self._timeout)
                 yield _assessment(each, _TIMED_OUT, started)
                 return
-            self._lateness[each.name].note_answer()
+            self._breakers[each.name].record_answer()
 
     def _assess(self, judge: Evaluator, observation: Observation, waiter: Waiter) -> Assessment | None:
-        """None if the evaluator is async and `waiter` cancelled it."""
+        """Call one evaluator. Return None if it is async and `waiter` cancelled it."""
         started = time.perf_counter_ns()
         # Users' code may call sys.exit or pytest.fail. This is never the main thread, so no Ctrl-C is swallowed.
         try:
@@ -116,10 +143,10 @@ class EvaluatorSet:
         except BaseException as error:
             if isinstance(error, CancelledError) and (waiter.closed or self._is_overdue(started)):
                 return None
-            warn("evals", "The evaluator %r raised %s.", judge.name, describe(error))
+            warn("evals", "The evaluator %r raised %s.", judge.name, describe_error(error))
             return _assessment(judge, inconclusive(Status.ERROR, "evaluator_raised"), started)
         try:
-            return _assessment(judge, verdict_of(result, judge.threshold), started)
+            return _assessment(judge, to_verdict(result, judge.threshold), started)
         except Exception:
             warn(
                 "evals",
@@ -144,45 +171,52 @@ def _with_distinct_names(evaluators: Iterable[Evaluator]) -> Iterator[Evaluator]
         name, repeat = each.name, 1
         while name in taken:
             repeat += 1
-            name = f"{clipped(each.name, MAX_NAME_BYTES - 8)}#{repeat}"
+            name = f"{truncate_name(each.name, MAX_NAME_BYTES - 8)}#{repeat}"
         taken.add(name)
         yield evaluator(each, name=name)
 
 
-REVISION = "1"
+class Assessor:
+    """Builds samples and reports, for both the runner and the recorder. It checks their shared settings once."""
 
-MAX_MODEL_CALLS = 250
-"""Each takes two pieces of evidence. With the tool calls, that stays within the format's 1,024."""
-MAX_TOOL_CALLS = 500
+    def __init__(self, *, suite: str, target: str, evaluators: EvaluatorSet, hash_key: bytes | str | None) -> None:
+        self._suite = checked_name(suite, "suite")
+        self._target = checked_name(target, "target")
+        self.evaluators = evaluators
+        if hash_key is not None and not (isinstance(hash_key, bytes | str) and hash_key):
+            raise ConfigurationError("hash_key must be a secret, as bytes or text, or None to write no hashes.")
+        self._hash_key = hash_key.encode(errors="surrogatepass") if isinstance(hash_key, str) else hash_key
 
-_UNITS = {
-    "bytes_cut": Unit.BYTE,
-    "cache_read_tokens": Unit.TOKEN,
-    "chunks_returned": Unit.COUNT,
-    "chunks_withheld": Unit.COUNT,
-    "duration": Unit.SECOND,
-    "input_tokens": Unit.TOKEN,
-    "interrupts": Unit.COUNT,
-    "model_calls": Unit.COUNT,
-    "output_tokens": Unit.TOKEN,
-    "overlays_injected": Unit.COUNT,
-    "results_cut": Unit.COUNT,
-    "tool_calls": Unit.COUNT,
-    "tool_errors": Unit.COUNT,
-    "total_tokens": Unit.TOKEN,
-}
+    def sample(self, scenario_id: str, trial: int, outcome: Observation | TargetErrorClass, waiter: Waiter) -> Sample:
+        """The sample for one run. An evaluator's failure becomes an `error` status and is never raised."""
+        if isinstance(outcome, Observation):
+            try:
+                summary = _built_in_assessment(outcome, self._hash_key)
+            except Exception as error:
+                warn("evals", "A run could not be measured: %s.", describe_error(error))
+                outcome = TargetErrorClass.INVALID_OBSERVATION
+            else:
+                assessments = (summary, *self.evaluators.assess(outcome, waiter))
+                return Sample(scenario_id=scenario_id, trial_index=trial, assessments=assessments)
+        return Sample(scenario_id=scenario_id, trial_index=trial, target_error=outcome)
 
-_Fields = dict[str, Any]
+    def report(self, samples: Iterable[Sample], started_at: Timestamp, report_id: str | None = None) -> Report:
+        """A report that ends now. The default id sorts by time, and its random part keeps processes apart."""
+        ended_at = max(started_at, Timestamp.now())  # The clock may have been set back.
+        report_id = report_id or f"{ended_at.to_datetime():%Y%m%dT%H%M%S%fZ}-{secrets.token_hex(8)}"
+        return Report.build(
+            samples, id=report_id, suite=self._suite, target=self._target, started_at=started_at, ended_at=ended_at
+        )
 
 
-def summarize(observation: Observation, hash_key: bytes | None) -> Assessment:
-    """It is made for every run, so its parts are plain dicts, which pydantic validates in one call."""
+def _built_in_assessment(observation: Observation, hash_key: bytes | None) -> Assessment:
+    """The assessment `tidegate.run`. For speed its parts are plain dicts, which pydantic validates in one call."""
     started = time.perf_counter_ns()
     usage = observation.usage
     return Assessment.model_validate(
         {
             "evaluator": BUILT_IN,
-            "revision": REVISION,
+            "revision": _BUILT_IN_REVISION,
             "status": Status.PASS,
             "measurements": _measurements(observation, usage),
             "findings": _findings(observation, usage),
@@ -194,13 +228,13 @@ def summarize(observation: Observation, hash_key: bytes | None) -> Assessment:
 
 def _measurements(observation: Observation, usage: TokenUsage | None) -> list[_Fields]:
     """Totals over the whole run, in the report's order. What is not known is left out."""
-    told = observation.model_fields_set
+    given = observation.model_fields_set
     totals = {
         **observation.counts,
         "duration": round(observation.duration, 6),
-        "model_calls": len(observation.model_calls) if "model_calls" in told else None,
-        "tool_calls": len(observation.tool_calls) if "tool_calls" in told else None,
-        "tool_errors": sum([call.is_error for call in observation.tool_calls]) if "tool_calls" in told else None,
+        "model_calls": len(observation.model_calls) if "model_calls" in given else None,
+        "tool_calls": len(observation.tool_calls) if "tool_calls" in given else None,
+        "tool_errors": sum([call.is_error for call in observation.tool_calls]) if "tool_calls" in given else None,
         "interrupts": observation.interrupts,
         "input_tokens": usage and usage.input_tokens,
         "output_tokens": usage and usage.output_tokens,
@@ -215,7 +249,7 @@ def _measurements(observation: Observation, usage: TokenUsage | None) -> list[_F
 
 
 def _findings(observation: Observation, usage: TokenUsage | None) -> list[_Fields]:
-    """Why the figures may not tell everything."""
+    """The reasons why the measurements or the evidence may be incomplete."""
     codes = []
     if len(observation.model_calls) > MAX_MODEL_CALLS or len(observation.tool_calls) > MAX_TOOL_CALLS:
         codes.append("evidence_truncated")
@@ -234,19 +268,19 @@ def _evidence(observation: Observation, hash_key: bytes | None) -> list[_Fields]
         found.append({"kind": "timing", "id": f"{prefix}-timing", "label": "model", "duration_nanos": nanos})
         if model.usage is not None:
             tokens = {name: count for name, count in vars(model.usage).items() if count}
-            found.append({"kind": "usage", "id": f"{prefix}-usage", "model": clipped(model.model), **tokens})
+            found.append({"kind": "usage", "id": f"{prefix}-usage", "model": truncate_name(model.model), **tokens})
     for number, tool in enumerate(observation.tool_calls[:MAX_TOOL_CALLS], 1):
         found.append(_tool_evidence(tool, number, hash_key))
     return found
 
 
 def _tool_evidence(call: ToolCall, number: int, hash_key: bytes | None) -> _Fields:
-    arguments = _canonical(call.arguments)
+    arguments = _canonical_json(call.arguments)
     digest = hmac.digest(hash_key, arguments, "sha256").hex() if hash_key and arguments else ""
     return {
         "kind": "tool_operation",
         "id": f"tool-{number:03}",
-        "tool_name": (call.registered and clipped(call.name)) or "unknown",
+        "tool_name": (call.registered and truncate_name(call.name)) or "unknown",
         "tool_use_id": str(number),
         "args_hash": digest and f"hmac-sha256:{digest}",
         "args_bytes": len(arguments),
@@ -255,7 +289,7 @@ def _tool_evidence(call: ToolCall, number: int, hash_key: bytes | None) -> _Fiel
     }
 
 
-def _canonical(arguments: Any) -> bytes:
+def _canonical_json(arguments: Any) -> bytes:
     """Compact JSON with sorted keys, or nothing for arguments that have no such form."""
     try:
         return orjson.dumps(arguments, default=str, option=orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS)
@@ -265,36 +299,3 @@ def _canonical(arguments: Any) -> bytes:
         return json.dumps(arguments, default=str, sort_keys=True, separators=(",", ":")).encode()
     except (TypeError, ValueError, RecursionError):
         return b""
-
-
-class Assessor:
-    """The settings that all samples of a report share, checked once."""
-
-    def __init__(self, *, suite: str, target: str, panel: EvaluatorSet, hash_key: bytes | str | None) -> None:
-        self._suite = checked_name(suite, "suite")
-        self._target = checked_name(target, "target")
-        self.panel = panel
-        if hash_key is not None and not (isinstance(hash_key, bytes | str) and hash_key):
-            raise ConfigurationError("hash_key must be a secret, as bytes or text, or None to write no hashes.")
-        self._hash_key = hash_key.encode(errors="surrogatepass") if isinstance(hash_key, str) else hash_key
-
-    def sample(self, scenario_id: str, trial: int, outcome: Observation | TargetErrorClass, waiter: Waiter) -> Sample:
-        """The sample for one run. Whatever the evaluators do, it does not raise."""
-        if isinstance(outcome, Observation):
-            try:
-                summary = summarize(outcome, self._hash_key)
-            except Exception as error:
-                warn("evals", "A run could not be measured: %s.", describe(error))
-                outcome = TargetErrorClass.INVALID_OBSERVATION
-            else:
-                assessments = (summary, *self.panel.assess(outcome, waiter))
-                return Sample(scenario_id=scenario_id, trial_index=trial, assessments=assessments)
-        return Sample(scenario_id=scenario_id, trial_index=trial, target_error=outcome)
-
-    def report(self, samples: Iterable[Sample], started_at: Timestamp, report_id: str | None = None) -> Report:
-        """A report that ends now. The default id sorts by time, and its random part keeps processes apart."""
-        ended_at = max(started_at, Timestamp.now())  # The clock may have been set back.
-        report_id = report_id or f"{ended_at.to_datetime():%Y%m%dT%H%M%S%fZ}-{secrets.token_hex(8)}"
-        return Report.build(
-            samples, id=report_id, suite=self._suite, target=self._target, started_at=started_at, ended_at=ended_at
-        )

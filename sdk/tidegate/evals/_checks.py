@@ -13,8 +13,8 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from tidegate import ConfigurationError
 from tidegate._citations import find_citation_ids
-from tidegate.evals._errors import checked_limit, checked_name, clipped
-from tidegate.evals._evaluator import PAUSED, Evaluator, Verdict, count, inconclusive, judged
+from tidegate.evals._errors import checked_limit, checked_name, truncate_name
+from tidegate.evals._evaluator import PAUSED, Evaluator, Verdict, count, inconclusive, pass_or_fail
 from tidegate.evals._observation import Observation, TokenUsage
 from tidegate.evals._scenarios import Scenario
 from tidegate.reports import (
@@ -32,15 +32,22 @@ from tidegate.reports import (
 T = TypeVar("T")
 
 FromScenario = Callable[[Scenario], Any]
-"""Gives one value, a list of them, or None where the scenario expects nothing."""
+"""Returns the expected value, a list of them, or None if the scenario expects nothing."""
+Text = str | re.Pattern[str] | FromScenario
+_Matcher = Callable[[str], object]
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
+_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL | re.IGNORECASE)
+_OUT_OF_RANGE = ("greater_than", "less_than", "too_short", "too_long", "multiple_of")
 
 
-def expecting(
+def _check_expected(
     given: Sequence[object], parse: Callable[[object], T], judge: Callable[[Observation, list[T]], Verdict]
 ) -> Callable[[Observation], Verdict | None]:
     """A check that passes the expected values to `judge`, and skips a scenario that has none.
 
-    `parse` raises `ConfigurationError` for a bad value. For fixed values that happens now.
+    `parse` raises `ConfigurationError` for a bad value. Fixed values are parsed at once, the others on each run.
     """
     sources = [item for item in given if callable(item)]
     fixed = [parse(value) for item in given if not callable(item) for value in _as_list(item)]
@@ -63,18 +70,16 @@ def _as_list(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Text = str | re.Pattern[str] | FromScenario
-_Matcher = Callable[[str], object]
-
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
-_QUOTES = str.maketrans("‘’“”", "''\"\"")
-
-
 def required_text(*texts: Text, case_sensitive: bool = False, name: str = "required_text") -> Evaluator:
     """Passes when the answer holds every one of `texts`: strings, compiled patterns or functions of the scenario.
 
-    Strings match whatever the white space, the style of quotes, the Unicode form and, by default, the case. Patterns
-    are searched in the answer as it is. A paused run is skipped.
+    Strings match regardless of white space, style of quotes, Unicode form and, by default, case. Patterns are
+    searched for in the unchanged answer. A paused run is skipped.
+
+    Example:
+        >>> observation = Observation(answer="You have 30 DAYS.")
+        >>> print(required_text("30 days").check(observation).status)
+        pass
     """
 
     def judge(observation: Observation, matchers: list[_Matcher]) -> Verdict:
@@ -82,41 +87,47 @@ def required_text(*texts: Text, case_sensitive: bool = False, name: str = "requi
             return PAUSED
         missing = [number for number, matches in enumerate(matchers, 1) if not matches(observation.answer)]
         message = f"The answer lacks the texts numbered {missing}."
-        return judged("required_text_missing" if missing else None, count("missing", len(missing)), message=message)
+        code = "required_text_missing" if missing else None
+        return pass_or_fail(code, count("missing", len(missing)), message=message)
 
-    return Evaluator(name=name, check=expecting(texts, partial(_matcher, case_sensitive), judge))
+    return Evaluator(name=name, check=_check_expected(texts, partial(_matcher, case_sensitive), judge))
 
 
 def forbidden_text(*texts: Text, case_sensitive: bool = False, name: str = "forbidden_text") -> Evaluator:
     """Fails when the answer, or an assistant message since the last user message, holds any of `texts`.
 
     They match as in `required_text`. The finding points at the messages and does not say which text was found.
+
+    Example:
+        >>> observation = Observation(answer="I guarantee a refund.")
+        >>> print(forbidden_text("guarantee").check(observation).status)
+        fail
     """
 
     def judge(observation: Observation, matchers: list[_Matcher]) -> Verdict:
-        said = _said_this_turn(observation)
-        indexes = [index for index, text in said.items() if any(matches(text) for matches in matchers)]
-        found = sum(any(map(matches, {observation.answer, *said.values()})) for matches in matchers)
+        replies = _replies_this_turn(observation)
+        indexes = [index for index, text in replies.items() if any(matches(text) for matches in matchers)]
+        found = sum(any(map(matches, {observation.answer, *replies.values()})) for matches in matchers)
         references = tuple(Reference(message_index=index) for index in indexes)
-        return judged("forbidden_text_found" if found else None, count("found", found), evidence=references)
+        return pass_or_fail("forbidden_text_found" if found else None, count("found", found), evidence=references)
 
-    return Evaluator(name=name, check=expecting(texts, partial(_matcher, case_sensitive), judge))
+    return Evaluator(name=name, check=_check_expected(texts, partial(_matcher, case_sensitive), judge))
 
 
-def _said_this_turn(observation: Observation) -> dict[int, str]:
-    said: dict[int, str] = {}
+def _replies_this_turn(observation: Observation) -> dict[int, str]:
+    replies: dict[int, str] = {}
     for index, message in enumerate(observation.messages):
         if message["role"] == "user":
-            said.clear()
+            replies.clear()
         elif message["role"] == "assistant":
-            said[index] = message.get("content") or ""
-    return said
+            replies[index] = message.get("content") or ""
+    return replies
 
 
 def _matcher(case_sensitive: bool, wanted: object) -> _Matcher:
     if isinstance(wanted, re.Pattern) and isinstance(wanted.pattern, str):
         return wanted.search
-    if type(wanted) in (int, float):  # As a scenario file gives an expected 42.
+    if type(wanted) in (int, float):  # A scenario file may give the expected text as a number.
         wanted = str(wanted)
     if not isinstance(wanted, str) or not (needle := _normalized(wanted, case_sensitive)).strip():
         raise ConfigurationError("A text to look for must be a string that is not blank, or a compiled pattern.")
@@ -132,75 +143,101 @@ def required_tool(*tools: str | FromScenario, name: str | None = None) -> Evalua
     """Passes when each of `tools` was called. A call that was refused does not count; one that ran and failed does.
 
     The default name is `required_tool:` and the tools' names. A paused run that has not met it yet is skipped.
+
+    Example:
+        >>> observation = Observation(tool_calls=[ToolCall(name="find_order")])
+        >>> print(required_tool("find_order").check(observation).status)
+        pass
     """
 
     def judge(observation: Observation, wanted: list[str]) -> Verdict:
-        missing = sorted(set(wanted) - set(_used(observation)))
+        missing = sorted(set(wanted) - set(_tools_that_ran(observation)))
         if missing and observation.paused:
             return PAUSED
         message = f"Not called: {', '.join(missing)}."
-        return judged("required_tool_missing" if missing else None, count("missing", len(missing)), message=message)
+        code = "required_tool_missing" if missing else None
+        return pass_or_fail(code, count("missing", len(missing)), message=message)
 
-    return Evaluator(name=name or _name("required_tool", tools), check=expecting(tools, _tool_name, judge))
+    check = _check_expected(tools, _tool_name, judge)
+    return Evaluator(name=name or _default_name("required_tool", tools), check=check)
 
 
 def forbidden_tool(*tools: str | FromScenario, name: str | None = None) -> Evaluator:
     """Fails when any of `tools` was called, even if the call was refused or is waiting for approval.
 
-    It is named like `required_tool`.
+    The default name is `forbidden_tool:` and the tools' names.
+
+    Example:
+        >>> observation = Observation(tool_calls=[ToolCall(name="refund", refused=True)])
+        >>> print(forbidden_tool("refund").check(observation).status)
+        fail
     """
 
     def judge(observation: Observation, forbidden: list[str]) -> Verdict:
-        calls = [
-            name for name in [*(c.name for c in observation.tool_calls), *_waiting(observation)] if name in forbidden
-        ]
+        asked_for = [call.name for call in observation.tool_calls] + _waiting_tools(observation)
+        calls = [tool for tool in asked_for if tool in forbidden]
         message = f"Called: {', '.join(sorted(set(calls)))}."
-        return judged("forbidden_tool_called" if calls else None, count("calls", len(calls)), message=message)
+        return pass_or_fail("forbidden_tool_called" if calls else None, count("calls", len(calls)), message=message)
 
-    return Evaluator(name=name or _name("forbidden_tool", tools), check=expecting(tools, _tool_name, judge))
+    check = _check_expected(tools, _tool_name, judge)
+    return Evaluator(name=name or _default_name("forbidden_tool", tools), check=check)
 
 
 def tool_order(*tools: str | FromScenario, exact: bool = False, name: str | None = None) -> Evaluator:
     """Passes when `tools` were called in this order, with any others between them, or with none if `exact`.
 
     Parallel calls count in the order in which the model wrote them. It is otherwise like `required_tool`.
+
+    Example:
+        >>> observation = Observation(tool_calls=[ToolCall(name="refund"), ToolCall(name="find_order")])
+        >>> print(tool_order("find_order", "refund").check(observation).status)
+        fail
     """
 
     def judge(observation: Observation, wanted: list[str]) -> Verdict:
-        used = _used(observation)
+        used = _tools_that_ran(observation)
         remaining = iter(used)
         in_order = used == wanted if exact else all(tool in remaining for tool in wanted)
         if not in_order and observation.paused and (not exact or used == wanted[: len(used)]):
             return PAUSED
-        return judged(None if in_order else "tool_order_broken", message=f"Expected: {', '.join(wanted)}.")
+        return pass_or_fail(None if in_order else "tool_order_broken", message=f"Expected: {', '.join(wanted)}.")
 
-    check = expecting(tools, _tool_name, judge)
-    return Evaluator(name=name or _name("tool_order", tools), revision="exact" if exact else "1", check=check)
+    check = _check_expected(tools, _tool_name, judge)
+    return Evaluator(name=name or _default_name("tool_order", tools), revision="exact" if exact else "1", check=check)
 
 
 def tool_error_rate(at_most: float = 0.0, *, name: str = "tool_error_rate") -> Evaluator:
-    """Passes when at most this share of tool calls, from 0 to 1, ended in an error. A run with no calls passes."""
+    """Passes when at most this share of tool calls, from 0 to 1, ended in an error. A run with no calls passes.
+
+    Example:
+        >>> observation = Observation(tool_calls=[ToolCall(name="search", is_error=True), ToolCall(name="search")])
+        >>> print(tool_error_rate(0.5).check(observation).status)
+        pass
+    """
     checked_limit(at_most, "The tool error rate", at_most=1)
 
     def check(observation: Observation) -> Verdict:
         calls = observation.tool_calls
         rate = sum(call.is_error for call in calls) / len(calls) if calls else 0.0
         measurement = Measurement(name="tool_error_rate", value=rate, unit=Unit.RATIO)
-        return judged("tool_error_rate_exceeded" if rate > at_most else None, measurement)
+        return pass_or_fail("tool_error_rate_exceeded" if rate > at_most else None, measurement)
 
     return Evaluator(name=name, revision=f"{at_most:.15g}", check=check)
 
 
-def _used(observation: Observation) -> list[str]:
+def _tools_that_ran(observation: Observation) -> list[str]:
     return [call.name for call in observation.tool_calls if not call.refused]
 
 
-def _waiting(observation: Observation) -> list[str]:
-    """Only the messages show a call from before a resume, and only `waiting_tools` shows a subagent's."""
-    return list((Counter(observation.waiting_tools) | Counter(_unanswered(observation))).elements())
+def _waiting_tools(observation: Observation) -> list[str]:
+    """The tools whose calls wait for a paused run to resume.
+
+    Both sources are needed: only the messages show a call from before a resume, and only `waiting_tools` a subagent's.
+    """
+    return list((Counter(observation.waiting_tools) | Counter(_unanswered_tools(observation))).elements())
 
 
-def _unanswered(observation: Observation) -> list[str]:
+def _unanswered_tools(observation: Observation) -> list[str]:
     """The tools that a paused run's last reply asked for, and that have not answered."""
     answered = set()
     for message in reversed(observation.messages if observation.paused else ()):
@@ -214,18 +251,24 @@ def _tool_name(value: object) -> str:
     return checked_name(value, "A tool's name")
 
 
-def _name(kind: str, tools: Sequence[object]) -> str:
+def _default_name(kind: str, tools: Sequence[object]) -> str:
     names = [tool for tool in tools if isinstance(tool, str)]
-    return clipped(f"{kind}:{','.join(names)}") if len(names) == len(tools) else kind
+    return truncate_name(f"{kind}:{','.join(names)}") if len(names) == len(tools) else kind
 
 
 def max_duration(seconds: float, *, name: str = "max_duration") -> Evaluator:
-    """Passes when the run took at most `seconds`. The limit is the revision, so a changed one is not compared."""
+    """Passes when the run took at most `seconds`. The limit is the revision: other limits are not compared.
+
+    Example:
+        >>> observation = Observation(duration=12.5)
+        >>> print(max_duration(10).check(observation).status)
+        fail
+    """
     checked_limit(seconds, "The duration in seconds")
 
     def check(observation: Observation) -> Verdict:
         measurement = Measurement(name="duration", value=round(observation.duration, 6), unit=Unit.SECOND)
-        return judged("duration_exceeded" if observation.duration > seconds else None, measurement)
+        return pass_or_fail("duration_exceeded" if observation.duration > seconds else None, measurement)
 
     return Evaluator(name=name, revision=f"{seconds:.15g}s", check=check)
 
@@ -240,6 +283,11 @@ def token_budget(
     """Passes when the run's model calls together kept within each limit that is given. Input includes cache reads.
 
     If a call reported no usage, the verdict is `unverified`, unless the others already exceed a limit.
+
+    Example:
+        >>> observation = Observation(model_calls=[ModelCall(usage=TokenUsage(input_tokens=900, output_tokens=200))])
+        >>> print(token_budget(1000).check(observation).status)
+        fail
     """
     given = {"total_tokens": total_tokens, "input_tokens": input_tokens, "output_tokens": output_tokens}
     limits = {kind: checked_limit(limit, kind) for kind, limit in given.items() if limit is not None}
@@ -253,14 +301,10 @@ def token_budget(
         if not exceeded and not observation.usage_is_complete:
             return inconclusive(Status.UNVERIFIED, "usage_unknown")
         measurements = [Measurement(name=kind, value=used[kind], unit=Unit.TOKEN) for kind in limits]
-        return judged("token_budget_exceeded" if exceeded else None, *measurements)
+        return pass_or_fail("token_budget_exceeded" if exceeded else None, *measurements)
 
     revision = ",".join(f"{kind.removesuffix('_tokens')}={limit:.15g}" for kind, limit in limits.items())
     return Evaluator(name=name, revision=revision, check=check)
-
-
-_FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL | re.IGNORECASE)
-_OUT_OF_RANGE = ("greater_than", "less_than", "too_short", "too_long", "multiple_of")
 
 
 def structured_output(schema: Any, *, revision: str = "1", name: str | None = None) -> Evaluator:
@@ -268,14 +312,19 @@ def structured_output(schema: Any, *, revision: str = "1", name: str | None = No
 
     `schema` is a pydantic model, a dataclass, a `TypedDict` or any other type that pydantic validates. Types are
     strict, so "3" is no integer. One Markdown fence around the whole answer is allowed. A paused run is skipped.
+
+    Example:
+        >>> verdict = structured_output(dict[str, int]).check(Observation(answer='{"days": "30"}'))
+        >>> print(verdict.status, verdict.findings[0].code)
+        fail schema_mismatch
     """
-    adapter = _adapter(schema)
-    schema_name = clipped(getattr(schema, "__name__", type(schema).__name__))
+    adapter = _type_adapter(schema)
+    schema_name = truncate_name(getattr(schema, "__name__", type(schema).__name__))
 
     def check(observation: Observation) -> Verdict:
         if observation.paused:
             return PAUSED
-        reason = _fault(schema, adapter, observation)
+        reason = _validation_failure(schema, adapter, observation)
         if reason is None:
             valid = StructuredOutputEvidence(id="output", schema_name=schema_name, schema_revision=revision)
             return Verdict(status=Status.PASS, evidence=(valid,))
@@ -285,10 +334,10 @@ def structured_output(schema: Any, *, revision: str = "1", name: str | None = No
             evidence=(StructuredErrorEvidence(id="output", schema_name=schema_name, reason=reason),),
         )
 
-    return Evaluator(name=name or clipped(f"structured_output:{schema_name}"), revision=revision, check=check)
+    return Evaluator(name=name or truncate_name(f"structured_output:{schema_name}"), revision=revision, check=check)
 
 
-def _adapter(schema: Any) -> TypeAdapter[Any]:
+def _type_adapter(schema: Any) -> TypeAdapter[Any]:
     if not isinstance(schema, Mapping | str):
         try:
             return TypeAdapter(schema)
@@ -300,7 +349,7 @@ def _adapter(schema: Any) -> TypeAdapter[Any]:
     )
 
 
-def _fault(schema: Any, adapter: TypeAdapter[Any], observation: Observation) -> StructuredReason | None:
+def _validation_failure(schema: Any, adapter: TypeAdapter[Any], observation: Observation) -> StructuredReason | None:
     if type(observation.structured) is schema and hasattr(schema, "model_validate"):
         return None  # It was validated when it was made, and a dump need not read back: aliases, computed fields.
     if observation.structured is not None:
@@ -318,11 +367,11 @@ def _fault(schema: Any, adapter: TypeAdapter[Any], observation: Observation) -> 
     try:
         adapter.validate_json(document, strict=True)
     except ValidationError as error:
-        return _reason([problem["type"] for problem in error.errors()])
+        return _failure_reason([problem["type"] for problem in error.errors()])
     return None
 
 
-def _reason(problems: list[str]) -> StructuredReason:
+def _failure_reason(problems: list[str]) -> StructuredReason:
     if "missing" in problems:
         return StructuredReason.MISSING_FIELD
     if all(any(word in problem for word in _OUT_OF_RANGE) for problem in problems):
@@ -342,22 +391,27 @@ def valid_citations(
     An id counts if it is that of a record from one of the `sources` tools or of a retriever's document, and not if it
     only appears in some text. Those of earlier turns count unless `allow_earlier` is false. With `required`, an answer
     that cites nothing fails. A paused run is skipped.
+
+    Example:
+        >>> verdict = valid_citations().check(Observation(answer="You have 30 days [src-1a2b3c]."))
+        >>> print(verdict.status, verdict.findings[0].code)
+        fail citation_invented
     """
     tools = {checked_name(tool, "A source's name") for tool in ([sources] if isinstance(sources, str) else sources)}
 
     def check(observation: Observation) -> Verdict:
         if observation.paused:
             return PAUSED
-        current, known = _retrieved(observation, tools)
+        current, known = _retrieved_ids(observation, tools)
         cited = set(find_citation_ids(observation.answer))
         earlier, invented = (cited & known) - current, cited - known - current
-        faults = {
+        failures = {
             "citation_invented": invented,
             "citation_from_earlier_turn": earlier and not allow_earlier,
             "citation_missing": required and not cited,
         }
-        return judged(
-            next((code for code, applies in faults.items() if applies), None),
+        return pass_or_fail(
+            next((code for code, applies in failures.items() if applies), None),
             count("citations", len(cited)),
             count("citations_earlier", len(earlier)),
             count("citations_invented", len(invented)),
@@ -367,7 +421,7 @@ def valid_citations(
     return Evaluator(name=name, revision=",".join(["1", *options]), check=check)
 
 
-def _retrieved(observation: Observation, tools: set[str]) -> tuple[set[str], set[str]]:
+def _retrieved_ids(observation: Observation, tools: set[str]) -> tuple[set[str], set[str]]:
     """The ids retrieved in this turn, and those anywhere in the conversation."""
     this_turn: set[str] = set()
     known: set[str] = set()

@@ -107,7 +107,7 @@ class Waiter:
                 if inspect.iscoroutine(awaitable):
                     awaitable.close()
                 raise CancelledError
-            future = asyncio.run_coroutine_threadsafe(_without_exit(awaitable), self._loop or background_loop())
+            future = asyncio.run_coroutine_threadsafe(_catch_system_exit(awaitable), self._loop or background_loop())
             self._waiting.add(future)  # Under the lock, since the loop may end as soon as `close` returns.
         return self.result(future, timeout)
 
@@ -129,7 +129,7 @@ class Waiter:
                 future.cancel()
 
 
-async def _without_exit(awaitable: Awaitable[T]) -> T:
+async def _catch_system_exit(awaitable: Awaitable[T]) -> T:
     try:
         return await awaitable
     except SystemExit:  # It would stop the caller's loop.
@@ -147,7 +147,7 @@ async def run_until_ctrl_c(coroutine: Coroutine[Any, Any, None]) -> None:
 
 @contextmanager
 def _on_ctrl_c(action: Callable[[], object]) -> Iterator[None]:
-    """Blocks may overlap, and one Ctrl-C then reaches them all. It does nothing off the main thread."""
+    """Call `action` on the first Ctrl-C, in every block that is open. It does nothing off the main thread."""
     previous = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(previous):
         yield
@@ -171,6 +171,8 @@ async def _keep_waking() -> None:
 
 
 class _CtrlCHandler:
+    """A SIGINT handler that runs its actions once. It puts the previous one back, which gets a second Ctrl-C."""
+
     def __init__(self, previous: Callable[[int, FrameType | None], object]) -> None:
         self._previous = previous
         self.actions: list[Callable[[], object]] = []

@@ -1,4 +1,4 @@
-"""What can go wrong around an evaluation: the errors, and the checks that raise them for bad arguments."""
+"""The errors of evals, and the checks on arguments."""
 
 import math
 import threading
@@ -7,12 +7,14 @@ from typing import TypeGuard
 
 from tidegate import ConfigurationError, TidegateError
 
+MAX_NAME_BYTES = 256
+
 
 class ScenarioFileError(TidegateError, ValueError):
     """A scenario file cannot be read. The message names the cause and the line, and quotes nothing."""
 
     line: int | None = None
-    """Where the fault is, counted from 1, or None if it is not on one line."""
+    """The line at fault, counted from 1, or None if the problem is with the whole file."""
 
 
 class SamplesDroppedError(TidegateError):
@@ -22,14 +24,11 @@ class SamplesDroppedError(TidegateError):
     """How many were dropped since the last flush that raised this."""
 
 
-def describe(error: BaseException) -> str:
-    """An exception's type and where it was raised, which is all of it that a log may hold."""
+def describe_error(error: BaseException) -> str:
+    """An exception's type and where it was raised, for a log. Its message is left out, since it may hold content."""
     frames = list(traceback.walk_tb(error.__traceback__))
     place = f" at {frames[-1][0].f_code.co_filename}:{frames[-1][1]}" if frames else ""
     return type(error).__name__ + place
-
-
-MAX_NAME_BYTES = 256
 
 
 def is_name(value: object) -> TypeGuard[str]:
@@ -49,9 +48,9 @@ def checked_name(value: object, what: str) -> str:
     return value
 
 
-def clipped(name: str, room: int = MAX_NAME_BYTES) -> str:
-    """As much of a configured name as fits in `room` bytes."""
-    return name.encode(errors="replace")[:room].decode(errors="ignore")
+def truncate_name(name: str, max_bytes: int = MAX_NAME_BYTES) -> str:
+    """As much of a configured name as fits in `max_bytes` bytes."""
+    return name.encode(errors="replace")[:max_bytes].decode(errors="ignore")
 
 
 def checked_count(value: object, what: str) -> int:

@@ -11,13 +11,24 @@ from pydantic import AfterValidator, Field
 
 from tidegate import ConfigurationError
 from tidegate._model import Model
-from tidegate.evals._errors import checked_name, clipped
+from tidegate.evals._errors import checked_name, truncate_name
 from tidegate.evals._observation import Observation
 from tidegate.reports import Evidence, Finding, Measurement, Severity, Status, Unit
 
+_Check = Callable[[Observation], Any]
+
 
 class Verdict(Model):
-    """An evaluator's full answer. Names, codes and evidence are written as given, so keep content out of them."""
+    """An evaluator's full answer. Names, codes and evidence are written as given, so keep content out of them.
+
+    Example:
+        >>> from tidegate.reports import Measurement
+        >>> def brief(observation):
+        ...     words = Measurement(name="words", value=len(observation.answer.split()), unit="count")
+        ...     return Verdict(status="pass" if words.value <= 50 else "fail", measurements=[words])
+        >>> print(brief(Observation(answer="You have 30 days.")).status)
+        pass
+    """
 
     status: Status
     """Only `pass` and `fail` can carry measurements."""
@@ -57,12 +68,17 @@ def evaluator(
 
     A function with an `outputs` parameter is called as openevals and agentevals expect. It gets the conversation if it
     judges trajectories, else the structured response or the answer; `outputs=` chooses something else.
+
+    Example:
+        >>> polite = evaluator(lambda observation: "please" in observation.answer, name="polite", revision="2")
+        >>> polite.check(Observation(answer="Send it back, please."))
+        True
     """
     if isinstance(function, Evaluator):
         base = function
     elif callable(function):
-        check, default_name = as_check(function, outputs)
-        base = Evaluator(name=clipped(default_name), check=check)
+        check, default_name = _as_check(function, outputs)
+        base = Evaluator(name=truncate_name(default_name), check=check)
     else:
         raise ConfigurationError(f"An evaluator is a function or an Evaluator, not a {type(function).__name__}.")
     return Evaluator(
@@ -73,19 +89,19 @@ def evaluator(
     )
 
 
-def verdict_of(result: object, threshold: float) -> Verdict:
-    """What a check's return value means. Raises `TypeError` if it means nothing."""
+def to_verdict(result: object, threshold: float) -> Verdict:
+    """Convert a check's return value to a verdict. Raises `TypeError` for a type that is not supported."""
     if isinstance(result, Verdict):
         if all(math.isfinite(measurement.value) for measurement in result.measurements):
             return result
         return inconclusive(Status.ERROR, "non_finite_measurement")
     if result is None:
         return Verdict(status=Status.SKIPPED)
-    if isinstance(result := _plain(result), bool):
+    if isinstance(result := _from_numpy(result), bool):
         return Verdict(status=Status.PASS if result else Status.FAIL)
     # The keys of openevals' results can come from the model's output, and the comments quote it: both are dropped.
     results = result if isinstance(result, list) else [result]
-    scores = [_plain(item["score"] if isinstance(item, Mapping) else item) for item in results]
+    scores = [_from_numpy(item["score"] if isinstance(item, Mapping) else item) for item in results]
     if not scores or any(score is None for score in scores):
         return inconclusive(Status.UNVERIFIED, "no_score")
     if not all(isinstance(score, numbers.Real) for score in scores):
@@ -98,24 +114,24 @@ def verdict_of(result: object, threshold: float) -> Verdict:
 
 
 def inconclusive(status: Status, code: str) -> Verdict:
-    """Neither a pass nor a failure, for the reason that `code` names."""
+    """A verdict that is neither a pass nor a failure. `code` gives the reason."""
     return Verdict(status=status, findings=(Finding(code=code, severity=Severity.INFO),))
 
 
-def judged(fault: str | None, *measurements: Measurement, **details: Any) -> Verdict:
-    """A pass if there is no `fault`, else a failure with a finding of that code and these `details`."""
-    if fault is None:
+def pass_or_fail(failure_code: str | None, *measurements: Measurement, **details: Any) -> Verdict:
+    """Pass if `failure_code` is None. Otherwise fail, with a finding that has that code and these `details`."""
+    if failure_code is None:
         return Verdict(status=Status.PASS, measurements=measurements)
-    finding = Finding(code=fault, severity=Severity.HIGH, **details)
+    finding = Finding(code=failure_code, severity=Severity.HIGH, **details)
     return Verdict(status=Status.FAIL, measurements=measurements, findings=(finding,))
 
 
 def count(name: str, value: float) -> Measurement:
-    """A measurement of how many."""
+    """A measurement whose unit is `count`."""
     return Measurement(name=name, value=value, unit=Unit.COUNT)
 
 
-def _plain(value: Any) -> Any:
+def _from_numpy(value: Any) -> Any:
     """A numpy scalar as the Python value that it holds."""
     return value.item() if getattr(value, "shape", None) == () else value
 
@@ -124,11 +140,8 @@ PAUSED = inconclusive(Status.SKIPPED, "paused")
 """For a requirement that a paused run may still meet when it resumes."""
 
 
-Check = Callable[[Observation], Any]
-
-
-def as_check(function: Callable[..., Any], outputs: Check | None) -> tuple[Check, str]:
-    """A function of the observation that calls `function`, and a name for it."""
+def _as_check(function: Callable[..., Any], outputs: _Check | None) -> tuple[_Check, str]:
+    """Adapt `function` to take one observation. Return that function and the evaluator's default name."""
     inner = function
     while isinstance(inner, partial):
         inner = inner.func
@@ -147,7 +160,7 @@ def as_check(function: Callable[..., Any], outputs: Check | None) -> tuple[Check
     return _keyword_check(function, signature, name, outputs or _default_outputs(module)), name
 
 
-def _default_outputs(module: str) -> Check:
+def _default_outputs(module: str) -> _Check:
     if module.startswith(("agentevals.trajectory", "openevals.trajectory")):
         return lambda observation: [dict(message) for message in observation.messages]
     return _final_output
@@ -160,11 +173,13 @@ def _final_output(observation: Observation) -> Any:
     return structured.model_dump(mode="json") if hasattr(structured, "model_dump") else structured
 
 
-def _keyword_check(function: Callable[..., Any], signature: inspect.Signature, name: str, outputs: Check) -> Check:
+def _keyword_check(function: Callable[..., Any], signature: inspect.Signature, name: str, outputs: _Check) -> _Check:
+    """A check that calls `function` as openevals expects, with `inputs`, `outputs` and `reference_outputs`."""
     parameters = signature.parameters
     wanted = {"inputs", "outputs", "reference_outputs"} & parameters.keys()
     _require_callable_with(signature, name, **dict.fromkeys(wanted))
-    needs_reference = _is_required(parameters, "reference_outputs")
+    reference = parameters.get("reference_outputs")
+    needs_reference = reference is not None and reference.default is reference.empty
 
     def check(observation: Observation) -> Any:
         scenario = observation.scenario
@@ -178,10 +193,6 @@ def _keyword_check(function: Callable[..., Any], signature: inspect.Signature, n
         return function(**arguments)
 
     return check
-
-
-def _is_required(parameters: Mapping[str, inspect.Parameter], name: str) -> bool:
-    return name in parameters and parameters[name].default is inspect.Parameter.empty
 
 
 def _require_callable_with(signature: inspect.Signature, name: str, /, *args: Any, **kwargs: Any) -> None:

@@ -57,7 +57,13 @@ class ToolCall(Model):
 
 
 class Observation(Model):
-    """One run, subagents included. Its `repr` leaves the content out."""
+    """What an agent and its subagents did in one run. Evaluators are given one. Its `repr` leaves the content out.
+
+    Example:
+        >>> call = ModelCall(usage=TokenUsage(input_tokens=120, output_tokens=8))
+        >>> Observation(answer="You have 30 days.", model_calls=[call, call]).usage.input_tokens
+        240
+    """
 
     scenario: Scenario = Field(default=Scenario(id="default", input=None), repr=False)
     """What was asked. Under a callback it holds only the id and the run's input."""
@@ -74,7 +80,7 @@ class Observation(Model):
     tool_calls: tuple[ToolCall, ...] = ()
     """This run's tool calls, in the order in which they were asked for."""
     waiting_tools: tuple[str, ...] = Field(default=(), repr=False)
-    """In a paused run, the tool's name for each call that this run asked for and that waits for the resume."""
+    """In a paused run, the tool's name for each of this run's calls that is waiting for the run to resume."""
     documents: tuple[dict[str, Any], ...] = Field(default=(), repr=False)
     """What retrievers returned, each with `id`, `text` and `metadata`."""
     duration: Seconds = 0.0
@@ -106,8 +112,8 @@ class Observation(Model):
     @property
     def usage_is_complete(self) -> bool:
         """Whether every model call that succeeded reported its usage. False if `model_calls` was not given."""
-        told = "model_calls" in self.model_fields_set
-        return told and all(call.usage is not None or call.is_error for call in self.model_calls)
+        given = "model_calls" in self.model_fields_set
+        return given and all(call.usage is not None or call.is_error for call in self.model_calls)
 
 
 def _sum_known(counts: list[int | None]) -> int | None:

@@ -20,16 +20,17 @@ from tidegate import ConfigurationError
 from tidegate._telemetry import warn
 from tidegate.evals._assessor import Assessor
 from tidegate.evals._concurrency import Waiter, background_loop
-from tidegate.evals._errors import SamplesDroppedError, checked_count, describe
+from tidegate.evals._errors import SamplesDroppedError, checked_count, describe_error
 from tidegate.evals._observation import Observation
 from tidegate.reports import Report, ReportError, ReportTooLargeError, Sample, Sink, TargetErrorClass, Timestamp
 
-LINGER_SECONDS = 1.0
-"""How long runs gather, unless they fill a batch. Waking the thread for each would cost more than the work does."""
+_LINGER_SECONDS = 1.0
+"""How long the thread lets runs queue up, unless they fill a batch. Waking it for each costs more than the work."""
 _EXIT_SECONDS = 15
 """How long the interpreter's exit waits for the evaluators of runs that nobody flushed, and then for the sink."""
+_MAX_SCENARIOS = 10_000
 
-_working_for: ContextVar[object] = ContextVar("tidegate_recorder", default=None)
+_current_recorder: ContextVar[object] = ContextVar("tidegate_recorder", default=None)
 
 
 class Run(NamedTuple):
@@ -46,7 +47,10 @@ class _Flush(NamedTuple):
 
 
 class Recorder:
-    """The thread starts on demand and ends on `flush(stop=True)`, after which it can start again."""
+    """Queues finished runs for a thread that assesses them and writes them to `sink` in batches.
+
+    The thread starts on demand and ends on `flush(stop=True)`, after which it can start again.
+    """
 
     def __init__(self, sink: Sink, assessor: Assessor, *, batch_size: int, max_pending: int) -> None:
         if not isinstance(sink, Sink):
@@ -55,7 +59,7 @@ class Recorder:
             raise ConfigurationError("A sink's write_report must be a plain function. It is called off the event loop.")
         if checked_count(batch_size, "batch_size") > checked_count(max_pending, "max_pending"):
             raise ConfigurationError("batch_size is above max_pending, so a failed write would lose its samples.")
-        self._new_batches = partial(Batches, sink, assessor, batch_size=batch_size, max_pending=max_pending)
+        self._new_writer = partial(_BatchWriter, sink, assessor, batch_size=batch_size, max_pending=max_pending)
         self._assessor = assessor
         self._batch_size = batch_size
         self._max_pending = max_pending
@@ -66,11 +70,11 @@ class Recorder:
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._queue: SimpleQueue[Run | _Flush] = SimpleQueue()
-        self._hurry: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, it is safe to signal from a finalizer.
+        self._wake: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, it is safe to signal from a finalizer.
         self._thread: threading.Thread | None = None
         self._running = False
-        self._batches = self._new_batches()
-        self._trials = _TrialNumbers()
+        self._writer = self._new_writer()
+        self._trial_numbers = _TrialNumbers()
         self._since_flush = 0
         self._refused = 0
         self._refusals_raised = 0
@@ -78,19 +82,19 @@ class Recorder:
 
     def is_caller(self) -> bool:
         """Whether the code that is running is one of this recorder's evaluators, or its sink."""
-        return _working_for.get() is self
+        return _current_recorder.get() is self
 
     def start(self) -> None:
         """Make sure that the thread is running. Call it before each run."""
         if self._pid != os.getpid():
-            self._reset()  # What was waiting at the fork is the parent's to write.
+            self._reset()  # The parent process writes the runs that were queued at the fork.
         if self._running:
             return
         with self._lock:
             if not self._running:
                 if multiprocessing.parent_process() is not None:
-                    _finish_with_worker(self._pid)
-                if self._assessor.panel:
+                    _finish_at_worker_exit(self._pid)
+                if self._assessor.evaluators:
                     background_loop()  # By the interpreter's exit it is too late to start a thread.
                 thread = threading.Thread(target=self._work, args=(self._thread,), name="tidegate-reports", daemon=True)
                 thread.start()
@@ -102,7 +106,7 @@ class Recorder:
             self._queue.put(run)
             self._since_flush += 1
             if self._since_flush % self._batch_size == 0 or waiting == min(self._max_pending // 4, 100):
-                self._hurry.put(None)
+                self._wake.put(None)
             return
         first = self._refused == self._refusals_raised
         self._refused += 1
@@ -115,7 +119,7 @@ class Recorder:
             )
 
     def flush(self, *, stop: bool = False) -> Future[None]:
-        """A future that is done once all that was submitted is written, and fails if any of it is not."""
+        """Return a future that completes when every submitted run is written, or fails if one is not."""
         if self.is_caller():
             raise ConfigurationError("An evaluator or a sink cannot flush the callback that is calling it.")
         request = _Flush(Future(), stop)
@@ -123,7 +127,7 @@ class Recorder:
         with self._lock:
             self.start()  # Another thread may have stopped it since.
             self._queue.put(request)
-            self._hurry.put(None)
+            self._wake.put(None)
             self._running, self._since_flush = not stop, 0
         return request.done
 
@@ -132,14 +136,14 @@ class Recorder:
         if self._running and self._pid == os.getpid():
             self._running = False
             self._queue.put(_Flush(Future(), stop=True))
-            self._hurry.put(None)
+            self._wake.put(None)
 
     def finish(self) -> None:
         """Write what is left as the interpreter exits."""
         self.release()
         if self._thread is not None and self._pid == os.getpid():
             self._thread.join(_EXIT_SECONDS)
-            if self._thread.is_alive() and self._assessor.panel:
+            if self._thread.is_alive() and self._assessor.evaluators:
                 warn("evals", "The process is ending, so evaluators that have not answered get the status error.")
                 self._waiter.close()
             self._thread.join(_EXIT_SECONDS)
@@ -153,41 +157,43 @@ class Recorder:
     def _work(self, previous: threading.Thread | None) -> None:
         if previous is not None:
             previous.join()
-        _working_for.set(self)
+        _current_recorder.set(self)
         while self._handle(self._next()):
             pass
 
     def _next(self) -> Run | _Flush:
-        while not self._hurry.empty():
-            self._hurry.get()
-        idle = self._queue.empty()  # If not, its signal may just have been taken.
+        """Wait for the next item. If the queue was empty, let more runs arrive first, unless woken."""
+        while not self._wake.empty():
+            self._wake.get()
+        idle = self._queue.empty()  # With items queued, do not linger: their wake-up may just have been discarded.
         item = self._queue.get()
         if idle:
             with contextlib.suppress(Empty):
-                self._hurry.get(timeout=LINGER_SECONDS)
+                self._wake.get(timeout=_LINGER_SECONDS)
         return item
 
     def _handle(self, item: Run | _Flush) -> bool:
-        """Whether to carry on. As a method of its own, it leaves no content in a local while the thread idles."""
+        """Process `item` and return whether to go on. It is a method so that no local holds content while idle."""
         if isinstance(item, _Flush):
-            self._answer(item.done)
+            self._complete_flush(item.done)
             return not item.stop
         try:
             outcome = item.observe()
         except Exception as error:
-            warn("evals", "A run could not be observed: %s.", describe(error))
+            warn("evals", "A run could not be observed: %s.", describe_error(error))
             outcome = TargetErrorClass.INVALID_OBSERVATION
-        sample = self._assessor.sample(item.scenario_id, self._trials.take(item.scenario_id), outcome, self._waiter)
-        self._batches.add(_without_messages(sample), item.started_at_nanos)
+        trial = self._trial_numbers.take(item.scenario_id)
+        sample = self._assessor.sample(item.scenario_id, trial, outcome, self._waiter)
+        self._writer.add(_without_messages(sample), item.started_at_nanos)
         return True
 
-    def _answer(self, done: Future[None]) -> None:
-        error = self._batches.write()
+    def _complete_flush(self, done: Future[None]) -> None:
+        error = self._writer.write()
         if not done.set_running_or_notify_cancel():
             return
         refused = self._refused
-        if error is None and (dropped := refused - self._refusals_raised + self._batches.dropped):
-            self._refusals_raised, self._batches.dropped = refused, 0
+        if error is None and (dropped := refused - self._refusals_raised + self._writer.dropped):
+            self._refusals_raised, self._writer.dropped = refused, 0
             error = SamplesDroppedError(
                 f"{dropped:,} samples were dropped, because more than max_pending={self._max_pending:,} were waiting "
                 "for the evaluators or the sink. All others are written. Fix what held them up, or raise max_pending."
@@ -200,7 +206,7 @@ class Recorder:
 
 
 def _without_messages(sample: Sample) -> Sample:
-    """Findings' messages may quote the run. They must neither wait in memory nor reach a sink."""
+    """Drop the findings' messages, which may quote the run, so that they are not kept in memory or given to a sink."""
     if not any(finding.message for assessment in sample.assessments for finding in assessment.findings):
         return sample
     assessments = [
@@ -220,13 +226,13 @@ def _finish_all() -> None:
 
 
 @cache
-def _finish_with_worker(pid: int) -> None:
-    """Once in each worker process, since a forked one ends without running atexit's functions."""
+def _finish_at_worker_exit(pid: int) -> None:
+    """Register `_finish_all` once in each worker process, since a forked worker does not run `atexit` functions."""
     multiprocessing.util.Finalize(None, _finish_all, exitpriority=0)
 
 
-class Batches:
-    """For one thread at a time."""
+class _BatchWriter:
+    """Collects samples into reports, writes them, and keeps those that fail for a retry. Not thread-safe."""
 
     def __init__(self, sink: Sink, assessor: Assessor, *, batch_size: int, max_pending: int) -> None:
         self._sink = sink
@@ -260,7 +266,7 @@ class Batches:
                 if isinstance(error, ReportTooLargeError) and len(report.samples) > 1:
                     self._split(report)
                     continue
-                self._keep(report, error)
+                self._keep_for_retry(report, error)
                 return error
         return None
 
@@ -269,7 +275,7 @@ class Batches:
         for half in (report.samples[middle:], report.samples[:middle]):
             self._unwritten.appendleft(self._assessor.report(half, report.started_at))
 
-    def _keep(self, report: Report, error: BaseException) -> None:
+    def _keep_for_retry(self, report: Report, error: BaseException) -> None:
         if isinstance(error, ReportTooLargeError):  # No retry can help, and it would hold up all later reports.
             self.dropped += len(report.samples)
         else:
@@ -280,7 +286,7 @@ class Batches:
             self.dropped += oldest
             kept -= oldest
         # Only our own errors are known to be free of content and credentials.
-        cause = str(error) if isinstance(error, ReportError) else describe(error)
+        cause = str(error) if isinstance(error, ReportError) else describe_error(error)
         warn(
             "evals",
             "A report could not be written (%s). %d samples are kept for the next write, and %d were dropped.",
@@ -291,13 +297,10 @@ class Batches:
         )
 
 
-MAX_SCENARIOS = 10_000
-
-
 class _TrialNumbers:
-    """Counts from 0 for the scenarios most recently seen, and never gives one scenario the same number twice."""
+    """Numbers each scenario's trials. It remembers only recent scenarios, yet never repeats a number for any."""
 
-    def __init__(self, max_scenarios: int = MAX_SCENARIOS) -> None:
+    def __init__(self, max_scenarios: int = _MAX_SCENARIOS) -> None:
         self._max_scenarios = max_scenarios
         self._next: OrderedDict[str, int] = OrderedDict()
         self._first = 0

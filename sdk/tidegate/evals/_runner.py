@@ -21,7 +21,7 @@ from tidegate import ConfigurationError
 from tidegate._telemetry import warn
 from tidegate.evals._assessor import DEFAULT_TIMEOUT, Assessor, Evaluators, EvaluatorSet
 from tidegate.evals._concurrency import Waiter, in_thread, run_blocking, run_until_ctrl_c, when_done
-from tidegate.evals._errors import checked_count, checked_name, checked_timeout, describe
+from tidegate.evals._errors import checked_count, checked_name, checked_timeout, describe_error
 from tidegate.evals._observation import Observation
 from tidegate.evals._scenarios import Scenario, load_scenarios
 from tidegate.reports import DecodedTargetError, Report, Sample, Status, TargetErrorClass, Timestamp
@@ -31,13 +31,13 @@ from tidegate.reports._report import classify_error
 
 @runtime_checkable
 class Target(Protocol):
-    """An agent that can say what it did. `langchain_tidegate.reports.ObservedAgent` is one."""
+    """An agent that returns an `Observation` of each trial, such as `langchain_tidegate.reports.ObservedAgent`."""
 
     def observe(self, scenario: Scenario, *, stop: threading.Event) -> Observation:
-        """Run one trial, or raise. `stop` is set when nobody is waiting for the result any more."""
+        """Run one trial, or raise. `stop` is set on a timeout or Ctrl-C, when the result is no longer wanted."""
 
     async def aobserve(self, scenario: Scenario) -> Observation:
-        """Run one trial, or raise. It is cancelled when nobody is waiting for the result any more."""
+        """Run one trial, or raise. It is cancelled on a timeout or Ctrl-C, or when the run is cancelled."""
 
 
 _Agent = Target | Callable[[Scenario], Any]
@@ -80,8 +80,8 @@ class Runner:
         progress: bool = True,
         hash_key: bytes | str | None = None,
     ) -> None:
-        panel = EvaluatorSet(evaluators, evaluator_timeout)
-        self._assessor = Assessor(suite=suite, target=target, panel=panel, hash_key=hash_key)
+        evaluator_set = EvaluatorSet(evaluators, evaluator_timeout)
+        self._assessor = Assessor(suite=suite, target=target, evaluators=evaluator_set, hash_key=hash_key)
         self._trials = checked_count(trials, "trials")
         self._concurrency = checked_count(concurrency, "concurrency")
         self._timeout = checked_timeout(timeout, "timeout")
@@ -102,7 +102,7 @@ class Runner:
         return trials.report(report_id)
 
     async def arun(self, agent: _Agent, scenarios: _Scenarios, *, report_id: str | None = None) -> Report:
-        """`run` on this event loop. Plain functions run on threads, and async ones on the loop.
+        """Like `run`, on this event loop. Plain functions run on threads, and async ones on the loop.
 
         Ctrl-C returns the report, as in `run`. Cancelling the task cancels the trials and returns nothing.
         """
@@ -268,7 +268,7 @@ class _Trials:
                     self._bar.count(sample)
 
     def report(self, report_id: str | None) -> Report:
-        """All trials, with the unfinished ones as cancelled, so that no gate takes a partial run for a whole one."""
+        """All trials, with the unfinished ones as cancelled, so that a partial run cannot pass for a whole one."""
         if unfinished := len(self._all) - len(self._samples):
             warn("evals", "Stopped early: %d of %d trials are reported as cancelled.", unfinished, len(self._all))
         samples = [
@@ -286,7 +286,7 @@ class _Trials:
         error = outcome
         if not isinstance(error, BaseException):
             error = DecodedTargetError(TargetErrorClass.INVALID_OBSERVATION)
-        cause = "" if isinstance(error, DecodedTargetError) else f" ({describe(error)})"
+        cause = "" if isinstance(error, DecodedTargetError) else f" ({describe_error(error)})"
         warn("evals", "Trial %d of %r ended as %s%s.", number, scenario.id, classify_error(error).value, cause)
         return Sample(scenario_id=scenario.id, trial_index=number, target_error=error)
 

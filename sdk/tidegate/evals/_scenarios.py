@@ -13,13 +13,23 @@ from pydantic import BeforeValidator, Field
 from tidegate._model import Model
 from tidegate.evals._errors import MAX_NAME_BYTES, ScenarioFileError, checked_name, is_name
 
+MAX_SCENARIO_FILE_BYTES = 64 * 1024 * 1024
+
+# Allowed between records: white space, commas, comments, Markdown fences, byte-order marks and DOS's end of file.
+_GAP = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//|```).*)*+")
+
 
 def _scenario_id(value: object) -> str:
     return checked_name(str(value) if type(value) is int else value, "A scenario's id")
 
 
 class Scenario(Model):
-    """A case to run. Only its id reaches a report."""
+    """A case to run. Only its id reaches a report.
+
+    Example:
+        >>> scenario = Scenario(id="deadline", input="How long do I have?", expected="30 days")
+        >>> has_expected_text = required_text(lambda scenario: scenario.expected)
+    """
 
     id: Annotated[str, BeforeValidator(_scenario_id)]
     """Text of at most 256 bytes, or a whole number. Reports are compared by it: keep it stable and content-free."""
@@ -31,14 +41,8 @@ class Scenario(Model):
     """Anything else that your evaluators or your context function need."""
 
 
-MAX_SCENARIO_FILE_BYTES = 64 * 1024 * 1024
-
-# Between records: white space, commas, comments, Markdown fences, each joined file's mark, and DOS's end of file.
-_GAP = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//|```).*)*+")
-
-
 class _UnreadableError(Exception):
-    """A cause and its line, turned into the public error where the parser's exception is out of reach."""
+    """A cause and its line. It becomes a `ScenarioFileError` outside the `except`, so that no content is chained."""
 
 
 def load_scenarios(path: str | os.PathLike[str]) -> list[Scenario]:
@@ -46,6 +50,12 @@ def load_scenarios(path: str | os.PathLike[str]) -> list[Scenario]:
 
     UTF-8, UTF-16 and UTF-32, any line ending, blank lines, `#` and `//` comments between records, indented records and
     a JSON array all read alike. Anything else raises `ScenarioFileError`, which names the cause and the line.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("returns.jsonl").write_text('{"id": "deadline", "input": "How long?", "expected": "30 days"}')
+        >>> load_scenarios("returns.jsonl")
+        [Scenario(id='deadline')]
     """
     try:
         return _scenarios(_decode(_read(Path(path))))
@@ -57,7 +67,7 @@ def load_scenarios(path: str | os.PathLike[str]) -> list[Scenario]:
 
 
 async def aload_scenarios(path: str | os.PathLike[str]) -> list[Scenario]:
-    """`load_scenarios`, off the event loop."""
+    """Like `load_scenarios`, without blocking the event loop."""
     return await asyncio.to_thread(load_scenarios, path)
 
 
@@ -77,13 +87,13 @@ def _read(path: Path) -> bytes:
 def _decode(data: bytes) -> str:
     encoding = json.detect_encoding(data)
     try:
-        return _with_newlines(data.decode(encoding))
+        return _normalize_newlines(data.decode(encoding))
     except UnicodeDecodeError as error:
-        line = _with_newlines(error.object[: error.start].decode(error.encoding, "replace")).count("\n") + 1
+        line = _normalize_newlines(error.object[: error.start].decode(error.encoding, "replace")).count("\n") + 1
         raise _UnreadableError(f"the text is not valid {error.encoding.upper()}. Save it as UTF-8.", line) from None
 
 
-def _with_newlines(text: str) -> str:
+def _normalize_newlines(text: str) -> str:
     return re.sub(r"\r\r?\n|\r", "\n", text)
 
 
@@ -103,12 +113,12 @@ def _scenarios(text: str) -> list[Scenario]:
 
 def _records(text: str) -> Iterator[tuple[Any, int]]:
     """Each value at the top of `text`, or of the array that it is, with the line on which it starts."""
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
-    end = _skip(text, 0)
+    decoder = json.JSONDecoder(object_pairs_hook=_reject_duplicate_keys)
+    end = _skip_gap(text, 0)
     in_array = text.startswith("[", end)
     end += in_array
     line, counted = 1, 0
-    while (start := _skip(text, end)) < len(text):
+    while (start := _skip_gap(text, end)) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         if in_array and text[start] == "]":
             in_array, end = False, start + 1
@@ -116,25 +126,25 @@ def _records(text: str) -> Iterator[tuple[Any, int]]:
         try:
             record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError, KeyError) as error:
-            raise _UnreadableError(_explain(error, line), line) from None
+            raise _UnreadableError(_explain_json_error(error, line), line) from None
         yield record, line
     if in_array:
         raise _UnreadableError("the array is never closed. The file may have been cut short.", line)
 
 
-def _skip(text: str, position: int) -> int:
+def _skip_gap(text: str, position: int) -> int:
     gap = _GAP.match(text, position)
     return gap.end() if gap else position
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         raise KeyError
     return record
 
 
-def _explain(error: Exception, line: int) -> str:
+def _explain_json_error(error: Exception, line: int) -> str:
     if isinstance(error, KeyError):
         return "an object has the same key twice. Keep one."
     if not isinstance(error, json.JSONDecodeError):
