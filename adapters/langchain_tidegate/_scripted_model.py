@@ -1,4 +1,4 @@
-"""A chat model that follows a script and remembers what it was sent."""
+"""A chat model that replies from a script and records its requests."""
 
 import json
 import re
@@ -20,28 +20,46 @@ from tidegate import ConfigurationError
 Reply = str | AIMessage | BaseException
 Step = Reply | Callable[[list[BaseMessage]], Reply]
 
-_lock = threading.Lock()  # one for all, since a model that held its own could not be copied
+_lock = threading.Lock()  # Shared by all models, because one that held a lock could not be copied.
 
 
 def call_tool(name: str, /, **arguments: Any) -> AIMessage:
-    """A scripted reply that calls one tool. For parallel calls, write the `AIMessage` out."""
+    """A scripted reply that calls one tool. For parallel calls, build the `AIMessage` yourself.
+
+    Example:
+        >>> def find_order(number: int) -> str:
+        ...     'Look up an order.'
+        ...     return f"Order {number} has shipped."
+        >>> model = ScriptedChatModel(script=[call_tool("find_order", number=7), "It is on its way."])
+        >>> create_agent(model, [find_order]).invoke({"messages": ["Where is order 7?"]})["messages"][-2].text
+        'Order 7 has shipped.'
+    """
     return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": None}])
 
 
 class ScriptedChatModel(BaseChatModel):
-    """A stand-in for a chat model, with tools and streaming, for tests that need no key."""
+    """A chat model for tests, which replies from a script. It supports tools and streaming, and needs no API key.
+
+    Example:
+        >>> model = ScriptedChatModel(script=["You have 30 days."])
+        >>> model.invoke("How long do I have?").text
+        'You have 30 days.'
+        >>> model.requests[0][-1].text
+        'How long do I have?'
+    """
 
     model_config = ConfigDict(extra="forbid")
 
     script: SkipValidation[Sequence[Step] | Callable[[list[BaseMessage]], Reply]]
     """One step for each call: a text, a message, an error to raise, or a function of the request that gives one.
 
-    A lone function answers every call, which suits concurrent runs. Tool calls without an id get a fresh one.
+    A single function in place of the list answers every call, which suits concurrent runs. Tool calls without an id
+    get a new one.
     """
     model_name: str = "scripted"
     """The name that callbacks see."""
     record: bool = True
-    """Whether to keep requests. Turn it off in long runs."""
+    """Whether to fill `requests` and `offered_tools`. Turn it off in long runs, to save memory."""
     requests: list[list[BaseMessage]] = Field(default_factory=list, repr=False)
     """The messages of each call so far."""
     offered_tools: list[list[dict[str, Any]]] = Field(default_factory=list, repr=False)

@@ -2,7 +2,16 @@
 
 
 class TidegateError(Exception):
-    """The base of tidegate's own errors. Building a model from bad values raises pydantic's `ValidationError`."""
+    """The base class of tidegate's errors. Building a model from bad values raises pydantic's `ValidationError`.
+
+    Example:
+        >>> from tidegate.evals import load_scenarios
+        >>> try:
+        ...     load_scenarios("missing.jsonl")
+        ... except TidegateError as error:
+        ...     print(error)
+        missing.jsonl: the file cannot be read (No such file or directory). Check the path.
+    """
 
 
 class ConfigurationError(TidegateError, ValueError):
@@ -14,7 +23,7 @@ class PrincipalError(TidegateError):
 
 
 class StoreError(TidegateError):
-    """A store could not do what was asked."""
+    """The base class of the errors that a store raises when an operation fails."""
 
 
 class StoreUnavailableError(StoreError):
@@ -22,11 +31,11 @@ class StoreUnavailableError(StoreError):
 
 
 class StoreBusyError(StoreUnavailableError):
-    """Another writer held the database for longer than the store's timeout. Trying again is safe."""
+    """Another writer kept the database locked for longer than the store's timeout. Trying again is safe."""
 
 
 class StoreDamagedError(StoreError):
-    """What is stored cannot be read."""
+    """The stored data is corrupt and cannot be read."""
 
 
 class StoreFormatError(StoreError):

@@ -1,4 +1,4 @@
-"""The bases of public models and of enums that have an order."""
+"""Base classes for the public models and for ordered enums."""
 
 from enum import StrEnum
 
@@ -6,27 +6,27 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Model(BaseModel):
-    """Frozen, strict about field names, and silent about the values that it refuses."""
+    """A frozen model that rejects unknown fields. The text of its validation errors leaves out the rejected values."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, use_attribute_docstrings=True)
 
 
 class Level(StrEnum):
-    """Members, and their values as text, compare in the order of definition. A `StrEnum` would go by the alphabet."""
+    """An enum that compares in order of definition, with members or their strings. `StrEnum` compares by alphabet."""
 
     def __lt__(self, other: str) -> bool:
-        return self._steps_above(other) < 0
+        return self._compare(other) < 0
 
     def __le__(self, other: str) -> bool:
-        return self._steps_above(other) <= 0
+        return self._compare(other) <= 0
 
     def __gt__(self, other: str) -> bool:
-        return self._steps_above(other) > 0
+        return self._compare(other) > 0
 
     def __ge__(self, other: str) -> bool:
-        return self._steps_above(other) >= 0
+        return self._compare(other) >= 0
 
-    def _steps_above(self, other: str) -> int:
+    def _compare(self, other: str) -> int:
         levels: list[str] = list(type(self))
         if other not in levels:
             raise TypeError(f"A {type(self).__name__} compares only with {', '.join(levels)}.")

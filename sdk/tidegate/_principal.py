@@ -1,4 +1,4 @@
-"""Who is calling, and the ids that stored data is keyed by."""
+"""The caller's identity, and the check on ids that are used as database keys."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
@@ -30,7 +30,12 @@ Key = Annotated[str, AfterValidator(lambda value: checked_key(value))]
 
 
 class DataSensitivity(Level):
-    """How closely held a text is, in ascending order."""
+    """How sensitive a text is, from least to most. Levels compare with each other and with their strings.
+
+    Example:
+        >>> DataSensitivity.PUBLIC < "confidential"
+        True
+    """
 
     PUBLIC = "public"
     INTERNAL = "internal"

@@ -1,4 +1,14 @@
-"""Serves sync and async callers from one generator: it yields each call that does I/O, and a driver makes it."""
+"""Lets one generator serve sync and async callers.
+
+The generator yields a `Call` for each piece of I/O. `run` or `arun` makes the call and sends the result back.
+
+Example:
+    >>> def shout(text):
+    ...     loud = yield Call.function("upper", str.upper, text)
+    ...     return f"{loud}!"
+    >>> run(shout("hi")), asyncio.run(arun(shout("hi")))
+    ('HI!', 'HI!')
+"""
 
 import asyncio
 import inspect
@@ -15,12 +25,12 @@ ErrorTypes = tuple[type[BaseException], ...]
 
 
 class AsyncOnlyError(ConfigurationError):
-    """Something that can only be awaited was reached from a sync call."""
+    """A sync call needed a function or method that is only async."""
 
 
 @dataclass(frozen=True)
 class Call:
-    """Work in its blocking form, its awaitable form, or both. Async callers run blocking work in a thread."""
+    """A call to make, with a blocking function, an async one or both. `arun` uses a thread if there is no async one."""
 
     name: str
     blocking: Callable[..., Any] | None
@@ -29,7 +39,7 @@ class Call:
 
     @classmethod
     def function(cls, name: str, function: Callable[..., Any], /, *args: Any) -> Self:
-        """A user's function, which may be of either kind."""
+        """A call to a user's function, plain or async. `name` is for error messages."""
         return (
             cls(name, None, function, args)
             if inspect.iscoroutinefunction(function)
@@ -38,7 +48,7 @@ class Call:
 
     @classmethod
     def method(cls, owner: object, name: str, /, *args: Any, **kwargs: Any) -> Self:
-        """The method `name` of `owner` and its `a` twin, of which one may be missing."""
+        """A call to `owner.<name>` or its async version, `owner.a<name>`. One of the two may be missing."""
         blocking, awaitable = (
             partial(method, **kwargs) if (method := getattr(owner, twin, None)) else None for twin in (name, f"a{name}")
         )
@@ -64,15 +74,16 @@ class Call:
 
 
 Steps = Generator[Call, Any, T]
-"""A procedure that gives a `T`. Each yield evaluates to the call's result, or raises the call's exception."""
+"""A generator that returns a `T`. Each `yield` evaluates to the call's result, or raises the call's exception."""
 
 
 def async_only(name: str) -> AsyncOnlyError:
+    """The error for a sync call to `name`, which is only async."""
     return AsyncOnlyError(f"{name} is async only, and this call is sync. Use ainvoke or the a-prefixed method.")
 
 
 def run(steps: Steps[T], reraise: ErrorTypes = ()) -> T:
-    """Drive `steps` in this thread. Errors of the types in `reraise` are raised here, not passed to the generator."""
+    """Run `steps` in this thread. Errors of the types in `reraise` are raised without passing them to the generator."""
     driver = _Driver(steps, reraise)
     while call := driver.next_call():
         with driver:
@@ -81,7 +92,7 @@ def run(steps: Steps[T], reraise: ErrorTypes = ()) -> T:
 
 
 async def arun(steps: Steps[T], reraise: ErrorTypes = ()) -> T:
-    """As `run`, without blocking the event loop."""
+    """Like `run`, without blocking the event loop."""
     driver = _Driver(steps, reraise)
     while call := driver.next_call():
         with driver:
@@ -90,7 +101,7 @@ async def arun(steps: Steps[T], reraise: ErrorTypes = ()) -> T:
 
 
 class _Driver(Generic[T]):
-    """Hands each call's outcome back to the procedure. Its `with` block catches the call's exception."""
+    """Sends each call's result or exception to the generator. Its `with` block catches the call's exception."""
 
     result: T
 
@@ -117,13 +128,13 @@ class _Driver(Generic[T]):
 
 
 class Closing(ABC):
-    """Makes a store with a `close` method a context manager, sync or async."""
+    """A base class that gives a store with a `close` method `aclose`, `with` and `async with`."""
 
     @abstractmethod
     def close(self) -> None: ...
 
     async def aclose(self) -> None:
-        """As `close`, away from the event loop."""
+        """Like `close`, without blocking the event loop."""
         await asyncio.to_thread(self.close)
 
     def __enter__(self) -> Self:
