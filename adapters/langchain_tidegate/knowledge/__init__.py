@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING
 from tidegate._imports import lazy_exports
 
 if TYPE_CHECKING:
+    from langchain_tidegate.knowledge._citations import check_citations
     from langchain_tidegate.knowledge._guard import EvidenceGuardMiddleware
     from langchain_tidegate.knowledge._indexing import aindex_documents, index_documents
-    from langchain_tidegate.knowledge._retriever import KnowledgeRetriever, check_citations, knowledge_tool
+    from langchain_tidegate.knowledge._retriever import KnowledgeRetriever, knowledge_tool
     from langchain_tidegate.knowledge._vector_store import VectorStoreProvider
 else:
     __getattr__ = lazy_exports(
         __name__,
+        _citations=["check_citations"],
         _guard=["EvidenceGuardMiddleware"],
         _indexing=["aindex_documents", "index_documents"],
-        _retriever=["KnowledgeRetriever", "check_citations", "knowledge_tool"],
+        _retriever=["KnowledgeRetriever", "knowledge_tool"],
         _vector_store=["VectorStoreProvider"],
     )
 

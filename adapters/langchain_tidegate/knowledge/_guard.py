@@ -1,4 +1,4 @@
-"""A document can inform a reply; it cannot permit a tool call."""
+"""Holds back tool calls with side effects once a conversation has read retrieved text."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from copy import deepcopy
@@ -20,7 +20,8 @@ from langgraph.types import Command, interrupt
 
 from langchain_tidegate._compat import is_summary
 from langchain_tidegate._runtime import PrincipalSource, checked_source, find_thread_id
-from langchain_tidegate.knowledge._retriever import INTERRUPTS, caller_of, turn_start
+from langchain_tidegate.knowledge._citations import turn_start
+from langchain_tidegate.knowledge._retriever import INTERRUPTS, caller_of
 from tidegate import ConfigurationError, Principal
 from tidegate._steps import Steps, arun, run
 from tidegate._telemetry import warn
@@ -38,7 +39,7 @@ _REFUSAL = (
 )
 
 
-class _Ratchet(LastValue[int]):
+class _HighestValue(LastValue[int]):
     """Keeps the highest value written. A reducer would not do, since an update can bypass one with `Overwrite`."""
 
     def update(self, values: Sequence[int]) -> bool:
@@ -48,7 +49,7 @@ class _Ratchet(LastValue[int]):
 
 
 class MarkedState(AgentState[Any]):
-    tidegate_evidence: NotRequired[Annotated[int, _Ratchet, PrivateStateAttr]]
+    tidegate_evidence: NotRequired[Annotated[int, _HighestValue, PrivateStateAttr]]
 
 
 class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
@@ -88,7 +89,7 @@ class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
         self._names_checked = False
 
     def before_agent(self, state: MarkedState, runtime: Any) -> dict[str, Any] | None:
-        """Judges the history as it arrives, before a summariser or a trimmer can rewrite it."""
+        """Checks the history for retrieved text before a summariser or a trimmer can rewrite it."""
         # Without a thread nothing was saved, so whatever the state says came from the client.
         recorded = state.get("tidegate_evidence", 0) if find_thread_id(runtime) is not None else 0
         messages = state["messages"]
@@ -102,22 +103,22 @@ class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
 
     def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> _MarkedResponse:
         """Notes calls of a source, whose result can bypass `wrap_tool_call` if a cache is listed earlier."""
-        return self._noting_calls(request, handler(request))
+        return self._mark_source_calls(request, handler(request))
 
     async def awrap_model_call(
         self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> _MarkedResponse:
-        return self._noting_calls(request, await handler(request))
+        return self._mark_source_calls(request, await handler(request))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> _Result:
-        return run(self._refusal(request), INTERRUPTS) or self._marking(request, handler(request))
+        return run(self._refusal(request), INTERRUPTS) or self._mark_result(request, handler(request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
     ) -> _Result:
-        return await arun(self._refusal(request), INTERRUPTS) or self._marking(request, await handler(request))
+        return await arun(self._refusal(request), INTERRUPTS) or self._mark_result(request, await handler(request))
 
-    def _noting_calls(self, request: _Request, response: _Response) -> _MarkedResponse:
+    def _mark_source_calls(self, request: _Request, response: _Response) -> _MarkedResponse:
         state: Any = request.state
         recorded = state.get(_MARK_KEY, 0)
         if recorded == Mark.ASKED:
@@ -128,7 +129,7 @@ class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
             return response
         return ExtendedModelResponse(response, Command(update={_MARK_KEY: mark.value}))
 
-    def _marking(self, request: ToolCallRequest, result: Any) -> Any:
+    def _mark_result(self, request: ToolCallRequest, result: Any) -> Any:
         """A source's result together with the mark, so that both reach the state in one write."""
         if request.tool_call["name"] not in self._sources:
             return result
@@ -156,9 +157,9 @@ class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
 
     def _is_marked(self, state: Any) -> bool:
         messages = state["messages"]
-        past = _has_history(messages[: turn_start(messages)])
-        mark = mark_of(state.get(_MARK_KEY, 0), has_evidence=_has_evidence(messages, self._sources), has_history=past)
-        return mark == Mark.MARKED
+        has_evidence = _has_evidence(messages, self._sources)
+        has_history = _has_history(messages[: turn_start(messages)])
+        return mark_of(state.get(_MARK_KEY, 0), has_evidence=has_evidence, has_history=has_history) == Mark.MARKED
 
     def _check_names(self, request: ToolCallRequest) -> None:
         tools = [tool.name for tool in getattr(request.runtime, "tools", ())]

@@ -1,24 +1,14 @@
-"""Searches a knowledge provider as the run's caller, from a tool or a retriever, and checks an answer's citations."""
+"""Searches a knowledge provider as the run's caller, from a tool or a retriever."""
 
-from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
-from langchain_core.messages import (
-    AIMessage,
-    BaseMessage,
-    HumanMessage,
-    MessageLikeRepresentation,
-    ToolMessage,
-    convert_to_messages,
-)
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError, model_validator
 
-from langchain_tidegate._compat import is_from_middleware, is_summary
 from langchain_tidegate._runtime import (
     PAGES_ITSELF,
     PrincipalSource,
@@ -30,7 +20,7 @@ from langchain_tidegate._runtime import (
 from tidegate import ConfigurationError, Principal, PrincipalError
 from tidegate._steps import Steps, arun, run
 from tidegate._telemetry import Event, warn
-from tidegate.knowledge import Authorizer, CitationCheck, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError
+from tidegate.knowledge import Authorizer, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError
 from tidegate.knowledge._engine import (
     DEFAULT_CHUNKS,
     MAX_CHUNKS,
@@ -45,8 +35,6 @@ from tidegate.knowledge._engine import (
     Sources,
     citation_id_of,
     content_free,
-    ids_in_reply,
-    sort_citations,
 )
 
 INTERRUPTS = (GraphBubbleUp,)
@@ -247,54 +235,3 @@ def _document(chunk: KnowledgeChunk) -> Document:
         **chunk.model_dump(mode="json", include=_PROVENANCE),
     }
     return Document(chunk.text, id=chunk.chunk_id, metadata=metadata)
-
-
-def check_citations(
-    messages: Sequence[MessageLikeRepresentation] = (), *, answer: str | None = None, documents: Iterable[Document] = ()
-) -> CitationCheck:
-    """Sort the ids that an answer cites into this turn's, earlier ones and invented ones.
-
-    The answer is the last assistant message unless `answer` is given. A turn starts at a user's message, and an id
-    that survives only in a summary counts as earlier. In a chain without tools, pass the retriever's `documents`.
-
-    Example:
-        >>> check_citations([("user", "Can I get a refund?"), ("ai", "Yes [src-0123456789].")]).invented
-        ('src-0123456789',)
-    """
-    history = convert_to_messages(messages)
-    if answer is None:
-        replies = [index for index, message in enumerate(history) if isinstance(message, AIMessage)]
-        if not replies:
-            raise ConfigurationError("There is no assistant message to check. Pass the run's messages, or answer=.")
-        answer, history = history[replies[-1]].text, history[: replies[-1]]
-    start = turn_start(history)
-    earlier = dict(_retrieved(history[:start]))
-    current = dict([*_retrieved(history[start:]), *_in_artifact(list(documents))])
-    return sort_citations(answer, current, earlier, [message.text for message in history if is_summary(message)])
-
-
-def turn_start(messages: Sequence[BaseMessage]) -> int:
-    """The index of the user's last message, or 0. Those that middleware wrote in the user's role do not count."""
-    turns = (n for n, each in enumerate(messages) if isinstance(each, HumanMessage) and not is_from_middleware(each))
-    return max(turns, default=0)
-
-
-def _retrieved(messages: Sequence[BaseMessage]) -> Iterator[tuple[str, object]]:
-    for message in messages:
-        if isinstance(message, ToolMessage):
-            # A history that has been through a client may have lost its artifacts.
-            yield from list(_in_artifact(message.artifact)) or ((id_, None) for id_ in ids_in_reply(str(message.text)))
-
-
-def _in_artifact(artifact: object) -> Iterator[tuple[str, object]]:
-    """From the tool's artifact, or from a retriever tool's documents, which some checkpointers give back as dicts."""
-    match artifact:
-        case {"citations": [*entries]} | [*entries]:
-            for entry in entries:
-                match entry:
-                    case {"id": str(id_), **fields} if "source_id" in fields:
-                        yield id_, fields
-                    case Document(metadata={"citation_id": str(id_)} as metadata):
-                        yield id_, metadata.get("citation")
-                    case {"metadata": {"citation_id": str(id_)} as metadata}:
-                        yield id_, metadata.get("citation")
