@@ -35,6 +35,11 @@ def emit(event: Event, listeners: Iterable[Listener] = (), *, level: int | None 
             warn(event.part, "The %s observer raised %s, which was ignored.", event.part, type(error).__name__)
 
 
+def is_heard(part: Part, level: int) -> bool:
+    """Whether an event without listeners would reach anyone, so that a hot path can skip making it."""
+    return _LOGGERS[part].isEnabledFor(level)
+
+
 def warn(part: Part, message: str, *arguments: object, level: int = logging.WARNING) -> None:
     """Log a problem that is not raised, on the logger `tidegate.<part>`."""
     _LOGGERS[part].log(level, message, *arguments, stacklevel=2)

@@ -10,7 +10,7 @@ import pytest
 from tests.steering.helpers import SCOPE, open_at, overlay, told
 from tidegate import StoreBusyError, StoreDamagedError, StoreFormatError, StoreUnavailableError
 from tidegate.steering import SqliteSteeringStore
-from tidegate.steering._requests import storage_of
+from tidegate.steering._engine import storage_of
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import pytest
 from tests.steering.helpers import PREFIX, SCOPE, TAIL, open_at, overlay, told
 from tidegate import ConfigurationError, StoreUnavailableError
 from tidegate.steering import Message, OverlayLimitError, State, UnknownOverlayError, Writer
-from tidegate.steering._requests import storage_of
-from tidegate.steering._storage import Scope
+from tidegate.steering._engine import storage_of
+from tidegate.steering._storage import Conversation
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def brief(state):
 
 
 def texts(store):
-    return [stored.text for stored in storage_of(store).load(Scope(**SCOPE))]
+    return [stored.text for stored in storage_of(store).load(Conversation(**SCOPE))]
 
 
 def test_new_ids_take_the_next_slot(writer):

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from typing import Any, TypeVar, cast
 
-from langchain_tidegate.steering._nesting import MODEL_NODE, nodes_of
+from langchain_tidegate._compat import MODEL_NODE, is_graph_step, nodes_of
 from tidegate import ConfigurationError
 
 Event = TypeVar("Event", bound=Mapping[str, Any])
@@ -19,6 +19,11 @@ async def hide_overlays(events: AsyncIterable[Event]) -> AsyncIterator[Event]:
     retrievers, and custom events pass as they are. Those of models and parsers lose their `input`, so tokens still
     stream. Other runs inside a node, and all others beneath the model node, keep their start and end events with
     empty `data`, as do the steps of a chain outside any graph. The given events are not changed.
+
+    Example:
+        >>> async def forward(agent, question, config, send):
+        ...     async for event in hide_overlays(agent.astream_events({"messages": [question]}, config)):
+        ...         await send(event)
     """
     if not isinstance(events, AsyncIterable):
         raise _wrong_stream()
@@ -52,14 +57,14 @@ def _shown(event: Mapping[str, Any], root: object) -> Mapping[str, Any] | None:
 
 
 def _may_hold_request(event: Mapping[str, Any], root: object) -> bool:
-    namespace = event["metadata"].get("langgraph_checkpoint_ns")
-    if not namespace:
+    nodes = nodes_of(event["metadata"])
+    if not nodes:
         is_root = event.get("run_id") == root and event["event"].startswith("on_chain_")
         return not is_root and not event["event"].startswith(_ACTIONS)
-    *outer, node = nodes_of(namespace)
+    *outer, node = nodes
     if MODEL_NODE in outer:
         return True
-    if event["name"] == node and any(tag.startswith("graph:step:") for tag in event["tags"]):
+    if event["name"] == node and is_graph_step(event["tags"]):
         return False
     # A graph built by hand can call the model from a node of any name.
     return node == MODEL_NODE or not event["event"].startswith(_ACTIONS)

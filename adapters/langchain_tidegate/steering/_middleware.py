@@ -1,19 +1,21 @@
-"""Steering for agents built with `create_agent`."""
+"""Steering for agents built with `create_agent`, and the guard that gets the overlays past other middleware."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any
+import warnings
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import InitVar, dataclass
+from typing import Any, NamedTuple
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.messages import BaseMessage, SystemMessage
 
+from langchain_tidegate import _compat
+from langchain_tidegate._messages import text_in, with_paragraphs
 from langchain_tidegate._runtime import PrincipalSource, checked_source, find_thread_id, require_principal
-from langchain_tidegate.steering._delivery import Delivery, Steered
-from langchain_tidegate.steering._guard import GuardedRequest
-from langchain_tidegate.steering._order import check_order
-from langchain_tidegate.steering._steerer import Messages, Steerer
+from langchain_tidegate.steering._steer import Delivery, Messages, Steered, Steerer, defuse
 from tidegate import ConfigurationError
-from tidegate.steering import SteeringStore
-from tidegate.steering._events import Observer
-from tidegate.steering._storage import Scope, checked_scope
+from tidegate.steering import OverlayLostError, SteeringStore
+from tidegate.steering._engine import Conversation, Observer
 
 
 class SteeringMiddleware(AgentMiddleware[Any, Any]):
@@ -29,6 +31,18 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
         anchored: False gives this agent prefix overlays only, for one whose history is not the conversation's.
             A run started inside a tool call is always treated so.
         observer: Gets a `SteeringEvent` for what each call did, on any thread. Its errors are logged and ignored.
+
+    Example:
+        >>> from tidegate import Principal
+        >>> from tidegate.steering import MemorySteeringStore, Message, PutRequest
+        >>> store = MemorySteeringStore()
+        >>> agent = create_agent(model, middleware=[SteeringMiddleware(store)], context_schema=Principal)
+        >>> writer = store.writer(account_id="acme", thread_id="t1")
+        >>> _ = writer.put(PutRequest(overlay_id="tone", message=Message(text="Be brief."), reason="support.tone"))
+        >>> config = {"configurable": {"thread_id": "t1"}}
+        >>> result = agent.invoke({"messages": ["Hi"]}, config, context=Principal(account_id="acme"))
+        >>> [message.text for message in result["messages"]]
+        ['Hi', 'Done.']
     """
 
     def __init__(
@@ -46,22 +60,19 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        check_order(handler)
-        steered = self._steerer.steer(self._scope(request), _messages(request), request.state.get("messages", ()))
-        return handler(_rebuilt(request, steered))
+        _check_order(request, handler)
+        steered = self._steerer.steer(self._conversation(request), _sent(request), request.state.get("messages", ()))
+        return handler(_GuardedRequest.of(request, steered))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        check_order(handler)
-        steered = await self._steerer.asteer(
-            self._scope(request), _messages(request), request.state.get("messages", ())
-        )
-        return await handler(_rebuilt(request, steered))
+        _check_order(request, handler)
+        conversation = self._conversation(request)
+        steered = await self._steerer.asteer(conversation, _sent(request), request.state.get("messages", ()))
+        return await handler(_GuardedRequest.of(request, steered))
 
-    def _scope(self, request: ModelRequest[Any]) -> Scope:
-        if isinstance(request, GuardedRequest):
-            raise ConfigurationError("An agent takes one SteeringMiddleware: a second would garble or repeat overlays.")
+    def _conversation(self, request: ModelRequest[Any]) -> Conversation:
         principal = require_principal(self._principal, request.runtime, "SteeringMiddleware")
         thread_id = find_thread_id(request.runtime)
         if thread_id is None:
@@ -69,15 +80,141 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
                 "SteeringMiddleware needs to know the conversation, and this run has no thread id. "
                 'Pass {"configurable": {"thread_id": ...}} as the config; no checkpointer is needed.'
             )
-        return checked_scope(principal.account_id, thread_id)
+        return Conversation.of(principal.account_id, thread_id)
 
 
-def _messages(request: ModelRequest[Any]) -> Messages:
+def _sent(request: ModelRequest[Any]) -> Messages:
+    """The messages that the model would get."""
     return request.messages if request.system_message is None else [request.system_message, *request.messages]
 
 
-def _rebuilt(request: ModelRequest[Any], steered: Steered) -> ModelRequest[Any]:
-    messages = [*steered.prompt, *steered.history]
-    # One that we made counts as the system prompt too, or inner middleware would put a second before it.
-    system = messages.pop(0) if request.system_message is not None or steered.made_prompt else None
-    return GuardedRequest.of(request, steered, request.messages, system_message=system, messages=messages)
+def _check_order(request: ModelRequest[Any], handler: Callable[..., Any]) -> None:
+    """Refuse to run outside middleware that is known to save what it is given, or inside another of our own."""
+    inside = _compat.middleware_inside(handler)
+    if inside is None:
+        warnings.warn(
+            "SteeringMiddleware cannot see which middleware comes after it, so it cannot refuse one that would save "
+            "overlays in the state. List it after any that saves the request, and test with check_overlay_hidden.",
+            stacklevel=1,
+        )
+    elif savers := list(filter(_compat.saves_requests, inside)):
+        raise ConfigurationError(
+            f"{savers[0].name} saves parts of the request in the agent's state and files, where clients would "
+            "find the overlays. List SteeringMiddleware after it."
+        )
+    if isinstance(request, _GuardedRequest):
+        raise ConfigurationError("An agent takes one SteeringMiddleware: a second would garble or repeat overlays.")
+
+
+class _Guard(NamedTuple):
+    """What steering added to a request."""
+
+    steered: Steered
+    unsteered: Messages
+    carriers: list[tuple[BaseMessage, str]]
+    """The messages that held the overlays at the last check, each with its text at the time."""
+
+
+@dataclass(init=False, repr=False, eq=False)
+class _GuardedRequest(ModelRequest[Any]):
+    """A steered request that keeps its overlays on the way through the middleware further in, or raises.
+
+    It checks itself after `override` and assignment. An edit in place cannot be seen as it happens, so it also checks
+    whenever `model` is read, which whatever sends the request must do.
+    """
+
+    # `dataclasses.replace` hands on an InitVar, and code that lists a request's fields does not see one.
+    _guard: InitVar[_Guard | None] = None
+
+    def __init__(self, *, _guard: _Guard | None = None, **fields: Any) -> None:
+        super().__init__(**fields)
+        vars(self)["_guard"] = _guard
+
+    @classmethod
+    def of(cls, request: ModelRequest[Any], steered: Steered) -> "_GuardedRequest":
+        messages = [*steered.prompt, *steered.history]
+        # One that we made counts as the system prompt too, or inner middleware would put a second before it.
+        system = messages.pop(0) if request.system_message is not None or steered.made_prompt else None
+        guard = _Guard(steered, request.messages, _with_texts(steered.carriers)) if steered.texts else None
+        guarded = cls.__new__(cls)
+        vars(guarded).update(vars(request), system_message=system, messages=messages, _guard=guard)
+        guarded._check()
+        return guarded
+
+    @property
+    def model(self) -> Any:
+        self._check()
+        return vars(self)["model"]
+
+    @model.setter
+    def model(self, model: Any) -> None:
+        vars(self)["model"] = model
+
+    def override(self, **overrides: Any) -> ModelRequest[Any]:
+        # Reading `model` would check this request, and the overrides may put back what was taken out of it.
+        request: Any = super().override(**{"model": vars(self)["model"], **overrides})
+        request._check()
+        return request
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        self._check()
+
+    def _check(self) -> None:
+        guard = vars(self)["_guard"]
+        if guard is None:
+            return
+        vars(self)["model"] = _fit_client(vars(self)["model"], self, guard.steered.texts)
+        present = set(map(id, _sent(self)))
+        if not all(id(message) in present and text_in(message.content) == text for message, text in guard.carriers):
+            self._find_overlays(guard)
+
+    def _find_overlays(self, guard: _Guard) -> None:
+        """Look for the overlays by their text, now that the messages that held them have been changed."""
+        steered = guard.steered
+        # A message that was there before steering, defused or not, can only be quoting an overlay.
+        quoting = _tally(guard.unsteered) | _tally(defuse(guard.unsteered))
+        # A new system prompt has a place for the prefix. A new history may have none for an anchor.
+        if missing := _absent(steered.in_prompt, _sent(self), quoting | _tally(steered.history)):
+            vars(self)["system_message"] = with_paragraphs(self.system_message or SystemMessage(""), missing)
+        if missing := _absent(steered.texts, _sent(self), quoting):
+            raise OverlayLostError(
+                f"A middleware listed after SteeringMiddleware removed or changed {len(missing)} overlay(s). List "
+                "SteeringMiddleware after any that trims, rewrites or summarises the request's messages."
+            )
+        texts = [text.strip() for text in steered.texts]
+        carriers = [pair for pair in _with_texts(_sent(self)) if any(text in pair[1] for text in texts)]
+        vars(self)["_guard"] = guard._replace(carriers=carriers)
+
+
+def _with_texts(messages: Messages) -> list[tuple[BaseMessage, str]]:
+    return [(message, text_in(message.content)) for message in messages]
+
+
+def _tally(messages: Messages) -> Counter[tuple[str, str]]:
+    return Counter((message.type, text_in(message.content)) for message in messages)
+
+
+def _absent(texts: Sequence[str], messages: Messages, ignored: Counter[tuple[str, str]]) -> list[str]:
+    """Those of `texts` that none of the messages holds, leaving out the `ignored` ones."""
+    whole = "\0".join(text for _, text in _tally(messages) - ignored) if texts else ""
+    return [text for text in texts if text.strip() not in whole]
+
+
+def _fit_client(model: Any, request: ModelRequest[Any], texts: Sequence[str]) -> Any:
+    """`model`, set to send the overlays whose `texts` are in the request. Raises if its client would drop one."""
+    if request.system_message is None and _compat.is_gemini(model):
+        system = {index: each.text for index, each in enumerate(request.messages) if isinstance(each, SystemMessage)}
+        if 0 not in system and not set(texts).isdisjoint(system.values()):
+            raise OverlayLostError(
+                "Gemini's client drops a system message in mid-conversation when there is no system prompt. "
+                'Use delivery="portable", or give the overlay the user role.'
+            )
+    changed = _compat.disable_previous_response_id(model)
+    if changed is not model:
+        warnings.warn(
+            "use_previous_response_id is ignored while a conversation has overlays, since it would leave them out. "
+            "Once the last is deactivated, OpenAI's copy of the conversation still holds it. Turn the option off.",
+            stacklevel=1,
+        )
+    return changed

@@ -10,7 +10,6 @@ from tidegate.steering._errors import (
     SteeringError,
     UnknownOverlayError,
 )
-from tidegate.steering._events import SteeringEvent
 from tidegate.steering._models import (
     MAX_ACTIVE_OVERLAYS,
     MAX_ACTIVE_TEXT_BYTES,
@@ -22,9 +21,15 @@ from tidegate.steering._models import (
     PlacementKind,
     PutRequest,
     State,
+    SteeringEvent,
 )
-from tidegate.steering._store import MemorySteeringStore, PostgresSteeringStore, SqliteSteeringStore, SteeringStore
-from tidegate.steering._writer import Writer
+from tidegate.steering._stores import (
+    MemorySteeringStore,
+    PostgresSteeringStore,
+    SqliteSteeringStore,
+    SteeringStore,
+    Writer,
+)
 
 __all__ = [
     "MAX_ACTIVE_OVERLAYS",

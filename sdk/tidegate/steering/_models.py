@@ -1,12 +1,15 @@
-"""What a writer takes and returns, and the limits on it."""
+"""What a writer takes and returns, the limits on it, and what an observer is told."""
 
+import inspect
 import re
+from collections.abc import Callable
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from tidegate._errors import ConfigurationError
+from tidegate._imports import keep_stored_path
 from tidegate._model import Model
 
 MAX_OVERLAY_ID_BYTES = 128
@@ -16,6 +19,7 @@ MAX_ACTIVE_OVERLAYS = 64
 MAX_ACTIVE_TEXT_BYTES = 262_144
 
 Role = Literal["system", "developer", "user", "assistant"]
+Operation = Literal["put", "deactivate", "pin", "inject", "fall_back", "skip", "refuse"]
 
 _CODE = re.compile(r"[A-Za-z0-9_.-]+")
 
@@ -75,7 +79,13 @@ class Message(Model):
 
 
 class PutRequest(Model):
-    """Adds an overlay to a conversation, or replaces the one with the same id."""
+    """Adds an overlay to a conversation, or replaces the one with the same id.
+
+    Example:
+        >>> request = PutRequest(overlay_id="tone", message=Message(text="Be brief."), reason="support.tone")
+        >>> request.placement.value
+        'stable_prefix'
+    """
 
     model_config = ConfigDict(revalidate_instances="always")
 
@@ -103,6 +113,17 @@ class PutRequest(Model):
         ) -> None: ...
 
 
+def checked_request(request: object) -> PutRequest:
+    """Validate again, because `model_copy(update=...)` and `model_construct()` skip the checks."""
+    if not isinstance(request, PutRequest):
+        raise ConfigurationError(f"put takes a PutRequest, not a {type(request).__name__}.")
+    try:
+        return PutRequest.model_validate(request)
+    except ValidationError as error:
+        problems = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()]
+    raise ConfigurationError(f"The PutRequest is not valid. {'; '.join(problems)}")
+
+
 class State(Model):
     """Where an overlay stands. It never holds the text."""
 
@@ -114,3 +135,29 @@ class State(Model):
     """Its place among the conversation's overlays, from 1. A slot is never reused."""
     active: bool
     """Whether the model sees it."""
+
+
+class SteeringEvent(Model):
+    """Something that happened to overlays. It never holds text, a digest or an overlay id."""
+
+    operation: Operation
+    """`put` and `deactivate` come from a store, when they change something. The rest come from a model call."""
+    count: int
+    """How many overlays with this placement, policy and reason it happened to."""
+    placement: PlacementKind
+    """As declared in the put."""
+    anchor_missing_policy: AnchorMissingPolicy
+    """As declared in the put."""
+    reason: str
+    """The put's reason code."""
+
+
+keep_stored_path("tidegate.steering._events", SteeringEvent)
+
+Observer = Callable[[SteeringEvent], object]
+
+
+def checked_observer(observer: Observer | None) -> Observer | None:
+    if observer is not None and (not callable(observer) or inspect.iscoroutinefunction(observer)):
+        raise ConfigurationError("observer= takes a plain function of one SteeringEvent, not an async one or a value.")
+    return observer

@@ -1,21 +1,30 @@
-"""An overlay as it is stored, and the rules for changing a conversation's overlays.
+"""An overlay as it is stored, the changes that a conversation's overlays can go through, and the events about them.
 
-Each rule takes all of a conversation's overlays and returns those that it changed.
+`put`, `deactivate` and `pin` each take all of a conversation's overlays and return those that they changed.
 """
 
+import logging
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
+from tidegate._telemetry import Event, emit, is_heard
 from tidegate.steering._errors import OverlayLimitError, UnknownOverlayError
 from tidegate.steering._models import (
     MAX_ACTIVE_OVERLAYS,
     MAX_ACTIVE_TEXT_BYTES,
     AnchorMissingPolicy,
+    Observer,
+    Operation,
     PlacementKind,
     PutRequest,
     Role,
     State,
+    SteeringEvent,
 )
+
+_LOG_LEVELS = {"refuse": logging.WARNING, "fall_back": logging.INFO, "skip": logging.INFO}
 
 
 class Anchor(NamedTuple):
@@ -115,3 +124,21 @@ def _check_caps(active: Sequence[Overlay]) -> None:
             f"This put would bring the conversation's active text to {size:,} bytes; the limit is "
             f"{MAX_ACTIVE_TEXT_BYTES:,}. Shorten or deactivate an overlay."
         )
+
+
+def announce(operation: Operation, overlays: Sequence[Overlay], observer: Observer | None) -> None:
+    """Tell the log and the observer what happened to `overlays`: one event for each placement, policy and reason."""
+    level = _LOG_LEVELS.get(operation, logging.DEBUG)
+    if not overlays or (observer is None and not is_heard("steering", level)):
+        return
+    listeners = [] if observer is None else [partial(_tell, observer)]
+    groups = Counter((overlay.placement, overlay.policy, overlay.reason) for overlay in overlays)
+    for (placement, policy, reason), count in groups.items():
+        values = {"count": count, "placement": placement, "policy": policy, "reason": reason}
+        emit(Event("steering", operation, values), listeners, level=level)
+
+
+def _tell(observer: Observer, event: Event) -> None:
+    values = {**event.values, "operation": event.name}
+    values["anchor_missing_policy"] = values.pop("policy")
+    observer(SteeringEvent(**values))

@@ -1,14 +1,21 @@
-"""Decides where in a history each overlay goes."""
+"""How overlays enter a history: where each one goes, and the marked block that it goes in."""
 
 import hashlib
+import re
+import unicodedata
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import chain, pairwise
 from typing import Literal, Protocol
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import checked_key
-from tidegate.steering._models import AnchorMissingPolicy
-from tidegate.steering._overlays import Anchor, Overlay
+from tidegate.steering._errors import AnchorMissingError
+from tidegate.steering._models import AnchorMissingPolicy, Observer, PlacementKind
+from tidegate.steering._overlays import Anchor, Overlay, announce, pin
+from tidegate.steering._storage import Conversation, Storage
 
 Speaker = Literal["system", "user", "assistant", "tool"]
 
@@ -45,7 +52,43 @@ class Layout:
     """Those whose anchor is missing and that fail closed."""
 
 
-def anchor_at_end(history: History) -> Anchor:
+def lay_out(
+    storage: Storage,
+    conversation: Conversation,
+    overlays: Sequence[Overlay],
+    history: History,
+    *,
+    anchored: bool,
+    observer: Observer | None,
+) -> Layout:
+    """Pin the new ones among a conversation's active overlays, and place them all. Only a pin uses `storage`.
+
+    With `anchored` false the history is not the conversation's own, so only prefix overlays apply.
+    """
+    if not anchored:
+        announce("skip", [each for each in overlays if each.placement is not PlacementKind.STABLE_PREFIX], observer)
+        overlays = [each for each in overlays if each.placement is PlacementKind.STABLE_PREFIX]
+    layout = _place(overlays, history)
+    # A refused request is never sent, so nothing is pinned to it.
+    if not layout.refused and any(overlay.awaits_pin for overlay in overlays):
+        everything, pinned = storage.update(conversation, partial(pin, anchor=_anchor_at_end(history)))
+        announce("pin", pinned, observer)
+        overlays = [overlay for overlay in everything if overlay.active]
+        layout = _place(overlays, history)
+    if layout.refused:
+        announce("refuse", layout.refused, observer)
+        reasons = ", ".join(sorted({overlay.reason for overlay in layout.refused}))
+        raise AnchorMissingError(
+            f"This request lacks the anchor of {len(layout.refused)} fail_closed overlay(s) (reason: {reasons}): the "
+            "history was trimmed, summarised, edited, forked or not resent. Deactivate the overlay and put it again "
+            "to anchor it afresh."
+        )
+    announce("fall_back", layout.fallen_back, observer)
+    announce("inject", overlays, observer)
+    return layout
+
+
+def _anchor_at_end(history: History) -> Anchor:
     """The anchor for overlays that this request is the first to see."""
     length = len(history)
     digest = _digests(history, [length])[length]
@@ -54,7 +97,7 @@ def anchor_at_end(history: History) -> Anchor:
     return Anchor(length, digest, history.speaker(length - 1), _storable(history.message_id(length - 1)))
 
 
-def place(overlays: Sequence[Overlay], history: History) -> Layout:
+def _place(overlays: Sequence[Overlay], history: History) -> Layout:
     """Lay out active overlays, given in slot order. Those that wait for a pin are left out."""
     lengths = _locate({overlay.anchor for overlay in overlays if overlay.anchor}, history)
     layout = Layout()
@@ -127,3 +170,68 @@ def _storable(message_id: str | None) -> str | None:
         return checked_key(message_id)
     except ConfigurationError:
         return None
+
+
+# The marked block, and the defusing of text that imitates it
+
+_TAG = "operator_instruction"
+_DEFUSER = "quoted:"
+_OPENERS = "<＜﹤‹〈〈⟨˂ᐸ❮❬❰≺⧼≮«《"
+# Cyrillic, Greek, Armenian and small capitals, and digits, that pass for the tag's letters.
+_LOOK_ALIKES = {
+    "a": "аАαΑɑᴀ",
+    "c": "сСϲϹᴄ",
+    "e": "еЕΕᴇ",
+    "i": "іІιΙıɪl1",
+    "n": "Νոɴ",
+    "o": "оОοΟօᴏ0",
+    "p": "рРρΡᴘ",
+    "r": "гʀ",
+    "s": "ѕЅꜱ",
+    "t": "тТτΤᴛ",
+    "u": "υսᴜ",
+}
+_LATIN_FORMS = (range(0x41, 0x250), range(0x1D00, 0x2500), range(0xFF21, 0xFF5B), range(0x1D400, 0x1D6A4))
+
+
+def marked(text: str) -> str:
+    """An overlay's text in its block. The text cannot close the block early."""
+    return f"<{_TAG}>\n{defused(text)}\n</{_TAG}>"
+
+
+def defused(text: str) -> str:
+    """`text` with `quoted:` after the bracket of each look-alike of a delimiter. JSON stays valid.
+
+    Text without any is returned as the same object.
+    """
+    if "<" not in text and text.isascii():
+        return text
+    return _imitation().sub(rf"\g<0>{_DEFUSER}", text)
+
+
+def defused_together(texts: list[str]) -> list[str]:
+    """Defuse texts that a provider will join, where a delimiter may begin in one and end in another."""
+    whole = "".join(texts)
+    if defused(whole) is whole:
+        return texts
+    cuts = [match.end() for match in _imitation().finditer(whole)]
+    results, start = [], 0
+    for text in texts:
+        inside = [cut - start for cut in cuts[bisect(cuts, start) : bisect(cuts, start + len(text))]]
+        results.append(_DEFUSER.join(text[left:right] for left, right in pairwise([0, *inside, len(text)])))
+        start += len(text)
+    return results
+
+
+@cache
+def _imitation() -> re.Pattern[str]:
+    """Matches a bracket that is followed by the tag's letters, in any case or style, with any padding."""
+    forms = dict(_LOOK_ALIKES)
+    for character in map(chr, chain(*_LATIN_FORMS)):
+        letter = unicodedata.normalize("NFKD", character)[0].lower()
+        if letter in forms:
+            forms[letter] += character
+    # Padding excludes brackets and never gives back, which keeps the search linear.
+    padding = rf"(?:\\[nrt]|[^\w{_OPENERS}]|[_\u115f\u1160\u3164\uffa0])*+"
+    name = "".join(f"{padding}[{forms[letter]}]" for letter in _TAG if letter in forms)
+    return re.compile(f"[{_OPENERS}](?={name})")

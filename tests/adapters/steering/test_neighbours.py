@@ -1,13 +1,15 @@
 """Steering beside other middleware, in the orders that work and those that are refused."""
 
-from functools import partial
+import dataclasses
 
 import pytest
 from deepagents import create_deep_agent
 from deepagents.backends import StateBackend
 from deepagents.middleware import FilesystemMiddleware
 from deepagents.middleware import SummarizationMiddleware as RequestSummarizer
+from langchain.agents import create_agent
 from langchain.agents.middleware import (
+    AgentMiddleware,
     ClearToolUsesEdit,
     ContextEditingMiddleware,
     HumanInTheLoopMiddleware,
@@ -24,7 +26,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from langchain_tidegate import SteeringMiddleware
-from langchain_tidegate.steering._order import check_order
 from langchain_tidegate.testing import call_tool, check_overlay_hidden
 from tests.adapters.steering.helpers import (
     CALLER,
@@ -179,20 +180,29 @@ def test_inner_middleware_may_move_the_prompt_into_a_user_message(store, writer)
     assert seen(model.requests[0]) == [("human", CANARY)] * 2
 
 
-def test_order_detection_finds_nothing_in_handlers_of_another_shape():
-    def unset():
-        def handler():
-            return later  # noqa: F821
+def test_the_order_check_warns_when_it_can_see_nothing(store, writer):
+    steering = SteeringMiddleware(store)
 
-        later = None
-        del later  # leaves an empty cell in the closure
-        return handler
+    @wrap_model_call
+    def delegate(request, handler):
+        return steering.wrap_model_call(request, lambda steered: handler(steered))
 
-    def inner():
-        return inner
+    writer.put(overlay("rule", CANARY))
+    model = scripted()
+    with pytest.warns(UserWarning, match="cannot see which middleware comes after it"):
+        say(create_agent(model, middleware=[delegate], context_schema=Principal), "hi")
+    assert holders(model.requests[0], CANARY) == [0]
 
-    for handler in [print, object(), partial(print), scripted().invoke, lambda: None, unset(), inner]:
-        assert check_order(handler) is None
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("before", [[], [TodoListMiddleware()]], ids=["first", "not first"])
+@pytest.mark.parametrize("after", [[], [replace_prompt, ModelRetryMiddleware()]], ids=["last", "not last"])
+async def test_the_order_check_is_quiet_in_an_ordinary_agent(store, before, after):
+    model = scripted()
+    agent = steered_agent(model, store, before=before, after=after)
+    say(agent, "hi")
+    await asay(agent, "hi")
+    assert len(model.requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -206,9 +216,9 @@ def test_order_detection_finds_nothing_in_handlers_of_another_shape():
     ],
     ids=["filesystem", "summariser"],
 )
-@pytest.mark.filterwarnings("ignore:Offloading conversation history")
+@pytest.mark.filterwarnings("ignore:Offloading conversation history", "ignore:SteeringMiddleware cannot see")
 def test_a_saver_that_escapes_detection_still_cannot_drop_an_overlay(store, writer, saver, history, monkeypatch):
-    monkeypatch.setattr("langchain_tidegate.steering._order._captured", lambda function, name: None)
+    monkeypatch.setattr("langchain_tidegate._compat._captured", lambda function, name: None)
     writer.put(overlay("rule", f"{CANARY}\n" + "Be brief.\n" * 200, TAIL))
     model = scripted()
     agent = steered_agent(model, store, after=[saver], checkpointer=InMemorySaver())
@@ -247,6 +257,93 @@ def test_middleware_that_drops_an_overlay_is_refused_inside_and_fine_outside(sto
 
     assert CANARY not in told(caught.value)
     assert [holders(request, CANARY) for request in model.requests] == [[], [0], [0]]
+
+
+class Edit(AgentMiddleware):
+    """Hands on what `edit` returns, or the request itself if it was edited in place."""
+
+    def __init__(self, edit):
+        self.edit = edit
+
+    def wrap_model_call(self, request, handler):
+        return handler(self.edit(request) or request)
+
+    async def awrap_model_call(self, request, handler):
+        return await handler(self.edit(request) or request)
+
+
+def delete_from_the_list(request):
+    del request.messages[:-1]
+
+
+def replace_in_the_list(request):
+    request.messages[:-1] = [HumanMessage("Earlier turns were left out.")]
+
+
+def rewrite_content(request):
+    for message in request.messages:
+        message.content = message.text[:3]
+
+
+def edit_a_copy(request):
+    copy = request.override(messages=[message.model_copy() for message in request.messages])
+    delete_from_the_list(copy)
+    return copy
+
+
+def replace_as_a_dataclass(request):
+    return dataclasses.replace(request, messages=request.messages[-1:])
+
+
+@pytest.mark.parametrize("delivery", ["portable", "native"])
+@pytest.mark.parametrize("further_in", [[], [TodoListMiddleware()]], ids=["last", "not last"])
+@pytest.mark.parametrize(
+    "edit", [delete_from_the_list, replace_in_the_list, rewrite_content, edit_a_copy, replace_as_a_dataclass]
+)
+async def test_an_overlay_that_is_missing_from_the_final_messages_stops_the_call(
+    store, writer, edit, further_in, delivery
+):
+    writer.put(overlay("rule", CANARY, TAIL, strict=True))
+    model, steering = scripted(), {"delivery": delivery}
+    say(steered_agent(scripted(), store), "one")
+    agent = steered_agent(model, store, steering=steering, after=[Edit(edit), *further_in])
+    with pytest.raises(OverlayLostError, match="removed or changed 1 overlay"):
+        say(agent, "one", ("ai", "ok"), "two")
+    with pytest.raises(OverlayLostError):
+        await asay(agent, "one", ("ai", "ok"), "two")
+    assert model.requests == []
+
+
+def test_a_text_block_that_is_edited_in_place_is_noticed(store, writer):
+    def blank_the_last_block(request):
+        request.messages[-1].content[-1]["text"] = "Hello."
+
+    writer.put(overlay("rule", CANARY, TAIL, strict=True))
+    agent = steered_agent(scripted(), store, after=[Edit(blank_the_last_block)])
+    with pytest.raises(OverlayLostError):
+        say(agent, HumanMessage([{"type": "text", "text": "hi"}]))
+
+
+def test_prefix_overlays_follow_a_prompt_that_is_edited_in_place(store, writer):
+    def rewrite_prompt(request):
+        request.system_message.content = "A fresh prompt."
+
+    writer.put(overlay("rule", CANARY))
+    model = scripted()
+    say(steered_agent(model, store, system_prompt="You help.", after=[Edit(rewrite_prompt)]), "hi")
+    assert seen(model.requests[0]) == [("system", f"A fresh prompt.\n\n{CANARY}"), ("human", "hi")]
+
+
+def test_edits_in_place_that_keep_the_overlay_are_allowed(store, writer):
+    def date_the_last_turn(request):
+        last = request.messages.pop()
+        request.messages.insert(0, HumanMessage("Hello."))
+        return request.override(messages=[*request.messages, HumanMessage(f"{last.text} It is Friday.")])
+
+    writer.put(overlay("rule", CANARY, TAIL, strict=True))
+    model = scripted()
+    say(steered_agent(model, store, after=[Edit(date_the_last_turn)]), "hi")
+    assert seen(model.requests[0]) == [("human", "Hello."), ("human", f"hi\n\n{block(CANARY)} It is Friday.")]
 
 
 @EITHER_SIDE

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidegate.steering._blocks import defused, defused_together, marked
+from tidegate.steering._engine import defused, defused_together, marked
 
 PIECES = st.sampled_from(
     ["<", "</", "＜", ">", "operator", "_", " ", "\n", "instruction", "operator_instruction", '"', "\\"]
