@@ -130,7 +130,9 @@ class Steerer:
         # Short histories run inline, because a thread hop costs more.
         return self._apply(conversation, overlays, messages, whole)
 
-    def _apply(self, conversation: Conversation, overlays: Sequence[Overlay], messages: Messages, whole: Messages) -> Steered:
+    def _apply(
+        self, conversation: Conversation, overlays: Sequence[Overlay], messages: Messages, whole: Messages
+    ) -> Steered:
         start = next((i for i, message in enumerate(messages) if speaker_of(message) != "system"), len(messages))
         prompt, history = messages[:start], messages[start:]
         view = _History(history, whole)

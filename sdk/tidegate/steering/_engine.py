@@ -11,7 +11,21 @@ from tidegate.steering._placement import History, Layout, Speaker, defused, defu
 from tidegate.steering._storage import Conversation, Storage, ThreadId
 from tidegate.steering._stores import SteeringStore
 
-__all__ = ["Conversation", "History", "Layout", "Observer", "Overlay", "Speaker", "ThreadId", "checked_observer", "defused", "defused_together", "lay_out", "marked", "storage_of",]
+__all__ = [
+    "Conversation",
+    "History",
+    "Layout",
+    "Observer",
+    "Overlay",
+    "Speaker",
+    "ThreadId",
+    "checked_observer",
+    "defused",
+    "defused_together",
+    "lay_out",
+    "marked",
+    "storage_of",
+]
 
 
 def storage_of(store: SteeringStore) -> Storage:

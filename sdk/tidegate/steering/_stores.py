@@ -176,5 +176,3 @@ class _ConversationWriter:
         overlays, changed = self._storage.update(self._conversation, edit)
         announce(operation, changed, self._observer)
         return next(overlay for overlay in overlays if overlay.overlay_id == overlay_id).state()
-
-
