@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import InitVar, dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import BaseMessage, SystemMessage
@@ -141,7 +141,7 @@ class _GuardedRequest(ModelRequest[Any]):
         guarded._check()
         return guarded
 
-    @property
+    @property  # type: ignore[misc]  # It stands in for the dataclass's field.
     def model(self) -> Any:
         self._check()
         return vars(self)["model"]
@@ -152,7 +152,7 @@ class _GuardedRequest(ModelRequest[Any]):
 
     def override(self, **overrides: Any) -> ModelRequest[Any]:
         # Reading `model` would check this request, and the overrides may put back what was taken out of it.
-        request: Any = super().override(**{"model": vars(self)["model"], **overrides})
+        request = cast("_GuardedRequest", super().override(**{"model": vars(self)["model"], **overrides}))
         request._check()
         return request
 
