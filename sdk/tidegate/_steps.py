@@ -16,7 +16,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from tidegate._errors import ConfigurationError
 
@@ -40,11 +40,9 @@ class Call:
     @classmethod
     def function(cls, name: str, function: Callable[..., Any], /, *args: Any) -> Self:
         """A call to a user's function, plain or async. `name` is for error messages."""
-        return (
-            cls(name, None, function, args)
-            if inspect.iscoroutinefunction(function)
-            else cls(name, function, None, args)
-        )
+        if inspect.iscoroutinefunction(function):
+            return cls(name, None, function, args)
+        return cls(name, function, None, args)
 
     @classmethod
     def method(cls, owner: object, name: str, /, *args: Any, **kwargs: Any) -> Self:
@@ -84,47 +82,37 @@ def async_only(name: str) -> AsyncOnlyError:
 
 def run(steps: Steps[T], reraise: ErrorTypes = ()) -> T:
     """Run `steps` in this thread. Errors of the types in `reraise` are raised without passing them to the generator."""
-    driver = _Driver(steps, reraise)
-    while call := driver.next_call():
-        with driver:
-            driver.reply = call.run()
-    return driver.result
+    resume = partial(steps.send, None)
+    while True:
+        try:
+            call = resume()
+        except StopIteration as done:
+            return cast("T", done.value)
+        try:
+            resume = partial(steps.send, call.run())
+        except Exception as error:
+            resume = _throwing(steps, error, reraise)
 
 
 async def arun(steps: Steps[T], reraise: ErrorTypes = ()) -> T:
     """Like `run`, without blocking the event loop."""
-    driver = _Driver(steps, reraise)
-    while call := driver.next_call():
-        with driver:
-            driver.reply = await call.arun()
-    return driver.result
-
-
-class _Driver(Generic[T]):
-    """Sends each call's result or exception to the generator. Its `with` block catches the call's exception."""
-
-    result: T
-
-    def __init__(self, steps: Steps[T], reraise: ErrorTypes) -> None:
-        self.reply: object = None
-        self._steps = steps
-        self._reraise: ErrorTypes = (AsyncOnlyError, *reraise)
-        self._error: Exception | None = None
-
-    def next_call(self) -> Call | None:
+    resume = partial(steps.send, None)
+    while True:
         try:
-            return self._steps.send(self.reply) if self._error is None else self._steps.throw(self._error)
+            call = resume()
         except StopIteration as done:
-            self.result = done.value
-            return None
+            return cast("T", done.value)
+        try:
+            resume = partial(steps.send, await call.arun())
+        except Exception as error:
+            resume = _throwing(steps, error, reraise)
 
-    def __enter__(self) -> None:
-        self._error = None
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if isinstance(error, Exception) and not isinstance(error, self._reraise):
-            self._error = error
-        return self._error is not None
+def _throwing(steps: Steps[Any], error: Exception, reraise: ErrorTypes) -> "partial[Call]":
+    """The throw waits until the `except` block has ended, or the generator's own errors would chain to this one."""
+    if isinstance(error, (AsyncOnlyError, *reraise)):
+        raise error
+    return partial(steps.throw, error)
 
 
 class Closing(ABC):

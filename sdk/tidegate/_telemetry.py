@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
 Part = Literal["tool_output", "knowledge", "steering", "evals"]
+LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR"]
 
 _LOGGERS = {part: logging.getLogger(f"tidegate.{part}") for part in get_args(Part)}
+_LEVELS = logging.getLevelNamesMapping()
 
 
 class Event(NamedTuple):
@@ -23,11 +25,11 @@ class Event(NamedTuple):
 Listener = Callable[[Event], object]
 
 
-def emit(event: Event, listeners: Iterable[Listener] = (), *, level: int | None = None) -> None:
+def emit(event: Event, listeners: Iterable[Listener] = (), *, level: LogLevel | None = None) -> None:
     """Give `event` to each listener, and log it if it has a `level`. A listener's error is logged and ignored."""
-    logger = _LOGGERS[event.part]
-    if level is not None and logger.isEnabledFor(level):
-        logger.log(level, "%s: %s", event.name, " ".join(f"{key}={value}" for key, value in event.values.items()))
+    if level is not None and is_heard(event.part, level):
+        values = " ".join(f"{key}={value}" for key, value in event.values.items())
+        _LOGGERS[event.part].log(_LEVELS[level], "%s: %s", event.name, values)
     for listener in listeners:
         try:
             listener(event)
@@ -35,11 +37,11 @@ def emit(event: Event, listeners: Iterable[Listener] = (), *, level: int | None 
             warn(event.part, "The %s observer raised %s, which was ignored.", event.part, type(error).__name__)
 
 
-def is_heard(part: Part, level: int) -> bool:
+def is_heard(part: Part, level: LogLevel) -> bool:
     """Whether an event without listeners would reach anyone, so that a hot path can skip making it."""
-    return _LOGGERS[part].isEnabledFor(level)
+    return _LOGGERS[part].isEnabledFor(_LEVELS[level])
 
 
-def warn(part: Part, message: str, *arguments: object, level: int = logging.WARNING) -> None:
+def warn(part: Part, message: str, *arguments: object, level: LogLevel = "WARNING") -> None:
     """Log a problem that is not raised, on the logger `tidegate.<part>`."""
-    _LOGGERS[part].log(level, message, *arguments, stacklevel=2)
+    _LOGGERS[part].log(_LEVELS[level], message, *arguments, stacklevel=2)

@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import inspect
-import logging
 import multiprocessing.util
 import os
 import threading
@@ -115,7 +114,7 @@ class Recorder:
                 "evals",
                 "Samples are being dropped: %d runs are waiting for the evaluators.",
                 self._max_pending,
-                level=logging.ERROR,
+                level="ERROR",
             )
 
     def flush(self, *, stop: bool = False) -> Future[None]:
@@ -151,7 +150,7 @@ class Recorder:
                 warn(
                     "evals",
                     "The process ended with samples unwritten. Call flush() before it ends.",
-                    level=logging.ERROR,
+                    level="ERROR",
                 )
 
     def _work(self, previous: threading.Thread | None) -> None:
@@ -293,7 +292,7 @@ class _BatchWriter:
             cause,
             kept,
             self.dropped,
-            level=logging.ERROR,
+            level="ERROR",
         )
 
 

@@ -3,13 +3,12 @@
 `put`, `deactivate` and `pin` each take all of a conversation's overlays and return those that they changed.
 """
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tidegate._telemetry import Event, emit, is_heard
+from tidegate._telemetry import Event, LogLevel, emit, is_heard
 from tidegate.steering._errors import OverlayLimitError, UnknownOverlayError
 from tidegate.steering._models import (
     MAX_ACTIVE_OVERLAYS,
@@ -24,7 +23,7 @@ from tidegate.steering._models import (
     SteeringEvent,
 )
 
-_LOG_LEVELS = {"refuse": logging.WARNING, "fall_back": logging.INFO, "skip": logging.INFO}
+_LOG_LEVELS: dict[str, LogLevel] = {"refuse": "WARNING", "fall_back": "INFO", "skip": "INFO"}
 
 
 class Anchor(NamedTuple):
@@ -128,7 +127,7 @@ def _check_caps(active: Sequence[Overlay]) -> None:
 
 def announce(operation: Operation, overlays: Sequence[Overlay], observer: Observer | None) -> None:
     """Tell the log and the observer what happened to `overlays`: one event for each placement, policy and reason."""
-    level = _LOG_LEVELS.get(operation, logging.DEBUG)
+    level = _LOG_LEVELS.get(operation, "DEBUG")
     if not overlays or (observer is None and not is_heard("steering", level)):
         return
     listeners = [] if observer is None else [partial(_tell, observer)]
