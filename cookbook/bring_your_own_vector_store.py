@@ -69,7 +69,13 @@ def main() -> None:
 
 @contextmanager
 def temporary_collection() -> Iterator[Chroma]:
-    store = Chroma(f"recipe-{uuid4().hex}", WordEmbeddings(), client_settings=Settings(anonymized_telemetry=False))
+    store = Chroma(
+        f"recipe-{uuid4().hex}",
+        WordEmbeddings(),
+        client_settings=Settings(anonymized_telemetry=False),
+        # With its default links, Chroma's index now and then loses a vector, which the conformance check would report.
+        collection_configuration={"hnsw": {"max_neighbors": 128}},
+    )
     try:
         yield store
     finally:
