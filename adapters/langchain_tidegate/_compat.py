@@ -84,8 +84,8 @@ _SUMMARY_OPENINGS = (
 )
 
 
-def middleware_inside(handler: object) -> list[Any] | None:
-    """The middleware that `wrap_model_call`'s handler leads to, outermost first, or None if it cannot be seen.
+def middleware_inside(handler: object) -> list[Any]:
+    """The middleware that `wrap_model_call`'s handler leads to, outermost first, with None for what cannot be seen.
 
     LangChain shows a middleware nothing of its neighbours, so this reads the closures that chain their hooks.
     """
@@ -94,11 +94,9 @@ def middleware_inside(handler: object) -> list[Any] | None:
     found, hook = [], _captured(handler, "inner")
     while hook is not None:
         method = getattr(_captured(hook, "outer") or hook, "__wrapped__", None)
-        if (middleware := getattr(method, "__self__", None)) is None:
-            return None
-        found.append(middleware)
+        found.append(getattr(method, "__self__", None))
         hook = _captured(hook, "inner")
-    return found or None
+    return found or [None]
 
 
 def _captured(function: Any, name: str) -> object:

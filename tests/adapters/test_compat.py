@@ -105,7 +105,7 @@ def test_nothing_is_seen_behind_a_handler_of_another_shape():
         return inner
 
     for handler in [print, object(), partial(print), scripted().invoke, lambda: None, unset(), inner]:
-        assert _compat.middleware_inside(handler) is None
+        assert _compat.middleware_inside(handler) == [None]
 
 
 @pytest.mark.parametrize("summariser", [SummarizationMiddleware, partial(RequestSummarizer, backend=StateBackend())])

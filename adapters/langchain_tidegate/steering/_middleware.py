@@ -91,16 +91,16 @@ def _sent(request: ModelRequest[Any]) -> Messages:
 def _check_order(request: ModelRequest[Any], handler: Callable[..., Any]) -> None:
     """Refuse to run outside middleware that is known to save what it is given, or inside another of our own."""
     inside = _compat.middleware_inside(handler)
-    if inside is None:
+    if savers := list(filter(_compat.saves_requests, inside)):
+        raise ConfigurationError(
+            f"{savers[0].name} saves parts of the request in the agent's state and files, where clients would "
+            "find the overlays. List SteeringMiddleware after it."
+        )
+    if None in inside:
         warnings.warn(
             "SteeringMiddleware cannot see which middleware comes after it, so it cannot refuse one that would save "
             "overlays in the state. List it after any that saves the request, and test with check_overlay_hidden.",
             stacklevel=1,
-        )
-    elif savers := list(filter(_compat.saves_requests, inside)):
-        raise ConfigurationError(
-            f"{savers[0].name} saves parts of the request in the agent's state and files, where clients would "
-            "find the overlays. List SteeringMiddleware after it."
         )
     if isinstance(request, _GuardedRequest):
         raise ConfigurationError("An agent takes one SteeringMiddleware: a second would garble or repeat overlays.")

@@ -194,6 +194,17 @@ def test_the_order_check_warns_when_it_can_see_nothing(store, writer):
     assert holders(model.requests[0], CANARY) == [0]
 
 
+@pytest.mark.parametrize("step", [1, -1], ids=["saver first", "saver last"])
+def test_a_middleware_that_cannot_be_seen_does_not_hide_a_saver(store, step):
+    class Static(AgentMiddleware):
+        @staticmethod
+        def wrap_model_call(request, handler):
+            return handler(request)
+
+    with pytest.raises(ConfigurationError, match="FilesystemMiddleware saves parts of the request"):
+        say(steered_agent(scripted(), store, after=[FilesystemMiddleware(), Static()][::step]), "hi")
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("before", [[], [TodoListMiddleware()]], ids=["first", "not first"])
 @pytest.mark.parametrize("after", [[], [replace_prompt, ModelRetryMiddleware()]], ids=["last", "not last"])
