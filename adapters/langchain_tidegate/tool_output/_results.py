@@ -4,7 +4,7 @@ import asyncio
 import copy
 import dataclasses
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial, wraps
 from typing import Any, Literal
 
@@ -88,7 +88,7 @@ class LimitedCall:
         return project_value(value, self.limit.policy)
 
     def _rewrite_message(self, limiter: Limiter, message: ToolMessage) -> ToolMessage:
-        limited = limiter.apply(parts_of(message.content), self._outcome(message))
+        limited = limiter.apply(list(parts_of(message.content)), self._outcome(message))
         update: dict[str, Any] = {}
         if limited.content is not None:
             update["content"] = _content_of(limited.content, message.content)
@@ -117,10 +117,8 @@ def _is_function_tool(tool: StructuredTool | Tool) -> bool:
 # Between a message's content and the engine's parts
 
 
-def parts_of(content: Content) -> list[Part]:
-    if isinstance(content, str):
-        return [Part(content, content)]
-    return [_part(block) for block in content]
+def parts_of(content: Content) -> Iterable[Part]:
+    return [Part(content, content)] if isinstance(content, str) else map(_part, content)
 
 
 def _part(block: object) -> Part:

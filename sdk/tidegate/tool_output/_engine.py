@@ -5,8 +5,9 @@ originals before the model sees the new result, and serves them through `read_or
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from tidegate._errors import StoreError
@@ -80,11 +81,12 @@ class Limited(NamedTuple):
             return None
 
 
-def plainly_fits(parts: Sequence[Part], limit: Limit) -> bool:
-    """Whether a result needs no work, where that can be told quickly enough for an event loop."""
-    if limit.policy is not None or len(parts) > _QUICK_PARTS or not _are_text_or_media(parts):
+def plainly_fits(parts: Iterable[Part], limit: Limit) -> bool:
+    """Whether a result needs no work, where that can be told quickly enough for an event loop. It reads few parts."""
+    first = list(islice(parts, _QUICK_PARTS + 1))
+    if limit.policy is not None or len(first) > _QUICK_PARTS or not _are_text_or_media(first):
         return False
-    texts = _texts(parts)
+    texts = _texts(first)
     return sum(map(len, texts)) <= _QUICK_CHARS and fit_together(texts, limit.rule)
 
 
