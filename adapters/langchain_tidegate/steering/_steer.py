@@ -14,7 +14,7 @@ from langchain_core.messages import (
 )
 
 from langchain_tidegate._compat import DEVELOPER_ROLE, inside_tool_call
-from langchain_tidegate._messages import fingerprint, map_texts, speaker_of, with_paragraphs
+from langchain_tidegate._messages import Speaker, fingerprint, map_texts, speaker_of, with_paragraphs
 from langchain_tidegate._runtime import report_counts
 from tidegate import ConfigurationError
 from tidegate._telemetry import Event
@@ -24,7 +24,6 @@ from tidegate.steering._engine import (
     Layout,
     Observer,
     Overlay,
-    Speaker,
     ThreadId,
     checked_observer,
     defused,

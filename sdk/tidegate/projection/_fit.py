@@ -100,7 +100,7 @@ def _fit(tree: Any, budget: int, depth: int, shorten: Shorten | None) -> tuple[A
 def _share(
     values: list[Any], floors: dict[int, int], budget: int, depth: int, shorten: Shorten | None
 ) -> tuple[dict[int, Any], int]:
-    """Fit the chosen values, the least needy first, so that what one does not use goes to the rest."""
+    """Fit the chosen values, smallest first, so that what one does not use goes to the rest."""
     spare = budget - sum(floors.values())
     wants = {index: size_up_to(values[index], floor + spare, depth) - floor for index, floor in floors.items()}
     kept: dict[int, Any] = {}

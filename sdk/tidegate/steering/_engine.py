@@ -7,7 +7,7 @@ writes the overlays where `lay_out` says. Those that go inside the history are `
 from tidegate._errors import ConfigurationError
 from tidegate.steering._models import Observer, checked_observer
 from tidegate.steering._overlays import Overlay
-from tidegate.steering._placement import History, Layout, Speaker, defused, defused_together, lay_out, marked
+from tidegate.steering._placement import History, Layout, defused, defused_together, lay_out, marked
 from tidegate.steering._storage import Conversation, Storage, ThreadId
 from tidegate.steering._stores import SteeringStore
 
@@ -17,7 +17,6 @@ __all__ = [
     "Layout",
     "Observer",
     "Overlay",
-    "Speaker",
     "ThreadId",
     "checked_observer",
     "defused",

@@ -154,7 +154,7 @@ def _digests(history: History, lengths: Iterable[int]) -> dict[int, str]:
 
 
 def _end_of_batch(history: History, index: int) -> int:
-    """`index`, or the last tool result before the model next speaks: nothing may part a call from its results."""
+    """`index`, or the last tool result before the model next speaks: no overlay may split a call and its results."""
     for later in range(index + 1, len(history)):
         speaker = history.speaker(later)
         if speaker == "assistant":

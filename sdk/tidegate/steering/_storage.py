@@ -32,7 +32,7 @@ class Conversation(NamedTuple):
         return cls(checked_key(account_id, "account_id"), checked_key(thread_id, "thread_id"))
 
 
-class Change(NamedTuple):
+class Updated(NamedTuple):
     """The outcome of an edit."""
 
     overlays: list[Overlay]
@@ -47,7 +47,7 @@ class Storage(Protocol):
 
     def load_active(self, conversation: Conversation) -> Sequence[Overlay]: ...
 
-    def update(self, conversation: Conversation, edit: Edit) -> Change:
+    def update(self, conversation: Conversation, edit: Edit) -> Updated:
         """Load, apply `edit` and save what it returns, as one atomic step. If it raises, nothing changes."""
 
     def erase(self, conversation: Conversation) -> None: ...
@@ -73,14 +73,14 @@ class MemoryStorage:
     def load_active(self, conversation: Conversation) -> Sequence[Overlay]:
         return [overlay for overlay in self.load(conversation) if overlay.active]
 
-    def update(self, conversation: Conversation, edit: Edit) -> Change:
+    def update(self, conversation: Conversation, edit: Edit) -> Updated:
         with self._lock:
             before = self.load(conversation)
             changed = edit(before)
             after = merged(before, changed)
             if changed:
                 self._open().setdefault(conversation.account_id, {})[conversation.thread_id] = after
-        return Change(after, changed)
+        return Updated(after, changed)
 
     def erase(self, conversation: Conversation) -> None:
         with self._lock:
@@ -167,7 +167,7 @@ class SqlStorage:
     def load_active(self, conversation: Conversation) -> Sequence[Overlay]:
         return [_from_row(row) for row in self._database.query(_LOAD_ACTIVE, conversation)]
 
-    def update(self, conversation: Conversation, edit: Edit) -> Change:
+    def update(self, conversation: Conversation, edit: Edit) -> Updated:
         with self._database.write(json.dumps(conversation)) as session:
             before = [_from_row(row) for row in session.execute(_LOAD, conversation)]
             changed = edit(before)
@@ -176,7 +176,7 @@ class SqlStorage:
                 # An upsert could bring back a row that erase_account, which takes another lock, has just deleted.
                 statement = _UPDATE if overlay.overlay_id in known else _INSERT
                 session.execute(statement, (*_values(overlay), *conversation, overlay.overlay_id))
-        return Change(merged(before, changed), changed)
+        return Updated(merged(before, changed), changed)
 
     def erase(self, conversation: Conversation) -> None:
         with self._database.write(json.dumps(conversation)) as session:

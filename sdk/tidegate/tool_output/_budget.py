@@ -114,7 +114,7 @@ class LimitTable:
         return limit.in_context(name)
 
     def warn_of_unmatched(self, tool_names: Collection[str]) -> None:
-        """A misspelled name would silently leave a tool without its allowlist."""
+        """Warn of rule names that match no tool. A misspelt one would leave a tool without its allowlist."""
         names, self.unchecked = self.unchecked, []
         for name in names:
             if name not in tool_names and not any(fnmatchcase(tool, name) for tool in tool_names):
@@ -152,9 +152,9 @@ def within_share(text: str, rule: Rule, share: float) -> bool:
     return True
 
 
-def largest_cut(cut: Callable[[int], str], rule: Rule, ample: int) -> str:
-    """The fullest result within the ceilings, or "". `cut` takes a size in bytes, and `ample` would hold anything."""
-    most = min(byte_ceiling(rule) or ample, ample)
+def largest_cut(cut: Callable[[int], str], rule: Rule, upper_bound: int) -> str:
+    """The fullest result within the ceilings, or "". `cut` takes a size in bytes, at most `upper_bound`."""
+    most = min(byte_ceiling(rule) or upper_bound, upper_bound)
     if not rule.max_tokens or rule.tokenizer is None:
         return cut(most)
 
@@ -205,7 +205,7 @@ def capped(rule: Rule, max_bytes: int) -> Rule:
 
 
 def step_share(max_step_bytes: int, calls: int) -> int:
-    """Equal shares: calls run at once and may be resumed apart, so none can know what the others will need."""
+    """Each parallel call's share of a step. Shares are equal, since no call can know what the others will need."""
     return max(max_step_bytes // max(calls, 1), 1)
 
 

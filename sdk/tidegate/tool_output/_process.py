@@ -50,8 +50,10 @@ def shorten(text: str, rule: Rule, *, handle: str | None = None) -> Shortened:
 
     notice = _closing_notice(text, output.data, rule, handle)
     # Gap markers and JSON escapes can make the parts of a text larger than they were.
-    ample = 8 * (len(output.data) + len(notice) + 32)
-    result = largest_cut(partial(kind.cut, notice), rule, ample) or largest_cut(partial(kind.cut, ""), rule, ample)
+    upper_bound = 8 * (len(output.data) + len(notice) + 32)
+    result = largest_cut(partial(kind.cut, notice), rule, upper_bound) or largest_cut(
+        partial(kind.cut, ""), rule, upper_bound
+    )
     return Shortened(result or _one_character(text, rule), cut=True)
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, open_at, search
-from tidegate.knowledge._store.write import Writer
+from tidegate.knowledge._store.write import IndexWriter
 
 PARTS = 5
 ROUNDS = 12
@@ -34,7 +34,7 @@ def work(location, name, start):
 
 
 def die_before_committing(location):
-    Writer.finish = lambda writer: os.kill(os.getpid(), signal.SIGKILL)
+    IndexWriter.finish = lambda writer: os.kill(os.getpid(), signal.SIGKILL)
     # Enough to overflow SQLite's page cache, so that part of the write reaches the disk.
     chunks = (chunk(f"new{number}", "refund " + "." * 20_000, source_id="s") for number in range(200))
     open_at(location).replace_source("s", chunks, account_id="oak")

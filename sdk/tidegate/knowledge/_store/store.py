@@ -29,7 +29,7 @@ from tidegate.knowledge._store.vectors import (
     QueryEmbedding,
     VectorTable,
 )
-from tidegate.knowledge._store.write import Batch, Read, Writer, analysed, embedded, spooled, stored_chunks
+from tidegate.knowledge._store.write import Batch, IndexWriter, Read, analysed, embedded, spooled, stored_chunks
 from tidegate.knowledge._types import Decay, KnowledgeChunk, KnowledgeRequest, Page, Profile
 
 _CACHE_BYTES = 256 * 2**20
@@ -231,9 +231,9 @@ class _KnowledgeStore(Closing):
             yield Tables(session, account_id, self._cache)
 
     @contextmanager
-    def _write(self, account_id: str) -> Iterator[Writer]:
+    def _write(self, account_id: str) -> Iterator[IndexWriter]:
         with self._database.write(account_id) as session:
-            writer = Writer(Tables(session, account_id, self._cache), self._vectors)
+            writer = IndexWriter(Tables(session, account_id, self._cache), self._vectors)
             yield writer
             writer.finish()
 

@@ -1,6 +1,6 @@
 """Writes chunks in two phases, so that the lock is held briefly.
 
-First they are analysed and embedded, a batch at a time and outside any write transaction. Then a `Writer` changes
+First they are analysed and embedded, a batch at a time and outside any write transaction. Then an `IndexWriter` changes
 the account's rows and its index together.
 """
 
@@ -194,7 +194,7 @@ def _load_spilled(file: IO[bytes]) -> Batch:
     return Batch(list(map(Entry, *columns)), fingerprint)
 
 
-class Writer:
+class IndexWriter:
     """Changes one account's chunks and index within one transaction. Call `finish` before it commits."""
 
     def __init__(self, tables: Tables, vectors: VectorTable) -> None:

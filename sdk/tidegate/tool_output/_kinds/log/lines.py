@@ -83,7 +83,7 @@ class LogLines:
 
     def _echoed(self) -> Flags:
         ends = self.signals["script_end"]
-        opened = latest(self.signals["script"]) > shifted(latest(ends), 1, -FAR)
+        opened = last_flagged(self.signals["script"]) > shifted(last_flagged(ends), 1, -FAR)
         echoed: Flags = opened & (ends | (lines_until(ends) < FAR))
         return echoed
 
@@ -192,14 +192,14 @@ def log2(values: NDArray[Any]) -> Reals:
     return result
 
 
-def latest(flags: Flags) -> Integers:
+def last_flagged(flags: Flags) -> Integers:
     """For each line, the index of the nearest flagged line at or above it, or `-FAR`."""
     return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), -FAR))
 
 
 def lines_since(flags: Flags) -> Integers:
     """How far each line is below the nearest flagged line above it. At least `FAR` where there is none."""
-    distances: Integers = np.arange(len(flags)) - shifted(latest(flags), 1, -FAR)
+    distances: Integers = np.arange(len(flags)) - shifted(last_flagged(flags), 1, -FAR)
     return distances
 
 
@@ -254,7 +254,7 @@ def rank_in_group(group: Integers, values: Reals) -> Integers:
     """How many lines of the same group have a higher value. Of equals, the earlier line ranks first."""
     order = np.lexsort((-values, group))
     rank = np.empty_like(group)
-    rank[order] = np.arange(len(group)) - latest(np.diff(group[order], prepend=-1) != 0)
+    rank[order] = np.arange(len(group)) - last_flagged(np.diff(group[order], prepend=-1) != 0)
     return rank
 
 

@@ -21,7 +21,7 @@ from tidegate.tool_output._kinds.log.lines import (
     fading_down,
     fading_up,
     group_sizes,
-    latest,
+    last_flagged,
     lines_since,
     lines_until,
     log2,
@@ -99,7 +99,7 @@ def _likelihoods(log: LogLines) -> Reals:
 
 
 def _priorities(log: LogLines, likelihoods: Reals) -> Reals:
-    """Worth per byte, with repeats held back and with context drawn along."""
+    """Score per byte, lowered for repeats and raised near lines that score well."""
     scores = likelihoods - _SIZE_COST * log2(log.width.clip(0, 512) + 16)
 
     # The weights describe a log's main failure. A report far from it may be another, or the cause of it.
@@ -117,9 +117,9 @@ def _priorities(log: LogLines, likelihoods: Reals) -> Reals:
     scores = np.maximum(_messages_first(log, scores), _best_of_trace(log, scores) - _TRACE_LAG)
     nearby = np.maximum(fading_down(scores, _FADE_DOWN), fading_up(scores, _FADE_UP))
     scores = np.maximum(scores, nearby - _NEIGHBOUR_LAG)
-    scores -= ~log.failed * np.where(latest(log.signals["clean_up"]) >= 0, _CLEAN_UP_COST, _OTHER_STEP_COST)
+    scores -= ~log.failed * np.where(last_flagged(log.signals["clean_up"]) >= 0, _CLEAN_UP_COST, _OTHER_STEP_COST)
     # Carets and quoted source mean nothing without the line that introduces them.
-    introductions: Reals = scores[latest(~log.signals["pointer"]).clip(0)]
+    introductions: Reals = scores[last_flagged(~log.signals["pointer"]).clip(0)]
     return scores.clip(max=introductions)
 
 
@@ -151,7 +151,7 @@ def _closing_landmarks(log: LogLines) -> Integers:
 
 def _step_landmarks(log: LogLines, line: int) -> Integers:
     """The exit status and the command of the CI step that printed `line`."""
-    command = latest(log.commands)[line : line + 1]
+    command = last_flagged(log.commands)[line : line + 1]
     return np.concatenate((line + np.flatnonzero(log.signals["verdict"][line:])[:1], command[command >= 0]))
 
 
