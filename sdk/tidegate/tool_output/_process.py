@@ -50,10 +50,8 @@ def shorten(text: str, rule: Rule, *, handle: str | None = None) -> Shortened:
 
     notice = _closing_notice(text, output.data, rule, handle)
     # Gap markers and JSON escapes can make the parts of a text larger than they were.
-    upper_bound = 8 * (len(output.data) + len(notice) + 32)
-    result = largest_cut(partial(kind.cut, notice), rule, upper_bound) or largest_cut(
-        partial(kind.cut, ""), rule, upper_bound
-    )
+    most = 8 * (len(output.data) + len(notice) + 32)
+    result = largest_cut(partial(kind.cut, notice), rule, most) or largest_cut(partial(kind.cut, ""), rule, most)
     return Shortened(result or _one_character(text, rule), cut=True)
 
 

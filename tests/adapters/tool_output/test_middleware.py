@@ -6,7 +6,9 @@ import pytest
 from deepagents import create_deep_agent
 from deepagents.backends import FilesystemBackend
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
@@ -123,6 +125,25 @@ def test_a_large_result_is_processed_off_the_event_loop():
     Runner(asynchronous=True)(returning(LOG), ToolOutputMiddleware(default=Rule(max_tokens=99, tokenizer=count)))
     assert threads
     assert threading.current_thread() not in threads
+
+
+async def test_the_event_loop_reads_few_of_a_results_many_blocks():
+    class Block(dict):
+        def get(self, *args):
+            threads[id(self)] = threads.get(id(self), threading.current_thread())
+            return super().get(*args)
+
+    @wrap_tool_call
+    async def answer(request, handler):
+        blocks = [Block(type="text", text="ok") for _ in range(500)]
+        return ToolMessage("", tool_call_id=request.tool_call["id"]).model_copy(update={"content": blocks})
+
+    threads = {}
+    model = ScriptedChatModel(script=[calling("fetch"), "done"])
+    agent = create_agent(model, [returning("")], middleware=[ToolOutputMiddleware(), answer])
+    await agent.ainvoke({"messages": ["go"]})
+    assert len(threads) == 500
+    assert list(threads.values()).count(threading.current_thread()) < 20
 
 
 async def test_concurrent_runs_keep_their_own_rules():
