@@ -83,9 +83,9 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
         return Conversation.of(principal.account_id, thread_id)
 
 
-def _sent(request: ModelRequest[Any]) -> Messages:
-    """The messages that the model would get."""
-    return request.messages if request.system_message is None else [request.system_message, *request.messages]
+def _sent(request: ModelRequest[Any]) -> list[BaseMessage]:
+    """The messages that the model would get, in a new list."""
+    return [*request.messages] if request.system_message is None else [request.system_message, *request.messages]
 
 
 def _check_order(request: ModelRequest[Any], handler: Callable[..., Any]) -> None:
@@ -111,8 +111,10 @@ class _Guard(NamedTuple):
 
     steered: Steered
     unsteered: Messages
+    checked: list[BaseMessage]
+    """What the request would have sent at the last check."""
     carriers: list[tuple[BaseMessage, str]]
-    """The messages that held the overlays at the last check, each with its text at the time."""
+    """Those of them that held the overlays, each with its text at the time."""
 
 
 @dataclass(init=False, repr=False, eq=False)
@@ -133,9 +135,9 @@ class _GuardedRequest(ModelRequest[Any]):
     @classmethod
     def of(cls, request: ModelRequest[Any], steered: Steered) -> "_GuardedRequest":
         messages = [*steered.prompt, *steered.history]
+        guard = _Guard(steered, request.messages, [*messages], _with_texts(steered.carriers)) if steered.texts else None
         # One that we made counts as the system prompt too, or inner middleware would put a second before it.
         system = messages.pop(0) if request.system_message is not None or steered.made_prompt else None
-        guard = _Guard(steered, request.messages, _with_texts(steered.carriers)) if steered.texts else None
         guarded = cls.__new__(cls)
         vars(guarded).update(vars(request), system_message=system, messages=messages, _guard=guard)
         guarded._check()
@@ -165,12 +167,11 @@ class _GuardedRequest(ModelRequest[Any]):
         if guard is None:
             return
         vars(self)["model"] = _fit_client(vars(self)["model"], self, guard.steered.texts)
-        present = set(map(id, _sent(self)))
-        if not all(id(message) in present and text_in(message.content) == text for message, text in guard.carriers):
+        if _sent(self) != guard.checked or any(text_in(message.content) != text for message, text in guard.carriers):
             self._find_overlays(guard)
 
     def _find_overlays(self, guard: _Guard) -> None:
-        """Look for the overlays by their text, now that the messages that held them have been changed."""
+        """Look for the overlays by their text, now that the messages have been changed."""
         steered = guard.steered
         # A message that was there before steering, defused or not, can only be quoting an overlay.
         quoting = _tally(guard.unsteered) | _tally(defuse(guard.unsteered))
@@ -184,7 +185,7 @@ class _GuardedRequest(ModelRequest[Any]):
             )
         texts = [text.strip() for text in steered.texts]
         carriers = [pair for pair in _with_texts(_sent(self)) if any(text in pair[1] for text in texts)]
-        vars(self)["_guard"] = guard._replace(carriers=carriers)
+        vars(self)["_guard"] = guard._replace(checked=_sent(self), carriers=carriers)
 
 
 def _with_texts(messages: Messages) -> list[tuple[BaseMessage, str]]:

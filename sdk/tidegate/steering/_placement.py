@@ -206,7 +206,7 @@ def defused(text: str) -> str:
     """
     if "<" not in text and text.isascii():
         return text
-    return _imitation().sub(rf"\g<0>{_DEFUSER}", text)
+    return _imitation().sub(lambda match: match[0] + _DEFUSER, text)  # A template is slower, even with no match.
 
 
 def defused_together(texts: list[str]) -> list[str]:
