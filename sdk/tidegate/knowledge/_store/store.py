@@ -182,8 +182,7 @@ class _KnowledgeStore(Closing):
         if not query.is_allowed:
             return Hits([], [], stage="none").page(query, embedding_failed=False, consistency=1)
         try:
-            with self._database.read() as session:
-                tables = Tables(session, query.viewer.account_id, self._cache)
+            with self._read(query.viewer.account_id) as tables:
                 account, may_lag = tables.account_and(self._IS_REPLICA)
                 hits = find(tables, account, self._vectors, query, embedding)
         except StoreError as error:
