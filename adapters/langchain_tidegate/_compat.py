@@ -91,12 +91,12 @@ def middleware_inside(handler: object) -> list[Any]:
     """
     if getattr(handler, "__name__", None) in _MODEL_CALLERS:
         return []
-    found, hook = [], _captured(handler, "inner")
-    while hook is not None:
+    found, hook = {}, _captured(handler, "inner")
+    while hook is not None and id(hook) not in found:  # A closure can hold itself.
         method = getattr(_captured(hook, "outer") or hook, "__wrapped__", None)
-        found.append(getattr(method, "__self__", None))
+        found[id(hook)] = getattr(method, "__self__", None)
         hook = _captured(hook, "inner")
-    return found or [None]
+    return list(found.values()) or [None]
 
 
 def _captured(function: Any, name: str) -> object:
