@@ -163,7 +163,7 @@ class _GuardedRequest(ModelRequest[Any]):
         self._check()
 
     def _check(self) -> None:
-        guard = vars(self)["_guard"]
+        guard = vars(self).get("_guard")  # Some versions of LangChain assign fields in `__init__`, before it is set.
         if guard is None:
             return
         vars(self)["model"] = _fit_client(vars(self)["model"], self, guard.steered.texts)
