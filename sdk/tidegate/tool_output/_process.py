@@ -1,11 +1,13 @@
 """Applies a rule to one text, and writes the notice that ends a cut."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from tidegate._errors import ConfigurationError
 from tidegate.tool_output._budget import fits, largest_cut, within_share
+from tidegate.tool_output._focus import NO_FOCUS, Focus
 from tidegate.tool_output._kinds import KINDS, Ends, Output
 from tidegate.tool_output._rule import BYTES_PER_TOKEN, Rule, estimate_tokens
 from tidegate.tool_output._select import count_lines, counted, encode
@@ -19,9 +21,11 @@ class Shortened(NamedTuple):
     text: str
     cut: bool
     """False when nothing was left out: the text is unchanged, or was only cleaned or made compact."""
+    view: str | None = None
+    """The text whose lines the gap marks count, when that is not the original: a page without its markup."""
 
 
-def process(text: str, rule: Rule) -> str:
+def process(text: str, rule: Rule, focus: str | None = None) -> str:
     """`text` within the limits of `rule`: unchanged if it already is, and otherwise cut, with a closing notice.
 
     Only an empty text gives an empty result, so a ceiling too small for one character yields one.
@@ -31,10 +35,17 @@ def process(text: str, rule: Rule) -> str:
         three
         [Cut by tidegate: showing the end of 3 lines, 14 bytes.]
     """
-    return shorten(text, rule).text
+    return shorten(text, rule, focus=Focus((focus or "",))).text
 
 
-def shorten(text: str, rule: Rule, *, handle: str | None = None) -> Shortened:
+def shorten(
+    text: str,
+    rule: Rule,
+    *,
+    handle: str | None = None,
+    focus: Focus = NO_FOCUS,
+    redact: Callable[[str], str] | None = None,
+) -> Shortened:
     """`process`, saying whether anything was left out. The notice offers `handle` for `read_tool_output`."""
     if not isinstance(text, str):
         raise ConfigurationError(f"process takes a str, not {type(text).__name__}: decode or serialise it first")
