@@ -34,6 +34,7 @@ from tidegate.tool_output._engine import (
     LimitTable,
     Originals,
     Owner,
+    Query,
     read_original,
 )
 
@@ -160,9 +161,9 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             report_counts(event)
         return limited
 
-    def _read(self, runtime: Runtime, handle: str, search: str | None, offset: int) -> Steps[str]:
+    def _read(self, runtime: Runtime, handle: str, query: Query) -> Steps[str]:
         loading = self._originals.load(self._store(runtime), self._owner(runtime), handle)
-        return read_original(loading, search, offset, self._page_rule(runtime))
+        return read_original(loading, query, self._page_rule(runtime))
 
     def _erase(self, store: BaseStore | None, prefix: tuple[str, ...]) -> Steps[int]:
         # Only `valuerefs` takes its copy at once, while other threads may be saving.

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from langchain_tidegate._runtime import PAGES_ITSELF
 from tidegate import StoreUnavailableError
 from tidegate._steps import Call, Steps, arun, run
-from tidegate.tool_output._engine import READ_TOOL
+from tidegate.tool_output._engine import READ_TOOL, Query
 
 Runtime = ToolRuntime[Any, Any]
 
@@ -29,14 +29,14 @@ class _Arguments(BaseModel):
     offset: int = Field(0, description="The character to start at, as a reply gives it. Negative counts from the end.")
 
 
-def read_tool(reply: Callable[[Runtime, str, str | None, int], Steps[str]]) -> BaseTool:
+def read_tool(reply: Callable[[Runtime, str, Query], Steps[str]]) -> BaseTool:
     """The tool whose answers come from `reply(runtime, handle, search, offset)`."""
 
     def read(handle: str, runtime: Runtime, search: str | None = None, offset: int = 0) -> str:
-        return run(reply(runtime, handle, search, offset))
+        return run(reply(runtime, handle, Query(search, offset)))
 
     async def aread(handle: str, runtime: Runtime, search: str | None = None, offset: int = 0) -> str:
-        return await arun(reply(runtime, handle, search, offset))
+        return await arun(reply(runtime, handle, Query(search, offset)))
 
     return StructuredTool.from_function(
         read, aread, READ_TOOL, _DESCRIPTION, args_schema=_Arguments, metadata={PAGES_ITSELF: True}

@@ -10,16 +10,14 @@ from functools import partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from tidegate._errors import StoreError
-from tidegate._steps import Call, Steps
-from tidegate._telemetry import Event, warn
+from tidegate._telemetry import Event
 from tidegate.projection._allowlist import Record
 from tidegate.projection._json import dumps, parse, to_tree
 from tidegate.projection._policy import Policy
 from tidegate.tool_output._budget import DEFAULT_RULE, Limit, LimitTable, fit_together, fits, rules_for_parts, utf8_size
-from tidegate.tool_output._originals import KeyValueStore, Originals, Owner, handle_for, pack, unpack
+from tidegate.tool_output._originals import KeyValueStore, Originals, Owner, handle_for, pack
 from tidegate.tool_output._process import READ_TOOL, Shortened, process, shorten
-from tidegate.tool_output._read_back import read_page, search_page
+from tidegate.tool_output._read_back import Query, read_original
 from tidegate.tool_output._records import cut_reply, records_as_text, records_in_text, records_in_value, write_reply
 from tidegate.tool_output._rule import Rule
 
@@ -34,6 +32,7 @@ __all__ = [
     "Outcome",
     "Owner",
     "Part",
+    "Query",
     "plainly_fits",
     "project_value",
     "read_original",
@@ -42,8 +41,6 @@ __all__ = [
 _RESULT_WITHHELD = "[Withheld by tidegate: the tool ran, but its result is not records that its allowlist can check.]"
 _ERROR_WITHHELD = "[The tool failed. Its error text was withheld by tidegate, since its allowlist cannot check it.]"
 _PART_WITHHELD = "Parts that are not records were withheld."
-_EXPIRED = "[No output has that handle here: it is mistyped or has expired. Call the original tool again.]"
-_UNAVAILABLE = "[The stored output cannot be read just now. Try again, or call the original tool again.]"
 
 _QUICK_CHARS = 32_000
 _QUICK_PARTS = 16
@@ -175,26 +172,8 @@ class Limiter:
         shortened = shortener(handle=handle)
         self._made_cut |= shortened.cut
         if handle and shortened.cut and handle in shortened.text:
-            self.originals[handle] = pack(text)
+            self.originals[handle] = pack(text, shortened.view)
         return shortened.text
-
-
-def read_original(loading: Steps[bytes | None], search: str | None, offset: int, rule: Rule) -> Steps[str]:
-    """The reply of the read-back tool, for the original that `loading` gives."""
-    try:
-        packed = yield from loading
-    except StoreError as error:
-        warn("tool_output", "The original of a cut tool result could not be read. %s", error)
-        return _UNAVAILABLE
-    reply: str = yield Call.function(READ_TOOL, _page, packed, search, offset, rule)
-    return reply
-
-
-def _page(packed: bytes | None, search: str | None, offset: int, rule: Rule) -> str:
-    text = None if packed is None else unpack(packed)
-    if text is None:
-        return _EXPIRED
-    return search_page(text, search, offset, rule) if search else read_page(text, offset, rule)
 
 
 def _pages_of_records(parts: list[Part], policy: Policy) -> list[list[Record] | None]:

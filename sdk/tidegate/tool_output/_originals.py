@@ -110,7 +110,7 @@ def is_handle(text: str) -> bool:
     return _HANDLE.fullmatch(text) is not None
 
 
-def pack(text: str) -> bytes:
+def pack(text: str, view: str | None = None) -> bytes:
     """`text` compressed, NUL and lone surrogates included."""
     compressor = zlib.compressobj(level=1)
     return b"".join([*map(compressor.compress, utf8_pieces(text)), compressor.flush()])

@@ -2,16 +2,50 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
+from tidegate._errors import StoreError
+from tidegate._steps import Call, Steps
+from tidegate._telemetry import warn
 from tidegate.tool_output._budget import byte_ceiling, largest_cut, utf8_size
+from tidegate.tool_output._originals import unpack
+from tidegate.tool_output._process import READ_TOOL
 from tidegate.tool_output._rule import Rule
 
 PAGE_BYTES = 16_000
 """The size of a page under a rule that has no byte or token ceiling."""
 
+_EXPIRED = "[No output has that handle here: it is mistyped or has expired. Call the original tool again.]"
+_UNAVAILABLE = "[The stored output cannot be read just now. Try again, or call the original tool again.]"
+
 _CONTEXT_CHARS = 240
 _CONTEXT_LINES = 2
 _PIECE_CHARS = 1 << 20
+
+
+class Query(NamedTuple):
+    """What the model asks of an original."""
+
+    search: str | None = None
+    offset: int = 0
+
+
+def read_original(loading: Steps[bytes | None], query: Query, rule: Rule, redact: Callable[[str], str] | None = None) -> Steps[str]:
+    """The reply of the read-back tool, for the original that `loading` gives."""
+    try:
+        packed = yield from loading
+    except StoreError as error:
+        warn("tool_output", "The original of a cut tool result could not be read. %s", error)
+        return _UNAVAILABLE
+    reply: str = yield Call.function(READ_TOOL, _page, packed, query.search, query.offset, rule)
+    return reply
+
+
+def _page(packed: bytes | None, search: str | None, offset: int, rule: Rule) -> str:
+    text = None if packed is None else unpack(packed)
+    if text is None:
+        return _EXPIRED
+    return search_page(text, search, offset, rule) if search else read_page(text, offset, rule)
 
 
 def read_page(text: str, offset: int, rule: Rule) -> str:
