@@ -50,9 +50,9 @@ def text_of(block: object) -> str | None:
     return block if isinstance(block, str) else None
 
 
-def text_in(content: str | Sequence[object]) -> str:
+def text_in(content: str | Sequence[object], separator: str = "") -> str:
     """The text of a message's content, without its media or reasoning."""
-    return content if isinstance(content, str) else "".join(text_of(block) or "" for block in content)
+    return content if isinstance(content, str) else separator.join(filter(None, map(text_of, content)))
 
 
 def with_text(block: Block | None, text: str) -> Block:

@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+from functools import partial
 from typing import Any
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, Tool
@@ -12,18 +13,22 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 
 from langchain_tidegate._messages import Content
 from langchain_tidegate._runtime import report_counts
+from langchain_tidegate.tool_output._conversation import focus_of, messages_in
 from langchain_tidegate.tool_output._results import LimitedCall, parts_of
 from tidegate import ConfigurationError
 from tidegate.projection import Policy
 from tidegate.tool_output import Rule
-from tidegate.tool_output._engine import DEFAULT_RULE, Limit
+from tidegate.tool_output._engine import DEFAULT_RULE, Focus, Limit
 
 
-def limit_tool(tool: BaseTool, limit: Rule | Policy = DEFAULT_RULE, /) -> BaseTool:
+def limit_tool(tool: BaseTool, limit: Rule | Policy = DEFAULT_RULE, /, *, focus: str | None = None) -> BaseTool:
     """A tool with the same name and arguments whose results obey `limit`. `tool` itself is unchanged.
 
     It works as `ToolOutputMiddleware` does, rules in context included, but keeps no originals to read back. A policy
     without a budget takes 16,000 bytes. Exceptions that the tool does not handle pass through as they are.
+
+    A cut favours what bears on the call's arguments, on the text `focus`, and on the conversation if the tool takes a
+    `ToolRuntime` or an `InjectedState`.
 
     Example:
         >>> from langchain_core.tools import Tool
@@ -36,16 +41,19 @@ def limit_tool(tool: BaseTool, limit: Rule | Policy = DEFAULT_RULE, /) -> BaseTo
         raise ConfigurationError(f"limit_tool takes a BaseTool, not a {type(tool).__name__}. Decorate it with @tool.")
     if not isinstance(limit, Rule | Policy):
         raise ConfigurationError(f"limit_tool takes a Rule or a Policy, not a {type(limit).__name__}.")
+    if not isinstance(focus, str | None):
+        raise ConfigurationError(f"focus= takes a text that says what to look for, not a {type(focus).__name__}.")
     schema = tool.args_schema
     if isinstance(tool, Tool) and schema is None:
         # LangChain makes up a schema for such a tool, and knows it by its class.
         schema = convert_to_openai_function(tool)["parameters"]
-    return _LimitedTool(**_settings(tool), args_schema=schema, tool=tool, limit=limit)
+    return _LimitedTool(**_settings(tool), args_schema=schema, tool=tool, limit=limit, focus=focus)
 
 
 class _LimitedTool(BaseTool):
     tool: BaseTool
     limit: Rule | Policy
+    focus: str | None = None
 
     @property
     def func(self) -> Any:
@@ -59,13 +67,13 @@ class _LimitedTool(BaseTool):
     def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
         return self.tool.get_input_schema(config)
 
-    def run(self, *args: Any, **kwargs: Any) -> Any:
-        tool, call = self._prepare(kwargs)
-        return _limited(tool.run(*args, **kwargs), call, kwargs.get("callbacks"))
+    def run(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        tool, call = self._prepare(tool_input, kwargs.get("tool_call_id"))
+        return _limited(tool.run(tool_input, *args, **kwargs), call, kwargs.get("callbacks"))
 
-    async def arun(self, *args: Any, **kwargs: Any) -> Any:
-        tool, call = self._prepare(kwargs)
-        result = await tool.arun(*args, **kwargs)
+    async def arun(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        tool, call = self._prepare(tool_input, kwargs.get("tool_call_id"))
+        result = await tool.arun(tool_input, *args, **kwargs)
         if call.plainly_fits(result):
             return result
         return await asyncio.to_thread(_limited, result, call, kwargs.get("callbacks"))
@@ -73,12 +81,23 @@ class _LimitedTool(BaseTool):
     def _run(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError("Call invoke or run, which apply the limit.")
 
-    def _prepare(self, options: dict[str, Any]) -> tuple[BaseTool, LimitedCall]:
-        call = LimitedCall(options.get("tool_call_id"), Limit.of(self.limit).in_context(self.name))
+    def _prepare(self, tool_input: object, call_id: str | None) -> tuple[BaseTool, LimitedCall]:
+        limit = Limit.of(self.limit).in_context(self.name)
+        call = LimitedCall(call_id, limit, partial(self._focus_of, tool_input, call_id))
         tool = call.intercept(self.tool)
         # Settings changed on this wrapper, such as its tags or its error handling, must reach the tool that runs.
         vars(tool).update(_settings(self))
         return tool, call
+
+    def _focus_of(self, tool_input: object, call_id: str | None) -> Focus:
+        schema = convert_to_openai_function(self.tool).get("parameters", {})
+        names = list(schema.get("properties", ()))
+        given = tool_input if isinstance(tool_input, dict) else dict.fromkeys(names[:1], tool_input)
+        # What the model's schema lacks was injected: a secret, perhaps, or the state.
+        histories = (messages_in(getattr(value, "state", value)) for name, value in given.items() if name not in names)
+        history = next((each for each in histories if each and isinstance(each[-1], BaseMessage)), [])
+        focus = focus_of(history, call_id, self.name, {name: given[name] for name in names if name in given})
+        return focus._replace(turns=(self.focus, *focus.turns)) if self.focus else focus
 
 
 def _settings(tool: BaseTool) -> dict[str, Any]:

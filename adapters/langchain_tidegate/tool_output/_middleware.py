@@ -1,11 +1,12 @@
 """The middleware that keeps every tool's result within its limit."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.store.base import BaseStore
 from langgraph.types import Command
@@ -19,6 +20,7 @@ from langchain_tidegate._runtime import (
     find_thread_id,
     report_counts,
 )
+from langchain_tidegate.tool_output._conversation import calls_in_step, focus_of
 from langchain_tidegate.tool_output._read_back import GraphStore, Runtime, read_tool
 from langchain_tidegate.tool_output._results import LimitedCall
 from tidegate import ConfigurationError
@@ -144,7 +146,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             return request, LimitedCall(tool_call["id"], Limit.of(self._page_rule(runtime))), None
         limit = self._limits.pick(tool_call["name"], pages_itself=tool is not None and _pages_itself(tool))
         limit = self._shared(limit, request.state, tool_call["id"])
-        call = LimitedCall(tool_call["id"], limit, unknown_tool=tool is None)
+        focus = partial(focus_of, request.state, tool_call["id"], tool_call["name"], tool_call["args"])
+        call = LimitedCall(tool_call["id"], limit, focus, unknown_tool=tool is None)
         if limit.policy is not None and tool is not None:
             request = request.override(tool=call.intercept(tool))
         return request, call, owner
@@ -182,7 +185,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         return self._shared(self._limits.pick(READ_TOOL), runtime.state, runtime.tool_call_id).rule
 
     def _shared(self, limit: Limit, state: Any, call_id: str | None) -> Limit:
-        return limit.shared(self._max_step_bytes, _calls_in_step(state, call_id)) if self._max_step_bytes else limit
+        return limit.shared(self._max_step_bytes, calls_in_step(state, call_id)) if self._max_step_bytes else limit
 
 
 def _rewrite(call: LimitedCall, result: Result, owner: Owner | None) -> Steps[tuple[Result, Limiter]]:
@@ -206,14 +209,6 @@ def _is_read_tool(tool: BaseTool | None) -> bool:
 
 def _is_page(request: ToolCallRequest, result: Result) -> bool:
     return _is_read_tool(request.tool) and isinstance(result, ToolMessage) and result.status != "error"
-
-
-def _calls_in_step(state: Any, call_id: str | None) -> int:
-    messages = state.get("messages", ()) if isinstance(state, Mapping) else getattr(state, "messages", state)
-    for message in reversed(messages if isinstance(messages, list | tuple) else ()):
-        if isinstance(message, AIMessage) and any(call["id"] == call_id for call in message.tool_calls):
-            return len(message.tool_calls)
-    return 1
 
 
 def _account_prefix(account_id: str) -> tuple[str]:

@@ -15,7 +15,17 @@ from pydantic import BaseModel
 
 from langchain_tidegate import _compat
 from langchain_tidegate._messages import Content, has_own_id, is_media, result_text, with_text
-from tidegate.tool_output._engine import Limit, Limiter, Outcome, Owner, Part, plainly_fits, project_value
+from tidegate.tool_output._engine import (
+    NO_FOCUS,
+    Focus,
+    Limit,
+    Limiter,
+    Outcome,
+    Owner,
+    Part,
+    plainly_fits,
+    project_value,
+)
 
 _Change = Callable[[ToolMessage], ToolMessage]
 
@@ -29,6 +39,7 @@ class LimitedCall:
 
     id: str | None
     limit: Limit
+    focus: Callable[[], Focus] = lambda: NO_FOCUS
     unknown_tool: bool = False
     stage: Literal["validating", "running", "returned"] | None = None
     """How far the tool got, if it was the copy from `intercept`."""
@@ -39,7 +50,7 @@ class LimitedCall:
 
     def rewrite(self, result: Any, owner: Owner | None = None) -> tuple[Any, Limiter]:
         """The result within the limit, and the account of what was cut."""
-        limiter = Limiter(self.limit, owner)
+        limiter = Limiter(self.limit, owner, self.focus)
         return _map_answers(result, self.id, partial(self._rewrite_message, limiter)), limiter
 
     def intercept(self, tool: BaseTool) -> BaseTool:

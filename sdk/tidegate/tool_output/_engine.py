@@ -15,6 +15,7 @@ from tidegate.projection._allowlist import Record
 from tidegate.projection._json import dumps, parse, to_tree
 from tidegate.projection._policy import Policy
 from tidegate.tool_output._budget import DEFAULT_RULE, Limit, LimitTable, fit_together, fits, rules_for_parts, utf8_size
+from tidegate.tool_output._focus import NO_FOCUS, Focus
 from tidegate.tool_output._originals import KeyValueStore, Originals, Owner, handle_for, pack
 from tidegate.tool_output._process import READ_TOOL, Shortened, process, shorten
 from tidegate.tool_output._read_back import Query, read_original
@@ -23,7 +24,9 @@ from tidegate.tool_output._rule import Rule
 
 __all__ = [
     "DEFAULT_RULE",
+    "NO_FOCUS",
     "READ_TOOL",
+    "Focus",
     "KeyValueStore",
     "Limit",
     "LimitTable",
@@ -101,10 +104,11 @@ def project_value(value: Any, policy: Policy) -> Any:
 class Limiter:
     """Applies a limit to the results of one call, and keeps account of what it cut.
 
-    Without an owner, notices name no handle and no originals are kept.
+    Without an owner, notices name no handle and no originals are kept. `focus` is called only if a text must be cut.
     """
 
-    def __init__(self, limit: Limit, owner: Owner | None) -> None:
+    def __init__(self, limit: Limit, owner: Owner | None, focus: Callable[[], Focus]) -> None:
+        self._focus = focus
         self._limit = limit
         self._owner = owner
         self.originals: dict[str, bytes] = {}
@@ -164,7 +168,7 @@ class Limiter:
         return _with_one_text(parts, reply, keep_media=not has_allowlist), reply
 
     def _cut_text(self, text: str, rule: Rule) -> str:
-        return text if fits(text, rule) else self._cut(text, partial(shorten, text, rule))
+        return text if fits(text, rule) else self._cut(text, partial(shorten, text, rule, focus=self._focus()))
 
     def _cut(self, text: str, shortener: Callable[..., Shortened]) -> str:
         """What `shortener(handle=...)` makes of `text`, which is kept if the notice had room for its handle."""
