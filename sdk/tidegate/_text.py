@@ -187,8 +187,14 @@ def stop_lists() -> dict[str, str]:
 
 
 @lru_cache(maxsize=256)
-def _stop_words(language: str) -> frozenset[str]:
+def stop_words(language: str) -> frozenset[str]:
     return frozenset(split_words(stop_lists().get(language, ""), language))
+
+
+def guess_language(text: str) -> str:
+    """The language whose function words are the most varied in `text`. English, if none stands out."""
+    words = {word for word in split_words(text, "und") if len(word) > 1}
+    return max(stop_lists(), key=lambda language: len(words & stop_words(language)) + 1.5 * (language == "en"))
 
 
 # Terms
@@ -220,14 +226,14 @@ _PLAIN_LETTERS = str.maketrans({"œ": "oe", "æ": "ae", "ı": "i"})
 
 def terms_of(text: str, language: str, *, query: bool = False) -> list[str]:
     """The terms of the words that are not stop words, and character pairs for scripts written without spaces."""
-    stop_words = _stop_words(language)
+    ignored = stop_words(language)
     terms: list[str] = []
     for word in split_words(text, language):
         pieces = [word] if word.isascii() else _UNSPACED_RUN.split(word)
         for place, piece in enumerate(pieces):
             if place % 2:
                 terms += _character_pairs(piece, query)
-            elif piece and piece not in stop_words:
+            elif piece and piece not in ignored:
                 terms += _word_terms(piece, language, query)
     return terms
 

@@ -126,3 +126,13 @@ FAILED_STATUSES = ("fail", "failed", "failure", "failing", "error", "errored", "
 
 FAILED_ITEM = r"ERROR|FAIL|FATAL|[Ee]rror:|Exception\b"
 """A string in an array that reports a failure."""
+
+# What names a record and what is wrong with it, in any kind of table or tree.
+
+NAMING_KEYS = ("name", "title", "id", "key", "number", "path", "version")
+
+FAILED_VALUE = (
+    r"(?i:fail|error|crash|fatal|critical|unhealthy|backoff|denied|timed?.?out|killed|evicted|not.?ready|exception|alert)"
+    r"|(?:^|=)5\d\d$"
+)
+"""Found in a value or a field's name. It counts only where most records lack it."""

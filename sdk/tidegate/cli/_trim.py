@@ -9,8 +9,8 @@ from typing import get_args
 from tidegate._errors import ConfigurationError
 from tidegate.tool_output import Rule, process
 from tidegate.tool_output._decoding import detect_encoding, with_plain_lines
+from tidegate.tool_output._lines import encode
 from tidegate.tool_output._rule import Truncation, load_encoding
-from tidegate.tool_output._select import encode
 
 DEFAULT_MAX_BYTES = 16_000
 MAX_INPUT_BYTES = 512_000_000

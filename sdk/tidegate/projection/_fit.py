@@ -8,11 +8,13 @@ input is barely looked at.
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
-from tidegate._vocabulary import ERROR_KEYS, FAILED_ITEM, FAILED_STATUSES, STATUS_KEYS, SUCCESS_KEYS
+from tidegate._vocabulary import ERROR_KEYS, FAILED_ITEM, FAILED_STATUSES, NAMING_KEYS, STATUS_KEYS, SUCCESS_KEYS
 from tidegate.projection._json import MAX_DEPTH, TOO_DEEP, dumps, size_up_to, to_tree
 from tidegate.projection._strings import Shorten, escaped_size, fit_string, is_atomic, omitted_chars
 
@@ -27,6 +29,18 @@ _GLIMPSE_BYTES = 56
 _PREVIEW_BYTES = 160
 _ITEM_BYTES = 240
 _MOST_MISSES = 3
+
+
+class Guide(NamedTuple):
+    """What a caller knows of a tree beyond its shape."""
+
+    shorten: Shorten | None = None
+    reserved: Mapping[int, Mapping[int, int]] = MappingProxyType({})
+    """By the `id` of a container, the members that must stay and the bytes that each needs. See `reserve`."""
+
+
+_UNGUIDED = Guide()
+_size = partial(size_up_to, elided=True)
 
 
 def fit_json(value: Any, max_bytes: int) -> str:
@@ -44,10 +58,10 @@ def fit_json(value: Any, max_bytes: int) -> str:
     return fit_value(to_tree(value), max_bytes)
 
 
-def fit_value(tree: Any, max_bytes: int, *, shorten: Shorten | None = None, notice: str | None = None) -> str:
+def fit_value(tree: Any, max_bytes: int, *, guide: Guide = _UNGUIDED, notice: str | None = None) -> str:
     """`fit_json` for a tree, as `parse` gives it.
 
-    `shorten` cuts strings of several lines. If anything is cut and there is room, `notice` becomes an object's
+    If anything is cut and there is room, `notice` becomes an object's
     `_tidegate` key, an array's last element or a string's suffix.
     """
     if max_bytes <= 0 or size_up_to(tree, max_bytes) <= max_bytes:
@@ -57,14 +71,14 @@ def fit_value(tree: Any, max_bytes: int, *, shorten: Shorten | None = None, noti
             tree = {key: value for key, value in tree.items() if key != NOTICE_KEY}
         room = max_bytes - escaped_size(notice) - (len(NOTICE_KEY) + 6 if isinstance(tree, dict) else 3)
         if room >= 2:
-            return dumps(_with_notice(fit_tree(tree, room, shorten), notice)).decode()
-    return dumps(fit_tree(tree, max_bytes, shorten)).decode() if max_bytes > 1 else "0"
+            return dumps(_with_notice(fit_tree(tree, room, guide), notice)).decode()
+    return dumps(fit_tree(tree, max_bytes, guide)).decode() if max_bytes > 1 else "0"
 
 
-def fit_tree(tree: Any, max_bytes: int, shorten: Shorten | None = None) -> Any:
-    """A tree that takes at most `max_bytes`, which is at least 2. It shares unchanged parts with `tree`."""
+def fit_tree(tree: Any, max_bytes: int, guide: Guide = _UNGUIDED) -> Any:
+    """A tree that takes at most `max_bytes`, which is at least 2."""
     if _least_size(tree, 0) <= max_bytes:
-        return _fit(tree, max_bytes, 0, shorten)[0]
+        return to_tree(_fit(tree, max_bytes, 0, guide)[0])  # The copy elides what nests too deeply.
     if isinstance(tree, dict | list):
         count = f"…{len(tree)}"
         terse: Any = {"…": count[1:]} if isinstance(tree, dict) else [count]
@@ -80,42 +94,43 @@ def _with_notice(tree: Any, notice: str) -> Any:
     return [*tree, notice] if isinstance(tree, list) else f"{tree} {notice}"
 
 
-def _fit(tree: Any, budget: int, depth: int, shorten: Shorten | None) -> tuple[Any, int]:
+def _fit(tree: Any, budget: int, depth: int, guide: Guide) -> tuple[Any, int]:
     """The fitted tree and its size, for a budget of at least `_least_size`."""
     if depth >= MAX_DEPTH and isinstance(tree, dict | list):
         return TOO_DEEP, len(dumps(TOO_DEEP))
-    size = size_up_to(tree, budget, depth)
+    size = _size(tree, budget, depth)
     if size <= budget:
         return tree, size
     if isinstance(tree, str):
-        text = fit_string(tree, budget, shorten)
+        text = fit_string(tree, budget, guide.shorten)
         return text, len(dumps(text))
     members = _Members(tree)
-    collection = _is_collection(tree)
-    floors = (_choose_items if collection else _choose_fields)(members, budget, depth + 1)
-    kept, size = _share(members.values, floors, budget - members.frame, depth + 1, shorten)
+    collection = is_collection(tree)
+    floors = _choose_reserved(members, guide.reserved.get(id(tree), {}), budget, depth + 1)
+    (_choose_items if collection else _choose_fields)(members, floors, budget - sum(floors.values()), depth + 1)
+    kept, size = _share(members.values, floors, budget - members.frame, depth + 1, guide)
     return members.assemble(kept, mark_last=not collection), members.frame + size
 
 
 def _share(
-    values: list[Any], floors: dict[int, int], budget: int, depth: int, shorten: Shorten | None
+    values: list[Any], floors: dict[int, int], budget: int, depth: int, guide: Guide
 ) -> tuple[dict[int, Any], int]:
     """Fit the chosen values, smallest first, so that what one does not use goes to the rest."""
     spare = budget - sum(floors.values())
-    wants = {index: size_up_to(values[index], floor + spare, depth) - floor for index, floor in floors.items()}
+    wants = {index: _size(values[index], floor + spare, depth) - floor for index, floor in floors.items()}
     kept: dict[int, Any] = {}
     sizes: dict[int, int] = {}
     unused: dict[int, int] = {}
     for place, index in enumerate(sorted(floors, key=lambda index: min(wants[index], spare + 1))):
         share = floors[index] + spare // (len(floors) - place)
-        kept[index], sizes[index] = _fit(values[index], share, depth, shorten)
+        kept[index], sizes[index] = _fit(values[index], share, depth, guide)
         spare -= sizes[index] - floors[index]
         if kept[index] is not values[index]:
             unused[index] = share - sizes[index]
     # A log can come back far below its share. Only the top levels try again, or the work would double at each.
     if len(unused) > 1 and depth <= _REFIT_DEPTH and spare > max(budget // 16, _SCRAP_BYTES):
         hungry = min(unused, key=unused.__getitem__)
-        kept[hungry], sizes[hungry] = _fit(values[hungry], sizes[hungry] + spare, depth, shorten)
+        kept[hungry], sizes[hungry] = _fit(values[hungry], sizes[hungry] + spare, depth, guide)
     return kept, sum(sizes.values())
 
 
@@ -198,11 +213,64 @@ def _mark_size(count: int, key: str | None) -> int:
 # Choosing members and their floors
 
 
-def _choose_fields(members: _Members, budget: int, depth: int) -> dict[int, int]:
-    """As many of a record's fields as fit, with the bytes set aside for each."""
+def reserve(paths: Iterable[Sequence[tuple[_Container, int, Any]]], budget: int) -> dict[int, dict[int, int]]:
+    """`Guide.reserved` for the first paths that fit `budget` together.
+
+    A path leads from a value up to the root, as each container, the member's index in it, and its key or None.
+    """
+    reserved: dict[int, dict[int, int]] = {}
+    longest, misses = max(budget // 3, _PREVIEW_BYTES), 0
+    for path in paths:
+        container, index, key = path[0]
+        value = container[index if key is None else key]  # type: ignore[index]
+        if index in reserved.get(id(container), ()):
+            continue
+        needs = [min(_size(value, longest), longest) if isinstance(value, str) else _least_size(value, 0)]
+        for container, index, key in path:
+            members = reserved.get(id(container), {})
+            if index in members:
+                frame = 0
+            elif key is not None:
+                frame = len(dumps(key)) + 2
+            else:
+                frame = (
+                    1
+                    if members.keys() & {index - 1, index + 1} or len(container) == 1
+                    else _mark_size(len(container), None)
+                )
+            needs.append(needs[-1] + frame + (0 if members else _stub_size(container)))
+        if needs[-1] <= budget:
+            budget -= needs[-1]
+            for (container, index, _), need in zip(path, needs, strict=False):
+                members = reserved.setdefault(id(container), {})
+                members[index] = members.get(index, 0) + need
+        elif (misses := misses + 1) > _MOST_MISSES:
+            break
+    return reserved
+
+
+def _choose_reserved(members: _Members, reserved: Mapping[int, int], budget: int, depth: int) -> dict[int, int]:
+    """The bytes set aside for each of the members that must stay."""
     floors: dict[int, int] = {}
+    for index, need in reserved.items():
+        value = members.values[index]
+        least = _least_size(value, depth)
+        floor = min(
+            max(need, least), _size(value, max(need, least), depth), budget - members.frame - members.cost(index)
+        )
+        if floor >= least:
+            members.choose(index)
+            floors[index] = floor
+            budget -= floor
+    return floors
+
+
+def _choose_fields(members: _Members, floors: dict[int, int], budget: int, depth: int) -> None:
+    """Add to `floors` as many of a record's fields as fit."""
     keys, values = members.keys or [], members.values
     for index in sorted(_ends_first(len(keys)), key=lambda index: _field_rank(keys[index], values[index])):
+        if index in floors:
+            continue
         value = values[index]
         room = budget - members.frame - members.cost(index)
         floor = _least_size(value, depth)
@@ -214,15 +282,13 @@ def _choose_fields(members: _Members, budget: int, depth: int) -> dict[int, int]
         members.choose(index)
         floors[index] = floor
         budget -= floor
-    return floors
 
 
-def _choose_items(members: _Members, budget: int, depth: int) -> dict[int, int]:
-    """As many of a collection's items as fit, with the bytes set aside for each."""
+def _choose_items(members: _Members, floors: dict[int, int], budget: int, depth: int) -> None:
+    """Add to `floors` as many of a collection's items as fit."""
     most, preview = _item_allowance(members, budget, depth)
     failures = list(islice((i for i, item in enumerate(members.values) if _reports_failure(item)), _MOST_FAILURES))
     for_a_failure = dict.fromkeys(failures, budget // (3 * len(failures) or 1))
-    floors: dict[int, int] = {}
     misses = 0
     for index in _item_order(members, failures):
         if index in floors:
@@ -231,7 +297,7 @@ def _choose_items(members: _Members, budget: int, depth: int) -> dict[int, int]:
         room = budget - members.frame - members.cost(index)
         floor = min(_outline_size(item, most, preview, depth), most)
         if index in for_a_failure and len(members.values) * most > budget:
-            floor = max(floor, min(size_up_to(item, for_a_failure[index], depth), for_a_failure[index]))
+            floor = max(floor, min(_size(item, for_a_failure[index], depth), for_a_failure[index]))
         if not floors and len(members.values) > 1 and room >= 2 * _SCRAP_BYTES:
             floor = min(floor, room // 2)
         if room >= _SCRAP_BYTES or not floors:
@@ -243,7 +309,6 @@ def _choose_items(members: _Members, budget: int, depth: int) -> dict[int, int]:
             budget -= floor
         elif (misses := misses + 1) > _MOST_MISSES:
             break
-    return floors
 
 
 def _least_size(tree: Any, depth: int) -> int:
@@ -256,7 +321,7 @@ def _least_size(tree: Any, depth: int) -> int:
         limit = _GLIMPSE_BYTES
     else:
         return len(dumps(tree))
-    return min(size_up_to(tree, limit, depth), limit)
+    return min(_size(tree, limit, depth), limit)
 
 
 def _item_allowance(members: _Members, budget: int, depth: int) -> tuple[int, int]:
@@ -275,7 +340,7 @@ def _item_order(members: _Members, failures: list[int]) -> Iterator[int]:
     ends = _ends_first(len(members.values))
     yield from islice(ends, 2)
     # An object that is too wide to rank as a record still keeps the keys that name it or tell its state.
-    named = [index for index, key in enumerate(members.keys or ()) if key in _NAMING_KEYS or key in _STATE_KEYS]
+    named = [index for index, key in enumerate(members.keys or ()) if key in NAMING_KEYS or key in _STATE_KEYS]
     for index in named + failures:
         yield index
         yield from islice(ends, 1)
@@ -288,19 +353,19 @@ def _headline_size(fields: dict[str, Any], depth: int) -> int:
     if key is None or depth >= MAX_DEPTH:
         return 0
     limit = _stub_size(fields) + len(dumps(key)) + 2 + _least_size(fields[key], depth + 1)
-    return min(size_up_to(fields, limit, depth), limit)
+    return min(_size(fields, limit, depth), limit)
 
 
 def _outline_size(tree: Any, limit: int, preview: int, depth: int) -> int:
     """The size of `tree` with long strings previewed and little of each array, measured no further than `limit`."""
     if isinstance(tree, str) and not is_atomic(tree):
-        return min(size_up_to(tree, preview), preview)
+        return min(_size(tree, preview), preview)
     if not isinstance(tree, dict | list) or not tree or depth >= MAX_DEPTH:
         return _least_size(tree, depth)
     if isinstance(tree, list):
         frame = 2 if len(tree) == 1 else _stub_size(tree) + _GLIMPSE_BYTES
         outline = frame + _outline_size(tree[0], limit - frame, preview, depth + 1)
-        return min(outline, size_up_to(tree, outline, depth))
+        return min(outline, _size(tree, outline, depth))
     total = 1
     for key, value in tree.items():
         if total > limit:
@@ -318,8 +383,6 @@ def _spellings(*words: str) -> frozenset[str]:
 
 _LONG_MAP_KEYS = 48
 _MOST_FAILURES = 200
-_NAMING_WORDS = ("name", "title", "id", "key", "number", "path", "version")
-_NAMING_KEYS = frozenset(_NAMING_WORDS)
 _STATE_KEYS = frozenset(
     {*ERROR_KEYS, *STATUS_KEYS, *SUCCESS_KEYS, "message", "reason", "code", "exitcode", "content", "text"}
 )
@@ -330,7 +393,7 @@ _FAILED = _spellings(*FAILED_STATUSES)
 _FAILED_LINE = re.compile(FAILED_ITEM)
 
 
-def _is_collection(container: _Container) -> bool:
+def is_collection(container: _Container) -> bool:
     """Whether the members are items of one kind (an array, or a map by id) and not the fields of a record."""
     if isinstance(container, list) or len(container) > _LONG_MAP_KEYS:
         return True
@@ -347,7 +410,7 @@ def _ends_first(count: int) -> Iterator[int]:
 
 def _headline(fields: dict[str, Any]) -> str | None:
     """The key that best names an object or tells its state."""
-    return next((key for key in (*_NAMING_WORDS, *STATUS_KEYS, "message") if key in fields), None)
+    return next((key for key in (*NAMING_KEYS, *STATUS_KEYS, "message") if key in fields), None)
 
 
 def _field_rank(key: str, value: Any) -> int:
@@ -355,10 +418,10 @@ def _field_rank(key: str, value: Any) -> int:
     if value is None or value in ("", [], {}):
         return 6
     word = key.replace("_", "").lower()
-    if word in _NAMING_KEYS:
+    if word in NAMING_KEYS:
         return 0
     if word not in ERROR_KEYS and isinstance(value, dict) and (inner := _headline(value)):
-        return 2 if inner in _NAMING_KEYS else 3
+        return 2 if inner in NAMING_KEYS else 3
     if word in _STATE_KEYS:
         return 1
     return 5 if isinstance(value, dict | list) or (isinstance(value, str) and not is_atomic(value)) else 4

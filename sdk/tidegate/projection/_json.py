@@ -136,21 +136,23 @@ def encoded_size(value: Any) -> int:
     return len(dumps(to_tree(value)))
 
 
-def size_up_to(tree: Any, limit: int, depth: int = 0) -> int:
+def size_up_to(tree: Any, limit: int, depth: int = 0, *, elided: bool = False) -> int:
     """The encoded size of `tree`, or some number above `limit` as soon as that is certain.
 
-    A tree that, starting at `depth`, nests past `MAX_DEPTH` is above every limit.
+    A tree that, starting at `depth`, nests past `MAX_DEPTH` is above every limit, unless it is to be `elided` there.
     """
     if isinstance(tree, str):
         return len(tree) + 2 if len(tree) > limit else len(dumps(tree))
     if not isinstance(tree, dict | list):
         return len(dumps(tree))
+    if depth >= MAX_DEPTH and elided:
+        return len(dumps(TOO_DEEP))
     if depth >= MAX_DEPTH or 2 * len(tree) > limit:
         return limit + 1
     # An array of the keys has the object's brackets, keys and commas, and lacks only its colons.
     total = len(dumps(list(tree))) + len(tree) if isinstance(tree, dict) else max(len(tree) + 1, 2)
     for item in tree.values() if isinstance(tree, dict) else tree:
-        total += size_up_to(item, limit - total, depth + 1)
+        total += size_up_to(item, limit - total, depth + 1, elided=elided)
         if total > limit:
             break
     return total

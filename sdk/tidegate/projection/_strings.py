@@ -6,11 +6,12 @@ from collections.abc import Callable
 from tidegate.projection._json import dumps
 
 Shorten = Callable[[str, int], str]
-"""Shortens a text of several lines to a number of UTF-8 bytes, and marks what it leaves out."""
+"""Shortens a text to a number of UTF-8 bytes, and marks what it leaves out."""
 
 _SHORT_TEXT_CHARS = 64
 _IDENTIFIER_CHARS = 256
 _BOTH_ENDS_BYTES = 160
+_PASSAGES_BYTES = 400
 _LONGEST_WORD_CHARS = 24
 
 
@@ -67,7 +68,7 @@ def omitted_chars(length: int) -> str:
 def fit_string(text: str, max_bytes: int, shorten: Shorten | None) -> str:
     """A marked part of `text` that takes at most `max_bytes` as JSON, which must leave room for the mark."""
     room = max_bytes - 2
-    if shorten and room >= _BOTH_ENDS_BYTES and text.find("\n", 0, -1) >= 0:
+    if shorten and room >= (_BOTH_ENDS_BYTES if text.find("\n", 0, -1) >= 0 else _PASSAGES_BYTES):
         lines = _fit_lines(text, room, shorten)
         if lines is not None:
             return lines

@@ -1,8 +1,41 @@
-"""What the reader of a result is looking for."""
+"""What the reader of a result is looking for: the texts that tell, and the weighted terms that they come to."""
 
-from collections.abc import Mapping
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import islice, pairwise
 from types import MappingProxyType
 from typing import Any, NamedTuple
+
+from tidegate._text import guess_language, identifier_parts, stop_words, terms_of
+
+_TURN_WEIGHTS = (1.0, 0.5, 0.25)
+_REPLY_WEIGHT = 1.0
+_ARGUMENT_WEIGHT = 1.0
+_OPENING_WEIGHT = 1.0
+"""Added for the first line of a longer text, which is usually its title or its question."""
+_IDENTIFIER_WEIGHT = 2.0
+_PART_WEIGHT = 0.5
+_PAIR_WEIGHT = 0.4
+_SHORT_TERMS = 12
+"""A text with more terms than this gives each less weight, so that it does not drown a short one."""
+
+_HEAD_CHARS, _TAIL_CHARS = 12_000, 4000
+_MOST_ARGUMENTS = 64
+
+WORD = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+")
+"""A word or an identifier. Text beyond ASCII is split further by `word_terms`."""
+
+_ADDRESS = re.compile(r"\bhttps?://[^\s#?]*+")
+_THE_RESULT = re.compile(r"\bth(?:is|at|e) (?:page|file|article|document|text|output|result|log|list|table)s?\b")
+_PATH_KEY = re.compile(r"(?i)path|file|dir|folder|cwd")
+# How people ask and how models think aloud. These say nothing of what is sought.
+_REQUEST_WORDS = frozenset(
+    "please thanks thank ok okay yes go continue proceed let lets ll now next need want look see show tell say says "  # noqa: SIM905
+    "said summarize summarise summary explain describe discuss discussed discussing discussion examine "
+    "thought think happen happened regarding according".split()
+)
 
 
 class Focus(NamedTuple):
@@ -15,5 +48,91 @@ class Focus(NamedTuple):
     tool: str = ""
     arguments: Mapping[str, Any] = MappingProxyType({})
 
+    def texts_of_arguments(self) -> Iterator[tuple[str, str]]:
+        """The first strings and whole numbers among the arguments, each with the nearest key."""
+        pending = list(islice(self.arguments.items(), _MOST_ARGUMENTS))
+        for key, value in islice(pending, _MOST_ARGUMENTS):
+            if isinstance(value, Mapping):
+                pending += islice(value.items(), _MOST_ARGUMENTS)
+            elif isinstance(value, list | tuple):
+                pending += ((key, item) for item in value[:_MOST_ARGUMENTS])
+            elif isinstance(value, str) or (type(value) is int and 999 < value < 1 << 64):
+                yield str(key), str(value)
+
 
 NO_FOCUS = Focus()
+
+
+class Terms(NamedTuple):
+    """A focus as stems, whole identifiers and pairs of neighbouring stems, each with its weight."""
+
+    weights: dict[str, float]
+    pairs: dict[tuple[str, str], float]
+    names: set[str | tuple[str, str]]
+    """The terms and pairs that were written as an identifier is, and so name one thing."""
+    language: str
+    is_ascii: bool
+
+
+def weigh_terms(focus: Focus, sample: str) -> Terms:
+    """The terms of `focus`. `sample` is some of the text that they will be looked for in, to tell its language."""
+    # An address or a path says which document was read, and all of the document is about that.
+    arguments = (text for key, text in focus.texts_of_arguments() if " " in text or not _PATH_KEY.search(key))
+    turns = (
+        turn for turn in focus.turns if not set(WORD.findall(turn[:200].lower())) <= _REQUEST_WORDS | stop_words("en")
+    )
+    sources = [*zip(turns, _TURN_WEIGHTS, strict=False), (focus.reply, _REPLY_WEIGHT)]
+    sources.append((_ADDRESS.sub(" ", " ; ".join(map(_shortened, arguments))), _ARGUMENT_WEIGHT))
+    sources = [(_THE_RESULT.sub(" ", _shortened(text)), weight) for text, weight in sources if text]
+    if not sources:
+        return Terms({}, {}, set(), "en", is_ascii=True)
+
+    asked = " ".join(text[: len(sample) + 200] for text, _ in sources)
+    language = guess_language(f"{asked} {sample}")
+    ignored = _REQUEST_WORDS | stop_words("en") | stop_words(guess_language(asked))
+    terms = Terms(defaultdict(float), defaultdict(float), set(), language, all(text.isascii() for text, _ in sources))
+    for text, weight in sources:
+        _add(terms, text, weight, ignored)
+        opening, _, rest = text.strip().partition("\n")
+        if len(rest) > len(opening):
+            _add(terms, opening, weight * _OPENING_WEIGHT, ignored)
+    return terms
+
+
+def word_terms(word: str, language: str, *, query: bool = False) -> list[str]:
+    """The terms of a word. An identifier gives itself, however its parts are joined, and then each part."""
+    if word.isascii() and not (word.isalnum() and (word.islower() or word.istitle())):
+        parts = identifier_parts(word)
+        if len(parts) > 1:
+            return terms_of(" ".join(["".join(parts), *parts]), language, query=query)
+    return terms_of(word, language, query=query)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _HEAD_CHARS + _TAIL_CHARS else f"{text[:_HEAD_CHARS]}\n{text[-_TAIL_CHARS:]}"
+
+
+def _add(terms: Terms, text: str, weight: float, ignored: frozenset[str]) -> None:
+    words = Counter(WORD.findall(text))
+    found = {word: word_terms(word, terms.language, query=True) for word in words if word.lower() not in ignored}
+    counts: dict[str, float] = defaultdict(float)
+    for word, own in found.items():
+        is_name = word.isascii() and len(word) > 3 and bool(own) and (len(own) > 1 or not word.isalpha())
+        is_name &= not (word.isalpha() and word[1:].islower())
+        if is_name:
+            terms.names.add(own[0])
+        for place, term in enumerate(own):
+            share = 1 if not is_name else _PART_WEIGHT if place else _IDENTIFIER_WEIGHT
+            counts[term] += share * math.sqrt(min(words[word], 9))
+    weight *= math.sqrt(min(1, _SHORT_TERMS / max(len(counts), 1)))
+    for term, count in counts.items():
+        terms.weights[term] += weight * min(count, 4)
+
+    # Words joined by punctuation, as in a host, a version or `pod-17`, name one thing.
+    chunks = [[term for word in WORD.findall(chunk) for term in found.get(word, ())] for chunk in text.split()]
+    joined = {pair for chunk in chunks for pair in pairwise(chunk)} - {
+        p for own in found.values() for p in pairwise(own)
+    }
+    terms.names.update(joined)
+    for pair in dict.fromkeys(pairwise(term for chunk in chunks for term in chunk)):
+        terms.pairs[pair] += weight * (1 if pair in joined else _PAIR_WEIGHT)

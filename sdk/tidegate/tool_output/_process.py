@@ -8,9 +8,9 @@ from typing import NamedTuple
 from tidegate._errors import ConfigurationError
 from tidegate.tool_output._budget import fits, largest_cut, within_share
 from tidegate.tool_output._focus import NO_FOCUS, Focus
-from tidegate.tool_output._kinds import KINDS, Ends, Output
+from tidegate.tool_output._lines import count_lines, counted, encode
+from tidegate.tool_output._output import Ends, Output
 from tidegate.tool_output._rule import BYTES_PER_TOKEN, Rule, estimate_tokens
-from tidegate.tool_output._select import count_lines, counted, encode
 
 READ_TOOL = "read_tool_output"
 
@@ -28,6 +28,7 @@ class Shortened(NamedTuple):
 def process(text: str, rule: Rule, focus: str | None = None) -> str:
     """`text` within the limits of `rule`: unchanged if it already is, and otherwise cut, with a closing notice.
 
+    `focus` is what the reader is looking for, such as a question. `salient` prefers the parts that bear on it.
     Only an empty text gives an empty result, so a ceiling too small for one character yields one.
 
     Example:
@@ -35,6 +36,8 @@ def process(text: str, rule: Rule, focus: str | None = None) -> str:
         three
         [Cut by tidegate: showing the end of 3 lines, 14 bytes.]
     """
+    if not isinstance(focus, str | None):
+        raise ConfigurationError(f"focus takes a str, such as the user's question, not {type(focus).__name__}")
     return shorten(text, rule, focus=Focus((focus or "",))).text
 
 
@@ -46,7 +49,10 @@ def shorten(
     focus: Focus = NO_FOCUS,
     redact: Callable[[str], str] | None = None,
 ) -> Shortened:
-    """`process`, saying whether anything was left out. The notice offers `handle` for `read_tool_output`."""
+    """`process`, saying whether anything was left out. The notice offers `handle` for `read_tool_output`.
+
+    `redact` is applied to text that is derived from `text`, which it is taken to have seen already.
+    """
     if not isinstance(text, str):
         raise ConfigurationError(f"process takes a str, not {type(text).__name__}: decode or serialise it first")
     if not isinstance(rule, Rule):
@@ -54,16 +60,16 @@ def shorten(
     if not text or fits(text, rule):
         return Shortened(text, cut=False)
 
-    output = Output(text, rule, KINDS)
-    kind = output.recognise() if rule.truncation == "salient" else Ends(output)
+    output = Output(text, rule, focus, redact)
+    kind = output.recognise() if rule.truncation == "salient" or rule.keep else Ends(output)
     if (compact := kind.compact().decode()) and fits(compact, rule):
         return Shortened(compact, cut=False)
 
-    notice = _closing_notice(text, output.data, rule, handle)
+    notice = _closing_notice(output, kind.removed(), handle)
     # Gap markers and JSON escapes can make the parts of a text larger than they were.
     most = 8 * (len(output.data) + len(notice) + 32)
     result = largest_cut(partial(kind.cut, notice), rule, most) or largest_cut(partial(kind.cut, ""), rule, most)
-    return Shortened(result or _one_character(text, rule), cut=True)
+    return Shortened(result or _one_character(text, rule), cut=True, view=kind.view())
 
 
 def _one_character(text: str, rule: Rule) -> str:
@@ -75,14 +81,15 @@ def read_back_hints(handle: str) -> tuple[str, str]:
     return f'Call {READ_TOOL} with handle "{handle}" to read or search the rest.', f"{READ_TOOL} handle={handle}"
 
 
-def _closing_notice(text: str, data: bytes, rule: Rule, handle: str | None) -> str:
+def _closing_notice(output: Output, removed: str, handle: str | None) -> str:
     """The fullest notice that leaves the content most of the room, or "" under a ceiling too small for any.
 
-    `data` is `text` encoded. The user's own message and the handle may take more room than our wording.
+    `removed` is what the kept parts lack. The user's own message and the handle may take more room than our wording.
     """
+    text, data, rule = output.text, output.data, output.rule
     lines = count_lines(data)
     size = f"{counted(lines, 'line')}, {counted(len(data), 'byte')}"
-    full = f"Cut by tidegate: showing {_KEPT[rule.truncation]} of {size}."
+    full = f"Cut by tidegate: showing {'parts' if rule.keep else _KEPT[rule.truncation]} of {size}{removed and f', without {removed}'}."
     message = _users_message(rule, text, lines, len(data))
     choices: list[tuple[str, float]] = []
     if handle:

@@ -3,10 +3,13 @@
 Counting costs time in proportion to the ceiling, not to the size of the text.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any, Literal, Protocol, runtime_checkable
+import operator
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, runtime_checkable
 
-from pydantic import ConfigDict, NonNegativeInt, field_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, PlainSerializer, PlainValidator, field_validator
 
 from tidegate._errors import ConfigurationError
 from tidegate._model import Model
@@ -28,6 +31,23 @@ class Encoding(Protocol):
 
 Tokenizer = str | Encoding | Callable[[str], int]
 Truncation = Literal["head", "tail", "head_tail", "salient"]
+
+
+def _checked_keep(value: object) -> object:
+    """A pattern is written to JSON as an object, so that it is not read back as a literal text."""
+    if isinstance(value, dict) and value.keys() == {"pattern", "flags"}:
+        with suppress(re.error, TypeError):
+            value = re.compile(value["pattern"], value["flags"])
+    if not isinstance(source := value.pattern if isinstance(value, re.Pattern) else value, str) or not source:
+        raise ValueError("keep takes texts that are not empty, or patterns that re.compile made from text")
+    return value
+
+
+def _written_keep(value: str | re.Pattern[str]) -> str | dict[str, Any]:
+    return value if isinstance(value, str) else {"pattern": value.pattern, "flags": value.flags}
+
+
+_Kept = Annotated[str | re.Pattern[str], PlainValidator(_checked_keep), PlainSerializer(_written_keep)]
 
 
 class Rule(Model):
@@ -58,6 +78,23 @@ class Rule(Model):
     tokenizer: Tokenizer | None = None
     """A tiktoken encoding, its name or a counting function. Unset, 4 UTF-8 bytes count as a token."""
 
+    keep: Annotated[tuple[_Kept, ...], Field(exclude_if=operator.not_)] = ()
+    """Literal texts or compiled patterns. A line, row or record that holds one is kept before any other."""
+
+    if TYPE_CHECKING:  # Type checkers would otherwise refuse a list for `keep`.
+
+        def __init__(
+            self,
+            *,
+            max_lines: int = ...,
+            max_tokens: int = ...,
+            max_bytes: int = ...,
+            truncation: Truncation = ...,
+            truncation_message: str = ...,
+            tokenizer: Tokenizer | None = ...,
+            keep: Sequence[str | re.Pattern[str]] = ...,
+        ) -> None: ...
+
     @field_validator("tokenizer")
     @classmethod
     def _load_now(cls, tokenizer: Tokenizer | None) -> Tokenizer | None:
@@ -68,7 +105,7 @@ class Rule(Model):
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """Unpickling builds a rule without validating it, and often in a process that has loaded nothing."""
-        super().__setstate__(state)
+        super().__setstate__({**state, "__dict__": {"keep": (), **state["__dict__"]}})
         self._load_now(self.tokenizer)
 
 

@@ -1,139 +1,112 @@
-"""Fills a budget with parts of a text, and marks the gaps between them. Every kind of output is cut here.
+"""Fills a budget with the units of a text, in order of worth, and marks the gaps between them.
 
-Text is valid UTF-8, sizes are in bytes, and a `max_lines` of 0 is no limit. There are three ways to choose: `select`
-takes lines in order of worth, the `keep_` functions take the ends, and `excerpt` takes parts of one line.
+Text is valid UTF-8, sizes are in bytes, and a `max_lines` of 0 is no limit.
 """
 
-import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tidegate._vocabulary import FAILURE_LABELS
+from tidegate.tool_output._lines import ELLIPSIS, count_lines, ends_line, starts_line, worth_splitting
 
-_ELLIPSIS = "…".encode()
-"""Stands where a line was cut inside."""
-_SMALLEST_PART = 16
-"""Fewer bytes of a line than this say nothing, and are not worth a marker."""
 _SMALLEST_EXCERPT = 48
-_THREE_PARTS_BYTES = 96
 _SCRAP_BYTES = 160
 _MOST_MISSES = 64
-_LF = ord("\n")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_BLOCK = 4096
 
 
-def counted(count: int, unit: str) -> str:
-    return f"{count} {unit}{'' if count == 1 else 's'}"
+class Units(NamedTuple):
+    """The parts of a text to choose from, in order: lines, sentences, rows or tags. They need not cover all of it."""
+
+    data: bytes
+    starts: Sequence[int]
+    stops: Sequence[int]
+    """Before any LF that ends the unit."""
+    lines: Sequence[int]
+    """The line on which each starts, from 0."""
+    characters: Callable[[int], int] | None = None
+    """The character at an offset, where lines are too long for their numbers to tell a reader where to look."""
+
+    def text(self, index: int) -> bytes:
+        return self.data[self.starts[index] : self.stops[index]]
 
 
-def omitted(count: int, unit: str) -> str:
-    return f"{counted(count, unit)} omitted"
+class Reading(NamedTuple):
+    """How a kind of output is shown."""
+
+    mark: Callable[[str], bytes]
+    """Writes words of ours, such as "lines 4-9 omitted", so that they cannot be taken for the tool's."""
+    excerpt: Callable[[int, int], bytes]
+    """Part of a unit, within so many bytes."""
+    needs: Callable[[int], Iterable[int]] = lambda _: ()
+    """The units without which one would be misread, such as its headings."""
+    longest: int = 0
+    """If set, a longer unit is excerpted to this size, and grows again only if room is left."""
+    whole: bool = False
+    """Whether to excerpt only units that could never fit, and not also those that would crowd out the others."""
 
 
-def gap(count: int, unit: str = "line") -> bytes:
-    """The marker for `count` lines or bytes left out between two kept parts."""
-    return f"[{omitted(count, unit)}]".encode()
-
-
-# Parts of one line
-
-
-def excerpt(line: bytes, max_bytes: int) -> bytes:
-    """The start and the end of `line`, and between them its first report of a failure if that would be lost."""
-    if len(line) <= max_bytes:
-        return line
-    room = max_bytes - len(_ELLIPSIS)
-    head, tail = room - room // 4, room // 4
-    middle = b""
-    labels = FAILURE_LABELS if room >= _THREE_PARTS_BYTES else ()
-    failure = min((found for label in labels if (found := line.find(label)) >= 0), default=-1)
-    if head // 2 < failure < len(line) - tail:
-        head, around = room // 4, room // 2 - len(_ELLIPSIS)
-        start = max(head, min(failure - around // 4, len(line) - tail - around))
-        middle = line[_character_end(line, start) : character_start(line, start + around)] + _ELLIPSIS
-    return line[: character_start(line, head)] + _ELLIPSIS + middle + line[_character_end(line, len(line) - tail) :]
-
-
-# Lines in order of worth
-
-
-class Lines(NamedTuple):
-    """The lines to choose from, which for a very large text are not all of them."""
-
-    text: Sequence[bytes]
-    numbers: Sequence[int]
-    """The place of each in the whole text, from 0."""
-    total: int
-    """The lines in the whole text."""
-
-
-def select(
-    lines: Lines,
-    order: Iterable[int],
-    room: int,
-    max_lines: int,
-    *,
-    marker: Callable[[int], bytes] = gap,
-    excerpt: Callable[[bytes, int], bytes] = excerpt,
-    whole: bool = False,
-) -> bytes:
-    """The earliest lines of `order` that fit, in their own order. Empty when there is no room for any.
-
-    `excerpt` gives part of a line within so many bytes. It serves lines that would crowd out all the others,
-    or if `whole` is set only those that could never fit.
-    """
-    selection = _Selection(lines, room, max_lines, marker)
-    too_long = selection.left - len(marker(lines.total)) if whole else room // 2
+def select(units: Units, order: Iterable[int], room: int, max_lines: int, reading: Reading) -> "Selection":
+    """The earliest units of `order` that fit."""
+    selection = Selection(units, room, max_lines, reading.mark)
+    too_long = 2 * selection.left - room if reading.whole else room // 2
     excerpted: list[int] = []
     passed_over: list[int] = []
     for index in order:
         if index in selection.kept:
             continue
-        line, allowed = lines.text[index], selection.room_for(index)
-        if len(line) <= allowed:
-            # The last scraps of room go to context: a short line from anywhere would only be a puzzle.
-            if not passed_over or allowed > min(room // 12, _SCRAP_BYTES) or selection.adjoins(index):
-                selection.keep(index, line)
-                continue
-        elif len(line) > too_long and allowed >= _SMALLEST_EXCERPT:
-            selection.keep(index, excerpt(line, min(allowed, max(room // 4, _SMALLEST_EXCERPT))))
+        context = selection.keep_all(reading.needs(index), reading.excerpt, max(room // 4, _SMALLEST_EXCERPT))
+        if context is not None and index in context:
+            continue
+        size = units.stops[index] - units.starts[index]
+        allowed = -1 if context is None else selection.room_for(index)
+        if 0 < reading.longest < size and reading.longest <= allowed:
+            selection.keep(index, reading.excerpt(index, reading.longest))
             excerpted.append(index)
             continue
+        if size <= allowed:
+            # The last scraps of room go to context: a short line from anywhere would only be a puzzle.
+            if not passed_over or allowed > min(room // 12, _SCRAP_BYTES) or (not context and selection.adjoins(index)):
+                selection.keep(index, units.text(index))
+                continue
+        elif size > too_long and allowed >= _SMALLEST_EXCERPT:
+            selection.keep(index, reading.excerpt(index, min(allowed, max(room // 4, _SMALLEST_EXCERPT))))
+            excerpted.append(index)
+            continue
+        selection.drop(context or ())
         passed_over.append(index)
         if len(passed_over) > _MOST_MISSES:
             break
 
-    for index in excerpted if whole else excerpted + passed_over[:1]:
-        line, allowed = lines.text[index], selection.room_for(index)
-        if index in selection.kept or (allowed >= _SMALLEST_EXCERPT and _worth_splitting(len(line), allowed, room)):
-            selection.keep(index, line if len(line) <= allowed else excerpt(line, allowed))
-    return selection.render() if selection.kept else b""
+    for index in excerpted if reading.whole else excerpted + passed_over[:1]:
+        size, allowed = units.stops[index] - units.starts[index], selection.room_for(index)
+        splits = allowed >= _SMALLEST_EXCERPT and worth_splitting(size, allowed, room)
+        if index in selection.kept or (splits and all(each in selection.kept for each in reading.needs(index))):
+            selection.keep(index, units.text(index) if size <= allowed else reading.excerpt(index, allowed))
+    return selection
 
 
-class _Selection:
-    """The lines chosen so far. `left` is the exact room that remains, gap markers counted."""
+class Selection:
+    """The units chosen so far. `left` is the exact room that remains, gap marks counted."""
 
-    def __init__(self, lines: Lines, room: int, max_lines: int, marker: Callable[[int], bytes]) -> None:
-        self._lines = lines
-        self._marker = cache(marker)
-        self._order = [-1, len(lines.text)]
+    def __init__(self, units: Units, room: int, max_lines: int, mark: Callable[[str], bytes]) -> None:
+        self._units = units
+        self._mark = mark
+        self._end = len(units.starts)
+        self._order = [-1, self._end]
+        self._gaps: dict[tuple[int, int], tuple[bytes, int]] = {}
         self.kept: dict[int, bytes] = {}
-        self._gaps: dict[tuple[int, int], tuple[int, int]] = {}
-        self.left = room + 1 - self._gap(-1, len(lines.text))[0]
-        self._lines_left = max_lines or lines.total
+        self.left = room - len(self._gap(-1, self._end)[0])
+        self._lines_left = max_lines or len(units.data) + 1
 
     def room_for(self, index: int) -> int:
-        """How long the line at `index` may be if it is to be kept. Negative when there is no room for it."""
+        """How long the unit at `index` may be if it is to be kept. Negative when there is no room for it."""
         if index in self.kept:
             return self.left + len(self.kept[index])
         size, count = self._overhead(index)
         return self.left - size if count <= self._lines_left else -1
 
     def keep(self, index: int, text: bytes) -> None:
-        """Show `text`, which `room_for` has allowed, for the line at `index`."""
+        """Show `text`, which `room_for` has allowed, for the unit at `index`."""
         if index in self.kept:
             self.left += len(self.kept[index])
         else:
@@ -144,16 +117,35 @@ class _Selection:
         self.left -= len(text)
         self.kept[index] = text
 
+    def keep_all(self, indexes: Iterable[int], excerpt: Callable[[int, int], bytes], most: int) -> list[int] | None:
+        """Keep all of these, each within `most` bytes, and give those that are new. None if they do not fit."""
+        new: list[int] = []
+        for index in indexes:
+            if index not in self.kept:
+                text = self._units.text(index)
+                if len(text) > 2 * most:
+                    text = excerpt(index, most)
+                if len(text) > self.room_for(index):
+                    self.drop(new)
+                    return None
+                self.keep(index, text)
+                new.append(index)
+        return new
+
+    def drop(self, indexes: Iterable[int]) -> None:
+        for index in indexes:
+            del self._order[bisect_left(self._order, index)]
+            size, count = self._overhead(index)
+            self.left += size + len(self.kept.pop(index))
+            self._lines_left += count
+
     def adjoins(self, index: int) -> bool:
         return any(index + step in self.kept for step in (-2, -1, 1, 2))
 
     def render(self) -> bytes:
-        parts: list[bytes] = []
-        for above, below in zip(self._order, self._order[1:], strict=False):
-            parts += self._between(above, below)[0]
-            if below in self.kept:
-                parts.append(self.kept[below])
-        return b"\n".join(parts)
+        """The chosen units in their own order, without a final LF. Empty if there are none."""
+        pairs = zip(self._order, self._order[1:], strict=False) if self.kept else ()
+        return b"".join(self._gap(above, below)[0] + self.kept.get(below, b"") for above, below in pairs)
 
     def _overhead(self, index: int) -> tuple[int, int]:
         place = bisect_left(self._order, index)
@@ -161,177 +153,42 @@ class _Selection:
         old, old_count = self._gap(above, below)
         upper, upper_count = self._gap(above, index)
         lower, lower_count = self._gap(index, below)
-        return upper + lower - old + 1, upper_count + lower_count - old_count + 1
+        return len(upper) + len(lower) - len(old), upper_count + lower_count - old_count + self._breaks(index) + 1
 
-    def _gap(self, above: int, below: int) -> tuple[int, int]:
-        """The bytes that stand between two kept lines, and how many of the tool's own lines they are."""
-        known = self._gaps.get((above, below))
-        if known is None:
-            parts, count = self._between(above, below)
-            known = self._gaps[above, below] = _size(parts) if parts else 0, count
+    def _breaks(self, index: int) -> int:
+        return self._units.data.count(b"\n", self._units.starts[index], self._units.stops[index])
+
+    def _gap(self, above: int, below: int) -> tuple[bytes, int]:
+        """What stands between two kept units, and what that adds to the count of the tool's own lines."""
+        if (known := self._gaps.get((above, below))) is None:
+            known = self._gaps[above, below] = self._between(above, below)
         return known
 
-    def _between(self, above: int, below: int) -> tuple[Sequence[bytes], int]:
-        """What stands between two kept lines, and how many of the tool's own lines that is."""
-        lines = self._lines
-        first = lines.numbers[above] + 1 if above >= 0 else 0
-        missing = (lines.numbers[below] if below < len(lines.text) else lines.total) - first
-        if not missing:
-            return (), 0
-        marker = self._marker(missing)
-        if missing == below - above - 1 <= len(marker):
-            hidden = lines.text[above + 1 : below]
-            # Lines that are shorter than the marker for them may as well be shown.
-            if _size(hidden) <= len(marker) + 1 and missing < lines.total:
-                return hidden, missing
-        return (marker,), 0
+    def _between(self, above: int, below: int) -> tuple[bytes, int]:
+        units, data = self._units, self._units.data
+        is_first, is_last = above < 0, below == self._end
+        start = 0 if is_first else units.stops[above]
+        stop = len(data) - data.endswith(b"\n") if is_last else units.starts[below]
+        if stop - start > 1 or (is_first and is_last):
+            closed, opened = is_first or ends_line(data, start), is_last or starts_line(data, stop)
+            first = 1 if is_first else units.lines[above] + self._breaks(above) + 1 + closed
+            last = self._last_line() if is_last else units.lines[below] + (not opened)
+            if closed and opened:
+                before, words, after = b"\n", f"line {first}" if first == last else f"lines {first}-{last}", b"\n"
+            elif units.characters:
+                before, after = b"\n" if closed else b" ", b"\n" if opened else b" "
+                words = f"characters {units.characters(start)}-{units.characters(stop)}"
+            elif first >= last:
+                before, words, after = b"\n" if closed else b" ", f"part of line {last}", b"\n" if opened else b" "
+            else:
+                before, after = b"\n" if closed else ELLIPSIS + b"\n", b"\n" if opened else b"\n" + ELLIPSIS
+                words = f"lines {first}-{last}"
+            mark = before * (not is_first) + self._mark(f"{words} omitted") + after * (not is_last)
+            # What is shorter than the mark for it may as well be shown.
+            if stop - start > len(mark) or (is_first and is_last):
+                return mark, 0
+        return data[start:stop], data.count(b"\n", start, stop) - (not is_first and not is_last)
 
-
-def _size(parts: Sequence[bytes]) -> int:
-    return sum(map(len, parts)) + len(parts)
-
-
-def _worth_splitting(length: int, left: int, room: int) -> bool:
-    """Whether to fill the `left` bytes of `room` with part of a line: it could never fit, or much would be wasted."""
-    return left >= _SMALLEST_PART and (length > room or left > max(room // 8, 128))
-
-
-# The ends of a text. These read only what they keep.
-
-
-def keep_head(data: bytes, room: int, max_lines: int = 0) -> bytes:
-    """The leading lines that fit in `room` bytes, without a final LF."""
-    mark = _ELLIPSIS if room >= _SMALLEST_PART else b""
-    end = _head_end(data, room, max_lines, len(mark))
-    return data[:end] + (b"" if _ends_line(data, end) else mark)
-
-
-def keep_tail(data: bytes, room: int, max_lines: int = 0) -> bytes:
-    """The trailing lines that fit in `room` bytes, without a final LF."""
-    mark = _ELLIPSIS if room >= _SMALLEST_PART else b""
-    start = _tail_start(data, room, max_lines, len(mark), 0)
-    return (b"" if _starts_line(data, start) else mark) + data[start : _stop(data)]
-
-
-def keep_both(data: bytes, room: int, max_lines: int = 0, *, head_share: float = 0.5) -> bytes:
-    """Both ends with the gap marked. The head gets `head_share` of each limit, rounded down, and the tail the rest."""
-    head_lines = int(max_lines * head_share)
-    content = room - len(gap(len(data), "byte")) - 2
-    if content < _SMALLEST_PART or (max_lines and not head_lines):
-        return (keep_head if head_share > 0.5 else keep_tail)(data, room, max_lines)
-
-    stop = _stop(data)
-    end = _head_end(data, int(content * head_share), head_lines, 0, whole_up_to=content - _SMALLEST_PART)
-    start = _tail_start(data, content - end, max_lines - head_lines, 0, end, whole_up_to=content)
-    if _ends_line(data, end):
-        end = max(end, _head_end(data, min(content - (stop - start), start), head_lines, 0, whole_up_to=content))
-    if start - end <= _ends_line(data, end):
-        return data[:stop]
-    if _ends_line(data, end) and _starts_line(data, start):
-        marker = gap(data.count(b"\n", end + 1, start))
-    else:
-        marker = gap(start - end, "byte")
-    return b"\n".join((data[:end], marker, data[start:stop]))
-
-
-def _head_end(data: bytes, room: int, max_lines: int, mark: int, whole_up_to: int = 0) -> int:
-    stop = _stop(data)
-    if max_lines:
-        stop = _after_first_lines(data, max_lines, min(stop, room + 1))
-    if stop <= room:
-        return stop
-    longest = max(room, whole_up_to)
-    end = data.rfind(b"\n", 0, room + 1)
-    following = data.find(b"\n", end + 1, end + longest + 2)
-    length = (following if following >= 0 else len(data)) - end - 1
-    if end > 0 and not _worth_splitting(length, room - end - 1, longest):
-        return end
-    return character_start(data, room - mark)
-
-
-def _tail_start(data: bytes, room: int, max_lines: int, mark: int, first: int, whole_up_to: int = 0) -> int:
-    stop = _stop(data)
-    if max_lines:
-        first = _before_last_lines(data, max_lines, max(first, stop - room - 1), stop)
-    if stop - first <= room:
-        return first
-    longest = max(room, whole_up_to)
-    end = data.find(b"\n", stop - room - 1, stop)
-    if 0 <= end < stop - 1:
-        length = end - data.rfind(b"\n", max(end - longest - 1, 0), end) - 1
-        if not _worth_splitting(length, room - (stop - end), longest):
-            return end + 1
-    return _character_end(data, stop - room + mark)
-
-
-def _stop(data: bytes) -> int:
-    return len(data) - data.endswith(b"\n")
-
-
-def _ends_line(data: bytes, offset: int) -> bool:
-    return offset == len(data) or data[offset] == _LF
-
-
-def _starts_line(data: bytes, offset: int) -> bool:
-    return offset == 0 or data[offset - 1] == _LF
-
-
-def _after_first_lines(data: bytes, count: int, stop: int) -> int:
-    """The offset of the LF that ends line `count`, or `stop` if there is none before it."""
-    for start in range(0, stop, _BLOCK):
-        block = data[start : min(start + _BLOCK, stop)]
-        found = block.count(b"\n")
-        if found >= count:
-            return start + len(block) - len(block.split(b"\n", count)[-1]) - 1
-        count -= found
-    return stop
-
-
-def _before_last_lines(data: bytes, count: int, start: int, stop: int) -> int:
-    """The offset at which the last `count` lines of `data[start:stop]` begin."""
-    for end in range(stop, start, -_BLOCK):
-        block = data[max(end - _BLOCK, start) : end]
-        found = block.count(b"\n")
-        if found >= count:
-            return end - len(block) + len(block.rsplit(b"\n", count)[0]) + 1
-        count -= found
-    return start
-
-
-# Lines and characters in UTF-8
-
-
-def encode(text: str) -> bytes:
-    """Valid UTF-8. A lone surrogate becomes U+FFFD, which takes the three bytes that it would have taken."""
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        return _SURROGATE.sub("\ufffd", text).encode()
-
-
-def count_lines(data: bytes) -> int:
-    """LF ends a line, and a final LF starts no new one."""
-    return data.count(b"\n") + (data[-1:] not in (b"", b"\n"))
-
-
-def blocks(data: bytes, size: int) -> Iterator[tuple[int, int]]:
-    """The start and stop of runs of whole lines that cover `data`, each as little over `size` bytes as can be."""
-    start = 0
-    while start < len(data):
-        stop = data.find(b"\n", start + size) + 1 or len(data)
-        yield start, stop
-        start = stop
-
-
-def character_start(data: bytes | bytearray, offset: int) -> int:
-    """The last character boundary at or before `offset`."""
-    while 0 < offset < len(data) and data[offset] & 0xC0 == 0x80:
-        offset -= 1
-    return offset
-
-
-def _character_end(data: bytes, offset: int) -> int:
-    """The first character boundary at or after `offset`."""
-    while offset < len(data) and data[offset] & 0xC0 == 0x80:
-        offset += 1
-    return offset
+    def _last_line(self) -> int:
+        units = self._units
+        return units.lines[-1] + max(count_lines(units.data[units.starts[-1] :]), 1)

@@ -1,24 +1,27 @@
-"""JSON and JSON Lines, cut so that they still parse. Under a budget too small for that, they are cut as text."""
+"""JSON, cut so that it still parses. Under a budget too small for that, it is cut as text."""
 
 import re
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from tidegate.projection._fit import NOTICE_KEY, fit_value
+from tidegate.projection._fit import NOTICE_KEY, Guide, fit_value
 from tidegate.projection._json import dumps, parse, size_up_to
 from tidegate.tool_output._budget import byte_ceiling
-from tidegate.tool_output._kinds.log.kind import candidate_lines
-from tidegate.tool_output._kinds.output import Kind, Output
-from tidegate.tool_output._select import Lines, excerpt, omitted, select
+from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind, Output
+
+if TYPE_CHECKING:
+    from tidegate.tool_output._kinds.values import Values
 
 MIN_JSON_BYTES = 64
 MAX_JSON_BYTES = 64_000_000
 
 _OPENS_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*+[\[{"]')
-_SAMPLE_LINES = 10
+_OPENS_BODY = re.compile(rb'(?:^|[\n>]|: ?)[ \t]*+(?=\{\s*+"|\[\s*+[\[{"])')
+_WRAPPER_BYTES = 2048
+_MOST_STRINGS_DEEP = 3
 
 
-class _Structured(Kind):
-    """What both kinds share: texts that are cut as a log or a document. Each is read once, however often it is cut."""
+class Structured(Kind):
+    """What these kinds share: texts that are cut as some other kind. Each is read once, however often it is cut."""
 
     parses = True
 
@@ -32,82 +35,75 @@ class _Structured(Kind):
         return self._whole.cut(notice, max_bytes)
 
     def shorten_string(self, text: str, max_bytes: int) -> str:
-        """Cut a string of several lines from inside the JSON."""
+        """Cut a long string from inside the JSON as the kind of output that it is."""
         if text not in self._strings:
-            rule = self.output.rule.model_copy(update={"max_lines": 0})
-            self._strings[text] = Output(text, rule, self.output.kinds).recognise(as_text=True)
+            inner = self.output.in_a_string(text)
+            self._strings[text] = inner.recognise(as_text=inner.depth > _MOST_STRINGS_DEEP)
         kind = self._strings[text]
-        return (kind.output.cleaned if len(kind.output.cleaned) <= max_bytes else kind.keep(max_bytes)).decode()
+        compact = kind.compact()
+        return (compact if 0 < len(compact) <= max_bytes else kind.keep(max_bytes)).decode()
 
 
-class Json(_Structured):
-    """One object, array or string. The notice goes inside it."""
+class Json(Structured):
+    """One object, array or string, perhaps between a few lines from a harness. The notice goes inside it."""
 
-    def __init__(self, output: Output, tree: Any) -> None:
+    def __init__(self, output: Output, tree: Any, before: bytes = b"", after: bytes = b"") -> None:
         super().__init__(output)
-        self._tree = tree
+        self.tree = tree
+        self._before, self._after = before, after
+        self._values: tuple[Values | None] | None = None
 
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
-        tree = _read_json(output.data, output.text)
+        tree = read_json(output.data, output.text)
         if tree is None and output.cleaned != output.data:
-            tree = _read_json(output.cleaned)
-        return None if tree is None else cls(output, tree)
+            tree = read_json(output.cleaned)
+        if tree is not None:
+            return cls(output, tree)
+        data = output.cleaned
+        stop = max(data.rfind(closer, -_WRAPPER_BYTES // 2) for closer in (b"}", b"]")) + 1
+        opening = _OPENS_BODY.search(data, 0, _WRAPPER_BYTES) if stop else None
+        if opening is None or 0 < output.rule.max_lines <= (data[: opening.end()] + data[stop:]).count(b"\n"):
+            return None
+        tree = read_json(data[opening.end() : stop]) if 4 * (stop - opening.end()) > 3 * len(data) else None
+        return None if tree is None else cls(output, tree, data[: opening.end()], data[stop:].rstrip())
 
     def keep(self, room: int) -> bytes:
         return self.cut("", room).encode()
 
+    def removed(self) -> str:
+        return ""
+
     def compact(self) -> bytes:
         ceiling = byte_ceiling(self.output.rule)
-        return b"" if 0 < ceiling < size_up_to(self._tree, ceiling) else dumps(self._tree)
+        return b"" if 0 < ceiling < size_up_to(self.tree, ceiling) else self._before + dumps(self.tree) + self._after
 
     def cut(self, notice: str, max_bytes: int) -> str:
-        if max_bytes < MIN_JSON_BYTES:
+        room = max_bytes - len(self._before) - len(self._after)
+        if room < max(MIN_JSON_BYTES, max_bytes // 3):
             return self.cut_as_text(notice, max_bytes)
         # An empty result makes a search for a token ceiling move on to a size at which the notice has room.
-        if max_bytes < len(_note(notice)) + 3:
+        if room < len(note(notice)) + 3:
             return ""
-        return fit_value(self._tree, max_bytes, shorten=self.shorten_string, notice=notice)
+        self._values = self._values or (self._find_values(),)
+        reserved = {}
+        if values := self._values[0]:
+            if notice and room >= LEAST_ROOM_FOR_NOTES and (counts := values.survey.counts(room // 12)):
+                notice = f"[Counts over all of it: {counts}] {notice}"
+            reserved = values.reserved(room - len(note(notice)))
+        body = fit_value(self.tree, room, guide=Guide(self.shorten_string, reserved), notice=notice)
+        return self._before.decode() + body + self._after.decode()
+
+    def _find_values(self) -> "Values | None":
+        output = self.output
+        if output.data.count(b"[") + output.data.count(b"{") < 2 and not (output.terms.weights or output.rule.keep):
+            return None  # Without records, nothing is odd.
+        from tidegate.tool_output._kinds.values import Values  # Imports numpy.
+
+        return Values.of(output, self.tree, output.data)
 
 
-class JsonLines(_Structured):
-    """Records are chosen like the lines of a log. Gap markers and the notice are records too."""
-
-    _ranked: tuple[Lines, list[int]] | None = None
-
-    @classmethod
-    def recognise(cls, output: Output) -> Self | None:
-        """Most of some evenly spaced lines must be objects or arrays. Tools let a stray line in at times."""
-        data = output.cleaned
-        starts = {data.rfind(b"\n", 0, len(data) * step // _SAMPLE_LINES) + 1 for step in range(_SAMPLE_LINES)}
-        starts.add(data.rfind(b"\n", 0, -1) + 1)
-        lines = (data[start : data.find(b"\n", start) + 1 or len(data)] for start in starts)
-        records = sum(isinstance(_read_json(line), dict | list) for line in lines) if len(starts) > 1 else 0
-        return cls(output) if records > 0.7 * len(starts) else None
-
-    def keep(self, room: int) -> bytes:
-        if self._ranked is None:
-            from tidegate.tool_output._kinds.log.ranking import rank_records  # Imports numpy.
-
-            lines = candidate_lines(self.output.cleaned, self.output.reach, self.output.rule.max_lines)
-            self._ranked = lines, rank_records(lines.text)
-        lines, order = self._ranked
-        kept = select(lines, order, room, self.output.rule.max_lines, marker=_gap, excerpt=self._shrink, whole=True)
-        return kept or self._shrink(lines.text[order[0]], room)
-
-    def cut(self, notice: str, max_bytes: int) -> str:
-        record = _note(notice) if notice else b""
-        if max_bytes < max(MIN_JSON_BYTES, len(record) + 8):
-            return self.cut_as_text(notice, max_bytes)
-        return super().cut(record.decode(), max_bytes)
-
-    def _shrink(self, line: bytes, max_bytes: int) -> bytes:
-        if (tree := _read_json(line)) is None:
-            return excerpt(line, max_bytes)
-        return fit_value(tree, max_bytes, shorten=self.shorten_string).encode()
-
-
-def _read_json(data: bytes, text: str | None = None) -> Any:
+def read_json(data: bytes, text: str | None = None) -> Any:
     """The object, array or string that `data` spells, or None. `text` is the same, if it is at hand."""
     if len(data) > MAX_JSON_BYTES or not _OPENS_JSON.match(data):
         return None
@@ -117,9 +113,5 @@ def _read_json(data: bytes, text: str | None = None) -> Any:
         return None
 
 
-def _gap(count: int) -> bytes:
-    return _note(omitted(count, "line"))
-
-
-def _note(text: str) -> bytes:
+def note(text: str) -> bytes:
     return dumps({NOTICE_KEY: text})

@@ -1,151 +1,264 @@
-"""Documents: prose, source code, markup and tables. They are read from the top, so a cut keeps mostly the start."""
+"""Documents: prose and Markdown under headings, and the tables that stand in them or alone."""
 
-import csv
 import re
 from collections import Counter
-from typing import Self
+from collections.abc import Iterator
+from typing import ClassVar, Self
 
-from tidegate._vocabulary import CLOSING_LINE, FAILURE_LINE, LOG_LINE
-from tidegate.tool_output._kinds.output import Kind, Output, has_ci_timestamps
-from tidegate.tool_output._select import keep_both
+import numpy as np
 
-_HEAD_SHARE = 0.85
-_WINDOWS = 8
-_WINDOW_BYTES = 2048
+from tidegate.tool_output._arrays import Flags, Integers, Reals, closeness
+from tidegate.tool_output._kinds.columns import Survey, columns_of
+from tidegate.tool_output._kinds.log.kind import candidate_lines
+from tidegate.tool_output._kinds.log.signs import is_from_a_run, reports_a_failure
+from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, Title, from_the_top, is_rankable, lines_of, nest
+from tidegate.tool_output._kinds.table import Table, find_tables
+from tidegate.tool_output._lines import character_start, count_lines, counted
+from tidegate.tool_output._output import Output
+from tidegate.tool_output._relevance import Matches
+
+_WHOLE_LINE_BYTES = 200
+_SHORTEST_SENTENCE = 40
+_LONGEST_SENTENCE = 480
 _LINE_BYTES = 400
-_LAST_LINES = 8
-_TITLE_LINES = 3
+_LONG_LINE_BYTES = 2000
+_TOP_BYTES = 1 << 13
 _HEADINGS_WITHIN_BYTES = 1 << 16
+_LEAST_COUNTED_ROWS = 12
+_MOST_COUNTED_TABLES = 4
 
-_CLOSING_LINE = re.compile(CLOSING_LINE)
-_LOG_LINE = re.compile(LOG_LINE)
-_FAILURE_LINE = re.compile(FAILURE_LINE)
-_SCRIPT_EXIT = re.compile(rb"(?:^\s*+|[;&|{] ?)exit \d{1,3}\W{0,2}$")
-_HEADING = re.compile(rb"\n\n(?:#{1,4} \w[^\n]{0,80}+\n\n|(\w[^\n]{2,80}+)\n([-=~^]{3,81}+)\n)")
-_NUMBER = re.compile(r" ?[-+]?\d[\d.,eE+-]{0,40}")
-_PERIOD = re.compile(r"\d{4}(?:[-/ ]?Q\d|(?:-\d\d){0,2})")
-_CODE = re.compile(
-    rb"\s*+(?:(?:def|class|import|from|return|raise|throw|if|elif|else|for|while|try|except|catch|finally|with|assert"
-    rb"|async|await|func|fn|pub|impl|use|let|var|const|function|export|public|private|static|package|end|fi|done|echo"
-    rb"|do|case|local|require|module|SELECT|FROM|WHERE|CREATE|INSERT)\b"
-    rb"|//|/\*|\*\*?(?: |$)|\*\*\w|\[!\[|\.\. |=[a-z]|#{1,6} |#[!a-z]"
-    rb"|@[\w@]|\"\"\"|```|</?[a-zA-Z!?]|[\w.\[\]]{1,60} [-+:|]?= |- \w"
-    rb"|[a-z_][\w-]{0,40}:(?:$| \S{1,200}$)|[A-Z][a-z]{1,20}-[A-Z][\w-]{1,20}: )"
+_TITLES = re.compile(rb"\n\n?(?:#{1,4} \w[^\n]{0,80}+\n(?=\n|[A-Z`|*-])|(\w[^\n]{2,80}+)\n([-=~^]{3,81}+)\n)")
+_WORD = re.compile(
+    r"[^\W\d_]{1,30}[,.;:!?’'\")]{0,2}(?:\s|$)|[,.;] |[\u0900-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]"
 )
-_CODE_ENDINGS = (b";", b"{", b"}", b",", b"(", b"):", b"[", b"*/")
-_LINE_PREFIX = re.compile(rb" {0,8}\d{1,7}(?:\t|: ?)|[-+](?=\s|$)")
-_MARKUP = re.compile(rb"\s{0,200}<(?:!(?i:doctype)|\?xml|(?i:html))|diff --git |commit [0-9a-f]{40}")
-_WORD = re.compile(r"[^\W\d_]{1,30}[,.;:!?’'\")]{0,2}(?:\s|$)|[\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]")
 _DIGITS = b"0123456789"
 
+_FENCE = re.compile(r" {0,8}(`{3,}|~{3,})(?=[^`]*$)")
+_MARKED_HEADING = re.compile(r" {0,3}(#{1,6}) +(\S.*)| ?((?:= ?){1,6})([^=]+?)(?: ?=){1,6} ?")
+_UNDERLINE = re.compile(r"([-=~^*\"#])\1{2,} *")
+_PLAIN_HEADING = re.compile(
+    r"\f?(?:(?P<number>\d{1,2}(?:\.\d{1,2}){0,4})\.?|§ ?\d+\w?|(?i:article|section|chapter|item|part|artikel) [\dIVX]+\w?[.:]?)"
+    r" +[^\W\d_a-z][^.,;]{2,70}(?<![:!?-])"
+    r"|\f?[A-ZÄÖÜÉ][A-ZÄÖÜÉ '&/-]{3,60}"
+    r"|第[一二三四五六七八九十百\d]{1,5}[章节節条條][^。，]{0,30}"
+)
+_BARE_HEADING = re.compile(r"(?:\*\*)?[^\W\d_a-z](?:[^.,;:!?\"”。，=|\t]){2,60}(?<! )")
+_SENTENCE_END = re.compile(rb"[.!?][\"')\]]{0,2}+ ++|\\n(?!\\*n)|" + "|".join("。！？।").encode())
 
-class Document(Kind):
+
+class Text(Ranked):
+    """Lines, or the sentences of long ones, are kept under their headings. Rows are kept under their header."""
+
+    scales: ClassVar[Scales] = {"unit": 1, "paragraph": 0.5, 400: 1, 1200: 1, 3600: 0.5}
+
+    def __init__(self, output: Output, tables: list[Table] | None = None) -> None:
+        super().__init__(output)
+        self._tables = tables
+        self._surveys: list[tuple[Table, Survey]] = []
+
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
-        from_a_run = b"\x1b[" in output.data or has_ci_timestamps(output.data)
-        return cls(output) if _is_document(output.cleaned, from_a_run=from_a_run) else None
+        data = output.cleaned
+        if not is_rankable(data) or is_from_a_run(output):
+            return None
+        # Under headings, much of a document can be tables, commands and their output.
+        is_read = has_headings(data) or _prose_share(output.sample) >= 0.4
+        # Only sentences can show a part of a very long line that the focus names.
+        is_read |= len(data) > _LONG_LINE_BYTES * count_lines(data) and bool(output.terms.weights)
+        return cls(output) if is_read and not reports_a_failure(data) else None
 
-    def keep(self, room: int) -> bytes:
-        return keep_both(self.output.cleaned, room, self.output.rule.max_lines, head_share=_HEAD_SHARE)
+    def lay_out(self) -> Layout:
+        data = self.output.cleaned
+        line_starts, line_stops = lines_of(data)
+        lines = data.decode().split("\n")[: len(line_starts)]
+        if self._tables is None:
+            self._tables = find_tables(lines, ruled_only=True) if b"|" in data else []
+        in_table, joined = np.zeros((2, len(lines)), np.bool_)
+        for table in self._tables:
+            in_table[table.top : table.stop] = True
+            joined[table.top + 1 : table.top + table.header_lines] = joined[table.continued] = True
+        headings, fences = _structure(lines, in_table)
+        for line, _, _, underlined in headings:
+            joined[line + 1 : line + 2] |= underlined
+        is_blank = np.fromiter((not line.strip() for line in lines), np.bool_, len(lines))
+        del lines
+
+        opens = np.flatnonzero(~joined & ~is_blank)
+        ends = np.flatnonzero(~np.append(joined[1:], False))
+        stops = line_stops[ends[ends.searchsorted(opens)]]
+        starts, stops = sentences(data, line_starts[opens], stops, in_table[opens])
+        unit_at = starts.searchsorted(line_starts)
+        titles = [Title(int(unit_at[line]), level, text) for line, level, text, _ in headings]
+        parents = nest(len(starts), ((title.unit, title.level) for title in titles))
+        companions: dict[int, list[int]] = {}
+        for top, bottom in unit_at[np.array(fences, np.intp).reshape(-1, 2)].tolist():
+            parents[top + 1 : bottom + 1], companions[top] = top, [bottom]
+
+        prior = self.prior(starts, stops, unit_at)
+        for table in self._tables:
+            rows = unit_at[table.rows]
+            if table.header_lines:
+                parents[rows] = unit_at[table.top]
+            survey = Survey(columns_of(table.names, range(len(rows)), table.cells), len(rows))
+            prior[rows] += survey.oddness * self.odd_weight(table)
+            self._surveys.append((table, survey))
+
+        # A paragraph ends at a blank line, or with its line where lines are not wrapped.
+        opens_paragraph = np.append(True, is_blank[:-1]) | (line_stops - line_starts > _WHOLE_LINE_BYTES) | in_table
+        paragraphs = line_starts[opens_paragraph].searchsorted(starts, "right")
+        sections = np.searchsorted([title.unit for title in titles], np.arange(len(starts)), "right")
+        return Layout(
+            data, starts, stops, prior, parents, companions, {"paragraph": paragraphs, "section": sections}, titles
+        )
+
+    def records(self) -> list[dict[str, str]]:
+        data = self.output.cleaned
+        tables = self._tables or (find_tables(data.decode().split("\n"), ruled_only=True) if is_rankable(data) else [])
+        return [record for table in tables for record in table.records()]
+
+    def prior(self, starts: Integers, stops: Integers, unit_at: Integers) -> Reals:
+        """`unit_at` gives the first unit of each line."""
+        return from_the_top(starts, stops, self.output.reach)
+
+    def odd_weight(self, table: Table) -> float:
+        """An odd row counts for less where its table is a small part of the text."""
+        return min(1, len(table.rows) / 50)
+
+    def counts(self, max_bytes: int) -> list[str]:
+        surveys = [each for each in self._surveys if len(each[0].rows) >= _LEAST_COUNTED_ROWS]
+        surveys = sorted(surveys, key=lambda each: -len(each[0].rows))[:_MOST_COUNTED_TABLES]
+        notes = []
+        for table, survey in sorted(surveys, key=lambda each: each[0].top):
+            place = f" from line {table.top + 1}" * (len(self._surveys) > 1)
+            lead = f"Counts of all {counted(len(table.rows), 'row')}{place}: "
+            if found := survey.counts(max_bytes // len(surveys) - len(lead)):
+                notes.append(lead + found)
+        return notes
 
 
-def _is_document(data: bytes, *, from_a_run: bool) -> bool:
-    """Whether `data` reads as prose, source code, markup or a table, judging by its end and by samples.
+class Tables(Text):
+    """A text that is mostly rows. Each row stands alone, and the few lines around them are kept."""
 
-    `from_a_run` says that it came with colour codes or CI timestamps, which prose and code seldom do.
-    """
-    if _MARKUP.match(data):
-        return True
-    lines = _sample(data)
-    if _is_table(data, lines):
-        return not _has_unquoted_failure(data)
-    if from_a_run or _closes_a_run(data) or 12 * sum(bool(_LOG_LINE.match(line)) for line in lines) > len(lines):
-        return False
-    # Under headings, much of a document can be tables, commands and their output.
-    if _readable_share(lines) < 0.4 and not _has_headings(data):
-        return False
-    # Samples can miss a log's one failure. Markdown, though, quotes failures in its code blocks.
-    return not _has_unquoted_failure(data)
+    scales: ClassVar[Scales] = {"unit": 1, 300: 0.3}
 
+    @classmethod
+    def recognise(cls, output: Output) -> Self | None:
+        data = output.cleaned
+        if not is_rankable(data) or not find_tables(data[:_TOP_BYTES].decode(errors="ignore").split("\n")[:40]):
+            return None
+        lines = data.decode().removesuffix("\n").split("\n")
+        tables = find_tables(lines)
+        inside = sum(len(line) + 1 for table in tables for line in lines[table.top : table.stop])
+        return cls(output, tables) if inside >= 0.75 * (sum(map(len, lines)) + len(lines)) else None
 
-def _sample(data: bytes) -> list[bytes]:
-    lines: list[bytes] = []
-    for start in range(0, len(data), max(len(data) // _WINDOWS, _WINDOW_BYTES)):
-        window = data[start : start + _WINDOW_BYTES].split(b"\n")
-        lines += window[bool(start) : -1] or window
-    return [line.rstrip() for line in lines if line.strip()]
+    def prior(self, starts: Integers, stops: Integers, unit_at: Integers) -> Reals:
+        prior, in_row = np.zeros(len(starts)), np.zeros(len(starts), np.bool_)
+        for table in self._tables or ():
+            rows = unit_at[table.rows]
+            prior[rows], in_row[rows] = from_the_top(starts[rows], stops[rows], self.output.reach), True
+        # What stands around a table is its title, a total or an error.
+        around = np.cumsum((stops - starts)[~in_row])
+        prior[~in_row] = closeness(np.minimum(around, around[-1:] - around), self.output.reach / 16 + 1)
+        return prior
 
-
-def _closes_a_run(data: bytes) -> bool:
-    last = [line[:_LINE_BYTES] for line in data[-_WINDOW_BYTES:].split(b"\n") if line.strip()][-_LAST_LINES:]
-    return any(_CLOSING_LINE.match(line) and not (_SCRIPT_EXIT.search(line) or _CODE.match(line)) for line in last)
+    def odd_weight(self, table: Table) -> float:
+        return 1
 
 
-def _has_headings(data: bytes) -> bool:
+def has_headings(data: bytes) -> bool:
     """Several titles, marked as in Markdown or underlined to their own length."""
-    headings = _HEADING.findall(data, 0, _HEADINGS_WITHIN_BYTES)
+    headings = _TITLES.findall(data, 0, _HEADINGS_WITHIN_BYTES)
     return sum(len(title) == len(underline) for title, underline in headings) >= 3
 
 
-def _has_unquoted_failure(data: bytes) -> bool:
-    fences = counted = 0
-    for failure in _FAILURE_LINE.finditer(data):
-        fences += data.count(b"\n```", counted, failure.start())
-        counted = failure.start()
-        if (fences + data.startswith(b"```")) % 2 == 0:
-            return True
-    return False
+def _prose_share(lines: list[bytes]) -> float:
+    """The share of text in sentences which differ from their neighbours in more than numbers."""
+    openings = Counter(line.split()[0].translate(None, _DIGITS) for line in lines)
+    prose = 0
+    for line in lines[:: len(lines) // 64 + 1]:
+        text = line[:_LINE_BYTES].decode(errors="ignore").strip()
+        words = _WORD.findall(text)
+        is_sentence = len(words) >= 5 and sum(map(len, words)) >= (0.75 if len(line) < 2 * _LINE_BYTES else 0.4) * len(
+            text
+        )
+        if (
+            is_sentence
+            and (len(line) > 160 or openings[line.split()[0].translate(None, _DIGITS)] <= 1 + len(lines) // 5)
+        ) or (b": " in line[:40] and is_sentence and text.endswith((".", "?"))):
+            prose += len(line)
+    return prose / max(sum(map(len, lines[:: len(lines) // 64 + 1])), 1)
 
 
-def _is_table(data: bytes, lines: list[bytes]) -> bool:
-    """As many cells in most rows as in the first, which may stand under a title."""
-    top = data[:_WINDOW_BYTES].split(b"\n")[: _TITLE_LINES + 1]
-    for delimiter in "\t,;|":
-        if 2 * sum(ord(delimiter) in line for line in lines) <= len(lines):
+# Structure
+
+
+Heading = tuple[int, int, str, bool]
+"""Its line, level and text, and whether the next line underlines it."""
+
+
+def _structure(lines: list[str], in_table: Flags) -> tuple[list[Heading], list[tuple[int, int]]]:
+    """The headings, and the first and last line of each fenced block. Unmarked headings count if none is marked."""
+    marked: list[Heading] = []
+    plain: list[Heading] = []
+    fences: list[tuple[int, int]] = []
+    underlines: dict[str, int] = {}
+    opened, fence = 0, ""
+    for place, line in enumerate(lines):
+        if not 0 < len(line) <= _WHOLE_LINE_BYTES or in_table[place]:
             continue
-        first = next((line for line in top if ord(delimiter) in line), b"")
-        cells = _cells(first, delimiter)
-        if len(cells) > 1 and not first.endswith(b";"):
-            rows = [row for line in lines if len(row := _cells(line, delimiter)) == len(cells)]
-            if len(rows) >= 0.8 * len(lines) and (_is_header(cells, rows) or all(map(_NUMBER.fullmatch, cells))):
-                return True
-    return False
+        below = lines[place + 1] if place + 1 < len(lines) else ""
+        is_underline = bool(marked) and marked[-1][0] == place - 1 and marked[-1][3]
+        if (edge := _FENCE.match(line)) and not is_underline:
+            if not fence:
+                opened, fence = place, edge[1]
+            elif line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                fences.append((opened, place))
+                fence = ""
+        elif fence or is_underline:
+            continue
+        elif heading := _MARKED_HEADING.fullmatch(line):
+            level = len(heading[1] or heading[3].replace(" ", ""))
+            marked.append((place, level, (heading[2] or heading[4]).strip(), False))
+        elif _UNDERLINE.fullmatch(below) and line[0].isalnum() and not (place and lines[place - 1][:1].isalnum()):
+            marked.append((place, underlines.setdefault(below[0], len(underlines) + 1), line.strip(), True))
+        elif not marked:
+            plain += _plain_heading(place, line, lines[place - 1] if place else "", below)
+    return marked or plain, fences
 
 
-def _is_header(cells: list[str], rows: list[list[str]]) -> bool:
-    """Names, the first of which does not come again as it would in `web-1 | started` or `Epoch 1, loss 0.3`."""
-    if not _is_name(cells[0]) or not all(_is_name(cell) or _PERIOD.fullmatch(cell) for cell in cells):
-        return False
-    if name := cells[0].strip("0123456789 "):
-        return sum(row[0].strip("0123456789 ") == name for row in rows) <= 1
-    # An index column may have no name, but a tab that opens every line is only indentation.
-    return any(row[0] for row in rows)
+def _plain_heading(place: int, line: str, above: str, below: str) -> Iterator[Heading]:
+    """Text from a PDF has lost its type sizes. A heading there is numbered, in capitals, or short and by itself."""
+    if heading := _PLAIN_HEADING.fullmatch(line.rstrip()):
+        yield place, 1 + (heading["number"] or "").count("."), line.strip(), False
+    elif (not above.strip() or len(above) > _WHOLE_LINE_BYTES) and _BARE_HEADING.fullmatch(line):
+        if not below.strip() or len(below) > _WHOLE_LINE_BYTES:
+            yield place, 9, line, False
 
 
-def _is_name(cell: str) -> bool:
-    return len(cell) <= 60 and not cell.strip()[:1].isdigit()
+def sentences(data: bytes, starts: Integers, stops: Integers, whole: Flags) -> tuple[Integers, Integers]:
+    """The units, with each long one split into sentences unless it must stay `whole`."""
+    breaks: list[int] = []
+    long = (stops - starts > _WHOLE_LINE_BYTES) & ~whole
+    for start, stop in zip(starts[long].tolist(), stops[long].tolist(), strict=True):
+        for end in [*map(re.Match.end, _SENTENCE_END.finditer(data, start, stop)), stop]:
+            while end - start > _LONGEST_SENTENCE:
+                middle = start + _LONGEST_SENTENCE // 2
+                start = data.find(b" ", middle, middle + _SHORTEST_SENTENCE) + 1 or character_start(data, middle)
+                breaks.append(start)
+            if end - start >= _SHORTEST_SENTENCE and stop - end >= _SHORTEST_SENTENCE // 2:
+                breaks.append(start := end)
+    inner = np.array(breaks, np.intp)
+    spaced = np.frombuffer(data, np.uint8)[inner - 1] == ord(" ")
+    return np.sort(np.append(starts, inner)), np.sort(np.append(stops, inner - spaced))
 
 
-def _cells(line: bytes, delimiter: str) -> list[str]:
-    text = line.decode(errors="ignore").replace("\r", "").removeprefix("|")
-    return next(csv.reader([text], delimiter=delimiter), [])
-
-
-def _readable_share(lines: list[bytes]) -> float:
-    """The share of lines that are code, or are sentences which differ from their neighbours in more than numbers."""
-    lines = [line[prefix.end() :] if (prefix := _LINE_PREFIX.match(line)) else line for line in lines]
-    lines = [line for line in lines if line] or [b""]
-    openings = Counter(line.split()[0].translate(None, _DIGITS) for line in lines if line.strip())
-    readable = 0
-    for line in lines:
-        if (len(line) <= _LINE_BYTES and line.endswith(_CODE_ENDINGS)) or _CODE.match(line):
-            readable += 1
-        elif _is_sentence(line[:_LINE_BYTES]):
-            readable += len(line) > 160 or openings[line.split()[0].translate(None, _DIGITS)] <= 1 + len(lines) // 5
-    return readable / len(lines)
-
-
-def _is_sentence(line: bytes) -> bool:
-    text = line.decode(errors="ignore").strip()
-    words = _WORD.findall(text)
-    return len(words) >= 5 and sum(map(len, words)) >= 0.75 * len(text)
+def best_passages(output: Output, count: int) -> list[tuple[int, int]]:
+    """The characters of the lines or sentences that match the focus best, the best first."""
+    if not output.text or not output.terms.weights:
+        return []
+    data = output.data
+    lines = candidate_lines(data, output)
+    starts, stops = sentences(data, lines.starts, lines.stops, np.zeros(len(lines.starts), np.bool_))
+    scores = Matches(output.terms, data, starts, stops).of_units()
+    best = np.argsort(-scores, kind="stable")[: min(count, np.count_nonzero(scores))]
+    return [(len(data[: starts[index]].decode()), len(data[: stops[index]].decode())) for index in best]

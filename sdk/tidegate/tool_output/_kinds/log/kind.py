@@ -1,13 +1,26 @@
-"""The kind for logs, which keeps what a person diagnosing a run would want.
+"""The kind for logs, which keeps what a person diagnosing a run would want. It takes whatever no other kind does.
 
-Of a very large log only some stretches are ranked, so that time and memory stay bounded.
+Of a very large text only some stretches are ranked, so that time and memory stay bounded.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
 
 from tidegate._vocabulary import FAILURE_STEMS
-from tidegate.tool_output._kinds.output import Kind, shape
-from tidegate.tool_output._select import Lines, blocks, count_lines, keep_both, keep_tail, select
+from tidegate.tool_output._arrays import Integers
+from tidegate.tool_output._kinds.columns import Survey
+from tidegate.tool_output._kinds.log import standouts
+from tidegate.tool_output._kinds.log.lines import LogLines, shape
+from tidegate.tool_output._kinds.log.ranking import has_trouble, rank_lines, read_lines
+from tidegate.tool_output._kinds.log.signs import has_ci_times, without_ci_times
+from tidegate.tool_output._kinds.ranked import excerpts, holds, is_within, lines_of, mentions
+from tidegate.tool_output._lines import blocks, count_lines, keep_both, keep_tail
+from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind, Output
+from tidegate.tool_output._relevance import Matches
+from tidegate.tool_output._select import Reading, Units, select
 
 MAX_SCORED_BYTES = 4_000_000
 MAX_SCORED_LINES = 60_000
@@ -15,41 +28,130 @@ MAX_SCORED_LINES = 60_000
 _STRETCH = 4096
 _SHAPE_BYTES = 48
 _MOST_SHAPES = 100_000
+_MOST_WANTED_STRETCHES = 64
+_TIMED_FAILURES = 2
+_LEADING_LINES = 4
+"""The best line and the landmarks, which go before whatever else stands out."""
+
+
+class Candidates(NamedTuple):
+    """The lines to choose from, which for a very large text are not all of them."""
+
+    text: list[bytes]
+    starts: Integers
+    stops: Integers
+    numbers: Integers
+
+
+class Ranking(NamedTuple):
+    units: Units
+    order: Sequence[int]
+    kept: Sequence[int]
+    """What the rule says to keep."""
+    standouts: Sequence[Sequence[int]]
+    """Lines that matter whether or not they explain a failure, a list for each reason."""
+    share: float
+    """How much of the room each such list may take."""
+    matches: Matches | None = None
+    survey: Survey | None = None
 
 
 class Log(Kind):
     """Lines are kept by rank. A log in which nothing failed and little repeats keeps both ends."""
 
-    _ranked: tuple[Lines, list[int] | None] | None = None
+    _ranking: Ranking | None = None
+
+    def removed(self) -> str:
+        return "most times" if has_ci_times(self.output.cleaned) else super().removed()
 
     def keep(self, room: int) -> bytes:
         data, max_lines = self.output.cleaned, self.output.rule.max_lines
-        if self._ranked is None:
-            from tidegate.tool_output._kinds.log.ranking import rank_lines  # Imports numpy.
+        if is_within(data, room, max_lines):
+            return data.removesuffix(b"\n")
+        ranking = self._ranking = self._ranking or self.rank()
+        counts = b""
+        if ranking.survey and room >= LEAST_ROOM_FOR_NOTES and (found := ranking.survey.counts(room // 8)):
+            counts = b"\n" + self.mark(f"Counts over all of it: {found}")
+            room -= len(counts)
 
-            lines = candidate_lines(data, self.output.reach, max_lines)
-            self._ranked = lines, rank_lines(lines.text)
-        lines, order = self._ranked
-        if order is None:
-            return keep_both(data, room, max_lines)
-        return select(lines, order, room, max_lines) or keep_tail(data, room, max_lines)
+        first = [*ranking.kept, *ranking.order[: _LEADING_LINES if ranking.share < 0.5 else 0]]
+        for lines in ranking.standouts:
+            sizes = np.cumsum([ranking.units.stops[line] - ranking.units.starts[line] + 12 for line in lines])
+            first += lines[: max(1, sizes.searchsorted(room * ranking.share))]
+        kept = select(ranking.units, [*first, *ranking.order], room, max_lines, self.reading(ranking)).render()
+        return (kept or self.last_resort(ranking, room)) + counts
+
+    def rank(self) -> Ranking:
+        output = self.output
+        is_timed = has_ci_times(output.cleaned)
+        data = without_ci_times(output.cleaned) if is_timed else output.cleaned
+        lines = candidate_lines(data, output)
+        units = Units(data, lines.starts.data, lines.stops.data, lines.numbers.data)
+        kept = np.flatnonzero(holds(output.rule.keep, data, lines.starts, lines.stops)).tolist()
+        if not any(map(bytes.strip, lines.text)):
+            return Ranking(units, (), kept, (), 0)
+
+        log = read_lines(lines.text)
+        failed = has_trouble(log)
+        order = rank_lines(log) if failed or 2 * log.novel.sum() < len(log) else from_both_ends(lines)
+        matches = Matches(output.terms, data, lines.starts, lines.stops) if output.terms.weights else None
+        survey = standouts.survey_of_fields(lines.text)
+        found = [standouts.named(matches, failed=failed), standouts.odd(survey), standouts.unlike(log, lines.text)]
+        if is_timed:
+            units = _with_times(units, lines, output.cleaned, _first_alarms(log, order))
+        is_whole = lines.numbers[-1] == len(lines.text) - 1
+        return Ranking(units, order, kept, found, 0.2 if failed else 0.6, matches, survey if is_whole else None)
+
+    def reading(self, ranking: Ranking) -> Reading:
+        matches = ranking.matches if ranking.share > 0.5 else None
+        return Reading(self.mark, excerpts(ranking.units, matches, self.output.rule.keep))
+
+    def last_resort(self, ranking: Ranking, room: int) -> bytes:
+        """What to show when there is no room for a line between two gap marks."""
+        return (keep_tail if ranking.order else keep_both)(ranking.units.data, room, self.output.rule.max_lines)
 
 
-def candidate_lines(data: bytes, least_bytes: int, least_lines: int) -> Lines:
-    """All lines of `data`, or past the limits its two ends and the stretches where a new failure appears.
+def from_both_ends(lines: Candidates) -> list[int]:
+    order: list[int] = np.argsort(np.minimum(lines.starts, lines.stops[-1] - lines.stops), kind="stable").tolist()
+    return order
 
-    The limits rise to what the caller needs to fill its budget.
+
+def _first_alarms(log: LogLines, order: Sequence[int]) -> list[int]:
+    alarms = set(log.index[log.alarms].tolist())
+    return list(islice(dict.fromkeys(filter(alarms.__contains__, order)), _TIMED_FAILURES)) or list(order[:1])
+
+
+def _with_times(units: Units, lines: Candidates, timed: bytes, indexes: list[int]) -> Units:
+    """`units` with some lines as they stand in `timed`."""
+    data, starts, stops = units.data, lines.starts.copy(), lines.stops.copy()
+    timed_starts, timed_stops = lines_of(timed)
+    for index in indexes:
+        line = timed[timed_starts[lines.numbers[index]] : timed_stops[lines.numbers[index]]]
+        data = data[: starts[index]] + line + data[stops[index] :]
+        growth = len(line) - (stops[index] - starts[index])
+        starts[index + 1 :] += growth
+        stops[index:] += growth
+    return Units(data, starts.data, stops.data, units.lines)
+
+
+# The cheaper path
+
+
+def candidate_lines(data: bytes, output: Output) -> Candidates:
+    """All lines of `data`, or past the limits its two ends and the stretches with something wanted or a new failure.
+
+    The limits rise to what is needed to fill the budget.
     """
     total = count_lines(data)
-    most_bytes = max(MAX_SCORED_BYTES, 2 * least_bytes)
-    most_lines = max(MAX_SCORED_LINES, 2 * least_lines, 2 * least_bytes * total // len(data))
+    most_bytes = max(MAX_SCORED_BYTES, 2 * output.reach)
+    most_lines = max(MAX_SCORED_LINES, 2 * output.rule.max_lines, 2 * output.reach * total // len(data))
     if len(data) <= most_bytes and total <= most_lines:
-        return Lines(data.split(b"\n")[:total], range(total), total)
+        return Candidates(data.split(b"\n")[:total], *lines_of(data), np.arange(total))
 
     stretches = list(blocks(data, _STRETCH))
     counts = [data.count(b"\n", start, stop - 1) + 1 for start, stop in stretches]
     chosen: set[int] = set()
-    for index in _best_first(data, stretches):
+    for index in _best_first(data, stretches, output):
         if index not in chosen:
             chosen.add(index)
             # Of a giant line, only an excerpt is ever scored.
@@ -59,20 +161,24 @@ def candidate_lines(data: bytes, least_bytes: int, least_lines: int) -> Lines:
                 break
 
     text: list[bytes] = []
-    numbers: list[int] = []
-    first = 0
-    for index, ((start, stop), count) in enumerate(zip(stretches, counts, strict=True)):
-        if index in chosen:
-            text += data[start:stop].split(b"\n")[:count]
-            numbers += range(first, first + count)
-        first += count
-    return Lines(text, numbers, total)
+    places = []
+    firsts = np.cumsum([0, *counts])
+    for index in sorted(chosen):
+        start, stop = stretches[index]
+        text += data[start:stop].split(b"\n")[: counts[index]]
+        places.append([*np.add(lines_of(data[start:stop]), start), firsts[index] + np.arange(counts[index])])
+    return Candidates(text, *np.concatenate(places, axis=1))
 
 
-def _best_first(data: bytes, stretches: list[tuple[int, int]]) -> Iterator[int]:
-    """Both ends, new failures from the first and the last inwards, each with its neighbours, and then the end."""
+def _best_first(data: bytes, stretches: list[tuple[int, int]], output: Output) -> Iterator[int]:
+    """Both ends, what the rule and the focus name, new failures from both ends inwards, and then the end."""
     last = len(stretches) - 1
     yield from (last, 0)
+    starts, stops = np.array(stretches).T
+    for start, _ in islice(mentions(output.rule.keep, data), output.reach):
+        yield int(starts.searchsorted(start, "right")) - 1
+    if output.terms.weights and (matches := Matches(output.terms, data, starts, stops)):
+        yield from np.argsort(-matches.of_units(), kind="stable")[:_MOST_WANTED_STRETCHES].tolist()
     seen: set[bytes] = set()
     news = [index for index, (start, stop) in enumerate(stretches) if _has_new_failure(data[start:stop], seen)]
     for step in range(last + 1):

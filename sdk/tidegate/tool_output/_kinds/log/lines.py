@@ -1,32 +1,22 @@
-"""A log measured line by line: each line's signals and repeats, and arithmetic along the lines.
-
-The arithmetic uses only sums, products, quotients and comparisons of single elements. IEEE 754 fixes their results,
-where `log`, `exp` and matrix products differ in the last bit from one processor to the next and could reorder lines.
-"""
+"""A log measured line by line: each line's signals and repeats."""
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import compress, count
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tidegate._vocabulary import MARKS, OPENINGS, PHRASES
-from tidegate.tool_output._kinds.output import shape
-from tidegate.tool_output._select import blocks
-
-Flags = NDArray[np.bool_]
-Integers = NDArray[np.intp]
-Reals = NDArray[np.float64]
-
-FAR = 1 << 20
-"""The distance to a line that does not exist."""
+from tidegate.tool_output._arrays import FAR, Flags, groups_of, last_flagged, lines_until, shifted
+from tidegate.tool_output._lines import blocks
 
 _FAMILY_BYTES = 6
 _SAMPLE_LINES = 64
+_LOWER = bytes(range(256)).lower()
+_VARYING = b"0123456789abcdefABCDEF \t"
 _TIME = re.compile(
     rb"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:\d\d[\d.,:+Z-]{0,16}+\]?[ \t](?=\s*+\S)"
 )
@@ -44,14 +34,14 @@ class LogLines:
         self.width = widths[self.index]
         self.indent = np.fromiter(map(len, lines), np.intp, len(lines))[self.index] - self.width
         self.after_blank: Flags = np.diff(self.index, prepend=-1) > 1
-        self.copies = _groups(filter(None, stripped))
+        self.copies = groups_of(filter(None, stripped))
         """Groups of equal lines."""
 
         data = b"\n".join([*compress(lines, stripped), b""])
         shapes = shape(data).split(b"\n")[:-1]
-        self.repeats = _groups(shapes)
+        self.repeats = groups_of(shapes)
         """Groups of lines that differ only in numbers."""
-        self.family = _groups(map(itemgetter(slice(_FAMILY_BYTES)), shapes))
+        self.family = groups_of(map(itemgetter(slice(_FAMILY_BYTES)), shapes))
         """Groups of lines that begin alike."""
         self.novel: Flags = self.repeats == np.arange(len(shapes))
         del stripped, shapes
@@ -94,6 +84,11 @@ class LogLines:
         steps = self.commands | self.signals["clean_up"]
         failed: Flags = verdicts | (lines_until(verdicts) < lines_until(steps).clip(0, FAR))
         return failed
+
+
+def shape(data: bytes) -> bytes:
+    """What stays the same when a message comes again with another count, time, address or hash."""
+    return data.translate(_LOWER, _VARYING)
 
 
 def _without_times(lines: Sequence[bytes]) -> Sequence[bytes]:
@@ -180,86 +175,3 @@ def _find_phrases(block: bytes) -> Iterator[tuple[str, int]]:
     for offset, stem in zip(starts[likely].tolist(), stems[likely].tolist(), strict=True):
         if (pattern := _PHRASES.get(stem)) and (phrase := pattern.match(lowered, offset)):
             yield phrase.lastgroup or "", offset
-
-
-# Arithmetic along the lines
-
-
-def log2(values: NDArray[Any]) -> Reals:
-    """The base-2 logarithm, exact at powers of two and straight between them."""
-    mantissa, exponent = np.frexp(values.astype(np.float64))
-    result: Reals = 2 * mantissa + (exponent - 2)
-    return result
-
-
-def last_flagged(flags: Flags) -> Integers:
-    """For each line, the index of the nearest flagged line at or above it, or `-FAR`."""
-    return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), -FAR))
-
-
-def lines_since(flags: Flags) -> Integers:
-    """How far each line is below the nearest flagged line above it. At least `FAR` where there is none."""
-    distances: Integers = np.arange(len(flags)) - shifted(last_flagged(flags), 1, -FAR)
-    return distances
-
-
-def lines_until(flags: Flags) -> Integers:
-    return lines_since(flags[::-1])[::-1]
-
-
-def closeness(distance: Integers, half: int) -> Reals:
-    """1 at no distance, and a half at `half` lines."""
-    return half / (half + distance)
-
-
-def shifted(values: NDArray[Any], by: int, fill: float) -> NDArray[Any]:
-    """Each line gets the value of the line `by` above it, or below it when `by` is negative."""
-    result = np.full_like(values, fill)
-    if by > 0:
-        result[by:] = values[:-by]
-    else:
-        result[:by] = values[-by:]
-    return result
-
-
-def fading_down(values: Reals, slope: float) -> Reals:
-    """The best value at or above each line, less `slope` for every line between."""
-    ramp = np.arange(len(values)) * slope
-    faded: Reals = np.maximum.accumulate(values + ramp) - ramp
-    return faded
-
-
-def fading_up(values: Reals, slope: float) -> Reals:
-    return fading_down(values[::-1], slope)[::-1]
-
-
-def best_of_run(values: Reals, starts: Flags) -> Reals:
-    """The best value in each line's run. A run begins at the first line and at each flagged one."""
-    starts = np.concatenate(([True], starts[1:]))
-    result: Reals = np.maximum.reduceat(values, np.flatnonzero(starts))[np.cumsum(starts) - 1]
-    return result
-
-
-def _groups(keys: Iterable[Hashable]) -> Integers:
-    """For each key, the index of the first one that equals it."""
-    first: dict[Hashable, int] = {}
-    return np.fromiter(map(first.setdefault, keys, count()), np.intp)
-
-
-def group_sizes(group: Integers) -> Integers:
-    return np.bincount(group)[group]
-
-
-def rank_in_group(group: Integers, values: Reals) -> Integers:
-    """How many lines of the same group have a higher value. Of equals, the earlier line ranks first."""
-    order = np.lexsort((-values, group))
-    rank = np.empty_like(group)
-    rank[order] = np.arange(len(group)) - last_flagged(np.diff(group[order], prepend=-1) != 0)
-    return rank
-
-
-def count_around(flags: Flags, reach: int) -> Integers:
-    """How many lines within `reach` of each line are flagged."""
-    totals = np.cumsum(np.pad(flags, (reach + 1, reach)))
-    counts: Integers = totals[2 * reach + 1 :] - totals[: len(flags)]
-    return counts

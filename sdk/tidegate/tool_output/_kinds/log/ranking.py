@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tidegate.tool_output._kinds.log import weights
-from tidegate.tool_output._kinds.log.lines import (
+from tidegate.tool_output._arrays import (
     Integers,
-    LogLines,
     Reals,
     best_of_run,
     closeness,
@@ -28,7 +26,9 @@ from tidegate.tool_output._kinds.log.lines import (
     rank_in_group,
     shifted,
 )
-from tidegate.tool_output._select import excerpt
+from tidegate.tool_output._kinds.log import weights
+from tidegate.tool_output._kinds.log.lines import LogLines
+from tidegate.tool_output._lines import excerpt
 
 _READ_BYTES = 4096
 _LONGEST_TRACE = 60
@@ -55,21 +55,9 @@ _OTHER_STEP_COST = 1.0
 _CLEAN_UP_COST = 4.0
 
 
-def rank_lines(lines: Sequence[bytes]) -> list[int] | None:
-    """Indexes of `lines`, the most useful first. None when nothing has gone wrong and little is repeated."""
-    if not any(map(bytes.strip, lines)):
-        return None
-    log = _read(lines)
-    return rank(log, _likelihoods(log)) if _has_trouble(log) or 2 * log.novel.sum() < len(log) else None
-
-
-def rank_records(lines: Sequence[bytes]) -> list[int]:
-    """`rank_lines` for JSON Lines. Records that report no failure are taken from both ends in turn."""
-    log = _read([line.replace(b"\\n", b"  ").replace(b"\\t", b"  ") for line in lines])
-    if _has_trouble(log):
-        return rank(log, _likelihoods(log))
-    order: list[int] = np.column_stack((log.index, log.index[::-1])).ravel()[: len(log)].tolist()
-    return order
+def rank_lines(log: LogLines) -> list[int]:
+    """Indexes of the lines that `log` was read from, the most useful first."""
+    return rank(log, _likelihoods(log))
 
 
 def rank(log: LogLines, likelihoods: Reals) -> list[int]:
@@ -83,13 +71,13 @@ def rank(log: LogLines, likelihoods: Reals) -> list[int]:
     return indexes
 
 
-def _read(lines: Sequence[bytes]) -> LogLines:
+def read_lines(lines: Sequence[bytes]) -> LogLines:
     if max(map(len, lines)) > _READ_BYTES:
         lines = [line if len(line) <= _READ_BYTES else excerpt(line.strip(), _READ_BYTES) for line in lines]
     return LogLines(lines)
 
 
-def _has_trouble(log: LogLines) -> bool:
+def has_trouble(log: LogLines) -> bool:
     return bool((log.alarms | log.having("exit", "tally", "verdict", "timeout", "absence", "location")).any())
 
 

@@ -1,0 +1,216 @@
+"""What stands out among records, and what there is to count, whether they are rows of a table or nodes of a tree.
+
+A *column* is one field over all the records: a table's column, or every node at one path.
+"""
+
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+
+from tidegate._vocabulary import FAILED_VALUE, NAMING_KEYS, STATUS_KEYS
+from tidegate.tool_output._arrays import Integers, Reals, closeness, log2
+from tidegate.tool_output._lines import encode
+
+_LEAST_RECORDS = 6
+_FEW_VALUES = 8
+_MOST_STATES = 32
+_MOST_ODD_VALUES = 64
+_MOST_REPEATS = 64
+_VALUE_CHARS = 40
+_PATH_PARTS = 3
+
+# In bits: how much rarer than is usual for its column a value must be, and what a failure and a number add to that.
+_LEAST_SURPRISE = 2.0
+_FAILURE_BITS = 8.0
+_MAGNITUDE_BITS = -2.0
+
+_FAILED = re.compile(FAILED_VALUE)
+_NUMBER = re.compile(r"[-+]?\d[\d.,]{0,30}+\w{0,3}")
+_DIGITS = str.maketrans("123456789", "0" * 9)
+
+
+class Column:
+    """The values of one field, each with the unit that holds it. A node that only holds others has the value ""."""
+
+    __slots__ = ("children", "name", "parent", "units", "values")
+
+    def __init__(self, name: str, parent: "Column | None" = None) -> None:
+        self.name = name
+        self.parent = parent
+        self.children: dict[str, Column] = {}
+        self.units = array("q")
+        self.values: list[str] = []
+
+    def path(self) -> str:
+        names: list[str] = []
+        column: Column | None = self
+        while column is not None and len(names) < _PATH_PARTS:
+            names += filter(None, [column.name[:_VALUE_CHARS]])
+            column = column.parent
+        return ".".join(reversed(names))
+
+
+def columns_of(names: Sequence[str], units: Sequence[int], cells: list[str]) -> list[Column]:
+    """The columns of a table, whose `cells` are given row after row."""
+    columns, shared = list(map(Column, names)), array("q", units)
+    for place, column in enumerate(columns):
+        column.units, column.values = shared, cells[place :: len(columns)]
+    return columns
+
+
+class Survey:
+    """The odd values among some columns, and the columns that have few enough values to count."""
+
+    def __init__(self, columns: Iterable[Column], count: int) -> None:
+        found: list[tuple[float, Sequence[int]]] = []
+        self._countable: list[tuple[float, Column, Counter[str]]] = []
+        for column in columns:
+            found += _rare_fields(column)
+            if len(column.values) >= _LEAST_RECORDS:
+                counts = Counter(column.values)
+                odd = sorted(_odd_values(column, counts), key=lambda each: -each[0])[:_FEW_VALUES]
+                found += ((bits, list(compress(column.units, flags))) for bits, flags in odd)
+                if 1 < len(counts) <= min(_FEW_VALUES, len(column.values) // 3) or (
+                    odd and len(counts) <= 2 * _FEW_VALUES
+                ):
+                    is_status = column.name.lower().rstrip("s").endswith(tuple(key.rstrip("s") for key in STATUS_KEYS))
+                    self._countable.append((max((bits for bits, _ in odd), default=0) + 4 * is_status, column, counts))
+
+        self.oddness: Reals = np.zeros(count)
+        """For each unit, a prior: above 1 for the oddest few, then fading, and 0 for what is usual."""
+        found.sort(key=lambda each: -each[0])
+        for rank, (bits, units) in enumerate(found[:_MOST_ODD_VALUES]):
+            own = np.array(units[:_MOST_REPEATS])
+            is_failure = bits >= _FAILURE_BITS + _LEAST_SURPRISE
+            worth = (
+                (1.5 if is_failure else 0.6) * 4 / (4 + rank) * closeness(np.arange(len(own)), 8 if is_failure else 3)
+            )
+            self.oddness[own] = np.maximum(self.oddness[own], worth)
+
+    def counts(self, max_bytes: int) -> str:
+        """The counts that fit, for the most telling columns first."""
+        parts = []
+        for _, column, counts in sorted(self._countable, key=lambda each: -each[0]):
+            if all(len(value) <= _VALUE_CHARS and value.isprintable() for value in counts):
+                values = ", ".join(f"{value or '(empty)'} ×{count}" for value, count in counts.most_common())
+                part = f"{' '.join(column.path().split()) or 'items'}: {values}"
+                if len(encode(part)) + 2 <= max_bytes:
+                    parts.append(part)
+                    max_bytes -= len(encode(part)) + 2
+        return "; ".join(parts)
+
+
+def _odd_values(column: Column, counts: Counter[str]) -> Iterator[tuple[float, Iterator[bool]]]:
+    """The surprise of each odd value, and where it stands."""
+    values = column.values
+    if len(counts) > _FEW_VALUES and _NUMBER.fullmatch(values[len(values) // 2]):
+        # Among measurements, what is odd is another magnitude or sign, or something that is no number.
+        magnitudes = {value: value.partition(".")[0].translate(_DIGITS) for value in counts}
+        sizes = Counter(map(magnitudes.__getitem__, values))
+        usual = sizes.most_common(1)[0][0]
+        for size, bits in _surprises(sizes):
+            if size.strip("0") or not size or len(size) > len(usual) + 1:
+                yield bits + _MAGNITUDE_BITS, map(size.__eq__, map(magnitudes.__getitem__, values))
+    surprises = dict(_surprises(counts))
+    if len(counts) <= _MOST_STATES:
+        for value, count in counts.items():
+            if 2 * count <= len(values) and _FAILED.search(value, 0, 80):
+                surprises[value] = surprises.get(value, _LEAST_SURPRISE) + _FAILURE_BITS
+    for value, bits in surprises.items():
+        yield bits, map(value.__eq__, values)
+
+
+def _surprises(counts: Counter[str]) -> Iterator[tuple[str, float]]:
+    """The values whose information is well above twice their column's entropy. A column of ids has none."""
+    sizes = np.fromiter(counts.values(), np.intp, len(counts))
+    if 4 * sizes.min() > sizes.max():
+        return
+    information = log2(np.array(sizes.sum())) - log2(sizes)
+    bits = (information - 2 * (information * sizes).sum() / sizes.sum()).clip(max=_FAILURE_BITS)
+    yield from compress(zip(counts, bits.tolist(), strict=True), (bits >= _LEAST_SURPRISE).tolist())
+
+
+def _rare_fields(column: Column) -> Iterator[tuple[float, Sequence[int]]]:
+    """Fields that few of a column's nodes have, such as a test's `failure`. The more such fields, the less odd each."""
+    if len(column.units) >= _LEAST_RECORDS:
+        rare = [child for child in column.children.values() if 4 * len(child.units) <= len(column.units)]
+        for child in rare:
+            bits = min(float(log2(np.array(len(column.units) / len(child.units) / len(rare) ** 2))), _FAILURE_BITS)
+            if _FAILED.search(child.name, 0, 80):
+                yield max(bits, _LEAST_SURPRISE) + _FAILURE_BITS, child.units
+            elif bits >= _LEAST_SURPRISE:
+                yield bits, child.units
+
+
+class Nodes:
+    """A tree whose nodes are units, added in order. The items of a list have the key ""."""
+
+    def __init__(self) -> None:
+        self.parents = array("q")
+        self.names: dict[int, list[int]] = {}
+        """The nodes that say which record a node is."""
+        self._columns = [Column("")]
+        self._column_of: list[Column] = []
+
+    def add(self, parent: int, key: str, value: str) -> int:
+        """Add a node under `parent`, or at the top for -1, and give its index."""
+        index = len(self.parents)
+        self.parents.append(parent)
+        above = self._column_of[parent] if parent >= 0 else self._columns[0]
+        self._column_of.append(self._note(above, index, key, value))
+        if value and parent >= 0 and key.lower().lstrip("_") in NAMING_KEYS:
+            # A name may lie one level down, as `metadata.name` does.
+            for owner in (parent, self.parents[parent]) if above.name else (parent,):
+                if owner >= 0 and len(names := self.names.setdefault(owner, [])) < 2:
+                    names.append(index)
+        return index
+
+    def describe(self, index: int, key: str, value: str) -> None:
+        """Give a node a value that has no unit of its own, such as an attribute."""
+        self._note(self._column_of[index], index, key, value)
+
+    def _note(self, above: Column, index: int, key: str, value: str) -> Column:
+        if (column := above.children.get(key)) is None:
+            column = above.children[key] = Column(key, above)
+            self._columns.append(column)
+        column.units.append(index)
+        column.values.append(value)
+        return column
+
+    def survey(self) -> Survey:
+        return Survey(self._columns, len(self.parents))
+
+    def blocks(self) -> dict[str, Integers]:
+        """For each node, the nearest and the outermost record that it lies in. A record is one of several alike."""
+        parents = np.array(self.parents)
+        own = np.arange(len(parents))
+        first_alike = np.fromiter((column.units[0] for column in self._column_of), np.intp, len(parents))
+        _, alike, sizes = np.unique((parents + 1) * len(parents) + first_alike, return_inverse=True, return_counts=True)
+        is_record = (sizes[alike] > 1) & np.isin(own, parents)
+        nearest = _roots(np.where(is_record | (parents < 0), own, parents))
+        above = nearest[parents]
+        outermost = _roots(np.where((parents >= 0) & is_record[above], above, own))
+        # Outside any record, a node goes with its siblings.
+        siblings = np.where(np.isin(own, parents) | (parents < 0) | (sizes[alike] > 1), own, parents)
+        in_record = is_record[nearest]
+        return {"record": np.where(in_record, nearest, siblings), "outer": np.where(in_record, outermost, siblings)}
+
+    def prior(self, survey: Survey) -> Reals:
+        """What is odd, then what lies in it and beside it."""
+        parents, prior = np.array(self.parents), survey.oddness
+        of_children = np.zeros(len(prior) + 1)
+        np.maximum.at(of_children, parents, prior)
+        is_small = np.bincount(parents + 1)[parents + 1] <= 2 * _FEW_VALUES
+        around = np.maximum(np.append(prior, 0)[parents] * 0.7, of_children[parents] * 0.5 * is_small)
+        return np.maximum(prior, around * (parents >= 0))
+
+
+def _roots(links: Integers) -> Integers:
+    """Where following `links` from each node ends, at a node that links to itself."""
+    while not np.array_equal(further := links[links], links):
+        links = further
+    return links

@@ -1,0 +1,199 @@
+"""Diffs and `git log -p`: every commit and file with its counts, then hunks under their headers."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from tidegate.tool_output._arrays import closeness, last_flagged, lines_since, lines_until
+from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, is_rankable, lines_of, listed, nest
+from tidegate.tool_output._lines import counted, encode
+from tidegate.tool_output._output import Output, without_colours
+
+_TOP_BYTES = 1 << 14
+_SUBJECT_CHARS = 50
+_COMMIT, _FILE, _HUNK = range(3)
+
+_OPENING = re.compile(rb"(?:^|\n)(?:diff -|commit [0-9a-f]{7}|--- [^\n]*+\n\+\+\+ [^\n]*+\n@@ -)")
+_LINE = re.compile(
+    rb"[-+ @\\]|diff |index |commit |Author|Date:|Merge:|(?:new|old|deleted) |similarity |rename |Binary "
+)
+_COMMIT_LINE = re.compile(rb"(?:commit|From) ([0-9a-f]{7,64})\b|([0-9a-f]{7,40}) (.+)")
+_HUNK_LINE = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@|(@@@)")
+_FILE_DETAIL = (
+    b"index ",
+    b"--- ",
+    b"+++ ",
+    b"new ",
+    b"old ",
+    b"deleted ",
+    b"similarity ",
+    b"rename ",
+    b"copy ",
+    b"Binary ",
+)
+_GENERATED = re.compile(
+    r"(?:[.-]lock(?:\.\w+)?|shrinkwrap\.json|go\.sum|\.min\.\w+|\.map|\.snap|\.svg|\.pb\.\w+|_pb2\w*\.pyi?|\.generated\.\w+)$"
+    r"|(?:^|/)(?:dist|vendor|node_modules|generated|__snapshots__|locks)/"
+)
+
+
+@dataclass(slots=True)
+class _Change:
+    """A file's part of a diff, or a commit, which has no counts."""
+
+    name: str
+    line: int
+    is_commit: bool = False
+    added: int = 0
+    removed: int = 0
+
+    def __str__(self) -> str:
+        return f"commit {self.name}:" if self.is_commit else f"{self.name} +{self.added} -{self.removed}"
+
+
+class Diff(Ranked):
+    """Small changes come before large ones and generated files last. CRs stay, since they may be the change."""
+
+    scales: ClassVar[Scales] = {"unit": 0.2, "hunk": 1, "file": 0.5, 800: 0.5}
+    longest = 600
+    counts_share = 0.7
+    counts_first = True
+
+    def __init__(self, output: Output) -> None:
+        super().__init__(output)
+        data = without_colours(output.data)
+        self._data = encode(output.redact(data.decode())) if output.redact and data != output.data else data
+        self._changes: list[_Change] = []
+
+    @classmethod
+    def recognise(cls, output: Output) -> Self | None:
+        data, sample = output.cleaned, output.sample
+        if not any(word in data[:_TOP_BYTES] for word in (b"diff -", b"commit ", b"\n+++ ")) or not is_rankable(data):
+            return None
+        is_diff = _OPENING.search(data, 0, _TOP_BYTES) and sum(map(bool, map(_LINE.match, sample))) >= 0.8 * len(sample)
+        return cls(output) if is_diff else None
+
+    def removed(self) -> str:
+        return ""
+
+    def compact(self) -> bytes:
+        return self._data
+
+    def lay_out(self) -> Layout:
+        starts, stops = lines_of(self._data)
+        levels, joined, changed = self._read(self._data.split(b"\n")[: len(starts)])
+        files = [change for change in self._changes if not change.is_commit]
+        file_of = np.searchsorted([change.line for change in self._changes], np.arange(len(starts)), "right")
+        is_generated = np.array([False, *(bool(_GENERATED.search(change.name)) for change in self._changes)])
+        sizes = np.bincount(file_of, stops - starts + 1, len(is_generated))
+
+        # Each file gives its first hunks before any gives more, and within a hunk the changed lines go first.
+        into_file = starts - starts[last_flagged(np.diff(file_of, prepend=-1) > 0)]
+        piece = into_file[last_flagged((levels >= 0) | (np.arange(len(starts)) == 0))]
+        share = self.output.reach / 8 + 1
+        prior = closeness(np.maximum(piece, into_file - share / 2) + sizes[file_of].clip(0, 4 * share) / 8, share) / 2
+        far = ~changed & (np.minimum(lines_since(changed), lines_until(changed)) > 3) & (levels < 0)
+        prior *= np.where(far & bool(files), 0.5, 1) * np.where(is_generated[file_of], 0.001, 1)
+        prior -= is_generated[file_of] / 4 + np.arange(len(starts)) / len(starts) / 1000
+        # A header is shown for what lies under it.
+        prior[levels > _COMMIT] = -1
+
+        opens = np.flatnonzero(~joined)
+        levels = levels[opens]
+        headers = np.flatnonzero(levels >= 0)
+        parents = nest(len(opens), zip(headers.tolist(), levels[headers].tolist(), strict=True))
+        blocks = {"hunk": np.cumsum(levels >= 0), "file": file_of[opens]}
+        return Layout(self._data, starts[opens], stops[np.append(opens[1:], 0) - 1], prior[opens], parents, {}, blocks)
+
+    def _read(self, lines: list[bytes]) -> "tuple[np.ndarray, np.ndarray, np.ndarray]":
+        """Each line's level if it is a header, whether it continues the header above, and whether it is a change."""
+        levels, (joined, changed) = np.full(len(lines), -1), np.zeros((2, len(lines)), np.bool_)
+        last = _Change("", -1, is_commit=True)
+        old = new = columns = 0  # What the hunk's header says is still to come. A removed line can look like a header.
+        for place, line in enumerate(lines):
+            if (old > 0 or new > 0) and line[:1] in b"+- \\\r":
+                added, removed = b"+" in line[:columns], b"-" in line[:columns]
+                changed[place] = added or removed
+                last.added, last.removed = last.added + added, last.removed + removed
+                if line[:1] != b"\\":
+                    old, new = old - (not added), new - (not removed)
+                continue
+            old = new = 0
+            in_header = place > 0 and not last.is_commit and (levels[place - 1] == _FILE or joined[place - 1])
+            below = lines[place + 1] if place + 1 < len(lines) else b""
+            if (hunk := _HUNK_LINE.match(line)) and not last.is_commit:
+                levels[place], columns = _HUNK, 2 if hunk[3] else 1
+                old, new = (len(lines), len(lines)) if hunk[3] else (int(hunk[1] or 1), int(hunk[2] or 1))
+            elif in_header and line.startswith(_FILE_DETAIL):
+                joined[place] = True
+                if line.startswith((b"+++ ", b"rename to ")) and not line.startswith(b"+++ /dev/null"):
+                    last.name = _path(line.removeprefix(b"rename to ").removeprefix(b"+++ ").removeprefix(b"b/"))
+            elif line.startswith(b"diff -") or (line.startswith(b"--- ") and below.startswith(b"+++ ")):
+                name = line.rpartition(b" b/")[2] if b" b/" in line else line.partition(b"\t")[0].rpartition(b" ")[2]
+                levels[place], last = _FILE, _Change(_path(name), place)
+                self._changes.append(last)
+            elif commit := _COMMIT_LINE.match(line):
+                subject = commit[3] or next(
+                    (each for each in lines[place : place + 8] if each.startswith(b"    ")), b""
+                )
+                name = f"{(commit[1] or commit[2])[:8].decode()} {_path(subject)[:_SUBJECT_CHARS]}".strip()
+                levels[place], last = _COMMIT, _Change(name, place, is_commit=True)
+                self._changes.append(last)
+        return levels, joined, changed
+
+    def counts(self, max_bytes: int) -> list[str]:
+        files = [change for change in self._changes if not change.is_commit]
+        if not files:
+            return []
+        commits = len(self._changes) - len(files)
+        lead = (
+            f"Counts of all {counted(commits, 'commit') + ', ' if commits else ''}{counted(len(files), 'file change')}"
+        )
+        lead += f" (+{sum(file.added for file in files)} -{sum(file.removed for file in files)})"
+        # The fullest of these that fits. Each says where the hunks are, what changed, or at least in which folder.
+        forms = [
+            (
+                ", with the line where each starts: ",
+                [f"{change} at {change.line + 1}".replace(": at", " at") for change in self._changes],
+            ),
+            (": ", [str(change).rstrip(":") for change in self._changes]),
+            (", by commit: ", _by_commit(self._changes)) if commits else (", by folder: ", _by_folder(files)),
+        ]
+        for (opening, entries), share in zip(forms, (0.5, 1, 1), strict=True):
+            if len(encode(lead + opening + ", ".join(entries))) <= max_bytes * share:
+                break
+        return list(
+            filter(None, [listed(lead + opening, entries, max_bytes, lambda shown: f"{len(entries) - shown} more")])
+        )
+
+
+def _path(name: bytes) -> str:
+    return name.decode().strip().partition("\t")[0].strip('"')
+
+
+def _by_commit(changes: list[_Change]) -> list[str]:
+    commits: list[_Change] = []
+    for change in changes:
+        if change.is_commit:
+            commits.append(_Change(change.name, change.line))
+        elif commits:
+            commits[-1].added += change.added
+            commits[-1].removed += change.removed
+    return list(map(str, commits))
+
+
+def _by_folder(files: list[_Change]) -> list[str]:
+    folders: dict[str, _Change] = {}
+    sizes: Counter[str] = Counter()
+    for file in files:
+        name = file.name.rpartition("/")[0] + "/" if "/" in file.name else file.name
+        folder = folders.setdefault(name, _Change(name, file.line))
+        folder.added, folder.removed, sizes[name] = (
+            folder.added + file.added,
+            folder.removed + file.removed,
+            sizes[name] + 1,
+        )
+    return [f"{folder} in {counted(sizes[name], 'file')}" for name, folder in folders.items()]

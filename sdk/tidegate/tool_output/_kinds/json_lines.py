@@ -1,0 +1,84 @@
+"""JSON Lines, cut so that every line still parses."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from tidegate.projection._fit import Guide, fit_value
+from tidegate.tool_output._arrays import Integers
+from tidegate.tool_output._kinds.json import MIN_JSON_BYTES, Structured, note, read_json
+from tidegate.tool_output._kinds.log.kind import Log, Ranking, candidate_lines, from_both_ends
+from tidegate.tool_output._kinds.log.ranking import has_trouble, rank_lines, read_lines
+from tidegate.tool_output._kinds.log.standouts import named
+from tidegate.tool_output._kinds.ranked import holds
+from tidegate.tool_output._kinds.values import Values
+from tidegate.tool_output._lines import excerpt
+from tidegate.tool_output._output import Output
+from tidegate.tool_output._relevance import Matches
+from tidegate.tool_output._select import Reading, Units
+
+_SAMPLE_LINES = 10
+
+
+class JsonLines(Structured, Log):
+    """Records are chosen like the lines of a log and the items of an array. Marks and the notice are records too."""
+
+    _values: Values | None = None
+    _firsts: Integers
+
+    @classmethod
+    def recognise(cls, output: Output) -> Self | None:
+        """Most of some evenly spaced lines must be objects or arrays. Tools let a stray line in at times."""
+        data = output.cleaned
+        starts = {data.rfind(b"\n", 0, len(data) * step // _SAMPLE_LINES) + 1 for step in range(_SAMPLE_LINES)}
+        starts.add(data.rfind(b"\n", 0, -1) + 1)
+        lines = (data[start : data.find(b"\n", start) + 1 or len(data)] for start in starts)
+        records = sum(isinstance(read_json(line), dict | list) for line in lines) if len(starts) > 1 else 0
+        return cls(output) if records > 0.7 * len(starts) else None
+
+    def records(self) -> list[Any]:
+        return [record for record in map(read_json, self.output.cleaned.split(b"\n")) if record is not None]
+
+    def mark(self, words: str) -> bytes:
+        return note(super().mark(words)[1:-1].decode())
+
+    def cut(self, notice: str, max_bytes: int) -> str:
+        record = note(notice) if notice else b""
+        if max_bytes < max(MIN_JSON_BYTES, len(record) + 8):
+            return self.cut_as_text(notice, max_bytes)
+        return super().cut(record.decode(), max_bytes)
+
+    def rank(self) -> Ranking:
+        data = self.output.cleaned
+        lines = candidate_lines(data, self.output)
+        units = Units(data, lines.starts.data, lines.stops.data, lines.numbers.data)
+        log = read_lines([line.replace(b"\\n", b"  ").replace(b"\\t", b"  ") for line in lines.text])
+        order, share = (rank_lines(log), 0.4) if has_trouble(log) else (from_both_ends(lines), 0.7)
+        del log
+        kept = np.flatnonzero(holds(self.output.rule.keep, data, lines.starts, lines.stops)).tolist()
+        values = self._values = Values.of(self.output, list(map(read_json, lines.text)), b"".join(lines.text))
+        if values is None:
+            matches = Matches(self.output.terms, data, lines.starts, lines.stops)
+            return Ranking(units, order, kept, [named(matches, failed=False)], share)
+        self._firsts = np.flatnonzero(values.parents < 0)
+        standouts = list(dict.fromkeys((self._firsts.searchsorted(values.worthy(), "right") - 1).tolist()))
+        is_whole = lines.numbers[-1] == len(lines.text) - 1
+        return Ranking(units, order, kept, [standouts], share, None, values.survey if is_whole else None)
+
+    def reading(self, ranking: Ranking) -> Reading:
+        def shrink(index: int, max_bytes: int) -> bytes:
+            line, reserved = ranking.units.text(index), {}
+            if values := self._values:
+                top, stop = np.append(self._firsts, len(values.parents))[index : index + 2].tolist()
+                tree = values.value(top)
+                reserved = values.reserved(max_bytes, top, stop)
+            else:
+                tree = read_json(line)
+            if tree is None:
+                return excerpt(line, max_bytes)
+            return fit_value(tree, max_bytes, guide=Guide(self.shorten_string, reserved)).encode()
+
+        return Reading(self.mark, shrink, whole=True)
+
+    def last_resort(self, ranking: Ranking, room: int) -> bytes:
+        return self.reading(ranking).excerpt(ranking.order[0], room)

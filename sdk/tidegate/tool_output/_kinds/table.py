@@ -1,0 +1,203 @@
+"""Finds the tables in a text, and reads their cells: CSV and its like, Markdown, boxes, and aligned columns."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+_TRIED_LINES = 12
+"""How many lines may stand above the first header, as a title or a harness's preamble does."""
+_TRIED_ROWS = 24
+_LONGEST_ROW_LINES = 64
+_LONGEST_HEADER_CHARS = 8000
+
+_RULE = re.compile(r"(?=.*[-=─━]{2}|\| ?:?-)[-=+|: \t─-╿]+")
+_BAR = re.compile(r"(?<!\\)[|│┃]")
+_WIDE_GAP = re.compile(r" {2,}")
+_ALIGNED_NAME = re.compile(r"\S+(?: \S+)*")
+_NUMBER = re.compile(r" ?[-+$€£]?\d[\d.,eE+%-]{0,40}")
+_PERIOD = re.compile(r"\d{4}(?:[-/ ]?Q\d|(?:-\d\d){0,2})")
+_CAPITALS = re.compile(r"[A-Z%#][^a-z]*")
+
+Split = Callable[[str], list[str]]
+
+
+class Table(NamedTuple):
+    """A table among the lines of a text. A row is one line, or in CSV several."""
+
+    top: int
+    header_lines: int
+    """With the rules above and below. 0 if there is no header."""
+    names: list[str]
+    rows: list[int]
+    """The first line of each."""
+    continued: list[int]
+    """The other lines of rows."""
+    cells: list[str]
+    """Row after row."""
+    stop: int
+
+    def records(self) -> list[dict[str, str]]:
+        """A column whose name is empty or taken gets its number."""
+        names = [name.strip() for name in self.names]
+        names = [
+            name if name and name not in names[:place] else f"column {place + 1}" for place, name in enumerate(names)
+        ]
+        return [
+            dict(zip(names, self.cells[start : start + len(names)], strict=True))
+            for start in range(0, len(self.cells), len(names))
+        ]
+
+
+def find_tables(lines: Sequence[str], *, ruled_only: bool = False) -> list[Table]:
+    """The tables in `lines`. Only the first few lines of the text, and those after a table, can open an unruled one."""
+    tables: list[Table] = []
+    top, patience = 0, 0 if ruled_only else _TRIED_LINES
+    while top < len(lines) - 1:
+        table = None
+        if (patience > 0 and lines[top].strip()) or ("|" in lines[top] and _is_rule(lines[top + 1])):
+            table = next(filter(None, (_read(lines, top, split) for split in _formats(lines, top))), None)
+            patience -= 1
+        if table:
+            tables.append(table)
+            patience = 0 if ruled_only else _TRIED_LINES
+        top = table.stop if table else top + 1
+    return tables
+
+
+def _formats(lines: Sequence[str], top: int) -> Iterator[Split]:
+    """The ways of splitting a row under which the line at `top` heads the lines below it."""
+    header = lines[top]
+    if len(header) > _LONGEST_HEADER_CHARS or _is_rule(header):
+        return
+    splits: list[Split] = [_barred] if _BAR.search(header) else []
+    splits += [partial(_delimited, delimiter) for delimiter in "\t,;" if delimiter in header]
+    if "  " in header.strip():
+        splits.append(partial(_aligned, [name.start() for name in _ALIGNED_NAME.finditer(header)]))
+    if len(header.split()) > 2 and _CAPITALS.fullmatch(header.strip()):
+        splits.append(partial(_spaced, len(header.split())))
+    for split in splits:
+        rows = (cells for _, _, cells in _rows(lines, top, split) if cells)
+        names, *rows_below = [*islice(rows, _TRIED_ROWS + 1)] or [[]]
+        alike = [cells for cells in rows_below if len(cells) == len(names)]
+        if len(names) > 1 and alike and top + 1 < len(lines) and _is_rule(lines[top + 1]):
+            yield split
+        elif len(names) > 1 and len(alike) >= max(3, 0.7 * len(rows_below)) and not header.endswith((";", "{")):
+            if _is_header(names, alike) or all(map(_NUMBER.fullmatch, names)):
+                yield split
+
+
+def _read(lines: Sequence[str], top: int, split: Split) -> Table | None:
+    """The table that opens at `top`. It ends at another header, or where lines cease to be rows."""
+    found = _rows(lines, top, split)
+    _, stop, names = next(found)
+    rows: list[int] = []
+    continued: list[int] = []
+    cells: list[str] = []
+    shared: dict[str, str] = {}
+    if all(map(_NUMBER.fullmatch, names)) and not _is_rule(lines[stop]):
+        rows, cells, names = [top], names, [f"column {place + 1}" for place in range(len(names))]
+    strays = 0
+    for first, after, row in found:
+        is_row = len(row) == len(names) or (not strays and 2 * len(row) > len(names) > 2 and len(row) < 2 * len(names))
+        if (
+            is_row
+            and not (strays and _opens_another(lines, first, row, cells))
+            and not _is_ruled_header(lines, after, rows)
+        ):
+            rows.append(first)
+            continued += range(first + 1, after)
+            cells += (
+                map(shared.setdefault, row, row) if len(row) == len(names) else (row + [""] * len(names))[: len(names)]
+            )
+            stop, strays = after, 0
+        elif is_row or (strays := strays + 1) > 3 or lines[first].startswith("#"):
+            break
+    return Table(top, rows[0] - top, names, rows, continued, cells, stop) if rows else None
+
+
+def _rows(lines: Sequence[str], first: int, split: Split) -> Iterator[tuple[int, int, list[str]]]:
+    """The first line, the line after, and the cells of each row. Rules are passed over."""
+    is_csv = getattr(split, "func", None) is _delimited
+    while first < len(lines):
+        text, after = lines[first], first + 1
+        if is_csv and text.count('"') % 2:
+            below = range(after, min(after + _LONGEST_ROW_LINES, len(lines)))
+            after = next((line for line in below if lines[line].count('"') % 2), first) + 1
+            text = "\n".join(lines[first:after])
+        if is_csv or not _is_rule(text):
+            yield first, after, split(text) if text.strip() else []
+        first = after
+
+
+def _is_rule(line: str) -> bool:
+    return line[:1] in "-=+|: ┌├└┏┡╭╰─" and _RULE.fullmatch(line) is not None and not line.startswith("| - |")
+
+
+def _is_ruled_header(lines: Sequence[str], below: int, rows: list[int]) -> bool:
+    """Whether a Markdown table's rule follows. Boxes have rules between rows, too."""
+    return (
+        bool(rows)
+        and below < len(lines)
+        and lines[below].startswith(("|-", "| -", "|:", "| :"))
+        and _is_rule(lines[below])
+    )
+
+
+def _opens_another(lines: Sequence[str], first: int, row: list[str], cells: list[str]) -> bool:
+    """Whether a row after a break is a header: all capitals, or names where the row before had numbers."""
+    if not all(cell and _is_name(cell) for cell in row):
+        return False
+    return bool(_CAPITALS.fullmatch(lines[first]) or any(map(_NUMBER.match, cells[-len(row) :])))
+
+
+def _is_header(cells: list[str], rows: list[list[str]]) -> bool:
+    """Names, the first of which does not come again as it would in `web-1 | started` or `Epoch 1, loss 0.3`."""
+    names = sum(_is_name(cell) or bool(_PERIOD.fullmatch(cell)) for cell in cells)
+    if not _is_name(cells[0]) or names < len(cells) * (1 if len(cells) < 4 else 0.5):
+        return False
+    if name := cells[0].strip("0123456789 "):
+        return sum(row[0].strip("0123456789 ") == name for row in rows) <= 1
+    # An index column may have no name, but a tab that opens every line is only indentation.
+    return any(row[0] for row in rows)
+
+
+def _is_name(cell: str) -> bool:
+    return len(cell) <= 60 and not cell.strip()[:1].isdigit() and not cell.startswith(("{", "'", "(", "<", "/", "./"))
+
+
+# Splitting a row
+
+
+def _delimited(delimiter: str, row: str) -> list[str]:
+    if '"' not in row:
+        return row.split(delimiter)
+    try:
+        return next(csv.reader([row], delimiter=delimiter))
+    except csv.Error:
+        return [row]
+
+
+def _barred(row: str) -> list[str]:
+    cells = [cell.strip() for cell in _BAR.split(row.strip())]
+    return cells[1:-1] if len(cells) > 2 and not cells[0] and not cells[-1] else cells
+
+
+def _aligned(offsets: list[int], row: str) -> list[str]:
+    """Cells lie between wide gaps. Where one is empty or full to its edge, the header's offsets tell."""
+    cells = _WIDE_GAP.split(row.strip())
+    if len(cells) == len(offsets):
+        return cells
+    if offsets[0] and len(cells) == len(offsets) + 1:  # A data frame's index has no name.
+        return cells[1:]
+    if len(words := row.split()) == len(offsets) and len(cells) > 1:
+        return words
+    if len(cells) > 1 and all(row[offset - 1 : offset] in " " for offset in offsets[1:]):
+        return [row[start:stop].strip() for start, stop in zip([0, *offsets[1:]], [*offsets[1:], None], strict=True)]
+    return [row]
+
+
+def _spaced(count: int, row: str) -> list[str]:
+    return row.split(None, count - 1)

@@ -1,0 +1,235 @@
+"""What every cut starts from: an output, cleaned of what a terminal would not show, and the base of all kinds."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, Self
+
+from tidegate.tool_output._budget import byte_ceiling
+from tidegate.tool_output._focus import NO_FOCUS, Focus, Terms, weigh_terms
+from tidegate.tool_output._lines import blocks, character_start, encode, keep_both, keep_head, keep_tail
+from tidegate.tool_output._rule import Rule
+
+LEAST_ROOM_FOR_NOTES = 600
+"""Under this many bytes, a cut has no counts and no outline."""
+
+_MOST_BYTES_PER_TOKEN = 8
+_USUAL_LINE_BYTES = 80
+_WINDOWS = 8
+_WINDOW_BYTES = 2048
+_LANGUAGE_CHARS = 600
+
+
+class Output:
+    """A text that is too large for its rule. `outer` is the output that it lies in, as a string lies in JSON."""
+
+    def __init__(
+        self,
+        text: str,
+        rule: Rule,
+        focus: Focus = NO_FOCUS,
+        redact: Callable[[str], str] | None = None,
+        outer: "Output | None" = None,
+    ) -> None:
+        self.text = text
+        self.data = encode(text)
+        self.rule = rule
+        self.focus = focus
+        self.redact = redact
+        self.outer = outer
+        self.depth: int = outer.depth + 1 if outer else 0
+        ceiling = byte_ceiling(rule) or rule.max_tokens * _MOST_BYTES_PER_TOKEN
+        self.reach = ceiling or rule.max_lines * _USUAL_LINE_BYTES
+        """About the most bytes that any cut will keep."""
+        self.in_string: bool = outer is not None and outer.in_string
+        """Whether its lines are those of a string in JSON, and not those of the result."""
+        # Before Python 3.12, `cached_property` would make threads wait for one another.
+        self._cleaned: tuple[bytes, str] | None = None
+        self._sample: list[bytes] | None = None
+        self._terms: Terms | None = None
+
+    def derived(self, text: str) -> "Output":
+        """A text made from this one, such as a page without its markup. It may show what the original hid."""
+        return Output(self.redact(text) if self.redact else text, self.rule, self.focus, self.redact, self)
+
+    def in_a_string(self, text: str) -> "Output":
+        """The text of a string in this output's JSON."""
+        inner = Output(text, self.rule.model_copy(update={"max_lines": 0}), self.focus, self.redact, self)
+        inner.in_string = True
+        return inner
+
+    @property
+    def cleaned(self) -> bytes:
+        """The text as a terminal would show it."""
+        return self._clean()[0]
+
+    @property
+    def cleaned_of(self) -> str:
+        """What cleaning removed besides colour codes, in the words of a notice."""
+        return self._clean()[1]
+
+    @property
+    def sample(self) -> list[bytes]:
+        """Lines from all over the cleaned text, none of them blank, to tell its kind by."""
+        if self._sample is None:
+            data, lines = self.cleaned, []
+            for start in range(0, len(data), max(len(data) // _WINDOWS, _WINDOW_BYTES)):
+                window = data[start : start + _WINDOW_BYTES].split(b"\n")
+                lines += window[bool(start) : -1] or window
+            self._sample = list(filter(None, map(bytes.rstrip, lines)))
+        return self._sample
+
+    @property
+    def terms(self) -> Terms:
+        if self._terms is None:
+            middle = len(self.text) // 2
+            sample = self.text[middle : middle + _LANGUAGE_CHARS]
+            self._terms = self.outer.terms if self.outer and self.in_string else weigh_terms(self.focus, sample)
+        return self._terms
+
+    def recognise(self, *, as_text: bool = False) -> "Kind":
+        """The output as the first kind that recognises it. `as_text` passes over kinds whose cuts must still parse."""
+        from tidegate.tool_output._kinds import kinds  # Each kind imports this module.
+
+        fitting = (each for each in kinds(self.rule) if not (as_text and each.parses))
+        return next(filter(None, (each.recognise(self) for each in fitting)))
+
+    def _clean(self) -> tuple[bytes, str]:
+        if self._cleaned is None:
+            data, removed = clean(self.data)
+            if self.redact and data != self.data:
+                data = encode(self.redact(data.decode()))
+            self._cleaned = (data, removed) if data.strip() else (self.data, "")
+        return self._cleaned
+
+
+class Kind(ABC):
+    """An output that has been read once, and can then be cut to any size. A token ceiling tries several sizes."""
+
+    parses: ClassVar[bool] = False
+    """Whether a cut must still parse."""
+
+    def __init__(self, output: Output) -> None:
+        self.output = output
+
+    @classmethod
+    def recognise(cls, output: Output) -> Self | None:
+        """`output` as this kind, or None if it is of another. Leave costly work until `keep` is called."""
+        return cls(output)
+
+    @abstractmethod
+    def keep(self, room: int) -> bytes:
+        """The parts that fit in `room` bytes, with the gaps between them marked."""
+
+    def removed(self) -> str:
+        """What is missing from the kept parts themselves, for the notice to name."""
+        return self.output.cleaned_of
+
+    def view(self) -> str | None:
+        """The text whose lines the gap marks count, if they are not the original's."""
+        data, cleaned = self.output.data, self.output.cleaned
+        may_differ = self.output.redact or b"\n" not in data
+        return cleaned.decode() if may_differ and cleaned.count(b"\n") != data.count(b"\n") else None
+
+    def compact(self) -> bytes:
+        """A smaller form that leaves nothing out. Empty if there is none, or it is above the byte ceiling."""
+        data, cleaned = self.output.data, self.output.cleaned
+        too_large = 0 < byte_ceiling(self.output.rule) < len(cleaned)
+        return b"" if too_large or cleaned == data or self.output.cleaned_of else cleaned
+
+    def mark(self, words: str) -> bytes:
+        """Words of ours as they stand among the tool's."""
+        in_string = self.output.in_string and words.endswith(" omitted")
+        return encode(f"[string {words}]" if in_string else f"[{words}]")
+
+    def cut(self, notice: str, max_bytes: int) -> str:
+        """A result of at most `max_bytes` that ends with `notice`, if that is not empty. "" when nothing fits."""
+        ending = f"\n{notice}".encode() if notice else b""
+        return (self.keep(max_bytes - len(ending)) + ending).decode() if max_bytes > len(ending) else ""
+
+
+class Ends(Kind):
+    """Any output under `head`, `tail` or `head_tail`, which neither read nor clean it."""
+
+    def keep(self, room: int) -> bytes:
+        rule = self.output.rule
+        keep = {"head": keep_head, "tail": keep_tail, "head_tail": keep_both}[rule.truncation]
+        return keep(self.output.data, room, rule.max_lines)
+
+    def removed(self) -> str:
+        return ""
+
+    def view(self) -> None:
+        return None
+
+    def compact(self) -> bytes:
+        return b""
+
+
+# Cleaning
+
+
+_BLOCK = 1 << 16
+_BOM = "\ufeff".encode()
+
+_COLOUR = re.compile(rb"\x1b(?:\[[0-9;]*+[mK]|\(B)")  # Nearly all escapes, in a pattern that is quick to match.
+_ESCAPE = re.compile(
+    rb"\x1b(?:\[[0-?]{0,64}+[ -/]?[@-~]"  # colours and cursor moves
+    rb"|\][^\x07\x1b\n]{0,2048}+(?:\x07|\x1b\\)"  # window titles and hyperlinks
+    rb"|[()][0-9A-B]|[=>78cM])"
+)
+_TO_FIRST_COLUMN = re.compile(rb"\x1b\[[01]?G")
+_BACKSPACES = re.compile(rb"([^\x08]*+)(\x08*+)")
+
+
+def clean(data: bytes) -> tuple[bytes, str]:
+    """`data` without escape sequences, overwritten progress frames and CRs, and what went besides colour codes."""
+    data = data.removeprefix(_BOM)
+    if not any(control in data for control in b"\x1b\x08\r"):
+        return data, ""
+    removed = "CRs" * (b"\r" in data)
+    if b"\n" not in data:  # Then a CR ends a line, and redraws none.
+        data = data.replace(b"\r", b"\n")
+    parts = []
+    for start, stop in blocks(data, _BLOCK):
+        block = without_colours(data[start:stop]).replace(b"\r\n", b"\n")
+        if any(control in block for control in b"\x1b\x08\r"):
+            block, removed = _as_displayed(block), "redrawn text"
+        parts.append(block)
+    return b"".join(parts), removed
+
+
+def without_colours(data: bytes) -> bytes:
+    return _COLOUR.sub(b"", data) if b"\x1b" in data else data
+
+
+def _as_displayed(block: bytes) -> bytes:
+    if b"\x1b" in block:
+        block = _ESCAPE.sub(b"", _TO_FIRST_COLUMN.sub(b"\r", block))
+    return _redrawn(_redrawn(block, b"\r", _last_frame), b"\x08", _backspaced)
+
+
+def _redrawn(block: bytes, control: bytes, redraw: Callable[[bytes], bytes]) -> bytes:
+    """`block` with `redraw` applied to each line that holds `control`."""
+    parts: list[bytes] = []
+    done = 0
+    while (found := block.find(control, done)) >= 0:
+        start, stop = block.rfind(b"\n", 0, found) + 1, block.find(b"\n", found)
+        stop = len(block) if stop < 0 else stop
+        parts += block[done:start], redraw(block[start:stop])
+        done = stop
+    return b"".join([*parts, block[done:]])
+
+
+def _last_frame(line: bytes) -> bytes:
+    """The last frame that shows anything: a program often blanks its progress line before it moves on."""
+    return line[line.rfind(b"\r", 0, len(line.rstrip())) + 1 :].partition(b"\r")[0]
+
+
+def _backspaced(line: bytes) -> bytes:
+    shown = bytearray()
+    for run in _BACKSPACES.finditer(line):
+        shown += run[1]
+        for _ in range(min(len(run[2]), len(shown))):
+            del shown[character_start(shown, len(shown) - 1) :]
+    return bytes(shown)
