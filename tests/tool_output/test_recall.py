@@ -1,11 +1,24 @@
-"""`salient` keeps the evidence in failed CI logs. Each floor is just under the figure in `docs/benchmarks.md`."""
+"""`salient` keeps the evidence in CI logs and other results. Floors lie under the figures in `docs/benchmarks.md`."""
 
 import statistics
 
 import pytest
 
+from tests.benchmarks import cut_corpus
 from tests.benchmarks.log_corpus import load_cases, recall
 from tidegate.tool_output import Rule, process
+
+# Recall and intactness at 4,000 bytes, in percent.
+FLOORS = {
+    "documents": (92, 65),
+    "stories": (71, 65),
+    "meetings": (41, 65),
+    "pages": (76, 50),
+    "source": (35, 65),
+    "tables": (89, 65),
+    "records": (95, 63),
+    "steps": (74, 65),
+}
 
 
 @pytest.fixture(scope="module")
@@ -18,3 +31,13 @@ def test_recall_stays_above_its_floor(cases, max_bytes, floor):
     rule = Rule(max_bytes=max_bytes, truncation="salient")
     assert len(cases) == 392
     assert statistics.mean(recall(process(case.log, rule), case.evidence) for case in cases) >= floor
+
+
+@pytest.mark.usefixtures("data")
+@pytest.mark.parametrize("name", cut_corpus.SETS)
+def test_a_cut_with_a_focus_stays_above_its_floors(name):
+    cases = cut_corpus.larger_than(4000, cut_corpus.load_cases(name))
+    score = cut_corpus.score(cases, [cut_corpus.cut_directly(case, 4000) for case in cases])
+    least_recall, least_intact = FLOORS[name]
+    assert score.recall >= least_recall
+    assert score.intact >= least_intact
