@@ -16,10 +16,10 @@ from langchain_core.tools import tool
 
 from langchain_tidegate import ToolOutputMiddleware
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tidegate.tool_output import Rule, decode_output
+from tidegate.tool_output import decode_output
 
 INSTRUCTIONS = "Read the CI log and search it if you must. Say what failed and quote the line that shows it."
-BUDGET = Rule(max_bytes=1_000, truncation="salient")  # Small enough to print. Give a real model 8,000 or more.
+MAX_BYTES = 1_000  # Small enough to print. Give a real model 8,000 or more.
 
 
 def triage(model: BaseChatModel, log: str) -> list[BaseMessage]:
@@ -29,7 +29,7 @@ def triage(model: BaseChatModel, log: str) -> list[BaseMessage]:
         return log
 
     agent = create_agent(
-        model, [read_log], system_prompt=INSTRUCTIONS, middleware=[ToolOutputMiddleware(default=BUDGET)]
+        model, [read_log], system_prompt=INSTRUCTIONS, middleware=[ToolOutputMiddleware(max_bytes=MAX_BYTES)]
     )
     return agent.invoke({"messages": ["Why did the job fail?"]})["messages"]
 

@@ -1,9 +1,10 @@
 """Every assumption about the private names, texts and versions of LangChain and its neighbours.
 
-Each has a test in `tests/adapters/test_compat.py` that fails when it stops holding. This module imports only
-langchain-core.
+Each has a test that fails when it stops holding, in `tests/adapters/test_compat.py` or, where it takes a shell, a skill
+or an MCP server, in `tests/adapters/tool_output`. This module imports only langchain-core.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, wraps
@@ -183,8 +184,42 @@ def tool_names(schemas: Any) -> Iterator[object]:
 
 # Tools
 
+STRUCTURED_KEY = "structured_content"
+
 PAGING_TOOLS = {"read_file": "deepagents"}
 """Other libraries' tools that page their own replies, each with the package that defines its function."""
+
+
+_CUT_BY_TOOL = {
+    r"\.\.\. Output truncated at \d+ (lines|bytes) \(observed \d+\)\.(\n\nExit code: -?\d+)?": (
+        "max_output_lines and max_output_bytes in ShellToolMiddleware's execution_policy"
+    ),
+    r"\[Output was truncated due to size limits\]": "max_output_bytes on the deepagents backend",
+}
+
+
+def setting_that_cut(result: object) -> str | None:
+    """The setting by which a shell tool dropped part of its own output, if its answer ends by saying that it did."""
+    if not isinstance(result, ToolMessage) or not isinstance(result.content, str):
+        return None
+    ending = result.content[-200:]
+    if "truncated" not in ending:
+        return None
+    return next((setting for mark, setting in _CUT_BY_TOOL.items() if re.search(rf"\n{mark}\s*\Z", ending)), None)
+
+
+def structured_copy(artifact: object) -> Any:
+    """The copy of its result as data that an MCP tool puts in the artifact, or None."""
+    return artifact.get(STRUCTURED_KEY) if isinstance(artifact, dict) else None
+
+
+def skill_tool_names(state: Any) -> list[str]:
+    """The tools that deepagents' skills name. The agent does not know them until the model has read the skill."""
+    with suppress(AttributeError, TypeError):  # The state may be no mapping, or use these keys otherwise.
+        skills = state.get("skills_metadata") or ()
+        listed = " ".join((skill.get("metadata") or {}).get("include_tools", "") for skill in skills)
+        return [*listed.split(), *(state.get("_skill_tools_disclosed") or ())]
+    return []
 
 
 def is_unknown_tool_error(message: ToolMessage) -> bool:

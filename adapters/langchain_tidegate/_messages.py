@@ -31,6 +31,17 @@ _COMMON_KEYS = frozenset({*_INCIDENTAL_KEYS, "type", "extras"})
 _TEXT_KEYS = _COMMON_KEYS | {"text", "annotations", "citations"}
 _TEXT_FILE_KEYS = _TEXT_KEYS | {"mime_type", "title", "context"}
 _MEDIA_KEYS = _COMMON_KEYS | {"mime_type", "mimeType", "media_type", "filename", "detail", "metadata"}
+# What providers and MCP servers put beside media that is itself in the block.
+_DESCRIBING_KEYS = _MEDIA_KEYS | {
+    *("name", "title", "context", "description", "caption", "alt", "alt_text", "format", "width", "height"),
+    *("annotations", "_meta", "citations", "transformations", "prompt_cache_breakpoint"),
+    *("video_metadata", "media_resolution", "media_processing"),
+}
+_CITABLE_KEYS = _COMMON_KEYS | {"source", "title", "context", "content", "citations"}
+_STRUCTURAL_KEYS = ("type", "source_type", "mime_type", "mimeType", "media_type", "detail", "cache_control")
+_DOCUMENT_TEXT = {"text": "data", "content": "content"}
+_CUSTOM_OUTPUT = "custom_tool_call_output"
+_COMPUTER_OUTPUT = "computer_call_output"
 _PAYLOAD_KEYS = frozenset({"url", "image_url", "file_id", "file_url", "file_uri", "source_type", "data"})
 _ENCODED = re.compile(r"data:|[A-Za-z0-9+/]{76}")
 
@@ -104,16 +115,122 @@ def result_text(block: object) -> str | None:
 
 
 def is_media(block: object) -> bool:
-    """Whether a block carries or links to media. A link among fields that no provider knows belongs to a record."""
+    """Whether a block carries or links to media. Among fields that no provider knows, that belongs to a record."""
+    if _standard(block).get("type") == _COMPUTER_OUTPUT:
+        return is_media(_standard(block).get("output"))
     if not isinstance(block, dict) or block.get("type") not in _MEDIA_TYPES:
         return False
     if isinstance(source := block.get("source"), dict):
-        return source.get("type") in ("base64", "url", "file")
-    if "base64" in block or "file_data" in block:
-        return True
-    payload_keys = _PAYLOAD_KEYS | {block["type"]}
+        return source.get("type") in ("base64", "url", "file") and _has_only(block, _DESCRIBING_KEYS | {"source"})
+    payload_keys = _PAYLOAD_KEYS | {block["type"], "base64", "file_data"}
     payloads = [block[key] for key in payload_keys.intersection(block)]
-    return any(map(_is_encoded, payloads)) or (bool(payloads) and _has_only(block, payload_keys | _MEDIA_KEYS))
+    is_here = "base64" in block or "file_data" in block or any(map(_is_encoded, payloads))
+    return bool(payloads) and _has_only(block, payload_keys | (_DESCRIBING_KEYS if is_here else _MEDIA_KEYS))
+
+
+def citable(block: object) -> tuple[str, str] | None:
+    """The label and the text of a search result or a text document, which Claude can cite. None for anything else."""
+    if not isinstance(block, dict) or not _has_only(block, _CITABLE_KEYS):
+        return None
+    source, content = block.get("source"), None
+    if block.get("type") == "search_result" and isinstance(source, str) and isinstance(block.get("content"), list):
+        content = block["content"]
+    elif block.get("type") == "document" and isinstance(source, dict) and "content" not in block:
+        content, source = source.get(_DOCUMENT_TEXT.get(str(source.get("type")))), None
+    blocks = content if isinstance(content, list) else [content]
+    if not all(result_text(each) is not None or is_media(each) for each in blocks):
+        return None
+    label = " ".join(str(each) for each in (block.get("title"), source, block.get("context")) if each)
+    return label, "\n".join(filter(None, map(result_text, blocks)))
+
+
+def with_result_text(block: Any, text: str) -> Block:
+    """`with_text`, also for a block that is `citable`. If its text changes, the passages in it become one."""
+    if (cited := citable(block)) is None:
+        return with_text(block, text)
+    if cited[1] == text:
+        return dict(block)
+    holder = block if block["type"] == "search_result" else block["source"]
+    key = _DOCUMENT_TEXT.get(holder["type"], "content")
+    old = holder[key]
+    changed = {**holder, key: text if isinstance(old, str) else [with_text(None, text), *filter(is_media, old)]}
+    return changed if holder is block else {**block, "source": changed}
+
+
+def new_source(label: str, text: str, beside: Content) -> Block:
+    """A block for a text that tidegate put together, labelled "source: title". Beside search results, it is one too."""
+    source, _, title = label.partition(": ")
+    for block in beside:
+        if isinstance(block, dict) and block.get("type") == "search_result":
+            ours = {"type": "search_result", "source": source, "title": title, "content": [with_text(None, text)]}
+            return ours | {key: block[key] for key in block.keys() & {"citations"}}
+    return with_text(None, text)
+
+
+def redacted(content: Content, text: Callable[[str], str], value: Callable[[Any], Any]) -> Content:
+    """A result with `text` applied to each text in its blocks, and `value` to each record. Media itself is left."""
+
+    def within(item: Any, in_media: bool) -> Any:
+        if isinstance(item, list):
+            return [within(each, in_media) for each in item]
+        if not isinstance(item, dict):
+            return text(item) if isinstance(item, str) else item
+        in_media = in_media or is_media(item)
+        return {key: field(key, each, in_media) for key, each in item.items()}
+
+    def field(key: str, item: Any, in_media: bool) -> Any:
+        if key in ("extras", "metadata", "_meta"):
+            return value(item)
+        is_payload = key in ("base64", "file_data") or (
+            key in _SOURCE_KEYS and isinstance(item, str) and _is_encoded(item)
+        )
+        return item if key in _STRUCTURAL_KEYS or (in_media and is_payload) else within(item, in_media)
+
+    if isinstance(content, str):
+        return text(content)
+    return [within(block, False) if is_block(block) else value(block) for block in content]
+
+
+def is_block(block: object) -> bool:
+    """Whether an item of a result is text, media or something to cite, and not a record."""
+    return result_text(block) is not None or is_media(block) or citable(block) is not None
+
+
+def result_content(message: BaseMessage) -> Content:
+    """What a tool's answer holds, without the wrapping of OpenAI's custom and computer tools."""
+    content = message.content
+    if (wrapper := custom_output(content)) is not None:
+        output = wrapper["output"] or ""
+        return output if isinstance(output, str | list) else [output]
+    is_screenshot = message.additional_kwargs.get("type") == _COMPUTER_OUTPUT and isinstance(content, str)
+    if is_screenshot and str(content).startswith(("data:", "https://", "http://")):
+        return [{"type": "input_image", "image_url": content}]
+    return content
+
+
+def custom_output(content: object) -> dict[str, Any] | None:
+    """The block that wraps the answer of one of OpenAI's custom tools, if `content` is such an answer."""
+    block = _standard(content[0]) if isinstance(content, list) and len(content) == 1 else {}
+    is_wrapper = block.get("type") == _CUSTOM_OUTPUT and "output" in block
+    return block if is_wrapper and block.keys() <= _COMMON_KEYS | {"output", "call_id"} else None
+
+
+def wrapped_like(original: object, content: Any) -> Any:
+    """`content` in the wrapping of a custom tool's answer, if `original` is one."""
+    if (wrapper := custom_output(original)) is None:
+        return content
+    if isinstance(content, list):
+        content = [
+            each if (text := text_of(each)) is None else {"type": "input_text", "text": text} for each in content
+        ]
+    return [{**wrapper, "output": content}]
+
+
+def _standard(block: object) -> dict[str, Any]:
+    """A block without the wrapper in which LangChain keeps a provider's own. Empty for what is not a dict."""
+    if isinstance(block, dict) and block.get("type") == "non_standard":
+        block = block.get("value")
+    return block if isinstance(block, dict) else {}
 
 
 def has_own_id(block: object) -> bool:

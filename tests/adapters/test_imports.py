@@ -7,6 +7,9 @@ import sys
 import pytest
 
 import langchain_tidegate
+import tidegate
+from tidegate.projection import Policy
+from tidegate.tool_output import Rule
 
 CONTRACTS = {
     "knowledge": {"tidegate.knowledge"},
@@ -34,3 +37,10 @@ print(*sys.modules)
     others = {name for other in CONTRACTS if other != adapter for name in packages_of(other)}
     assert package in loaded
     assert {"psycopg", "psycopg_pool", *others} & set(loaded) == set()
+
+
+def test_the_root_has_what_a_first_agent_needs_of_the_sdk():
+    root = langchain_tidegate
+    assert (root.Policy, root.Principal, root.Rule) == (Policy, tidegate.Principal, Rule)
+    with pytest.raises(AttributeError, match="Rules"):
+        _ = root.Rules

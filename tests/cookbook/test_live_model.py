@@ -14,6 +14,7 @@ OUTCOMES = {
     "quickstart": ("The model received 0 bytes", "AssertionError"),
     "triage_ci_log": ("The model read 0:", "AssertionError"),
     "tame_json_and_mcp": (REPLY, "list_deployments: "),
+    "redact_secrets": (REPLY, "[SECRET_DETECTED]"),
     "answer_from_policies": (REPLY, REPLY),
     "bring_your_own_vector_store": (REPLY, REPLY),
     "steer_from_another_process": ("The model called no tool", "revision 1 is active"),

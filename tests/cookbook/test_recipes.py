@@ -1,6 +1,7 @@
 """The outcome of each recipe that reads no file of the user's, on its stand-in."""
 
 import io
+import json
 import re
 import sys
 import uuid
@@ -30,6 +31,15 @@ def test_json_is_allowlisted_and_the_failed_deployment_survives(run_recipe):
     assert all(int(before.replace(",", "")) > 100_000 and int(after) <= 700 for _, before, after in sizes)
     assert not re.search("example.com|card_last4|request_token", output.replace("\n   | ", ""))
     assert '"Card declined". Failed deployments: payments (readiness probe timed out).' in output
+
+
+def test_no_secret_reaches_the_model_or_read_back(run_recipe):
+    output = run_recipe("redact_secrets")
+    assert not re.search("made-?up", output)
+    settings = json.loads(" ".join(re.findall(r"\| (.*)", output.split("\n\n")[1])))
+    assert (settings["database"]["password"], settings["database"]["pool"]) == ("[SECRET_DETECTED]", 10)
+    assert settings["last_login"] == "as admin\n[SESSION]"
+    assert output.endswith("The deploy ran with DEPLOY_TOKEN=[SECRET_DETECTED]\n")
 
 
 def test_a_shared_vector_store_answers_each_caller_from_their_own(run_recipe):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,24 +12,31 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, Tool
 from langchain_core.utils.function_calling import convert_to_openai_function
 
-from langchain_tidegate._messages import Content
+from langchain_tidegate._messages import Content, custom_output
 from langchain_tidegate._runtime import report_counts
 from langchain_tidegate.tool_output._conversation import focus_of, messages_in
 from langchain_tidegate.tool_output._results import LimitedCall, parts_of
 from tidegate import ConfigurationError
 from tidegate.projection import Policy
 from tidegate.tool_output import Rule
-from tidegate.tool_output._engine import DEFAULT_RULE, Focus, Limit
+from tidegate.tool_output._engine import DEFAULT_RULE, Focus, Limit, Part, Redactor
 
 
-def limit_tool(tool: BaseTool, limit: Rule | Policy = DEFAULT_RULE, /, *, focus: str | None = None) -> BaseTool:
+def limit_tool(
+    tool: BaseTool,
+    limit: Rule | Policy = DEFAULT_RULE,
+    /,
+    *,
+    focus: str | None = None,
+    redact: Callable[[str], str] | None = None,
+) -> BaseTool:
     """A tool with the same name and arguments whose results obey `limit`. `tool` itself is unchanged.
 
     It works as `ToolOutputMiddleware` does, rules in context included, but keeps no originals to read back. A policy
     without a budget takes 16,000 bytes. Exceptions that the tool does not handle pass through as they are.
 
     A cut favours what bears on the call's arguments, on the text `focus`, and on the conversation if the tool takes a
-    `ToolRuntime` or an `InjectedState`.
+    `ToolRuntime` or an `InjectedState`. `redact` is applied to every result, as the middleware's is.
 
     Example:
         >>> from langchain_core.tools import Tool
@@ -47,13 +55,15 @@ def limit_tool(tool: BaseTool, limit: Rule | Policy = DEFAULT_RULE, /, *, focus:
     if isinstance(tool, Tool) and schema is None:
         # LangChain makes up a schema for such a tool, and knows it by its class.
         schema = convert_to_openai_function(tool)["parameters"]
-    return _LimitedTool(**_settings(tool), args_schema=schema, tool=tool, limit=limit, focus=focus)
+    redactor = None if redact is None else Redactor(redact)
+    return _LimitedTool(**_settings(tool), args_schema=schema, tool=tool, limit=limit, focus=focus, redact=redactor)
 
 
 class _LimitedTool(BaseTool):
     tool: BaseTool
     limit: Rule | Policy
     focus: str | None = None
+    redact: Redactor | None = None
 
     @property
     def func(self) -> Any:
@@ -82,7 +92,7 @@ class _LimitedTool(BaseTool):
         raise NotImplementedError("Call invoke or run, which apply the limit.")
 
     def _prepare(self, tool_input: object, call_id: str | None) -> tuple[BaseTool, LimitedCall]:
-        limit = Limit.of(self.limit).in_context(self.name)
+        limit = Limit.of(self.limit).in_context(self.name)._replace(redact=self.redact)
         call = LimitedCall(call_id, limit, partial(self._focus_of, tool_input, call_id))
         tool = call.intercept(self.tool)
         # Settings changed on this wrapper, such as its tags or its error handling, must reach the tool that runs.
@@ -119,8 +129,14 @@ def _limited(result: Any, call: LimitedCall, callbacks: object) -> Any:
     return limited
 
 
+def _is_record(part: Part) -> bool:
+    return part.may_be_record and part.label is None
+
+
 def _as_content(value: Any) -> Content:
-    if isinstance(value, str) or (isinstance(value, list) and not any(part.may_be_record for part in parts_of(value))):
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list) and (custom_output(value) or not any(map(_is_record, parts_of(value)))):
         return value
     try:
         return json.dumps(value, ensure_ascii=False)

@@ -1,6 +1,8 @@
 """The middleware that keeps every tool's result within its limit."""
 
+import warnings
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
@@ -11,7 +13,7 @@ from langchain_core.tools import BaseTool
 from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
-from langchain_tidegate._compat import PAGING_TOOLS
+from langchain_tidegate._compat import PAGING_TOOLS, setting_that_cut, skill_tool_names
 from langchain_tidegate._runtime import (
     PAGES_ITSELF,
     PrincipalSource,
@@ -37,6 +39,7 @@ from tidegate.tool_output._engine import (
     Originals,
     Owner,
     Query,
+    Redactor,
     read_original,
 )
 
@@ -50,7 +53,11 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
 
     Args:
         rules: A `Rule` or a `Policy` for each tool name or glob. An exact name wins, then the first matching glob.
+        max_bytes: The size of the default cut, in place of 16,000, and the ceiling of any rule that limits only lines.
+            0 is no limit. It cannot be given with `default`.
         default: For all other tools, except those that page themselves. It is also the budget of a policy without one.
+        redact: A function from text to text, applied to every result after any allowlist and before it is stored or
+            cut. If it fails, the result is withheld.
         principal: Whose originals these are, if not the principal in the run's context. None is needed.
         max_step_bytes: Shared equally among the parallel calls of a step. 0 is no limit.
         read_back: Keep the original of each cut result, and give the model `read_tool_output` to page or search it.
@@ -69,7 +76,9 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         self,
         rules: Mapping[str, Rule | Policy] | None = None,
         *,
+        max_bytes: int | None = None,
         default: Rule | Policy = DEFAULT_RULE,
+        redact: Callable[[str], str] | None = None,
         principal: PrincipalSource = None,
         max_step_bytes: int = 0,
         read_back: bool = True,
@@ -77,14 +86,17 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         ttl_minutes: float | None = None,
         name: str | None = None,
     ) -> None:
-        for option, value in (("max_step_bytes", max_step_bytes), ("max_memory_bytes", max_memory_bytes)):
+        sizes = {"max_step_bytes": max_step_bytes, "max_memory_bytes": max_memory_bytes}
+        for option, value in (sizes if max_bytes is None else sizes | {"max_bytes": max_bytes}).items():
             if type(value) is not int or value < 0:
                 raise ConfigurationError(f"{option} must be a whole number of bytes, 0 or more.")
         if ttl_minutes is not None and not (isinstance(ttl_minutes, int | float) and 0 < ttl_minutes < 1e9):
             raise ConfigurationError("ttl_minutes must be a positive number, or None for the store's default.")
         if not isinstance(name, str | None):
             raise ConfigurationError(f"name must be a string, not a {type(name).__name__}.")
-        self._limits = LimitTable(rules, default)
+        self._limits = LimitTable(rules, default, max_bytes)
+        self._redact = None if redact is None else Redactor(redact)
+        self._settings_named: dict[str, object] = {}
         self._principal = checked_source(principal)
         self._max_step_bytes = max_step_bytes
         self._read_back = read_back
@@ -101,7 +113,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]) -> Result:
         request, call, owner = self._prepare(request)
         result = handler(request)
-        if call.plainly_fits(result) or _is_page(request, result):
+        self._warn_if_cut_by_tool(request, result)
+        if call.plainly_fits(result) or self._is_finished_page(request, result):
             return result
         return run(self._limit(result, call, owner, request.runtime))
 
@@ -110,7 +123,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
     ) -> Result:
         request, call, owner = self._prepare(request)
         result = await handler(request)
-        if call.plainly_fits(result) or _is_page(request, result):
+        self._warn_if_cut_by_tool(request, result)
+        if call.plainly_fits(result) or self._is_finished_page(request, result):
             return result
         return await arun(self._limit(result, call, owner, request.runtime))
 
@@ -137,20 +151,37 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         """Whatever can be refused is refused here, before the tool has had any effect."""
         tool_call, tool, runtime = request.tool_call, request.tool, request.runtime
         if self._limits.unchecked and (known := getattr(runtime, "tools", None)):
-            self._limits.warn_of_unmatched({each.name for each in [*known, *filter(None, [tool])]})
+            names = {tool_call["name"], *(each.name for each in known), *skill_tool_names(request.state)}
+            self._limits.warn_of_unmatched(names)
         owner = self._owner(runtime) if self._read_back else None
         if _is_read_tool(tool):
             # Of two instances in one agent only the last has its tool registered, and the original may be here.
             if owner and self._originals.in_memory(owner, str(tool_call["args"].get("handle"))):
                 request = request.override(tool=self.tools[0])
-            return request, LimitedCall(tool_call["id"], Limit.of(self._page_rule(runtime))), None
+            limit = Limit.of(self._page_rule(runtime))._replace(redact=self._redact)
+            return request, LimitedCall(tool_call["id"], limit), None
         limit = self._limits.pick(tool_call["name"], pages_itself=tool is not None and _pages_itself(tool))
-        limit = self._shared(limit, request.state, tool_call["id"])
+        limit = self._shared(limit, request.state, tool_call["id"])._replace(redact=self._redact)
         focus = partial(focus_of, request.state, tool_call["id"], tool_call["name"], tool_call["args"])
         call = LimitedCall(tool_call["id"], limit, focus, unknown_tool=tool is None)
-        if limit.policy is not None and tool is not None:
-            request = request.override(tool=call.intercept(tool))
+        if limit.policy is not None:
+            request = _InterceptingRequest.of(request, call.intercept)
         return request, call, owner
+
+    def _is_finished_page(self, request: ToolCallRequest, result: Result) -> bool:
+        """Whether `result` is a reply of the read-back tool. One from another instance's has yet to be redacted."""
+        if not (_is_read_tool(request.tool) and isinstance(result, ToolMessage) and result.status != "error"):
+            return False
+        return self._redact is None or any(request.tool is tool for tool in self.tools)
+
+    def _warn_if_cut_by_tool(self, request: ToolCallRequest, result: Result) -> None:
+        # `setdefault` is atomic, so of several parallel calls only one warns.
+        if (setting := setting_that_cut(result)) and self._settings_named.setdefault(setting, mark := object()) is mark:
+            warnings.warn(
+                f"The tool {request.tool_call['name']!r} dropped part of its output before ToolOutputMiddleware saw "
+                f"it, so that part can be neither kept nor read back. Raise {setting}.",
+                stacklevel=2,
+            )
 
     def _limit(self, result: Result, call: LimitedCall, owner: Owner | None, runtime: Any) -> Steps[Result]:
         """Cut the result and save its originals. If they cannot be saved, cut it again without offering them."""
@@ -166,7 +197,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
 
     def _read(self, runtime: Runtime, handle: str, query: Query) -> Steps[str]:
         loading = self._originals.load(self._store(runtime), self._owner(runtime), handle)
-        return read_original(loading, query, self._page_rule(runtime))
+        return read_original(loading, query, self._page_rule(runtime), self._redact)
 
     def _erase(self, store: BaseStore | None, prefix: tuple[str, ...]) -> Steps[int]:
         # Only `valuerefs` takes its copy at once, while other threads may be saving.
@@ -188,6 +219,24 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         return limit.shared(self._max_step_bytes, calls_in_step(state, call_id)) if self._max_step_bytes else limit
 
 
+@dataclass
+class _InterceptingRequest(ToolCallRequest):
+    """A request that also intercepts a tool that middleware further in supplies, as deepagents' skills do."""
+
+    intercept: Callable[[BaseTool], BaseTool] = field(repr=False, kw_only=True)
+
+    @classmethod
+    def of(cls, request: ToolCallRequest, intercept: Callable[[BaseTool], BaseTool]) -> ToolCallRequest:
+        given = {each.name: getattr(request, each.name) for each in fields(ToolCallRequest)}
+        given["tool"] = request.tool and intercept(request.tool)
+        return cls(**given, intercept=intercept)
+
+    def override(self, **overrides: Any) -> ToolCallRequest:
+        if (tool := overrides.get("tool")) is not None and tool is not self.tool:
+            overrides["tool"] = self.intercept(tool)
+        return super().override(**overrides)
+
+
 def _rewrite(call: LimitedCall, result: Result, owner: Owner | None) -> Steps[tuple[Result, Limiter]]:
     """Cutting takes time, so an async run does it in a thread."""
     rewritten: tuple[Result, Limiter] = yield Call("rewrite", call.rewrite, args=(result, owner))
@@ -205,10 +254,6 @@ def _pages_itself(tool: BaseTool) -> bool:
 
 def _is_read_tool(tool: BaseTool | None) -> bool:
     return tool is not None and tool.name == READ_TOOL and _pages_itself(tool)
-
-
-def _is_page(request: ToolCallRequest, result: Result) -> bool:
-    return _is_read_tool(request.tool) and isinstance(result, ToolMessage) and result.status != "error"
 
 
 def _account_prefix(account_id: str) -> tuple[str]:

@@ -13,16 +13,19 @@ from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from pydantic import BaseModel
 
-from langchain_tidegate import _compat
-from langchain_tidegate._messages import Content, has_own_id, is_media, result_text, with_text
+from langchain_tidegate import _compat, _messages
+from langchain_tidegate._messages import Content
 from tidegate.tool_output._engine import (
     NO_FOCUS,
     Focus,
     Limit,
+    Limited,
     Limiter,
     Outcome,
     Owner,
     Part,
+    RedactionError,
+    hides_fields,
     plainly_fits,
     project_value,
 )
@@ -46,7 +49,7 @@ class LimitedCall:
 
     def plainly_fits(self, result: Any) -> bool:
         """Whether `result` needs no work, where that can be told quickly enough for an event loop."""
-        return isinstance(result, ToolMessage) and plainly_fits(parts_of(result.content), self.limit)
+        return isinstance(result, ToolMessage) and plainly_fits(parts_of(_messages.result_content(result)), self.limit)
 
     def rewrite(self, result: Any, owner: Owner | None = None) -> tuple[Any, Limiter]:
         """The result within the limit, and the account of what was cut."""
@@ -85,32 +88,60 @@ class LimitedCall:
         self.stage = "returned"
         if tool.response_format != "content_and_artifact":
             return self._project(value)
-        return (self._project(value[0]), value[1]) if isinstance(value, tuple) and len(value) == 2 else value
+        if not isinstance(value, tuple) or len(value) != 2:
+            return value
+        # Projected, an MCP tool's lack of text would read as a list of no records.
+        has_only_data = _compat.structured_copy(value[1]) is not None and isinstance(value[0], list) and not value[0]
+        return value if has_only_data else (self._project(value[0]), value[1])
 
     def _project(self, value: Any) -> Any:
         """Text, content blocks, messages and commands are left for `rewrite`."""
-        if self.limit.policy is None or isinstance(value, str | ToolOutputMixin):
+        policy = self.limit.policy
+        if policy is None or isinstance(value, str | ToolOutputMixin):
             return value
+        if wrapper := _messages.custom_output(value):
+            return _messages.wrapped_like(value, self._project(wrapper["output"]))
         items = value if isinstance(value, list | tuple) else ()
         if any(isinstance(item, ToolOutputMixin) for item in items):
             return value
-        if items and all(result_text(item) is not None or is_media(item) for item in items):
+        # Exclusions alone would let a block through as a record, so one block is enough to rule that out.
+        enough = any if policy.exclude_fields and not policy.include_fields else all
+        if items and enough(map(_messages.is_block, items)):
             return value
-        return project_value(value, self.limit.policy)
+        return project_value(value, policy)
 
     def _rewrite_message(self, limiter: Limiter, message: ToolMessage) -> ToolMessage:
-        limited = limiter.apply(list(parts_of(message.content)), self._outcome(message))
-        update: dict[str, Any] = {}
+        original, data = _messages.result_content(message), _compat.structured_copy(message.artifact)
+        try:
+            content, structured, limited = self._limit(limiter, message, original, data)
+        except RedactionError:
+            content, structured, limited = original, None, limiter.withhold(list(parts_of(original)))
         if limited.content is not None:
-            update["content"] = _content_of(limited.content, message.content)
-        # An MCP tool puts a full copy of its result in the artifact.
-        has_copy = isinstance(message.artifact, dict) and "structured_content" in message.artifact
-        if has_copy and self.limit.policy and (limited.reply is not None or self.limit.policy.include_fields):
-            update["artifact"] = {**message.artifact, "structured_content": limited.structured()}
+            content = _content_of(limited.content, content)
+        update: dict[str, Any] = {}
+        if limited.content is not None or content != original:
+            update["content"] = _messages.wrapped_like(message.content, content)
+        if data is not None and structured is not data:
+            update["artifact"] = {**message.artifact, _compat.STRUCTURED_KEY: structured}
         if not update:
             return message
         update["response_metadata"] = {**message.response_metadata, "tidegate": limited.sizes}
         return message.model_copy(update=update)
+
+    def _limit(
+        self, limiter: Limiter, message: ToolMessage, content: Content, structured: Any
+    ) -> tuple[Content, Any, Limited]:
+        """The content that the limiter was given, what the structured copy becomes, and the limiter's result."""
+        outcome, redact = self._outcome(message), self.limit.redact
+        if redact and not self.limit.projects_first(outcome):
+            content, structured = _messages.redacted(content, redact, redact.value), redact.value(structured)
+        was_cut = _compat.setting_that_cut(message) is not None
+        # MCP's results are always blocks. Beside a plain text, the artifact is the tool's own and not for the model.
+        data = structured if isinstance(content, list) else None
+        limited = limiter.apply(list(parts_of(content)), outcome, data, partial_output=was_cut)
+        if structured is not None and (limited.reply is not None or hides_fields(self.limit.policy)):
+            structured = limited.structured()
+        return content, structured, limited
 
     def _outcome(self, message: ToolMessage) -> Outcome:
         if message.status != "error":
@@ -133,8 +164,10 @@ def parts_of(content: Content) -> Iterable[Part]:
 
 
 def _part(block: object) -> Part:
-    text, media = result_text(block), is_media(block)
-    return Part(block, text, media, may_be_record=has_own_id(block) or (text is None and not media))
+    if cited := _messages.citable(block):
+        return Part(block, cited[1], may_be_record=True, label=cited[0])
+    text, media = _messages.result_text(block), _messages.is_media(block)
+    return Part(block, text, media, may_be_record=_messages.has_own_id(block) or (text is None and not media))
 
 
 def _content_of(limited: str | list[Part], original: Content) -> Content:
@@ -142,7 +175,15 @@ def _content_of(limited: str | list[Part], original: Content) -> Content:
         return limited
     if isinstance(original, str):
         return limited[0].text or ""
-    return [part.value if part.text is None else with_text(part.value, part.text) for part in limited]
+    return [_block_of(part, original) for part in limited]
+
+
+def _block_of(part: Part, original: Content) -> Any:
+    if part.text is None:
+        return part.value
+    if part.value is None and part.label:
+        return _messages.new_source(part.label, part.text, original)
+    return _messages.with_result_text(part.value, part.text)
 
 
 # Finding a call's answer in what the tool returned: a message, a `Command`, or a list of them

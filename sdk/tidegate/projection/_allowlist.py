@@ -9,8 +9,8 @@ from tidegate.projection._json import MAX_DEPTH, TOO_DEEP, to_tree, unwrap
 Record = dict[str, Any]
 
 
-def project(records: Iterable[Any], paths: Collection[str]) -> list[Record]:
-    """A JSON copy of each record that holds only `paths`, or everything if there are none."""
+def project(records: Iterable[Any], paths: Collection[str], excluded: Collection[str] = ()) -> list[Record]:
+    """A JSON copy of each record that holds only `paths`, or everything if there are none, but never `excluded`."""
     if isinstance(records, Mapping | str | bytes) or not isinstance(records, Iterable):
         raise ConfigurationError(f"records must be a list of records, not a {type(records).__name__}.")
     allowlist = _Allowlist(paths)
@@ -22,7 +22,7 @@ def project(records: Iterable[Any], paths: Collection[str]) -> list[Record]:
                 f"Record {index} is a {type(record).__name__}. Pass mappings, dataclasses or pydantic models."
             )
         copies.append(allowlist.select(fields, "", 0) if paths else to_tree(fields))
-    return copies
+    return _Exclusions(excluded).without(copies, "") if excluded else copies
 
 
 class _Allowlist:
@@ -52,3 +52,37 @@ class _Allowlist:
         if isinstance(opened, list):
             return [inner for item in opened if (inner := self._inside(item, prefix, depth + 1)) is not None]
         return None
+
+
+class _Exclusions:
+    """Paths are compared as an allowlist's are."""
+
+    def __init__(self, paths: Collection[str]) -> None:
+        self._whole = frozenset(paths)
+        self._names_under: dict[str, set[str]] = {}
+        for path in paths:
+            for end in (end for end, char in enumerate(path) if char == "."):
+                self._names_under.setdefault(path[: end + 1], set()).add(path.rpartition(".")[2])
+
+    def without(self, tree: Any, prefix: str) -> Any:
+        if prefix and prefix not in self._names_under:
+            return tree
+        if isinstance(tree, list):
+            return [self.without(item, prefix) for item in tree if not self._may_hide(item, prefix)]
+        if not isinstance(tree, dict):
+            return tree
+        return {
+            key: self.without(value, f"{path}.")
+            for key, value in tree.items()
+            if not self._is_excluded(path := f"{prefix}{key}") and not self._may_hide(value, f"{path}.")
+        }
+
+    def _is_excluded(self, path: str) -> bool:
+        """A key spelled "a.b" lies under `a` too."""
+        while path and path not in self._whole:
+            path = path.rpartition(".")[0]
+        return bool(path)
+
+    def _may_hide(self, value: Any, prefix: str) -> bool:
+        """Whether a text on the way to an excluded field names it, as JSON in a string or an object's repr would."""
+        return isinstance(value, str) and any(name in value for name in self._names_under.get(prefix, ()))

@@ -41,6 +41,8 @@ class Policy(Model):
 
     include_fields: tuple[_Path, ...] = ()
     """The allowlist; empty keeps all. A dotted path such as `user.login` reaches into objects and through lists."""
+    exclude_fields: Annotated[tuple[_Path, ...], Field(exclude_if=lambda paths: not paths)] = ()
+    """Paths to leave out, even where the allowlist has them. Like an allowlist, it withholds what it cannot check."""
     max_response_bytes: Annotated[int, Field(ge=0)] = 0
     """Ceiling on the whole encoded response, `_nexus` included. 0 is unlimited."""
     strip_metadata: bool = False
@@ -50,7 +52,7 @@ class Policy(Model):
     records_path: _Path | None = None
     """Where the records lie in a tool's wrapped reply, such as `hits.hits`. The rest of the wrapper is left out."""
     pass_errors: bool = False
-    """Let a tool's own error text reach the model despite the allowlist, which cannot check it."""
+    """Let a tool's own error text reach the model despite the lists of fields, which cannot check it."""
 
     if TYPE_CHECKING:  # Type checkers would otherwise refuse a list of fields.
 
@@ -58,6 +60,7 @@ class Policy(Model):
             self,
             *,
             include_fields: Sequence[str] = ...,
+            exclude_fields: Sequence[str] = ...,
             max_response_bytes: int = ...,
             strip_metadata: bool = ...,
             overflow: Literal["trim", "drop"] = ...,
@@ -72,6 +75,16 @@ class Policy(Model):
                 f"max_response_bytes is too small for an empty response: use at least {least}, or 0 for no limit"
             )
         return self
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """An older pickle lacks `exclude_fields`."""
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
+
+
+def hides_fields(policy: Policy | None) -> bool:
+    """Whether a policy restricts fields, and so must withhold whatever is not records."""
+    return policy is not None and bool(policy.include_fields or policy.exclude_fields)
 
 
 class NexusMetadata(Model):
@@ -148,7 +161,7 @@ def apply(records: Iterable[Any], policy: Policy, meta: NexusMetadata | None = N
         raise ConfigurationError(f"policy must be a Policy, not a {type(policy).__name__}.")
     if not isinstance(meta, NexusMetadata | None):
         raise ConfigurationError(f"meta must be a NexusMetadata or None, not a {type(meta).__name__}.")
-    return respond(project(records, policy.include_fields), policy, meta)
+    return respond(project(records, policy.include_fields, policy.exclude_fields), policy, meta)
 
 
 def respond(records: list[Record], policy: Policy, meta: NexusMetadata | None = None) -> Response:

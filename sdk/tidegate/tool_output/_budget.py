@@ -9,7 +9,8 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from tidegate._errors import ConfigurationError
-from tidegate.projection import Policy
+from tidegate.projection._policy import Policy, hides_fields
+from tidegate.tool_output._redaction import Redactor
 from tidegate.tool_output._rule import BYTES_PER_TOKEN, Rule, count_tokens, within_tokens
 
 DEFAULT_RULE = Rule(max_bytes=16_000, truncation="salient")
@@ -60,6 +61,7 @@ class Limit(NamedTuple):
     policy: Policy | None
     argument_errors: Rule
     """The size of an error about the model's arguments, under a policy."""
+    redact: Redactor | None = None
 
     @classmethod
     def of(cls, choice: Rule | Policy, default: Rule = DEFAULT_RULE) -> "Limit":
@@ -69,15 +71,19 @@ class Limit(NamedTuple):
         budget = choice.max_response_bytes
         return cls(Rule(max_bytes=budget, truncation="salient") if budget else default, choice, default)
 
+    def projects_first(self, outcome: str) -> bool:
+        """Whether fields are removed from a result before it is redacted, so that the function never reads them."""
+        return outcome == "result" and hides_fields(self.policy)
+
     def in_context(self, tool_name: str) -> "Limit":
-        """A rule from `with_rules` replaces the size. It never lifts an allowlist."""
+        """A rule from `with_rules` replaces the size. It never lifts an allowlist or redaction."""
         rule = (_rules.get() or {}).get(tool_name)
-        return self if rule is None else Limit(rule, self.policy, rule)
+        return self if rule is None else self._replace(rule=rule, argument_errors=rule)
 
     def shared(self, max_step_bytes: int, calls: int) -> "Limit":
         """This limit for one of a step's calls."""
         share = step_share(max_step_bytes, calls)
-        return Limit(capped(self.rule, share), self.policy, capped(self.argument_errors, share))
+        return self._replace(rule=capped(self.rule, share), argument_errors=capped(self.argument_errors, share))
 
 
 # The mode matters once a share of a step caps it.
@@ -85,10 +91,22 @@ _UNLIMITED = Limit.of(Rule(truncation="salient"))
 
 
 class LimitTable:
-    """Limits by tool name: a rule in context, then the exact name, then the first matching glob, then the default."""
+    """Limits by tool name: a rule in context, then the exact name, then the first matching glob, then the default.
 
-    def __init__(self, rules: Mapping[str, Rule | Policy] | None, default: Rule | Policy) -> None:
+    `max_bytes` resizes `DEFAULT_RULE`, and is the ceiling of any rule that limits only lines.
+    """
+
+    def __init__(
+        self, rules: Mapping[str, Rule | Policy] | None, default: Rule | Policy, max_bytes: int | None
+    ) -> None:
         rules = {} if rules is None else rules
+        if max_bytes is not None:
+            if default is not DEFAULT_RULE:
+                raise ConfigurationError(
+                    "Pass max_bytes= or default=, not both. max_bytes= is the default cut at another size, and a "
+                    "default of your own carries its own size."
+                )
+            default = DEFAULT_RULE.model_copy(update={"max_bytes": max_bytes})
         if not isinstance(default, Rule | Policy):
             raise ConfigurationError(
                 f"default= takes a Rule or a Policy, not a {type(default).__name__}. Rule() sets no limit."
@@ -101,6 +119,7 @@ class LimitTable:
         for name, choice in rules.items():
             if not isinstance(choice, Rule | Policy):
                 raise ConfigurationError(f"The rule for {name!r} is a {type(choice).__name__}. Use a Rule or a Policy.")
+        self._max_bytes = max_bytes or 0
         self._default = Limit.of(default)
         self._named = {name: Limit.of(choice, self._default.rule) for name, choice in rules.items()}
         self._globs = [name for name in rules if not set("*?[").isdisjoint(name)]
@@ -111,7 +130,10 @@ class LimitTable:
         """A tool that pages its own replies is limited only by a rule that names it."""
         key = name if name in self._named else next((glob for glob in self._globs if fnmatchcase(name, glob)), None)
         limit = self._named[key] if key is not None else _UNLIMITED if pages_itself else self._default
-        return limit.in_context(name)
+        limit = limit.in_context(name)
+        if self._max_bytes and limit.rule.max_lines and not (limit.rule.max_bytes or limit.rule.max_tokens):
+            return limit.shared(self._max_bytes, 1)
+        return limit
 
     def warn_of_unmatched(self, tool_names: Collection[str]) -> None:
         """Warn of rule names that match no tool. A misspelt one would leave a tool without its allowlist."""
@@ -202,6 +224,19 @@ def capped(rule: Rule, max_bytes: int) -> Rule:
     if not max_bytes or 0 < rule.max_bytes <= max_bytes:
         return rule
     return rule.model_copy(update={"max_bytes": max_bytes})
+
+
+def beside(text: str, rule: Rule) -> Rule | None:
+    """What the ceilings of `rule` leave beside `text`, or None if it takes more than half of one."""
+    if not text:
+        return rule
+    if not within_share(text, rule, 0.5):
+        return None
+    size = utf8_size(text)
+    tokens = -(-size // BYTES_PER_TOKEN) if rule.tokenizer is None else count_tokens(text, rule.tokenizer)
+    taken = {"max_bytes": size, "max_tokens": tokens}
+    left = {field: max(limit - used, 1) for field, used in taken.items() if (limit := getattr(rule, field))}
+    return rule.model_copy(update=left)
 
 
 def step_share(max_step_bytes: int, calls: int) -> int:

@@ -3,6 +3,8 @@
 import codecs
 import re
 
+from tidegate._errors import ConfigurationError
+
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -15,16 +17,29 @@ _SAMPLE_BYTES = 1 << 16
 _NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d\xfe\xff]|[\x80-\xff]{4}")
 
 
-def decode_output(data: bytes) -> str:
+def decode_output(data: bytes, encoding: str | None = None) -> str:
     """The text in a log file or a command's output, with LF line endings and no byte-order mark.
 
-    UTF-8, UTF-16, UTF-32 and Windows-1252 are told apart, and a byte that fits none of them becomes U+FFFD.
+    `encoding` is any that Python knows, such as `cp932`. Without it, UTF-8, UTF-16, UTF-32 and Windows-1252 are told
+    apart. A byte that does not fit the encoding becomes U+FFFD.
 
     Example:
         >>> decode_output("done\\r\\n".encode("utf-16"))
         'done\\n'
     """
-    return with_plain_lines(data.decode(detect_encoding(data), errors="replace"))
+    if not isinstance(data, bytes | bytearray):
+        raise ConfigurationError(f"decode_output takes bytes, not a {type(data).__name__}.")
+    if encoding is not None and not _is_text_encoding(encoding):
+        raise ConfigurationError("encoding= takes the name of a text encoding that Python knows, such as cp932.")
+    return with_plain_lines(data.decode(encoding or detect_encoding(data), errors="replace"))
+
+
+def _is_text_encoding(name: str) -> bool:
+    try:
+        b"\xff".decode(name, errors="replace")  # Python does not look the name up for empty bytes.
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
 
 
 def with_plain_lines(text: str) -> str:

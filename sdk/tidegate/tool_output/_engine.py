@@ -5,7 +5,7 @@ originals before the model sees the new result, and serves them through `read_or
 """
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -13,13 +13,33 @@ from typing import Any, Literal, NamedTuple
 from tidegate._telemetry import Event
 from tidegate.projection._allowlist import Record
 from tidegate.projection._json import dumps, parse, to_tree
-from tidegate.projection._policy import Policy
-from tidegate.tool_output._budget import DEFAULT_RULE, Limit, LimitTable, fit_together, fits, rules_for_parts, utf8_size
+from tidegate.projection._policy import Policy, hides_fields
+from tidegate.tool_output._budget import (
+    DEFAULT_RULE,
+    Limit,
+    LimitTable,
+    beside,
+    fit_together,
+    fits,
+    rules_for_parts,
+    utf8_size,
+)
 from tidegate.tool_output._focus import NO_FOCUS, Focus
 from tidegate.tool_output._originals import KeyValueStore, Originals, Owner, handle_for, pack
 from tidegate.tool_output._process import READ_TOOL, Shortened, process, shorten
 from tidegate.tool_output._read_back import Query, read_original
-from tidegate.tool_output._records import cut_reply, records_as_text, records_in_text, records_in_value, write_reply
+from tidegate.tool_output._records import (
+    TooLargeError,
+    check_size,
+    cut_reply,
+    records_as_text,
+    records_in_structured,
+    records_in_text,
+    records_in_value,
+    redacted_records,
+    write_reply,
+)
+from tidegate.tool_output._redaction import RedactionError, Redactor
 from tidegate.tool_output._rule import Rule
 
 __all__ = [
@@ -36,14 +56,20 @@ __all__ = [
     "Owner",
     "Part",
     "Query",
+    "RedactionError",
+    "Redactor",
+    "hides_fields",
     "plainly_fits",
     "project_value",
     "read_original",
 ]
 
+_REDACTION_FAILED = "[Withheld by tidegate: the tool ran, but its result could not be redacted.]"
+_TOO_LARGE = "[Withheld by tidegate: the tool ran, but its result is too large to check. Ask for fewer records.]"
 _RESULT_WITHHELD = "[Withheld by tidegate: the tool ran, but its result is not records that its allowlist can check.]"
 _ERROR_WITHHELD = "[The tool failed. Its error text was withheld by tidegate, since its allowlist cannot check it.]"
 _PART_WITHHELD = "Parts that are not records were withheld."
+_CUT_TWICE = "[Cut by tidegate. The tool had already dropped part of its output"
 
 _QUICK_CHARS = 32_000
 _QUICK_PARTS = 16
@@ -61,6 +87,8 @@ class Part(NamedTuple):
     is_media: bool = False
     may_be_record: bool = False
     """Whether it could be an item of a list of records, even if it also passes for text or media."""
+    label: str | None = None
+    """The title and address of a source that the model can cite. Its text is cut, and its label never."""
 
 
 class Limited(NamedTuple):
@@ -84,9 +112,9 @@ class Limited(NamedTuple):
 def plainly_fits(parts: Iterable[Part], limit: Limit) -> bool:
     """Whether a result needs no work, where that can be told quickly enough for an event loop. It reads few parts."""
     first = list(islice(parts, _QUICK_PARTS + 1))
-    if limit.policy is not None or len(first) > _QUICK_PARTS or not _are_text_or_media(first):
+    if limit.policy is not None or limit.redact or len(first) > _QUICK_PARTS or not _are_text_or_media(first):
         return False
-    texts = _texts(first)
+    texts = _all_texts(first)
     return sum(map(len, texts)) <= _QUICK_CHARS and fit_together(texts, limit.rule)
 
 
@@ -95,9 +123,12 @@ def project_value(value: Any, policy: Policy) -> Any:
 
     The budget is applied later, to the message, so that other middleware redacts whole values.
     """
-    records = records_in_value(value, policy)
+    try:
+        records = records_in_value(value, policy)
+    except TooLargeError:
+        return _TOO_LARGE if hides_fields(policy) else value
     if records is None:
-        return _RESULT_WITHHELD if policy.include_fields else value
+        return _RESULT_WITHHELD if hides_fields(policy) else value
     return records_as_text(records, policy)
 
 
@@ -113,62 +144,95 @@ class Limiter:
         self._owner = owner
         self.originals: dict[str, bytes] = {}
         """Packed, by handle."""
+        self._partial_output = False
         self._made_cut = False
         self._bytes_removed = 0
 
-    def apply(self, parts: list[Part], outcome: Outcome) -> Limited:
-        """The result within the limit. An allowlist withholds what it cannot check."""
-        rule, policy, argument_errors = self._limit
+    def apply(
+        self, parts: list[Part], outcome: Outcome, structured: Any = None, *, partial_output: bool = False
+    ) -> Limited:
+        """The result within the limit. An allowlist withholds what it cannot check. Raises `RedactionError`.
+
+        The caller redacts `parts` and `structured`, the result's copy as data, unless `Limit.projects_first`.
+        `partial_output` says that the tool has dropped some of its output itself.
+        """
+        rule, policy, argument_errors, _ = self._limit
+        self._partial_output = partial_output
         content: str | list[Part]
         reply = None
         if policy is None:
             content = self._cut_parts(parts, rule)
         elif outcome == "result":
-            content, reply = self._project(parts, policy, rule)
+            content, reply = self._project(parts, structured, policy, rule)
         elif outcome == "bad call":
             content = self._cut_parts(parts, argument_errors)
-        elif policy.pass_errors or not policy.include_fields:
+        elif policy.pass_errors or not hides_fields(policy):
             content = self._cut_parts(parts, rule)
         else:
             content = _withheld(_ERROR_WITHHELD, rule)
-        before, after = _size(parts), utf8_size(content) if isinstance(content, str) else _size(content)
-        self._bytes_removed += max(before - after, 0)
-        return Limited(None if content is parts else content, {"bytes_before": before, "bytes_after": after}, reply)
+        return self._limited(parts, content, reply)
+
+    def withhold(self, parts: list[Part]) -> Limited:
+        """A notice in place of a result that could not be redacted."""
+        return self._limited(parts, _withheld(_REDACTION_FAILED, self._limit.rule), None)
 
     def event(self) -> Event | None:
         """What to report, if anything was cut."""
         counts = {"results_cut": 1, "bytes_cut": self._bytes_removed}
         return Event("tool_output", "cut", counts) if self._made_cut else None
 
+    def _limited(self, parts: list[Part], content: str | list[Part], reply: str | None) -> Limited:
+        before, after = _size(parts), utf8_size(content) if isinstance(content, str) else _size(content)
+        self._bytes_removed += max(before - after, 0)
+        return Limited(None if content is parts else content, {"bytes_before": before, "bytes_after": after}, reply)
+
     def _cut_parts(self, parts: list[Part], rule: Rule) -> str | list[Part]:
         """`parts` itself if it fits. Texts keep their places unless there are too many to cut apart."""
-        texts = _texts(parts)
-        if fit_together(texts, rule):
+        if fit_together(_all_texts(parts), rule):
             return parts
-        if _are_text_or_media(parts) and (rules := rules_for_parts(texts, rule)):
-            cuts = map(self._cut_text, texts, rules)
-            return [part if part.is_media else part._replace(text=next(cuts)) for part in parts]
+        for choice in _ways_to_cut_apart(parts):
+            room, texts = beside(_labels(choice), rule), _texts(choice)
+            if room and (rules := rules_for_parts(texts, room)):
+                cuts = map(self._cut_text, texts, rules)
+                return [part if part.is_media else part._replace(text=next(cuts)) for part in choice]
         others = [part for part in parts if not part.is_media]
-        whole = _as_json([part.value for part in others]) if _are_records(others) else _joined(texts)
+        whole = _as_json([part.value for part in others]) if _are_records(others) else _joined(_texts(parts))
         return _with_one_text(parts, self._cut_text(whole, rule), keep_media=True)
 
-    def _project(self, parts: list[Part], policy: Policy, rule: Rule) -> tuple[str | list[Part], str | None]:
+    def _project(
+        self, parts: list[Part], structured: Any, policy: Policy, rule: Rule
+    ) -> tuple[str | list[Part], str | None]:
         """The new content, and the JSON reply in it if there is one."""
-        has_allowlist = bool(policy.include_fields)
-        pages = _pages_of_records(parts, policy)
-        if not has_allowlist and (None in pages or (parts and not pages)):
+        hides = hides_fields(policy)
+        try:
+            pages, notice = _pages_of_result(parts, structured, policy), _RESULT_WITHHELD
+        except TooLargeError:
+            pages, notice = [None], _TOO_LARGE
+        if not hides and (None in pages or (parts and not pages)):
             return self._cut_parts(parts, rule), None
         if pages and all(page is None for page in pages):
-            return _withheld(_RESULT_WITHHELD, rule), None
+            return _withheld(notice, rule), None
         records = [record for page in pages for record in page or ()]
+        if hides and self._limit.redact:
+            if (redacted := redacted_records(records, self._limit.redact)) is None:
+                return _withheld(_REDACTION_FAILED, rule), None
+            records = redacted
         note = _PART_WITHHELD if None in pages else ""
         reply = write_reply(records, policy, 0, note)
         if not fits(reply, rule):
-            reply = self._cut(reply, partial(cut_reply, reply, records, policy, rule, note))
-        return _with_one_text(parts, reply, keep_media=not has_allowlist), reply
+            reply = self._cut(reply, partial(cut_reply, reply, records, policy, rule, note, redact=self._limit.redact))
+        return _with_one_text(parts, reply, keep_media=not hides), reply
 
     def _cut_text(self, text: str, rule: Rule) -> str:
-        return text if fits(text, rule) else self._cut(text, partial(shorten, text, rule, focus=self._focus()))
+        return text if fits(text, rule) else self._cut(text, partial(self._shorten, text, rule))
+
+    def _shorten(self, text: str, rule: Rule, handle: str | None) -> Shortened:
+        if self._partial_output:
+            # The usual notice offers "the rest", which nobody has.
+            offer = f", so {READ_TOOL} handle={handle} has only the {{line_count}} lines that it kept" if handle else ""
+            message = f"{rule.truncation_message} {_CUT_TWICE}{offer}.]".lstrip()
+            rule, handle = rule.model_copy(update={"truncation_message": message}), None
+        return shorten(text, rule, handle=handle, focus=self._focus(), redact=self._limit.redact)
 
     def _cut(self, text: str, shortener: Callable[..., Shortened]) -> str:
         """What `shortener(handle=...)` makes of `text`, which is kept if the notice had room for its handle."""
@@ -180,18 +244,53 @@ class Limiter:
         return shortened.text
 
 
+def _ways_to_cut_apart(parts: list[Part]) -> Iterator[list[Part]]:
+    """The parts as they are. Then, if some can be cited, ever fewer of the leading ones, with the rest as one."""
+    if not _are_text_or_media(parts):
+        return
+    yield parts
+    count = len(parts) if _has_sources(parts) else 0
+    while count:
+        count //= 2
+        rest = [part for part in parts[count:] if not part.is_media]
+        text = "\n\n".join(f"{part.label or ''}\n{part.text}".lstrip("\n") for part in rest)
+        joined = Part(None, text, label=f"tidegate: {len(rest)} more, joined")
+        yield [*parts[:count], *(part for part in parts[count:] if part.is_media), joined]
+
+
+def _pages_of_result(parts: list[Part], structured: Any, policy: Policy) -> list[list[Record] | None]:
+    """The records of each part, or None for a part that holds something else. Failing those, the structured copy's."""
+    texts, hides = _texts(parts), hides_fields(policy)
+    check_size(texts)
+    if texts == [_TOO_LARGE]:  # From `project_value`.
+        raise TooLargeError
+    pages = _pages_of_records(parts, policy)
+    has_text = any(text.strip() for text in texts)
+    if structured is None or any(page is not None for page in pages) or (has_text and not hides):
+        return pages
+    left_out = has_text or (hides and len(texts) < len(parts))
+    return [records_in_structured(structured, policy), *[None] * left_out]
+
+
 def _pages_of_records(parts: list[Part], policy: Policy) -> list[list[Record] | None]:
-    """The records of each part, or None for a part that holds something else."""
-    if not _are_records(parts):
+    if not hides_fields(policy) and _has_sources(parts):
+        return [None]
+    # A block that is read as a record keeps its text or media, unless an allowlist chooses among its fields.
+    only_excludes = policy.exclude_fields and not policy.include_fields
+    if not _are_records(parts) or (only_excludes and any(part.text is not None or part.is_media for part in parts)):
         return [
             None if part.text is None else records_in_text(part.text, policy)
             for part in parts
-            if policy.include_fields or not part.is_media
+            if hides_fields(policy) or not part.is_media
         ]
     texts = [part.text for part in parts if part.text is not None]
     if len(texts) == len(parts) and None not in (pages := [records_in_text(text, policy) for text in texts]):
         return pages
     return [records_in_value([part.value for part in parts], policy)]
+
+
+def _has_sources(parts: Sequence[Part]) -> bool:
+    return any(part.label is not None for part in parts)
 
 
 def _are_text_or_media(parts: Sequence[Part]) -> bool:
@@ -207,8 +306,16 @@ def _texts(parts: Sequence[Part]) -> list[str]:
     return [_as_json(part.value) if part.text is None else part.text for part in parts if not part.is_media]
 
 
+def _labels(parts: Sequence[Part]) -> str:
+    return "".join(part.label or "" for part in parts)
+
+
+def _all_texts(parts: Sequence[Part]) -> list[str]:
+    return [*_texts(parts), *filter(None, [_labels(parts)])]
+
+
 def _size(parts: Sequence[Part]) -> int:
-    return sum(map(utf8_size, _texts(parts)))
+    return sum(map(utf8_size, _all_texts(parts)))
 
 
 def _as_json(value: Any) -> str:

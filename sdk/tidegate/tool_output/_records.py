@@ -1,5 +1,6 @@
 """A tool's result under a policy: finding its records, and writing the reply that holds their allowed fields."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tidegate.projection._allowlist import Record, project
@@ -7,10 +8,24 @@ from tidegate.projection._json import dumps, parse, unwrap
 from tidegate.projection._policy import Policy, empty_response_size, respond
 from tidegate.tool_output._budget import largest_cut
 from tidegate.tool_output._process import READ_TOOL, Shortened, read_back_hints, shorten
+from tidegate.tool_output._redaction import Redactor
 from tidegate.tool_output._rule import Rule
+
+MOST_CHARS = 64_000_000
+MOST_VALUES = 4_000_000
+"""Counted by commas and opening brackets. Parsed, a value can take 200 bytes however short its text."""
 
 _HANDLE_FROM_BYTES = 256
 _SENTENCES_FROM_BYTES = 1_000
+
+
+class TooLargeError(Exception):
+    """A result has more records than can be projected in reasonable time and memory."""
+
+
+def check_size(texts: Sequence[str]) -> None:
+    if sum(map(len, texts)) > MOST_CHARS or sum(text.count(mark) for text in texts for mark in ",[{") > MOST_VALUES:
+        raise TooLargeError
 
 
 def records_in_value(reply: Any, policy: Policy) -> list[Record] | None:
@@ -20,8 +35,21 @@ def records_in_value(reply: Any, policy: Policy) -> list[Record] | None:
         if not isinstance(found, dict) or key not in found:
             return None
         found = unwrap(found[key])
+    if isinstance(found, list) and 2 * len(found) > MOST_VALUES:
+        raise TooLargeError
     records = [unwrap(item) for item in found] if isinstance(found, list) else [found]
-    return project(records, policy.include_fields) if all(isinstance(item, dict) for item in records) else None
+    if not all(isinstance(item, dict) for item in records):
+        return None
+    return project(records, policy.include_fields, policy.exclude_fields)
+
+
+def records_in_structured(value: Any, policy: Policy) -> list[Record] | None:
+    """`records_in_value` for MCP's structured content, where servers put what is not an object under `result`."""
+    if not isinstance(value, dict) or list(value) != ["result"] or _keys_to_records(policy)[:1] == ["result"]:
+        return records_in_value(value, policy)
+    # An exclusion holds whether or not it was written with the wrapper in mind.
+    excluded = (*policy.exclude_fields, *(path.removeprefix("result.") for path in policy.exclude_fields))
+    return records_in_value(value["result"], policy.model_copy(update={"exclude_fields": excluded}))
 
 
 def records_in_text(text: str, policy: Policy) -> list[Record] | None:
@@ -45,6 +73,12 @@ def records_as_text(records: list[Record], policy: Policy) -> str:
     return dumps(reply).decode()
 
 
+def redacted_records(records: list[Record], redact: Redactor) -> list[Record] | None:
+    """None if redaction left something other than records."""
+    text = dumps(records).decode()
+    return records if (redacted := redact(text)) == text else records_in_text(redacted, Policy())
+
+
 def _keys_to_records(policy: Policy) -> list[str]:
     return policy.records_path.split(".") if policy.records_path else []
 
@@ -60,7 +94,13 @@ def write_reply(records: list[Record], policy: Policy, max_bytes: int, notice: s
 
 
 def cut_reply(
-    whole: str, records: list[Record], policy: Policy, rule: Rule, note: str, handle: str | None
+    whole: str,
+    records: list[Record],
+    policy: Policy,
+    rule: Rule,
+    note: str,
+    handle: str | None,
+    redact: Redactor | None,
 ) -> Shortened:
     """The fullest reply within `rule`. `whole` is the uncut one, and `note` says what else was left out."""
     call, brief = read_back_hints(handle or "")
@@ -77,4 +117,4 @@ def cut_reply(
     if reply := largest_cut(cut, rule, 4 * len(whole) + _SENTENCES_FROM_BYTES):
         return Shortened(reply, cut=True)
     # A share of a step, or a rule in context, can be too small for even an empty response.
-    return shorten(whole, rule.model_copy(update={"truncation": "salient"}), handle=handle)
+    return shorten(whole, rule.model_copy(update={"truncation": "salient"}), handle=handle, redact=redact)

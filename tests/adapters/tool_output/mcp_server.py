@@ -1,6 +1,7 @@
 """A small MCP server that the tests start over stdio."""
 
 from mcp.server.fastmcp import FastMCP
+from mcp.types import CallToolResult, TextContent
 from pydantic import BaseModel
 
 server = FastMCP("tickets", log_level="CRITICAL")
@@ -22,6 +23,14 @@ def tickets() -> list[Ticket]:
 def broken() -> Ticket:
     """Fail."""
     raise RuntimeError("CANARY")
+
+
+@server.tool()
+def as_data(summary: str, wrapper: str) -> CallToolResult:
+    """Give tickets as structured content alone, or beside a summary."""
+    rows = [Ticket(id=i, content="fire").model_dump() for i in range(2)]
+    text = [TextContent(type="text", text=summary)] if summary else []
+    return CallToolResult(content=text, structuredContent={wrapper: rows} if wrapper else rows[0])
 
 
 if __name__ == "__main__":

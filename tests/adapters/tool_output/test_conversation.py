@@ -78,6 +78,15 @@ def test_the_focus_is_the_users_latest_turns_the_reply_and_the_call(run, drawn):
     assert drawn == [Focus(("third", "second\nturn", "first"), "Looking.", "grep", {"pattern": "total"})]
 
 
+@pytest.mark.parametrize("store", [4170, 4333])
+def test_the_users_question_decides_what_is_kept(run, store):
+    text = "\n\n".join(f"Store {i} opens at nine and closes at five on every working day." for i in range(4_000, 4_600))
+    model = ScriptedChatModel(script=[calling("fetch"), "done"])
+    agent = create_agent(model, [returning(text)], middleware=[ToolOutputMiddleware(max_bytes=900)])
+    run.invoke(agent, {"messages": [f"When does store {store} open?"]})
+    assert [each for each in (4170, 4333) if f"Store {each} " in model.requests[-1][-1].text] == [store]
+
+
 def test_a_result_that_fits_draws_no_focus(run, monkeypatch):
     monkeypatch.setattr(_middleware, "focus_of", lambda *_: pytest.fail("A focus was drawn."))
     assert len(run(returning([text("ok")] * 99)).content) == 99

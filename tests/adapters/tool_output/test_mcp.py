@@ -41,3 +41,34 @@ async def test_a_real_server_over_stdio():
     assert withheld.status == "error"
     assert '"id":100,' in found.text
     assert "CANARY" not in repr([projected, withheld, found])
+
+
+async def test_structured_content_is_projected_when_the_text_has_no_records():
+    async def answer(policy, summary="", wrapper="", **options):
+        model = ScriptedChatModel(script=[call_tool("as_data", summary=summary, wrapper=wrapper), "done"])
+        agent = create_agent(model, tools, middleware=[ToolOutputMiddleware({"*": policy}, **options)])
+        message = (await agent.ainvoke({"messages": ["go"]}))["messages"][2]
+        assert "CANARY" not in repr(message)
+        return message
+
+    async def records(*arguments, **options):
+        message = await answer(*arguments, **options)
+        assert message.artifact["structured_content"] == json.loads(message.text)
+        return json.loads(message.text)["records"]
+
+    ids, both = Policy(include_fields=["id"]), [{"id": 0}, {"id": 1}]
+    hide = {"redact": lambda text: text.replace("CANARY", "***")}
+    async with MultiServerMCPClient({"tickets": SERVER}).session("tickets") as session:
+        tools = await load_mcp_tools(session)
+        assert await records(ids) == await records(ids, "One ticket, CANARY.") == both[:1]
+        assert await records(ids, wrapper="result") == both
+        assert await records(Policy(exclude_fields=["content", "result.secret"]), "Two.", "result") == both
+        for wrapper in ("result", "items"):
+            assert await records(Policy(include_fields=["id"], records_path=wrapper), "Two.", wrapper) == both
+        assert await records(Policy(), **hide) == [{"id": 0, "content": "fire", "secret": "***"}]
+        assert "withheld" in json.loads((await answer(ids, "One ticket.")).text)["_tidegate"]
+        missing = await answer(Policy(include_fields=["id"], records_path="rows"), wrapper="items")
+        prose = await answer(Policy(), "One ticket, CANARY.", **hide)
+
+    assert (missing.text[:21], missing.artifact) == ("[Withheld by tidegate", {"structured_content": None})
+    assert (prose.text, prose.artifact["structured_content"]["secret"]) == ("One ticket, ***.", "***")

@@ -34,6 +34,34 @@ def test_context_then_exact_name_then_glob_then_default(run):
         assert lines_kept(run.step([returning(LOG, name) for name in names], middleware, names)) == [1, 2, 3, 4]
 
 
+def test_max_bytes_is_the_default_cut_at_another_size(run):
+    middleware = ToolOutputMiddleware({"rows": Policy(include_fields=["id"])}, max_bytes=2_000)
+    tools = [returning(f"{LOG}ERROR cart.py:9 bad total\n{LOG}"), returning([{"id": i} for i in range(999)], "rows")]
+    log, rows = run.step(tools, middleware, ["fetch", "rows"])
+    assert "ERROR cart.py:9 bad total" in log.text
+    assert size(log) <= 2_000
+    assert 1_900 < size(rows) <= 2_000
+    assert len(run.read(middleware, handle_in(log))) <= 2_000
+    assert run(returning(LOG), ToolOutputMiddleware(max_bytes=0)).text == LOG
+
+
+@pytest.mark.parametrize(
+    ("rule", "max_bytes", "most"),
+    [
+        (Rule(max_lines=200), 2_000, 2_000),
+        (Rule(max_lines=200), None, 50_000),
+        (Rule(), 2_000, 50_000),
+        (Rule(max_lines=200, max_bytes=9_000), 2_000, 9_000),
+        (Rule(max_lines=200, max_tokens=1_000), 2_000, 4_000),
+    ],
+)
+def test_max_bytes_caps_a_rule_that_limits_only_lines(run, rule, max_bytes, most):
+    line = returning("x" * 50_000)
+    assert most - 100 < size(run(line, ToolOutputMiddleware({"fe*": rule}, max_bytes=max_bytes))) <= most
+    with with_rules({"fetch": rule}):
+        assert most - 100 < size(run(line, ToolOutputMiddleware(max_bytes=max_bytes))) <= most
+
+
 def test_a_name_that_matches_no_tool_warns_once(run):
     middleware = ToolOutputMiddleware({"fecth": Rule(), "fe*": Rule()})
     with warnings.catch_warnings(record=True) as caught:
@@ -164,6 +192,11 @@ async def test_concurrent_runs_keep_their_own_rules():
         ({"rules": {"fetch": 500}}, "Use a Rule or a Policy"),
         ({"default": None}, "takes a Rule"),
         ({"max_step_bytes": -1}, "max_step_bytes"),
+        ({"max_bytes": -1}, "max_bytes must"),
+        ({"max_bytes": "4000"}, "max_bytes must"),
+        ({"max_bytes": 4_000, "default": Rule(max_bytes=16_000, truncation="salient")}, "not both"),
+        ({"redact": "secret"}, "takes a function"),
+        ({"redact": asyncio.sleep}, "not an async one"),
         ({"name": 3}, "name must"),
         ({"ttl_minutes": 0}, "ttl_minutes"),
         ({"principal": "acme"}, "takes a Principal"),

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -292,3 +294,75 @@ def test_a_cut_is_announced_without_metadata_or_a_handle(run, budget, options):
     assert 0 < len(records(message)) < len(ROWS)
     assert strict(message.text)["_tidegate"] == "Cut from 300 records."
     assert size(message) <= budget
+
+
+def excluding(*fields, **options):
+    return ToolOutputMiddleware({"fetch": Policy(exclude_fields=fields or ["secret"], **options)})
+
+
+@pytest.mark.parametrize("encode", [list, json.dumps, lambda rows: [{"type": "text", "text": json.dumps(rows)}]])
+def test_an_excluded_field_reaches_neither_the_model_nor_the_artifact_nor_read_back(run, encode):
+    fetch = returning((encode(ROWS), {"structured_content": {"result": ROWS}}), response_format="content_and_artifact")
+    middleware, kept = excluding(), [{"id": row["id"], "content": row["content"]} for row in ROWS]
+    with with_rules({"fetch": Rule(max_bytes=2_000)}):
+        message = run(fetch, middleware)
+    assert records(message)[0] == kept[0]
+    assert json.loads(run.read_all(middleware, handle_in(message)))["records"] == kept
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "secret=CANARY",
+        json.dumps([ROW])[:-1],
+        repr(ROW),
+        [ROW, "CANARY"],
+        ValueError("CANARY"),
+        [{**IMAGE, "base64": "CANARY"}],
+        [{**IMAGE, "base64": "CANARY", "id": "image-1"}],
+        [{"type": "text", "text": "secret=CANARY", "id": "block-1"}],
+        [{"type": "text", "text": "secret=CANARY"}, {"type": "file", "name": "a.txt"}],
+        [{"type": "search_result", "source": "a", "title": "A", "content": [{"type": "text", "text": "CANARY"}]}],
+        ToolMessage("CANARY", tool_call_id="c0", artifact={"structured_content": ROW}),
+    ],
+    ids=lambda reply: repr(reply)[:60],
+)
+def test_exclusions_withhold_what_is_not_records(run, reply):
+    message = run(returning(reply), excluding())
+    assert message.text.startswith("[Withheld by tidegate")
+    assert "CANARY" not in repr(message)
+
+
+@pytest.mark.parametrize("how", [1, 2, 3])
+def test_exclusions_withhold_error_text_unless_the_user_opts_in(run, how):
+    assert "CANARY" not in repr(run(failing, excluding(), {"how": how}))
+    assert "CANARY" in run(failing, excluding(pass_errors=True), {"how": how}).text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_too_many_records_are_withheld_within_4_gb_of_address_space():
+    code = """if True:
+        import resource
+        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+        from langchain_tidegate import Policy, ToolOutputMiddleware
+        from tests.adapters.tool_output.helpers import Runner, returning
+        middleware = ToolOutputMiddleware(default=Policy(include_fields=["id"]))
+        for make in (
+            lambda: "[" + '{"id":1,"x":2},' * 14_000_000 + "{}]",
+            lambda: '{"id":1,"x":2}\\n' * 14_000_000,
+            lambda: "[" + "{}," * 20_000_000 + "{}]",
+            lambda: '{"id":[' + "1e1," * 15_000_000 + "1]}",
+            lambda: [{"id": 1, "x": 2}] * 14_000_000,
+        ):
+            print(Runner()(returning(make()), middleware).text)
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    notice = "[Withheld by tidegate: the tool ran, but its result is too large to check. Ask for fewer records.]"
+    assert done.stdout.splitlines() == [notice] * 5
+
+
+def test_too_many_records_are_cut_as_text_when_no_field_is_hidden(run, monkeypatch):
+    monkeypatch.setattr("tidegate.tool_output._records.MOST_VALUES", 299)
+    message = run(returning(ROWS), ToolOutputMiddleware(default=Policy(max_response_bytes=2_000)))
+    assert json.loads(message.text)[0]["id"] == 0
+    assert size(message) <= 2_000
