@@ -1,12 +1,15 @@
-"""Read-back in LangGraph's terms: its store as a place for originals, and the tool that pages or searches them."""
+"""Read-back in LangGraph's terms: its store as a place for originals, and the tool that reads them."""
 
+import copy
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any, NamedTuple, cast
 
 from langchain.tools import ToolRuntime
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.store.base import BaseStore, GetOp, Op, PutOp, SearchOp
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
 
 from langchain_tidegate._runtime import PAGES_ITSELF
 from tidegate import StoreUnavailableError
@@ -17,26 +20,54 @@ Runtime = ToolRuntime[Any, Any]
 
 _ERASE_BATCH = 32
 _DESCRIPTION = (
-    "Read or search the full text of a tool result that was cut. Use it only with a handle from a cut result's "
-    "notice, when what you need is not in the part shown. Searching is usually quicker than paging."
+    "Read, search or query the full text of a tool result that was cut, when what you need is not in the part shown. "
+    "Use it only with a handle from a cut result's notice. Leave out, or leave empty, the arguments you do not need."
 )
 
 
 class _Arguments(BaseModel):
     # The runtime is no field here, because LangChain serialises every field, and with it the whole conversation.
+    # No field is nullable, because providers limit or refuse unions.
     handle: str = Field(description="The handle in the notice.")
-    search: str | None = Field(None, description="Literal text to find; lower case matches any case. Omit to read.")
+    search: str = Field("", description="Literal text to find; lower case matches any case.")
     offset: int = Field(0, description="The character to start at, as a reply gives it. Negative counts from the end.")
+    regex: str = Field("", description="A regular expression to find, in place of search.")
+    start_line: int = Field(0, description="The line to start at, from 1. Negative counts from the end.")
+    max_lines: int = Field(0, description="The most lines to show.")
+    jmespath: str = Field(
+        "",
+        description="A JMESPath query over JSON, or over a table as an array of records: "
+        "items[?phase!='Running'].name, sum([?qty>`5`].total). parse(stdout) opens either inside a string. "
+        "The other arguments apply to its result.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Null is an argument left out, and `regex=true` says that `search` is a pattern."""
+        given = {name: value for name, value in given.items() if value is not None and name != "runtime"}
+        if unknown := [name for name in given if name not in cls.model_fields]:
+            # LangGraph shows the model only those errors that name an argument.
+            error = PydanticCustomError("unknown", "Unknown. The arguments are {names}.", {"names": _NAMES})
+            place = unknown[0].encode(errors="replace").decode()
+            raise ValidationError.from_exception_data(READ_TOOL, [{"type": error, "loc": (place,), "input": None}])
+        flag = given.get("regex")
+        if isinstance(flag, bool) or (given.get("search") and flag in ("true", "false", "True", "False")):
+            given["regex"] = given.pop("search", "") if flag in (True, "true", "True") else ""
+        return given
+
+
+_NAMES = ", ".join(_Arguments.model_fields)
 
 
 def read_tool(reply: Callable[[Runtime, str, Query], Steps[str]]) -> BaseTool:
-    """The tool whose answers come from `reply(runtime, handle, search, offset)`."""
+    """The tool whose answers come from `reply(runtime, handle, query)`."""
 
-    def read(handle: str, runtime: Runtime, search: str | None = None, offset: int = 0) -> str:
-        return run(reply(runtime, handle, Query(search, offset)))
+    def read(handle: str, runtime: Runtime, **query: Any) -> str:
+        return run(reply(runtime, handle, Query(**query)))
 
-    async def aread(handle: str, runtime: Runtime, search: str | None = None, offset: int = 0) -> str:
-        return await arun(reply(runtime, handle, Query(search, offset)))
+    async def aread(handle: str, runtime: Runtime, **query: Any) -> str:
+        return await arun(reply(runtime, handle, Query(**query)))
 
     return StructuredTool.from_function(
         read, aread, READ_TOOL, _DESCRIPTION, args_schema=_Arguments, metadata={PAGES_ITSELF: True}
@@ -61,7 +92,8 @@ class GraphStore(NamedTuple):
 
     def erase(self, prefix: tuple[str, ...]) -> Steps[list[str]]:
         keys: list[str] = []
-        while items := (yield from self._batch(SearchOp(prefix, limit=_ERASE_BATCH, refresh_ttl=False)))[0]:
+        everything = GraphStore(_showing_expired(self.store))
+        while items := (yield from everything._batch(SearchOp(prefix, limit=_ERASE_BATCH, refresh_ttl=False)))[0]:
             yield from self._batch(*(PutOp(item.namespace, item.key, None) for item in items))
             keys += (item.key for item in items)
         return keys
@@ -76,3 +108,22 @@ class GraphStore(NamedTuple):
         raise StoreUnavailableError(
             f"{type(self.store).__name__} raised {failure}. Check that it is set up, open and reachable."
         )
+
+
+def _showing_expired(store: BaseStore) -> BaseStore:
+    """`store`, or if it hides expired items a twin on the same connections that does not.
+
+    Changing the store's own setting would show them to other readers, and a sweep would delete items that are not ours.
+    """
+    if not store.ttl_config or not store.ttl_config.get("omit_expired"):
+        return store
+    twin: Any = copy.copy(store)
+    twin.__class__ = _without_finalizer(type(store))
+    twin.ttl_config = {**store.ttl_config, "omit_expired": False}
+    return cast("BaseStore", twin)
+
+
+@cache
+def _without_finalizer(kind: type[BaseStore]) -> type[BaseStore]:
+    """A store's finalizer stops its sweeper and its background task, which a twin only borrows."""
+    return type(kind.__name__, (kind,), {"__slots__": (), "__del__": lambda self: None})

@@ -2,7 +2,7 @@
 
 In a store, an original is compressed, split into parts and written in base64, since PostgreSQL's JSON takes neither
 NUL nor lone surrogates. The namespace is ("tidegate", "tool_output", account digest, thread digest), and the keys are
-"HANDLE-0", "HANDLE-1" and so on.
+"HANDLE-0", "HANDLE-1" and so on. A view follows its original as a second zlib stream, which earlier releases ignore.
 """
 
 import hashlib
@@ -39,6 +39,12 @@ class Owner(NamedTuple):
     def of(cls, account_id: str | None, thread_id: str | None) -> "Owner":
         """Runs that lack an account, a thread or both share the owner that lacks the same."""
         return cls(_digest(account_id), _digest(thread_id))
+
+
+class Original(NamedTuple):
+    text: str
+    view: str | None = None
+    """The text that the cut showed and numbered, if that is another, such as a page without its markup."""
 
 
 class KeyValueStore(Protocol):
@@ -111,17 +117,21 @@ def is_handle(text: str) -> bool:
 
 
 def pack(text: str, view: str | None = None) -> bytes:
-    """`text` compressed, NUL and lone surrogates included."""
+    """`text` and its view compressed, NUL and lone surrogates included."""
     compressor = zlib.compressobj(level=1)
-    return b"".join([*map(compressor.compress, utf8_pieces(text)), compressor.flush()])
+    following = b"" if view is None else pack(view)
+    return b"".join([*map(compressor.compress, utf8_pieces(text)), compressor.flush(), following])
 
 
-def unpack(packed: bytes) -> str | None:
-    """The text that was packed, or None if the bytes are damaged."""
+def unpack(packed: bytes) -> Original | None:
+    """What was packed, or None if the bytes are damaged."""
+    stream = zlib.decompressobj()
     try:
-        return zlib.decompress(packed).decode(errors="surrogatepass")
+        text = stream.decompress(packed).decode(errors="surrogatepass")
+        view = zlib.decompress(stream.unused_data).decode(errors="surrogatepass") if stream.unused_data else None
     except (zlib.error, UnicodeDecodeError):
         return None
+    return Original(text, view) if stream.eof else None
 
 
 def _digest(name: str | None) -> str:

@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from tests.adapters.tool_output.helpers import LOG, Runner, calling, handle_in, 
 from tidegate import Principal
 
 TEXT = "\0\ud800🚀\n" + LOG
+SHOWN = TEXT.replace("\ud800", "\ufffd")
 
 WORKER = """
 import sys
@@ -51,9 +53,9 @@ def read_in_another_process(url, handle):
 async def test_another_worker_reads_what_the_async_store_saved(url):
     async with AsyncPostgresStore.from_conn_string(url) as store:
         handle = handle_in(await answer(store, "fetch"))
-        assert read_in_another_process(url, handle) == f"{TEXT!a}\n"
+        assert read_in_another_process(url, handle) == f"{SHOWN!a}\n"
         read = ("read_tool_output", {"handle": handle})
-        assert (await answer(store, read)).text.startswith(TEXT[:99])
+        assert (await answer(store, read)).text.startswith(SHOWN[:99])
         assert await ToolOutputMiddleware().aerase_thread("other", account_id="acme", store=store) == 0
         assert await ToolOutputMiddleware().aerase_account("acme", store=store) == 1
         assert "expired" in (await answer(store, read)).text
@@ -62,7 +64,7 @@ async def test_another_worker_reads_what_the_async_store_saved(url):
 def test_the_sync_store_serves_sync_and_async_agents(run, url):
     with PostgresStore.from_conn_string(url) as writer, PostgresStore.from_conn_string(url) as reader:
         handle = handle_in(run(returning(TEXT), account="acme", store=writer))
-        assert run.read_all(ToolOutputMiddleware(), handle, account="acme", store=reader) == TEXT
+        assert run.read_all(ToolOutputMiddleware(), handle, account="acme", store=reader) == SHOWN
         assert ToolOutputMiddleware().erase_account("acme", store=reader) == 1
 
 
@@ -75,3 +77,41 @@ def test_originals_expire_with_the_stores_ttl(url, ttl_minutes, expected):
         assert rows.fetchall() == [{"ttl_minutes": expected}]
         store.sweep_ttl()
         assert "expired" in run.read(middleware, handle, store=store)
+
+
+HIDING = {"default_ttl": 60, "omit_expired": True}
+
+
+def expire_all(url):
+    """Also adds an expired item of the application's own."""
+    with PostgresStore.from_conn_string(url) as store:
+        store.put(("notes",), "mine", {})
+        store.conn.execute("UPDATE store SET expires_at = now() - interval '1 second'")
+
+
+def keys_left(url):
+    with psycopg.connect(url) as connection:
+        return {key for [key] in connection.execute("SELECT key FROM store")}
+
+
+def test_erasing_reaches_expired_originals_that_the_store_hides(url):
+    with PostgresStore.from_conn_string(url, ttl=dict(HIDING)) as store:
+        Runner()(returning(TEXT), account="acme", store=store)
+        theirs = handle_in(Runner()(returning(TEXT), account="globex", store=store))
+        sweeper = store.start_ttl_sweeper(sweep_interval_minutes=60)
+        expire_all(url)
+        assert ToolOutputMiddleware().erase_account("acme", store=store) == 1
+        gc.collect()
+        assert keys_left(url) == {f"{theirs}-0", "mine"}
+        assert (store.ttl_config, store.search(()), sweeper.done()) == (HIDING, [], False)
+        store.stop_ttl_sweeper()
+
+
+async def test_the_async_store_goes_on_working_after_hidden_originals_are_erased(url):
+    async with AsyncPostgresStore.from_conn_string(url, ttl=dict(HIDING)) as store:
+        await answer(store, "fetch")
+        expire_all(url)
+        task = store._task
+        assert await ToolOutputMiddleware().aerase_thread("t", account_id="acme", store=store) == 1
+        gc.collect()
+        assert (keys_left(url), await store.aget(("notes",), "mine"), task.done()) == ({"mine"}, None, False)

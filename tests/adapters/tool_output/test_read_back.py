@@ -17,6 +17,7 @@ from tidegate.projection import Policy
 from tidegate.tool_output import Rule
 
 GONE = "[No output has that handle"
+ARGUMENTS = ["handle", "search", "offset", "regex", "start_line", "max_lines", "jmespath"]
 
 
 @pytest.fixture(params=["memory", "store"])
@@ -47,14 +48,14 @@ def test_a_one_shot_agent_can_search_what_was_cut(run):
         run.invoke(agent, {"messages": ["go"]}, context=Principal(account_id="acme"))
     assert "step 2000 ok\nstep 2001 ok" in model.requests[-1][-1].text
     [offered] = [each for each in model.offered_tools[0] if each["name"] == "read_tool_output"]
-    assert list(offered["parameters"]["properties"]) == ["handle", "search", "offset"]
+    assert list(offered["parameters"]["properties"]) == ARGUMENTS
 
 
 @pytest.mark.parametrize("text", ["7," * 100_000 + "END", "\0\ud800🚀\r\n" * 3_000], ids=["one line", "odd characters"])
 def test_pages_join_up_to_the_original(run, store, text):
     middleware = ToolOutputMiddleware()
     handle = handle_in(run(returning(text), middleware, store=store))
-    assert run.read_all(middleware, handle, store=store) == text
+    assert run.read_all(middleware, handle, store=store) == text.replace("\ud800", "\ufffd")
 
 
 def test_a_page_is_sized_by_its_rule_and_never_cut_or_projected(run):
@@ -72,6 +73,47 @@ def test_bad_arguments_to_the_read_tool_are_cut_without_a_handle(run):
     reply = run.read(ToolOutputMiddleware(), "x", {"offset": "y" * 99_000})
     assert len(reply.encode()) <= 16_000
     assert "with handle" not in reply
+
+
+@pytest.mark.parametrize("name", ["limit", "\udce9"], ids=ascii)
+def test_an_unknown_argument_is_an_error_that_names_the_real_ones(run, name):
+    [message] = run.step([], ToolOutputMiddleware(), [("read_tool_output", {"handle": "0" * 24, name: 200})])
+    assert message.status == "error"
+    assert f"Unknown. The arguments are {', '.join(ARGUMENTS)}.".encode() in message.text.encode()
+    assert "ToolRuntime" not in message.text
+
+
+def test_null_and_empty_arguments_are_left_out(run):
+    middleware = ToolOutputMiddleware()
+    handle = handle_in(run(returning(LOG), middleware))
+    empty = {"search": "", "offset": 0, "regex": "", "start_line": 0, "max_lines": 0, "jmespath": ""}
+    for unused in (empty, dict.fromkeys(empty)):
+        for wanted in ({}, {"search": "step 77 "}, {"start_line": 5}):
+            assert run.read(middleware, handle, unused | wanted) == run.read(middleware, handle, wanted)
+
+
+@pytest.mark.parametrize(("flag", "found"), [(True, True), ("true", True), (False, False), ("false", False)])
+def test_regex_may_be_a_flag_on_search(flag, found):
+    run, middleware = Runner(), ToolOutputMiddleware()
+    reply = run.read(middleware, handle_in(run(returning(LOG), middleware)), {"search": "^step 7.7 ", "regex": flag})
+    assert reply.endswith("[10 matches in all; end]") == found
+
+
+def test_a_question_about_records_is_one_small_reply(run):
+    pods = [{"name": f"pod-{n}", "status": {"ready": n != 321}} for n in range(600)]
+    orders = "id,region,total\n" + "".join(f"{n},{['eu', 'us'][n % 2]},0.10\n" for n in range(3_000))
+    middleware = ToolOutputMiddleware()
+    for value, query, answer in [
+        ({"items": pods}, "items[?!(status.ready)].name", '["pod-321"]'),
+        (orders, "sum([?region=='eu'].total)", "150.0"),
+    ]:
+        assert run.read(middleware, handle_in(run(returning(value), middleware)), {"jmespath": query}) == answer
+
+
+def test_a_missing_original_is_no_reason_to_repeat_side_effects(run):
+    for store in (None, BrokenStore()):
+        reply = run.read(ToolOutputMiddleware(), "0" * 24, store=store)
+        assert reply.endswith("The original tool did run: call it again only if that has no side effects.]")
 
 
 def test_a_handle_works_only_in_its_account_and_thread(run, store):
