@@ -128,7 +128,7 @@ class Kind(ABC):
     def view(self) -> str | None:
         """The text whose lines the gap marks count, if they are not the original's."""
         data, cleaned = self.output.data, self.output.cleaned
-        may_differ = self.output.redact or b"\n" not in data
+        may_differ = self.output.redact or self.output.cleaned_of
         return cleaned.decode() if may_differ and cleaned.count(b"\n") != data.count(b"\n") else None
 
     def compact(self) -> bytes:
@@ -170,6 +170,7 @@ class Ends(Kind):
 
 
 _BLOCK = 1 << 16
+_CRS_PER_LF = 20
 _BOM = "\ufeff".encode()
 
 _COLOUR = re.compile(rb"\x1b(?:\[[0-9;]*+[mK]|\(B)")  # Nearly all escapes, in a pattern that is quick to match.
@@ -178,6 +179,8 @@ _ESCAPE = re.compile(
     rb"|\][^\x07\x1b\n]{0,2048}+(?:\x07|\x1b\\)"  # window titles and hyperlinks
     rb"|[()][0-9A-B]|[=>78cM])"
 )
+_FRAME = re.compile(rb"\r *+[^\r\n]++")
+_DIGIT = re.compile(rb"\d")
 _TO_FIRST_COLUMN = re.compile(rb"\x1b\[[01]?G")
 _BACKSPACES = re.compile(rb"([^\x08]*+)(\x08*+)")
 
@@ -188,8 +191,8 @@ def clean(data: bytes) -> tuple[bytes, str]:
     if not any(control in data for control in b"\x1b\x08\r"):
         return data, ""
     removed = "CRs" * (b"\r" in data)
-    if b"\n" not in data:  # Then a CR ends a line, and redraws none.
-        data = data.replace(b"\r", b"\n")
+    if removed and _crs_end_lines(data[:_BLOCK]):
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     parts = []
     for start, stop in blocks(data, _BLOCK):
         block = without_colours(data[start:stop]).replace(b"\r\n", b"\n")
@@ -197,6 +200,14 @@ def clean(data: bytes) -> tuple[bytes, str]:
             block, removed = _as_displayed(block), "redrawn text"
         parts.append(block)
     return b"".join(parts), removed
+
+
+def _crs_end_lines(data: bytes) -> bool:
+    """Whether a lone CR ends a line, as on old Macs, and does not redraw one. Progress is shown in figures."""
+    frames = _FRAME.findall(data)
+    if not frames or b"\x1b" in data or 2 * sum(b"%" in frame for frame in frames) > len(frames):
+        return False
+    return len(frames) > _CRS_PER_LF * data.count(b"\n") or 2 * len(list(filter(_DIGIT.search, frames))) < len(frames)
 
 
 def without_colours(data: bytes) -> bytes:

@@ -15,6 +15,7 @@ from tidegate.tool_output._output import Output
 
 _LINE_BYTES = 400
 _SIGNATURE_LINES = 6
+_DOCUMENTATION_DISCOUNT = 0.5
 
 _SUFFIXES = frozenset(
     "py pyi js jsx mjs ts tsx vue go rs java kt scala cs c h cc cpp hpp m swift rb php pl lua sh bash ps1 sql r jl ex "  # noqa: SIM905
@@ -27,13 +28,13 @@ _CODE = re.compile(
     rb"|local|require|module|SELECT|FROM|WHERE|CREATE|INSERT)\b|(?:if|for|while|with)\b.{0,200}(?::|then|do)$"
     rb"|//|/\*|\*(?:/|$| @)|#[!a-z]|>>> |@[\w@]|\"\"\"|</?[a-zA-Z!?]|[\w.\[\]]{1,60} [-+:|]?= |[\w.]{1,60}\(.*\)$|\(def)"
 )
-_ENDINGS = (b";", b"{", b"}", b"(", b"):", b"),", b"[", b"*/")
+_ENDINGS = (b";", b"{", b"(", b"):", b"),", b"[", b"*/")
 _FENCED_OR_TITLED = re.compile(rb"\n(?:```|#{2,4} \w[^\n]*+\n\n|\.\. [a-z-]++::)")
 
 _KEYWORD = re.compile(
     rb"(?:[a-z]+(?:\(\w+\))? ){0,4}?(?:(class|interface|trait|impl|struct|enum|module|mod|namespace|object|defmodule)"
     rb"|def|defp|\(defn?-?|\(defun|func|fun|fn|function|sub|proc|procedure)(?:<[^>]*>)?\*? +(?:\([^)]*\) *(?=\w+[(\[]))?"
-    rb"([\w$.:?!<>-]*[\w?!])(?= *(?:[(:{<\[;=]|$)| +(?:extends|implements|for|do|where)\b)"
+    rb"(?=[\w$])([\w$.:?!<>-]*[\w?!])(?= *(?:[(:{<\[;=]|$)| +(?:extends|implements|for|do|where)\b)"
 )
 _CALLABLE = re.compile(
     rb"(?:[\w$<>\[\],*&:.?~]+ +)*+[*&]*([\w$:~]+) ?\((?:.*\{$|[^;]*\)[\w ,]*$|[^;]*[,(]$|$)"
@@ -41,7 +42,7 @@ _CALLABLE = re.compile(
 )
 _CONTROL = re.compile(
     rb"(?:if|else|elif|elsif|unless|for|foreach|while|do|switch|case|match|when|try|catch|except|finally|with|using"
-    rb"|return|raise|throw|yield|await|new|assert|from|import|go|defer)\b|[^\w(<\[.#@$]"
+    rb"|return|raise|throw|yield|await|new|assert|from|import|go|defer)\b|[^\w(\[.$]"
 )
 _NAME = re.compile(rb"[^=({]{1,60}")
 _CLOSERS = (b")", b"]", b"}", b"{", b"</", b"where")
@@ -51,9 +52,12 @@ _PREAMBLES = (b"@", b"//", b"/*", b"*", b"#", b"--")
 class Code(Ranked):
     """Definitions are kept whole where they fit, under the signatures that enclose them."""
 
-    scales: ClassVar[Scales] = {"unit": 0.3, "definition": 1, "name": 0.5, 600: 1}
+    scales: ClassVar[Scales] = {"title": 0.5, "outer titles": 0.4, 400: 0.3, 1200: 0.7}
+    reads_on = True
     longest = 600
-    outline_share = 0.12
+    outline_share = 0.1
+
+    _is_renumbered = False
 
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
@@ -61,7 +65,7 @@ class Code(Ranked):
         if not is_rankable(data):
             return None
         lines = [line for line in _unnumbered(output.sample) if line.strip()]
-        share = sum(line.endswith(_ENDINGS) or bool(_CODE.match(line, 0, _LINE_BYTES)) for line in lines) / (
+        share = sum(_has_code_ending(line) or bool(_CODE.match(line, 0, _LINE_BYTES)) for line in lines) / (
             len(lines) or 1
         )
         named = suffix_read(output.focus)
@@ -76,14 +80,26 @@ class Code(Ranked):
         raw = data.split(b"\n")[: len(starts)]
         lines = _unnumbered(raw)
         found = _definitions(lines)
-        numbers = {line: _NUMBER.match(raw[line]) if lines is not raw else None for line, _, _ in found.titles}
-        titles = [
-            Title(line, level, name, int(n[1]) if (n := numbers[line]) else 0) for line, level, name in found.titles
-        ]
-        parents, owners = np.array(found.parents), np.array(found.owners)
-        blocks = {"definition": owners + 1, "name": _signatures(owners, titles)}
+        shown = np.flatnonzero(found.is_shown)
+        unit_of = np.append(np.cumsum(found.is_shown) - 1, -1)
+        titles = []
+        for line, level, name in found.titles:
+            number = int(match[1]) if lines is not raw and (match := _NUMBER.match(raw[line])) else 0
+            titles.append(Title(int(unit_of[line]), level, name, number))
+            self._is_renumbered |= number not in (0, line + 1)
+        parents, owners = unit_of[np.array(found.parents)[shown]], unit_of[np.array(found.owners)[shown]]
+        # A class is too much to keep whole for the sake of one of its lines.
+        wholes = np.where(np.isin(owners, parents[[title.unit for title in titles]]), 0, owners + 1)
+        signatures = {int(unit_of[line]): unit_of[rest].tolist() for line, rest in found.signatures.items()}
+        starts, stops = starts[shown], stops[shown]
         prior = from_the_top(starts, stops, self.output.reach)
-        return Layout(data, starts, stops, prior, parents, found.signatures, blocks, titles)
+        emphasis = 1 - _DOCUMENTATION_DISCOUNT * np.array(found.documents)[shown]
+        return Layout(data, starts, stops, prior, parents, signatures, {"whole": wholes}, titles, emphasis)
+
+    def mark(self, words: str) -> bytes:
+        """The file's own line numbers must not be taken for those of the result, which read-back counts."""
+        is_ambiguous = self._is_renumbered and words.startswith("line") and not self.output.in_string
+        return super().mark(f"output {words}" if is_ambiguous else words)
 
 
 def suffix_read(focus: Focus) -> str:
@@ -100,6 +116,10 @@ def suffix_read(focus: Focus) -> str:
     return ""
 
 
+def _has_code_ending(line: bytes) -> bool:
+    return line.endswith(_ENDINGS) or (line.endswith(b"}") and b"{" not in line)
+
+
 def _ran(output: Output) -> bool:
     return is_from_a_run(output) or reports_a_failure(output.cleaned)
 
@@ -112,28 +132,29 @@ def _unnumbered(lines: list[bytes]) -> list[bytes]:
     return [line[number.end() :] if (number := _NUMBER.match(line)) else line for line in lines]
 
 
-def _signatures(owners: Integers, titles: list[Title]) -> Integers:
-    return owners + 1
-
-
 class _Definitions(NamedTuple):
     parents: "array[int]"
     """For each line, the first line of the definition that encloses it, or -1."""
     owners: "array[int]"
     """The same, except that a signature, its decorators and its comment belong to their own definition."""
+    documents: "array[int]"
+    """Whether the line is documentation, which gives way before the code that it describes."""
+    is_shown: list[bool]
+    """False for a blank line, which is shown only between two others."""
     signatures: dict[int, list[int]]
     """The further lines of a signature."""
     titles: list[tuple[int, int, str]]
 
 
 def _definitions(lines: list[bytes]) -> _Definitions:
-    found = _Definitions(array("q"), array("q"), {}, [])
     texts = [line.strip()[:_LINE_BYTES] for line in lines]
+    found = _Definitions(array("q"), array("q"), array("b"), list(map(bool, texts)), {}, [])
     indents = [len(line) - len(line.lstrip()) for line in lines]
     stack = [(-1, -1, True)]  # The line and indentation of each open definition, and whether it holds others.
-    in_string = False
+    in_string, string_indent = False, 0
     for place, text in enumerate(texts):
-        keyword = _KEYWORD.match(text) if not in_string or text.endswith(b"):") else None
+        # Where a harness has left out a part, the quotes may not pair up. A definition further left ends the string.
+        keyword = _KEYWORD.match(text) if not in_string or indents[place] < string_indent else None
         in_string &= keyword is None
         counts = bool(text) and not in_string and not (text.startswith(b"#") and not indents[place])
         if counts:
@@ -146,7 +167,9 @@ def _definitions(lines: list[bytes]) -> _Definitions:
             stack.append((place, indents[place], not keyword or bool(keyword[1])))
             _claim_edges(found, texts, place)
         found.owners.append(stack[-1][0])
-        in_string ^= text.count(b'"""') % 2 == 1
+        found.documents.append(in_string or text.startswith((b'"""', b"* ", b"*/", b"/**")) or text == b"*")
+        if text.count(b'"""') % 2:
+            in_string, string_indent = not in_string, indents[place]
     return found
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from tidegate.tool_output._arrays import closeness, last_flagged, lines_since, lines_until
+from tidegate.tool_output._arrays import Flags, Integers, closeness, last_flagged, lines_since, lines_until
 from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, is_rankable, lines_of, listed, nest
 from tidegate.tool_output._lines import counted, encode
 from tidegate.tool_output._output import Output, without_colours
@@ -34,6 +34,7 @@ _FILE_DETAIL = (
     b"copy ",
     b"Binary ",
 )
+_COMMIT_DETAIL = (b"Merge:", b"Author", b"Date:", b"Commit")
 _GENERATED = re.compile(
     r"(?:[.-]lock(?:\.\w+)?|shrinkwrap\.json|go\.sum|\.min\.\w+|\.map|\.snap|\.svg|\.pb\.\w+|_pb2\w*\.pyi?|\.generated\.\w+)$"
     r"|(?:^|/)(?:dist|vendor|node_modules|generated|__snapshots__|locks)/"
@@ -58,7 +59,7 @@ class Diff(Ranked):
     """Small changes come before large ones and generated files last. CRs stay, since they may be the change."""
 
     scales: ClassVar[Scales] = {"unit": 0.2, "hunk": 1, "file": 0.5, 800: 0.5}
-    longest = 600
+    longest = 1500
     counts_share = 0.7
     counts_first = True
 
@@ -85,30 +86,36 @@ class Diff(Ranked):
     def lay_out(self) -> Layout:
         starts, stops = lines_of(self._data)
         levels, joined, changed = self._read(self._data.split(b"\n")[: len(starts)])
-        files = [change for change in self._changes if not change.is_commit]
-        file_of = np.searchsorted([change.line for change in self._changes], np.arange(len(starts)), "right")
-        is_generated = np.array([False, *(bool(_GENERATED.search(change.name)) for change in self._changes)])
-        sizes = np.bincount(file_of, stops - starts + 1, len(is_generated))
+        # A small hunk is one unit with its header, since a part of it would show only context.
+        piece = np.cumsum(levels >= 0)
+        is_hunk = np.append(-1, levels[levels >= 0])[piece] == _HUNK
+        is_small = is_hunk & (np.bincount(piece, stops - starts + 1)[piece] <= min(self.longest, self.output.reach / 4))
+        joined |= is_small & (levels < 0)
 
-        # Each file gives its first hunks before any gives more, and within a hunk the changed lines go first.
+        # Each file gives its first hunks before any gives more, and small changes go before large ones.
+        file_of = np.searchsorted([change.line for change in self._changes], np.arange(len(starts)), "right")
+        sizes = np.bincount(file_of, stops - starts + 1)[file_of]
         into_file = starts - starts[last_flagged(np.diff(file_of, prepend=-1) > 0)]
-        piece = into_file[last_flagged((levels >= 0) | (np.arange(len(starts)) == 0))]
         share = self.output.reach / 8 + 1
-        prior = closeness(np.maximum(piece, into_file - share / 2) + sizes[file_of].clip(0, 4 * share) / 8, share) / 2
-        far = ~changed & (np.minimum(lines_since(changed), lines_until(changed)) > 3) & (levels < 0)
-        prior *= np.where(far & bool(files), 0.5, 1) * np.where(is_generated[file_of], 0.001, 1)
-        prior -= is_generated[file_of] / 4 + np.arange(len(starts)) / len(starts) / 1000
+        prior = closeness(into_file + sizes.clip(0, 4 * share) / 4, share) / 2
+        prior[is_hunk & ~is_small & (np.minimum(lines_since(changed), lines_until(changed)) > 1) & ~changed] /= 3
+        is_generated = np.array([False, *(bool(_GENERATED.search(change.name)) for change in self._changes)])[file_of]
+        prior[is_generated] = prior[is_generated] / 100 - 0.25
         # A header is shown for what lies under it.
-        prior[levels > _COMMIT] = -1
+        prior[(levels >= 0) & ~is_small & is_hunk.any()] = -1
 
         opens = np.flatnonzero(~joined)
-        levels = levels[opens]
+        levels = np.where(is_small, -1, levels)[opens]
         headers = np.flatnonzero(levels >= 0)
         parents = nest(len(opens), zip(headers.tolist(), levels[headers].tolist(), strict=True))
-        blocks = {"hunk": np.cumsum(levels >= 0), "file": file_of[opens]}
-        return Layout(self._data, starts[opens], stops[np.append(opens[1:], 0) - 1], prior[opens], parents, {}, blocks)
+        # A small hunk does not lie under the header of a large one before it.
+        under_hunk = is_small[opens] & (np.append(levels, -1)[parents] == _HUNK)
+        parents[under_hunk] = parents[parents[under_hunk]]
+        blocks = {"hunk": piece[opens], "file": file_of[opens]}
+        stops = stops[np.append(opens[1:], 0) - 1]
+        return Layout(self._data, starts[opens], stops, prior[opens], parents, {}, blocks, (), 1 - 0.6 * is_generated[opens])
 
-    def _read(self, lines: list[bytes]) -> "tuple[np.ndarray, np.ndarray, np.ndarray]":
+    def _read(self, lines: list[bytes]) -> tuple[Integers, Flags, Flags]:
         """Each line's level if it is a header, whether it continues the header above, and whether it is a change."""
         levels, (joined, changed) = np.full(len(lines), -1), np.zeros((2, len(lines)), np.bool_)
         last = _Change("", -1, is_commit=True)
@@ -122,15 +129,17 @@ class Diff(Ranked):
                     old, new = old - (not added), new - (not removed)
                 continue
             old = new = 0
-            in_header = place > 0 and not last.is_commit and (levels[place - 1] == _FILE or joined[place - 1])
+            follows_header = place > 0 and (levels[place - 1] in (_COMMIT, _FILE) or joined[place - 1])
             below = lines[place + 1] if place + 1 < len(lines) else b""
             if (hunk := _HUNK_LINE.match(line)) and not last.is_commit:
                 levels[place], columns = _HUNK, 2 if hunk[3] else 1
                 old, new = (len(lines), len(lines)) if hunk[3] else (int(hunk[1] or 1), int(hunk[2] or 1))
-            elif in_header and line.startswith(_FILE_DETAIL):
+            elif follows_header and not last.is_commit and line.startswith(_FILE_DETAIL):
                 joined[place] = True
                 if line.startswith((b"+++ ", b"rename to ")) and not line.startswith(b"+++ /dev/null"):
                     last.name = _path(line.removeprefix(b"rename to ").removeprefix(b"+++ ").removeprefix(b"b/"))
+            elif follows_header and line.startswith(_COMMIT_DETAIL):
+                joined[place] = True
             elif line.startswith(b"diff -") or (line.startswith(b"--- ") and below.startswith(b"+++ ")):
                 name = line.rpartition(b" b/")[2] if b" b/" in line else line.partition(b"\t")[0].rpartition(b" ")[2]
                 levels[place], last = _FILE, _Change(_path(name), place)

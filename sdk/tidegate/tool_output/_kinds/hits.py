@@ -20,7 +20,7 @@ _HIT = re.compile(rf"({_PATH})(?:(?::|\()(\d+)(?:[:,](\d+))?\)?:|:(?=.)(?<=[^\d]
 _CONTEXT = re.compile(r"[\w./\\~@][^\s:]{0,300}?\.\w{1,8}-\d+-|--$|\d+-")
 _ENTRY = re.compile(rf"(?:[ MADRU?]{{1,2}}\s+|\d[\d.,]*[KMG]?\s+)?({_PATH}):?")
 _UNDER_HEADING = re.compile(r"\d+:|\s+(?:Line )?\d+:(\d+)?")
-_ARROW = re.compile(rf" +(?:-->|┌─) ({_PATH}):\d+")
+_ARROW = re.compile(rf" *(?:-->|┌─) ({_PATH}):\d+")
 _FRAME = re.compile(r" *\d* +[|│=]|help: |\d+ +[-+] ")
 _FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w{0,9}$")
 _CODED_RULE = re.compile(r"\s*(?:(?:error|warning|note):? ?\[?)?([A-Z]{1,6}\d{3,5})\b|([a-z]+(?:-[a-z]+)+): ")

@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from tidegate.tool_output._arrays import Flags, Integers, Reals, closeness, shifted
+from tidegate.tool_output._focus import Terms
 from tidegate.tool_output._lines import LF, count_lines, encode, excerpt, keep_both
 from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind, Output
 from tidegate.tool_output._relevance import Matches
@@ -25,10 +26,14 @@ KEPT = 100.0
 """The worth of what the rule says to keep."""
 
 Scales = Mapping[str | int, float]
-"""How much it counts that the focus is found in the unit itself, in a named block, or within so many bytes."""
+"""How much it counts that the focus is found in the unit itself, in its title, in a named block, or within so many bytes."""
 
 _LONG_LINE_BYTES = 2000
 _TITLE_CHARS = 60
+_SMALL_BLOCK_SHARE = 0.12
+_BEST_BLOCK_SHARE = 0.65
+_HOLE_UNITS = 4
+_HOLE_BYTES = 200
 
 
 class Title(NamedTuple):
@@ -53,8 +58,10 @@ class Layout(NamedTuple):
     companions: Mapping[int, Sequence[int]] = MappingProxyType({})
     """Other units that must be shown with one, such as its closing tag."""
     blocks: Mapping[str, Integers] = MappingProxyType({})
-    """Ways to group the units, such as by paragraph or by record."""
+    """Ways to group the units, such as by record. The groups of "whole", but for 0, are best not split."""
     titles: Sequence[Title] = ()
+    emphasis: Reals | float = 1
+    """How much of its relevance each unit gets."""
 
     def needs(self, index: int) -> Iterator[int]:
         while index >= 0:
@@ -68,6 +75,8 @@ class Ranked(Kind):
     """A kind whose cut is its worthiest units, in their own order."""
 
     scales: ClassVar[Scales] = {"unit": 1}
+    reads_on: ClassVar[bool] = False
+    """Whether a unit is of little use without its neighbours."""
     longest: ClassVar[int] = 0
     """If set, longer units are shown in part."""
     counts_share: ClassVar[float] = 0.15
@@ -88,7 +97,10 @@ class Ranked(Kind):
         if self._ranking is None:
             layout = self.lay_out()
             matches = Matches(self.output.terms, layout.data, layout.starts, layout.stops)
-            worth = layout.prior + relevance(matches, layout.blocks, self.scales)
+            relevant = relevance(layout, self.output.terms, matches, self.scales)
+            worth = layout.prior + relevant
+            if self.reads_on:
+                worth = _in_stretches(worth, layout, self.output.reach)
             worth += KEPT * holds(self.output.rule.keep, layout.data, layout.starts, layout.stops)
             units = as_units(self.output, layout.data, layout.starts, layout.stops)
             self._ranking = layout, units, matches, np.argsort(-worth, kind="stable")
@@ -142,28 +154,63 @@ def is_within(data: bytes, room: int, max_lines: int) -> bool:
 # Scoring
 
 
-def relevance(matches: Matches, blocks: Mapping[str, Integers], scales: Scales) -> Reals:
+def relevance(layout: Layout, terms: Terms, matches: Matches, scales: Scales) -> Reals:
     """Each unit's relevance. The best has 1, or less if the focus matches nothing well."""
-    total = np.zeros(len(matches.sizes))
+    total = np.zeros(len(layout.starts))
     if not matches:
         return total
     strength = 0.0
     for scale, weight in scales.items():
-        scores = scores_at(matches, blocks, scale)
+        scores = scores_at(layout, terms, matches, scale)
         strength = max(strength, scores.max() / matches.of_one_rare_word())
         total += weight * scores / max(scores.max(), 1e-9)
-    # A unit between two good ones costs little more than the mark for it would.
-    total = (
-        np.maximum(total, np.minimum(shifted(total, 1, 0), shifted(total, -1, 0)) * 0.999) if len(scales) > 2 else total
-    )
-    scaled: Reals = total * (min(strength, 1) / max(total.max(), 1e-9))
+    scaled: Reals = total * layout.emphasis * (min(strength, 1) / max((total * layout.emphasis).max(), 1e-9))
     return scaled
 
 
-def scores_at(matches: Matches, blocks: Mapping[str, Integers], scale: str | int) -> Reals:
+def scores_at(layout: Layout, terms: Terms, matches: Matches, scale: str | int) -> Reals:
     if isinstance(scale, int):
         return matches.of_windows(scale)
-    return matches.of_units() if scale == "unit" else matches.of_groups(blocks[scale])
+    if scale in ("title", "outer titles"):
+        return _scores_of_titles(layout, terms, outer=scale != "title")
+    return matches.of_units() if scale == "unit" else matches.of_groups(layout.blocks[scale])
+
+
+def _scores_of_titles(layout: Layout, terms: Terms, *, outer: bool) -> Reals:
+    """For each unit, the score of the title that it lies under, or the best of the titles above that one."""
+    if not layout.titles or layout.parents is None:
+        return np.zeros(len(layout.starts))
+    text = encode("".join(title.text + "\n" for title in layout.titles))
+    units = [title.unit for title in layout.titles]
+    own, above = np.zeros((2, len(layout.starts) + 1))
+    own[units] = Matches(terms, text, *lines_of(text)).of_units()
+    for unit, parent in zip(units, layout.parents[units].tolist(), strict=True):
+        above[unit] = max(own[parent], above[parent]) if parent >= 0 else own[unit]
+    nearest = layout.parents.copy()
+    nearest[units] = units
+    return (above if outer else own)[nearest]
+
+
+def _in_stretches(worth: Reals, layout: Layout, reach: int) -> Reals:
+    """`worth` evened out, so that what is kept reads on.
+
+    A small block goes whole, and so does the best if it fits. A few units between two good ones go with them.
+    """
+    if "whole" in layout.blocks:
+        blocks = layout.blocks["whole"]
+        best = np.zeros(blocks.max() + 1)
+        np.maximum.at(best, blocks, worth)
+        sizes = np.bincount(blocks, layout.stops - layout.starts + 1)
+        is_whole = (sizes <= reach * _SMALL_BLOCK_SHARE) | ((best == best[1:].max(initial=0)) & (sizes <= reach * _BEST_BLOCK_SHARE))
+        worth = np.where(is_whole[blocks] & (blocks > 0), best[blocks], worth)
+    filled = worth.copy()
+    for width in range(1, _HOLE_UNITS + 1):
+        is_small = layout.starts[width + 1 :] - layout.stops[: -width - 1] <= _HOLE_BYTES
+        edges = np.minimum(worth[: -width - 1], worth[width + 1 :]) * is_small
+        for place in range(1, width + 1):
+            inside = filled[place : place + len(edges)]
+            np.maximum(inside, edges, out=inside)
+    return filled
 
 
 def from_the_top(starts: Integers, stops: Integers, reach: int) -> Reals:

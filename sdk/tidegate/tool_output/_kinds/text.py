@@ -49,7 +49,8 @@ _SENTENCE_END = re.compile(rb"[.!?][\"')\]]{0,2}+ ++|\\n(?!\\*n)|" + "|".join("ã
 class Text(Ranked):
     """Lines, or the sentences of long ones, are kept under their headings. Rows are kept under their header."""
 
-    scales: ClassVar[Scales] = {"unit": 1, "paragraph": 0.5, 400: 1, 1200: 1, 3600: 0.5}
+    scales: ClassVar[Scales] = {"unit": 0.5, "paragraph": 0.5, "title": 0.25, 500: 1, 1600: 1, 5000: 0.75}
+    reads_on = True
 
     def __init__(self, output: Output, tables: list[Table] | None = None) -> None:
         super().__init__(output)
@@ -106,9 +107,8 @@ class Text(Ranked):
         # A paragraph ends at a blank line, or with its line where lines are not wrapped.
         opens_paragraph = np.append(True, is_blank[:-1]) | (line_stops - line_starts > _WHOLE_LINE_BYTES) | in_table
         paragraphs = line_starts[opens_paragraph].searchsorted(starts, "right")
-        sections = np.searchsorted([title.unit for title in titles], np.arange(len(starts)), "right")
         return Layout(
-            data, starts, stops, prior, parents, companions, {"paragraph": paragraphs, "section": sections}, titles
+            data, starts, stops, prior, parents, companions, {"paragraph": paragraphs}, titles
         )
 
     def records(self) -> list[dict[str, str]]:
@@ -140,6 +140,7 @@ class Tables(Text):
     """A text that is mostly rows. Each row stands alone, and the few lines around them are kept."""
 
     scales: ClassVar[Scales] = {"unit": 1, 300: 0.3}
+    reads_on = False
 
     @classmethod
     def recognise(cls, output: Output) -> Self | None:

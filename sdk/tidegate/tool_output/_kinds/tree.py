@@ -171,6 +171,8 @@ class Xml(Tree):
                 self.companions.setdefault(opened, []).append(self.add(*piece.span(), opened, b"", b""))
                 continue
             index = self.add(*piece.span(), stack[-1][0], name or b"", (text or b"").strip())
+            if name and index and len(stack) == 1 and data.startswith(b"<?xml"):
+                self.companions[index] = [0]
             for key, value in _ATTRIBUTE.findall(attributes or b""):
                 self.nodes.describe(index, key.decode(), value[:_VALUE_BYTES].decode(errors="ignore"))
             if (

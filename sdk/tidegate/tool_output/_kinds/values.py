@@ -11,7 +11,7 @@ from tidegate.projection._fit import is_collection, reserve
 from tidegate.projection._json import MAX_DEPTH, dumps
 from tidegate.tool_output._arrays import Integers
 from tidegate.tool_output._kinds.columns import Nodes
-from tidegate.tool_output._kinds.ranked import KEPT, MAX_RANKED_UNITS, Scales, holds, relevance
+from tidegate.tool_output._kinds.ranked import KEPT, Layout, MAX_RANKED_UNITS, Scales, holds, relevance
 from tidegate.tool_output._lines import encode
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._relevance import Matches
@@ -47,7 +47,7 @@ class Values:
         self.survey = self._nodes.survey()
         self.worth = self._nodes.prior(self.survey) + KEPT * holds(output.rule.keep, data, starts, stops)
         if matches := Matches(output.terms, data, starts, stops):
-            self.worth += relevance(matches, self._nodes.blocks(), self.scales)
+            self.worth += relevance(Layout(data, starts, stops, self.worth, blocks=self._nodes.blocks()), output.terms, matches, self.scales)
         self.parents: Integers = np.array(self._nodes.parents)
         self.worth[np.isin(self.parents, self._headers)] += 1
 
