@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tidegate.tool_output._lines import ELLIPSIS, count_lines, ends_line, starts_line, worth_splitting
 
 _SMALLEST_EXCERPT = 48
+_SMALLEST_MARK = 16
 _SCRAP_BYTES = 160
 _MOST_MISSES = 64
 
@@ -140,7 +141,8 @@ class Selection:
             self._lines_left += count
 
     def adjoins(self, index: int) -> bool:
-        return any(index + step in self.kept for step in (-2, -1, 1, 2))
+        """Whether keeping the unit at `index` would need no further gap mark."""
+        return self._overhead(index)[0] < _SMALLEST_MARK
 
     def render(self) -> bytes:
         """The chosen units in their own order, without a final LF. Empty if there are none."""

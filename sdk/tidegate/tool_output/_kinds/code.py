@@ -92,7 +92,8 @@ class Code(Ranked):
         wholes = np.where(np.isin(owners, parents[[title.unit for title in titles]]), 0, owners + 1)
         signatures = {int(unit_of[line]): unit_of[rest].tolist() for line, rest in found.signatures.items()}
         starts, stops = starts[shown], stops[shown]
-        prior = from_the_top(starts, stops, self.output.reach)
+        prior = from_the_top(starts, stops, self.output.reach, end=False)
+        prior[-1] += (parents[-1] < 0) / 2  # A harness may have the last word.
         emphasis = 1 - _DOCUMENTATION_DISCOUNT * np.array(found.documents)[shown]
         return Layout(data, starts, stops, prior, parents, signatures, {"whole": wholes}, titles, emphasis)
 

@@ -99,6 +99,7 @@ class Diff(Ranked):
         share = self.output.reach / 8 + 1
         prior = closeness(into_file + sizes.clip(0, 4 * share) / 4, share) / 2
         prior[is_hunk & ~is_small & (np.minimum(lines_since(changed), lines_until(changed)) > 1) & ~changed] /= 3
+        prior[~is_hunk & is_hunk.any() & (file_of > 0)] /= 3  # A commit's message
         is_generated = np.array([False, *(bool(_GENERATED.search(change.name)) for change in self._changes)])[file_of]
         prior[is_generated] = prior[is_generated] / 100 - 0.25
         # A header is shown for what lies under it.
@@ -159,7 +160,7 @@ class Diff(Ranked):
             return []
         commits = len(self._changes) - len(files)
         lead = (
-            f"Counts of all {counted(commits, 'commit') + ', ' if commits else ''}{counted(len(files), 'file change')}"
+            f"tidegate's counts of all {counted(commits, 'commit') + ', ' if commits else ''}{counted(len(files), 'file change')}"
         )
         lead += f" (+{sum(file.added for file in files)} -{sum(file.removed for file in files)})"
         # The fullest of these that fits. Each says where the hunks are, what changed, or at least in which folder.

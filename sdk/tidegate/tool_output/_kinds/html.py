@@ -9,7 +9,7 @@ from tidegate.tool_output._arrays import Integers, Reals
 from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._kinds.code import suffix_read
 from tidegate.tool_output._kinds.page import read_page
-from tidegate.tool_output._kinds.ranked import from_the_top, is_rankable
+from tidegate.tool_output._kinds.ranked import Layout, from_the_top, is_rankable
 from tidegate.tool_output._kinds.text import Text
 from tidegate.tool_output._output import Output
 
@@ -48,7 +48,7 @@ class Html(Text):
         return cls(text, main) if is_rankable(text.cleaned) and text.cleaned.strip() else None
 
     def removed(self) -> str:
-        return "markup"
+        return "markup, so lines are those of the page's text"
 
     def view(self) -> str:
         return self.output.cleaned.decode()
@@ -56,11 +56,15 @@ class Html(Text):
     def compact(self) -> bytes:
         return b""
 
+    def lay_out(self) -> Layout:
+        layout = super().lay_out()
+        return layout._replace(titles=[title for title in layout.titles if layout.prior[title.unit] > 0])
+
     def prior(self, starts: Integers, stops: Integers, unit_at: Integers) -> Reals:
         # Redaction may have joined lines, which moves the flags a little and no more.
         is_main = np.resize(self._main, len(unit_at))[unit_at.searchsorted(np.arange(len(starts)), "right") - 1]
         offsets = np.cumsum((stops - starts) * is_main) - (stops - starts) * is_main
-        prior = from_the_top(offsets, offsets + self.output.reach * 8, self.output.reach)
+        prior = from_the_top(offsets, offsets, self.output.reach, end=False)
         return np.where(is_main, prior + 0.25, prior / 8 - 0.25)
 
 

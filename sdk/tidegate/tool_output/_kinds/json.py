@@ -89,7 +89,7 @@ class Json(Structured):
         reserved = {}
         if values := self._values[0]:
             if notice and room >= LEAST_ROOM_FOR_NOTES and (counts := values.survey.counts(room // 12)):
-                notice = f"[Counts over all of it: {counts}] {notice}"
+                notice = f"[tidegate's counts over all of it: {counts}] {notice}"
             reserved = values.reserved(room - len(note(notice)))
         body = fit_value(self.tree, room, guide=Guide(self.shorten_string, reserved), notice=notice)
         return self._before.decode() + body + self._after.decode()

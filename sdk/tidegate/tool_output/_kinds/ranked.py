@@ -124,7 +124,7 @@ class Ranked(Kind):
         """As many titles as fit, the outermost first, and of one level some from all over the text."""
         if not titles:
             return b""
-        lead = f"Outline of the rest, by {'the numbers above' if titles[0].line else 'line'}: "
+        lead = f"tidegate's outline of the rest, by {'the numbers shown' if titles[0].line else 'line'}: "
         room = max_bytes - len(self.mark(f"{lead}; {len(titles)} more"))
         entries: dict[int, str] = {}
         for place in sorted(range(len(titles)), key=lambda place: (titles[place].level, _spread(place))):
@@ -213,9 +213,9 @@ def _in_stretches(worth: Reals, layout: Layout, reach: int) -> Reals:
     return filled
 
 
-def from_the_top(starts: Integers, stops: Integers, reach: int) -> Reals:
+def from_the_top(starts: Integers, stops: Integers, reach: int, *, end: bool = True) -> Reals:
     """The prior of a text that is read from the top: its beginning, and a little of its end."""
-    distance = np.minimum(starts - starts[0], 8 * (stops[-1] - starts))
+    distance = np.minimum(starts - starts[0], 8 * (stops[-1] - starts)) if end else starts - starts[0]
     return closeness(distance, reach / 16 + 1) / 2
 
 

@@ -130,7 +130,7 @@ class Text(Ranked):
         notes = []
         for table, survey in sorted(surveys, key=lambda each: each[0].top):
             place = f" from line {table.top + 1}" * (len(self._surveys) > 1)
-            lead = f"Counts of all {counted(len(table.rows), 'row')}{place}: "
+            lead = f"tidegate's counts of all {counted(len(table.rows), 'row')}{place}: "
             if found := survey.counts(max_bytes // len(surveys) - len(lead)):
                 notes.append(lead + found)
         return notes

@@ -61,7 +61,7 @@ class Tree(Ranked):
         return closeness(down_to, self.output.reach / 8 + 1)[depths] * (down_to[depths] < self.output.reach / 2) / 2
 
     def counts(self, max_bytes: int) -> list[str]:
-        lead = "Counts over all of it: "
+        lead = "tidegate's counts over all of it: "
         found = self._survey.counts(max_bytes - len(lead)) if self._survey else ""
         return [lead + found] if found else []
 
@@ -153,7 +153,7 @@ class Xml(Tree):
         return b"<!-- %b -->" % super().mark(words).replace(b"--", b"- -")
 
     def cut(self, notice: str, max_bytes: int) -> str:
-        return super().cut(f"<!-- {notice} -->" if notice and max_bytes > 8 * len(notice) else notice, max_bytes)
+        return super().cut(f"<!-- {notice} -->" if notice and max_bytes > 2 * len(notice) else notice, max_bytes)
 
     def read(self, data: bytes) -> None:
         stack: list[tuple[int, bytes]] = [(-1, b"")]
@@ -251,7 +251,7 @@ class Rows(Tree):
             self.companions[max(top, 0)] = [self.add(start, start + len(rest), -1, b"end", b"")]
 
     def counts(self, max_bytes: int) -> list[str]:
-        lead = f"Counts of all {len(self._rows)} rows: "
+        lead = f"tidegate's counts of all {len(self._rows)} rows: "
         found = self._survey.counts(max_bytes - len(encode(lead))) if self._survey else ""
         return [lead + found] if found else []
 

@@ -71,7 +71,7 @@ class Log(Kind):
         ranking = self._ranking = self._ranking or self.rank()
         counts = b""
         if ranking.survey and room >= LEAST_ROOM_FOR_NOTES and (found := ranking.survey.counts(room // 8)):
-            counts = b"\n" + self.mark(f"Counts over all of it: {found}")
+            counts = b"\n" + self.mark(f"tidegate's counts over all of it: {found}")
             room -= len(counts)
 
         first = [*ranking.kept, *ranking.order[: _LEADING_LINES if ranking.share < 0.5 else 0]]
