@@ -204,8 +204,8 @@ def clean(data: bytes) -> tuple[bytes, str]:
 
 def _crs_end_lines(data: bytes) -> bool:
     """Whether a lone CR ends a line, as on old Macs, and does not redraw one. Progress is shown in figures."""
-    frames = _FRAME.findall(data)
-    if not frames or b"\x1b" in data or 2 * sum(b"%" in frame for frame in frames) > len(frames):
+    frames = [] if b"\x1b" in data else _FRAME.findall(data)
+    if not frames or 2 * sum(b"%" in frame for frame in frames) > len(frames):
         return False
     return len(frames) > _CRS_PER_LF * data.count(b"\n") or 2 * len(list(filter(_DIGIT.search, frames))) < len(frames)
 

@@ -91,6 +91,8 @@ def _closing_notice(output: Output, removed: str, handle: str | None) -> str:
     size = f"{counted(lines, 'line')}, {counted(len(data), 'byte')}"
     full = f"Cut by tidegate: showing {'parts' if rule.keep else _KEPT[rule.truncation]} of {size}{removed and f', without {removed}'}."
     message = _users_message(rule, text, lines, len(data))
+    if message and removed:
+        message = f"[Shown without {removed}.] {message}"
     choices: list[tuple[str, float]] = []
     if handle:
         call, brief = read_back_hints(handle)

@@ -12,7 +12,7 @@ from tidegate.tool_output._lines import ELLIPSIS, count_lines, ends_line, starts
 _SMALLEST_EXCERPT = 48
 _SMALLEST_MARK = 16
 _SCRAP_BYTES = 160
-_MOST_MISSES = 64
+_MOST_MISSES = 32
 
 
 class Units(NamedTuple):
@@ -50,12 +50,13 @@ def select(units: Units, order: Iterable[int], room: int, max_lines: int, readin
     """The earliest units of `order` that fit."""
     selection = Selection(units, room, max_lines, reading.mark)
     too_long = 2 * selection.left - room if reading.whole else room // 2
+    excerpt_bytes = max(room // 4, _SMALLEST_EXCERPT)
     excerpted: list[int] = []
     passed_over: list[int] = []
     for index in order:
         if index in selection.kept:
             continue
-        context = selection.keep_all(reading.needs(index), reading.excerpt, max(room // 4, _SMALLEST_EXCERPT))
+        context = selection.keep_all(reading.needs(index), reading.excerpt, excerpt_bytes)
         if context is not None and index in context:
             continue
         size = units.stops[index] - units.starts[index]
@@ -70,7 +71,7 @@ def select(units: Units, order: Iterable[int], room: int, max_lines: int, readin
                 selection.keep(index, units.text(index))
                 continue
         elif size > too_long and allowed >= _SMALLEST_EXCERPT:
-            selection.keep(index, reading.excerpt(index, min(allowed, max(room // 4, _SMALLEST_EXCERPT))))
+            selection.keep(index, reading.excerpt(index, min(allowed, excerpt_bytes)))
             excerpted.append(index)
             continue
         selection.drop(context or ())
@@ -95,6 +96,8 @@ class Selection:
         self._end = len(units.starts)
         self._order = [-1, self._end]
         self._gaps: dict[tuple[int, int], tuple[bytes, int]] = {}
+        self._asked, self._answer = (0, 0, 0), (0, 0)
+        self._line_count = units.lines[-1] + max(count_lines(units.data[units.starts[-1] :]), 1)
         self.kept: dict[int, bytes] = {}
         self.left = room - len(self._gap(-1, self._end)[0])
         self._lines_left = max_lines or len(units.data) + 1
@@ -150,12 +153,16 @@ class Selection:
         return b"".join(self._gap(above, below)[0] + self.kept.get(below, b"") for above, below in pairs)
 
     def _overhead(self, index: int) -> tuple[int, int]:
+        """The bytes of gaps, and the lines, that keeping a unit adds. Each unit is asked about twice in a row."""
         place = bisect_left(self._order, index)
-        above, below = self._order[place - 1 : place + 1]
-        old, old_count = self._gap(above, below)
-        upper, upper_count = self._gap(above, index)
-        lower, lower_count = self._gap(index, below)
-        return len(upper) + len(lower) - len(old), upper_count + lower_count - old_count + self._breaks(index) + 1
+        key = self._order[place - 1], index, self._order[place]
+        if key != self._asked:
+            old, old_count = self._gap(key[0], key[2])
+            upper, upper_count = self._gap(key[0], index)
+            lower, lower_count = self._gap(index, key[2])
+            count = upper_count + lower_count - old_count + self._breaks(index) + 1
+            self._asked, self._answer = key, (len(upper) + len(lower) - len(old), count)
+        return self._answer
 
     def _breaks(self, index: int) -> int:
         return self._units.data.count(b"\n", self._units.starts[index], self._units.stops[index])
@@ -174,7 +181,7 @@ class Selection:
         if stop - start > 1 or (is_first and is_last):
             closed, opened = is_first or ends_line(data, start), is_last or starts_line(data, stop)
             first = 1 if is_first else units.lines[above] + self._breaks(above) + 1 + closed
-            last = self._last_line() if is_last else units.lines[below] + (not opened)
+            last = self._line_count if is_last else units.lines[below] + (not opened)
             if closed and opened:
                 before, words, after = b"\n", f"line {first}" if first == last else f"lines {first}-{last}", b"\n"
             elif units.characters:
@@ -190,7 +197,3 @@ class Selection:
             if stop - start > len(mark) or (is_first and is_last):
                 return mark, 0
         return data[start:stop], data.count(b"\n", start, stop) - (not is_first and not is_last)
-
-    def _last_line(self) -> int:
-        units = self._units
-        return units.lines[-1] + max(count_lines(units.data[units.starts[-1] :]), 1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tidegate.tool_output._arrays import Integers
 from tidegate.tool_output._focus import Focus
-from tidegate.tool_output._kinds.log.signs import is_from_a_run, reports_a_failure
+from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
 from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, Title, from_the_top, is_rankable, lines_of
 from tidegate.tool_output._output import Output
 
@@ -62,7 +62,7 @@ class Code(Ranked):
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
         data = output.cleaned
-        if not is_rankable(data):
+        if not is_rankable(data) or is_coloured(output):
             return None
         lines = [line for line in _unnumbered(output.sample) if line.strip()]
         share = sum(_has_code_ending(line) or bool(_CODE.match(line, 0, _LINE_BYTES)) for line in lines) / (
@@ -70,9 +70,9 @@ class Code(Ranked):
         )
         named = suffix_read(output.focus)
         if named in _SUFFIXES and share >= 0.1:
-            return None if b"\x1b[" in output.data else cls(output)
+            return cls(output)
         is_document = named in ("md", "rst", "txt") or len(_FENCED_OR_TITLED.findall(data, 0, 1 << 16)) > 3
-        return cls(output) if share >= 0.25 and not is_document and not _ran(output) else None
+        return cls(output) if share >= 0.25 and not is_document and not is_a_run(output) else None
 
     def lay_out(self) -> Layout:
         data = self.output.cleaned
@@ -119,10 +119,6 @@ def suffix_read(focus: Focus) -> str:
 
 def _has_code_ending(line: bytes) -> bool:
     return line.endswith(_ENDINGS) or (line.endswith(b"}") and b"{" not in line)
-
-
-def _ran(output: Output) -> bool:
-    return is_from_a_run(output) or reports_a_failure(output.cleaned)
 
 
 def _unnumbered(lines: list[bytes]) -> list[bytes]:

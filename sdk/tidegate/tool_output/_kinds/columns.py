@@ -205,7 +205,10 @@ class Nodes:
         of_children = np.zeros(len(prior) + 1)
         np.maximum.at(of_children, parents, prior)
         is_small = np.bincount(parents + 1)[parents + 1] <= 2 * _FEW_VALUES
-        around = np.maximum(np.append(prior, 0)[parents] * 0.7 * closeness(np.arange(len(prior)) - parents, 16), of_children[parents] * 0.5 * is_small)
+        around = np.maximum(
+            np.append(prior, 0)[parents] * 0.7 * closeness(np.arange(len(prior)) - parents, 16),
+            of_children[parents] * 0.5 * is_small,
+        )
         return np.maximum(prior, around * (parents >= 0))
 
 

@@ -114,7 +114,9 @@ class Diff(Ranked):
         parents[under_hunk] = parents[parents[under_hunk]]
         blocks = {"hunk": piece[opens], "file": file_of[opens]}
         stops = stops[np.append(opens[1:], 0) - 1]
-        return Layout(self._data, starts[opens], stops, prior[opens], parents, {}, blocks, (), 1 - 0.6 * is_generated[opens])
+        return Layout(
+            self._data, starts[opens], stops, prior[opens], parents, {}, blocks, (), 1 - 0.6 * is_generated[opens]
+        )
 
     def _read(self, lines: list[bytes]) -> tuple[Integers, Flags, Flags]:
         """Each line's level if it is a header, whether it continues the header above, and whether it is a change."""
@@ -159,9 +161,7 @@ class Diff(Ranked):
         if not files:
             return []
         commits = len(self._changes) - len(files)
-        lead = (
-            f"tidegate's counts of all {counted(commits, 'commit') + ', ' if commits else ''}{counted(len(files), 'file change')}"
-        )
+        lead = f"tidegate's counts of all {counted(commits, 'commit') + ', ' if commits else ''}{counted(len(files), 'file change')}"
         lead += f" (+{sum(file.added for file in files)} -{sum(file.removed for file in files)})"
         # The fullest of these that fits. Each says where the hunks are, what changed, or at least in which folder.
         forms = [

@@ -112,7 +112,9 @@ class Hits(Ranked):
         entries = self._entries
         rules = Counter(entry.rule for entry in entries if entry.rule)
         is_listing = any(entry.is_path for entry in entries)
-        lead = f"tidegate's counts of all {counted(len(entries), 'finding' if rules else 'path' if is_listing else 'hit')}"
+        lead = (
+            f"tidegate's counts of all {counted(len(entries), 'finding' if rules else 'path' if is_listing else 'hit')}"
+        )
         notes = [_counted(f"{lead}, by rule: ", rules, max_bytes * 2 // 3)] if rules else []
         max_bytes = (
             max_bytes // (2 if is_listing or rules else 1)
@@ -149,7 +151,10 @@ def _turns(groups: Integers) -> Reals:
     turn = rank_in_group(groups, np.zeros(len(groups)))
     # Of equals, those taken first lie far apart.
     place = np.cumsum(turn == 0) - 1
-    return closeness(turn + 0.9 - 0.9 / group_sizes(groups), 1) + np.where(place, place & -place, len(turn)) / len(turn) / 1e4
+    return (
+        closeness(turn + 0.9 - 0.9 / group_sizes(groups), 1)
+        + np.where(place, place & -place, len(turn)) / len(turn) / 1e4
+    )
 
 
 def _folder(path: str) -> str:

@@ -201,7 +201,9 @@ def _in_stretches(worth: Reals, layout: Layout, reach: int) -> Reals:
         best = np.zeros(blocks.max() + 1)
         np.maximum.at(best, blocks, worth)
         sizes = np.bincount(blocks, layout.stops - layout.starts + 1)
-        is_whole = (sizes <= reach * _SMALL_BLOCK_SHARE) | ((best == best[1:].max(initial=0)) & (sizes <= reach * _BEST_BLOCK_SHARE))
+        is_whole = (sizes <= reach * _SMALL_BLOCK_SHARE) | (
+            (best == best[1:].max(initial=0)) & (sizes <= reach * _BEST_BLOCK_SHARE)
+        )
         worth = np.where(is_whole[blocks] & (blocks > 0), best[blocks], worth)
     filled = worth.copy()
     for width in range(1, _HOLE_UNITS + 1):

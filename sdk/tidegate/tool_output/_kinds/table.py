@@ -101,7 +101,7 @@ def _read(lines: Sequence[str], top: int, split: Split) -> Table | None:
         rows, cells, names = [top], names, [f"column {place + 1}" for place in range(len(names))]
     strays = 0
     for first, after, row in found:
-        is_row = len(row) == len(names) or (not strays and 2 * len(row) > len(names) > 2 and len(row) < 2 * len(names))
+        is_row = len(row) == len(names) or (not strays and 1 < len(row) < 2 * len(names))
         if (
             is_row
             and not (strays and _opens_another(lines, first, row, cells))

@@ -10,7 +10,7 @@ import numpy as np
 from tidegate.tool_output._arrays import Flags, Integers, Reals, closeness
 from tidegate.tool_output._kinds.columns import Survey, columns_of
 from tidegate.tool_output._kinds.log.kind import candidate_lines
-from tidegate.tool_output._kinds.log.signs import is_from_a_run, reports_a_failure
+from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
 from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, Title, from_the_top, is_rankable, lines_of, nest
 from tidegate.tool_output._kinds.table import Table, find_tables
 from tidegate.tool_output._lines import character_start, count_lines, counted
@@ -60,13 +60,13 @@ class Text(Ranked):
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
         data = output.cleaned
-        if not is_rankable(data) or is_from_a_run(output):
+        if not is_rankable(data) or is_coloured(output):
             return None
         # Under headings, much of a document can be tables, commands and their output.
         is_read = has_headings(data) or _prose_share(output.sample) >= 0.4
         # Only sentences can show a part of a very long line that the focus names.
         is_read |= len(data) > _LONG_LINE_BYTES * count_lines(data) and bool(output.terms.weights)
-        return cls(output) if is_read and not reports_a_failure(data) else None
+        return cls(output) if is_read and not is_a_run(output) else None
 
     def lay_out(self) -> Layout:
         data = self.output.cleaned
@@ -107,9 +107,7 @@ class Text(Ranked):
         # A paragraph ends at a blank line, or with its line where lines are not wrapped.
         opens_paragraph = np.append(True, is_blank[:-1]) | (line_stops - line_starts > _WHOLE_LINE_BYTES) | in_table
         paragraphs = line_starts[opens_paragraph].searchsorted(starts, "right")
-        return Layout(
-            data, starts, stops, prior, parents, companions, {"paragraph": paragraphs}, titles
-        )
+        return Layout(data, starts, stops, prior, parents, companions, {"paragraph": paragraphs}, titles)
 
     def records(self) -> list[dict[str, str]]:
         data = self.output.cleaned

@@ -10,7 +10,7 @@ import numpy as np
 from tidegate.tool_output._arrays import Integers, closeness
 from tidegate.tool_output._kinds.code import suffix_read
 from tidegate.tool_output._kinds.columns import Nodes, Survey
-from tidegate.tool_output._kinds.log.signs import is_from_a_run, reports_a_failure
+from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
 from tidegate.tool_output._kinds.ranked import MAX_RANKED_UNITS, Layout, Ranked, Scales, from_the_top, is_rankable
 from tidegate.tool_output._lines import encode
 from tidegate.tool_output._output import Output
@@ -70,13 +70,12 @@ class Tree(Ranked):
 
 
 _INDENTED = re.compile(
-    r"(?m)^((?:[ \t]|│|[├└]──|\xa0)*+)(-(?: |$))?(?:uid=\S+ )?".encode()
+    r"(?m)^((?:[ \t]|│|├──|└──|\xa0)*+)(-(?: |$))?(?:uid=\S+ )?".encode()
     + rb"(?:(\"[^\"\n]{1,99}\"|[\w./@$-]{1,99}(?: [A-Z]\w+){0,3}):(?: ++|$)|(?<=[-\d] )([a-zA-Z]++)(?: (?=[\"\[])|$))?(.*)"
 )
 _KEYED = re.compile(rb"\s*+(?:- )?(?:\"[^\"]{1,99}\"|[\w./@$-]{1,99}(?: [A-Z]\w+){0,3}):(?: |$)")
-_IN_SNAPSHOT = re.compile(
-    rb"\s*+(?:- [a-z]++(?: \"| \[\w+=)|uid=\S+ )|(?:\xe2\x94\x82|\xc2\xa0| )*+\xe2\x94[\x9c\x94]\xe2\x94\x80"
-)
+_IN_SNAPSHOT = re.compile(rb"\s*+(?:- [a-z]++(?: \"| \[\w+=)|uid=\S+ )")
+_BRANCH = re.compile("(?:│|\u00a0| )*+(?:├|└)─".encode())
 _REFERENCE = re.compile(rb" ?\[ref=\w+\]")
 
 
@@ -86,16 +85,18 @@ class Indented(Tree):
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
         sample = output.sample
-        if not is_rankable(output.cleaned) or not sample:
+        if not is_rankable(output.cleaned) or not sample or is_coloured(output):
             return None
         if 3 * sum(map(bool, map(_IN_SNAPSHOT.match, sample))) > len(sample):
             return cls(output)
+        if 2 * sum(map(bool, map(_BRANCH.match, sample))) > len(sample):
+            return None if is_a_run(output) else cls(output)
         keyed = sum(bool(_KEYED.match(line)) and not line.endswith((b";", b"):")) for line in sample) / len(sample)
         nested = sum(line.startswith((b" ", b"- ")) for line in sample) / len(sample)
         if suffix_read(output.focus) in ("yaml", "yml") and keyed > 0.1:
             return cls(output)
         is_yaml = nested > 0.4 and (keyed > 0.5 or (keyed > 0.25 and all(map(_KEYED.match, sample[:2]))))
-        return cls(output) if is_yaml and not is_from_a_run(output) and not reports_a_failure(output.cleaned) else None
+        return cls(output) if is_yaml and not is_a_run(output) else None
 
     def read(self, data: bytes) -> None:
         stack = [(-1, -1)]

@@ -47,7 +47,9 @@ class Values:
         self.survey = self._nodes.survey()
         self.worth = self._nodes.prior(self.survey) + KEPT * holds(output.rule.keep, data, starts, stops)
         if matches := Matches(output.terms, data, starts, stops):
-            self.worth += relevance(Layout(data, starts, stops, self.worth, blocks=self._nodes.blocks()), output.terms, matches, self.scales)
+            self.worth += relevance(
+                Layout(data, starts, stops, self.worth, blocks=self._nodes.blocks()), output.terms, matches, self.scales
+            )
         self.parents: Integers = np.array(self._nodes.parents)
         self.worth[np.isin(self.parents, self._headers)] += 1
 

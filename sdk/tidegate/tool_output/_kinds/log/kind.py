@@ -96,7 +96,11 @@ class Log(Kind):
         order = rank_lines(log) if failed or 2 * log.novel.sum() < len(log) else from_both_ends(lines)
         matches = Matches(output.terms, data, lines.starts, lines.stops) if output.terms.weights else None
         survey = standouts.survey_of_fields(lines.text)
-        found = [standouts.named(matches, failed=failed), standouts.odd(survey), standouts.unlike(log, lines.text)]
+        found = [
+            standouts.named(matches, failed=failed),
+            standouts.odd(survey),
+            standouts.unlike(log, lines.text, failed=failed),
+        ]
         if is_timed:
             units = _with_times(units, lines, output.cleaned, _first_alarms(log, order))
         is_whole = lines.numbers[-1] == len(lines.text) - 1

@@ -28,10 +28,17 @@ _STAMP = re.compile(
 _CI_MARKS = (b"Z ##[", b"Z 00O ", b"Z 01O ", b"[Pipeline] ")
 
 
-def is_from_a_run(output: Output) -> bool:
-    """Whether it has colour codes, lines that open as a log's do, or the ending of a failed run."""
-    if b"\x1b[" in output.data:
-        return True
+def is_coloured(output: Output) -> bool:
+    """Documents and code seldom are, and this is quick to tell."""
+    return b"\x1b[" in output.data
+
+
+def is_a_run(output: Output) -> bool:
+    """Whether lines open as a log's do, one reports a failure, or it ends as a failed run does."""
+    return _reads_as_a_log(output) or _reports_a_failure(output.cleaned)
+
+
+def _reads_as_a_log(output: Output) -> bool:
     if 12 * sum(bool(_LOG_LINE.match(line)) for line in output.sample) > len(output.sample):
         return True
     last = [line[:_LINE_BYTES] for line in output.cleaned[-_END_BYTES:].split(b"\n") if line.strip()][-_LAST_LINES:]
@@ -41,7 +48,7 @@ def is_from_a_run(output: Output) -> bool:
     )
 
 
-def reports_a_failure(data: bytes) -> bool:
+def _reports_a_failure(data: bytes) -> bool:
     """Whether any line opens with one. Samples can miss a log's only failure, and Markdown quotes some in its fences."""
     fences = counted = 0
     for failure in _FAILURE_LINE.finditer(data):

@@ -76,7 +76,7 @@ def odd(survey: Survey | None) -> list[int]:
     return lines
 
 
-def unlike(log: LogLines, lines: Sequence[bytes]) -> list[int]:
+def unlike(log: LogLines, lines: Sequence[bytes], *, failed: bool) -> list[int]:
     """In a log that keeps saying the same few things, the lines that open otherwise or use other words."""
     if len(log) < _LEAST_LINES or (log.reports & log.novel).sum() > _FEW_REPORTS:
         return []
@@ -95,7 +95,8 @@ def unlike(log: LogLines, lines: Sequence[bytes]) -> list[int]:
         sizes = np.array(
             [sum(map(len, words.intersection(line[:_LINE_BYTES].split()))) for line in lines] if words else [0]
         )
-        found += np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_UNLIKE)].tolist()
+        if not failed or np.count_nonzero(sizes) <= _MOST_UNLIKE:
+            found += np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_UNLIKE)].tolist()
     return list(dict.fromkeys(found))
 
 
