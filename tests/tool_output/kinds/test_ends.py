@@ -1,6 +1,6 @@
 import pytest
 
-from tests.tool_output.outputs import MODES, assert_faithful, size, steps
+from tests.tool_output.outputs import COUNTED_GAP, MODES, assert_faithful, size, steps
 from tidegate.tool_output import Rule, process
 from tidegate.tool_output._process import shorten
 
@@ -63,7 +63,7 @@ def test_a_message_that_would_crowd_out_the_content_gives_way():
 
 
 def test_head_tail_marks_its_gap():
-    assert_faithful(process(steps(0, 999), Rule(max_bytes=400, truncation="head_tail")), steps(0, 999))
+    assert_faithful(process(steps(0, 999), Rule(max_bytes=400, truncation="head_tail")), steps(0, 999), COUNTED_GAP)
 
 
 def test_head_tail_of_one_line_counts_bytes():

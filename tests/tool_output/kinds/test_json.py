@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from tests.tool_output.outputs import salient, size, steps
+from tests.tool_output.outputs import counts, joined, salient, shown_lines, size, steps
+from tests.tool_output.samples import SAMPLES
 from tidegate.tool_output import Rule
 from tidegate.tool_output._kinds import json as json_kinds
 from tidegate.tool_output._process import shorten
@@ -32,7 +33,7 @@ def test_json_that_fits_is_unchanged():
 def test_json_that_fits_once_compact_loses_nothing(dress):
     compact = '{"big":123456789012345678901234567890,"price":1.10,"far":1e400,"name":"é"}'
     text = dress.format(compact.replace(",", ",\r\n" + " " * 40))
-    assert shorten(text, Rule(max_bytes=100, truncation="salient")) == (compact, False)
+    assert shorten(text, Rule(max_bytes=100, truncation="salient")) == (compact, False, None)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,8 @@ def test_json_lines_are_chosen_like_log_lines_and_kept_whole():
     assert all(records[n] in kept for n in (0, 700, -1))
     own = [record for record in kept if "_tidegate" not in record]
     assert all(record in records for record in own)
-    assert len(own) + sum(int(record.get("_tidegate", "0").split()[0]) for record in kept[:-1]) == 2000
+    text = joined(map(json.dumps, records))
+    assert [records[index] for index in shown_lines(salient(text, 1000), text)] == own
 
 
 def test_json_lines_without_a_failure_keep_both_ends():
@@ -106,3 +108,111 @@ def test_json_that_nests_too_deeply_is_elided_with_a_notice(levels, cut):
     result = shorten("[   " * levels + "   ]" * levels, Rule(max_bytes=600, truncation="salient"))
     assert (result.cut, "nested too deeply" in result.text, "tidegate" in result.text) == (cut, cut, cut)
     assert json.loads(result.text)
+
+
+def pod(number):
+    state = {"waiting": {"reason": "CrashLoopBackOff"}} if number == 37 else {"running": {"startedAt": "2026-03-01"}}
+    variables = [{"name": f"SETTING_{at}", "value": f"value-{at}"} for at in range(12)]
+    return {
+        "metadata": {"name": f"web-{number * 7919:06x}", "labels": {"app": "web", "tier": "front"}},
+        "spec": {"containers": [{"image": "registry.example.com/web:1.4", "env": variables}]},
+        "status": {"phase": "Running", "containerStatuses": [{"name": "web", "state": state}]},
+    }
+
+
+@pytest.mark.parametrize("budget", [700, 4000, 16_000])
+@pytest.mark.parametrize("indent", [None, 4])
+def test_the_odd_pod_keeps_its_name_and_what_makes_it_odd(indent, budget):
+    result = json.loads(salient(json.dumps({"items": [pod(n) for n in range(60)]}, indent=indent), budget))
+    [odd] = [item for item in result["items"] if "CrashLoopBackOff" in json.dumps(item)]
+    assert odd["metadata"]["name"] == pod(37)["metadata"]["name"]
+    assert odd["status"]["containerStatuses"][0]["state"] == {"waiting": {"reason": "CrashLoopBackOff"}}
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda rows: rows,
+        lambda rows: {"data": {"account": {"orders": {"edges": [{"node": row} for row in rows]}}}},
+        lambda rows: {row["order"]: row for row in rows},
+        lambda rows: {"range": "Orders!A1:C2001", "values": [list(rows[0]), *(list(row.values()) for row in rows)]},
+        lambda rows: {"status": 200, "body": json.dumps({"orders": rows})},
+    ],
+    ids=["array", "nested", "map", "spreadsheet", "string"],
+)
+def test_odd_and_relevant_records_are_kept_in_any_shape(shape):
+    rows = [
+        {"order": f"A{n:05}", "total": n * 37 % 1000, "status": "failed" if n in (411, 977, 1603) else "paid"}
+        for n in range(2000)
+    ]
+    value = shape(rows)
+    result = salient(json.dumps(value), 2000, "What was the total of A01250?")
+    assert type(json.loads(result)) is type(value)
+    assert [order for order in ("A00411", "A00977", "A01603", "A01250") if order not in result] == []
+    if "body" in value:
+        assert json.loads(json.loads(result)["body"])["orders"]
+    else:
+        assert (counts(result)["paid"], counts(result)["failed"]) == (1997, 3)
+
+
+def test_a_spreadsheet_keeps_its_header_row_and_whole_rows():
+    rows = [["sku", "depot", "stock"], *([f"K{n:04}", "north", str(n * 7 % 500)] for n in range(2000))]
+    kept = json.loads(salient(json.dumps({"values": rows}), 1000, "stock of K1234"))["values"]
+    assert kept[0] == rows[0]
+    assert rows[1235] in kept
+    assert all(row in rows for row in kept if isinstance(row, list))
+
+
+@pytest.mark.parametrize("write", [json.dumps, lambda records: joined(map(json.dumps, records))], ids=["json", "lines"])
+def test_a_record_too_large_to_keep_whole_keeps_the_field_that_matched(write):
+    records = [{"id": n, **{f"field_{at}": f"plain value {at}" for at in range(90)}} for n in range(30)]
+    records[17]["field_55"] = "shipped by zeppelin"
+    assert re.search(r'"id": ?17,.*"field_55": ?"shipped by zeppelin"', salient(write(records), 1200, "zeppelin"))
+
+
+def test_json_lines_of_requests_show_some_failures_and_how_many():
+    records = [{"path": f"/items/{n}", "status": 502 if n % 70 == 69 else 200, "ms": n * 7 % 900} for n in range(6000)]
+    result = salient(joined(map(json.dumps, records)), 4000)
+    assert sum(json.loads(line).get("status") == 502 for line in result.split("\n")) >= 3
+    assert (counts(result)["502"], counts(result)["200"]) == (85, 5915)
+
+
+LINED = ["prose", "Markdown", "code", "diff", "grep hits", "paths", "CSV", "aligned table", "YAML", "XML", "log"]
+
+
+def with_a_rare_word(name):
+    """A sample, and the line in its middle that says "zeppelin"."""
+    text = SAMPLES[name](30_000)
+    at = text.index("violin", len(text) // 2)
+    text = f"{text[:at]}zeppelin{text[at + 6 :]}"
+    return text, re.search(r".{0,20}zeppelin.{0,9}", text)[0]
+
+
+@pytest.mark.parametrize("name", LINED)
+def test_each_kind_is_cut_as_itself_inside_a_string(name):
+    text, line = with_a_rare_word(name)
+    result = json.loads(salient(json.dumps({"exit_code": 0, "stdout": text}), 4000, "Where is the zeppelin?"))
+    assert result["exit_code"] == 0
+    assert line in result["stdout"]
+    assert "[string line" in result["stdout"]
+    assert not re.search(r"\[lines? \d", result["stdout"])
+    assert shown_lines(result["stdout"], text)
+
+
+@pytest.mark.parametrize("name", [*LINED, "JSON", "JSON Lines", "HTML", "browser snapshot"])
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "Exit code: 0\nWall time: 0.4 seconds\nOutput:\n{}",
+        "<returncode>0</returncode>\n<output>\n{}\n</output>",
+        "{}\n[Command succeeded with exit code 0]",
+    ],
+    ids=["above", "tags", "below"],
+)
+def test_each_kind_is_cut_as_itself_inside_a_harness(wrapper, name):
+    text, _ = with_a_rare_word(name)
+    bare, wrapped = (salient(each, 4000, "Where is the zeppelin?") for each in (text, wrapper.format(text)))
+    assert ("zeppelin" in wrapped) == ("zeppelin" in bare)
+    assert ("tidegate's outline" in wrapped) == ("tidegate's outline" in bare)
+    assert ("tidegate's counts" in wrapped) == ("tidegate's counts" in bare)
+    assert counts(wrapped).get("Running") == counts(bare).get("Running")

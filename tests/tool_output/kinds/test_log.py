@@ -1,17 +1,17 @@
 import os
+import random
 import re
 import subprocess
 import sys
 
 import pytest
 
-from tests.tool_output.outputs import GAP, WORDS, assert_faithful, chatter, salient, size, steps
+from langchain_tidegate import ToolOutputMiddleware
+from tests.adapters.tool_output.helpers import Runner, handle_in, returning
+from tests.tool_output.outputs import GAP, WORDS, assert_faithful, chatter, counts, joined, salient, size, steps
 from tidegate import _vocabulary
-from tidegate.tool_output import Rule
 from tidegate.tool_output._kinds.log import kind as log_kind
-from tidegate.tool_output._kinds.log.kind import candidate_lines
 from tidegate.tool_output._kinds.log.lines import _ALTERNATIVE, find_signals
-from tidegate.tool_output._process import shorten
 
 FAILURES = {
     "python": "Traceback (most recent call last):\n"
@@ -91,37 +91,57 @@ def test_a_ci_job_keeps_its_failed_step_and_not_its_clean_up():
     )
     result = salient(text, 1000)
     assert "##[group]Run ./lint\n" in result
-    assert "docs/cart.md has two titles\n##[error]Process completed with exit code 1." in result
-    assert "2025-01-02" not in result
+    assert re.search(r"docs/cart.md has two titles\n(\S+Z )?##\[error\]Process completed with exit code 1.", result)
+    assert all("error" in line.lower() for line in result.split("\n") if "2025-01-02" in line)
 
 
 def test_progress_frames_leave_the_last():
     text = "".join(f"\r\x1b[32m{n / 40:.2f}%\x1b[0m" for n in range(1, 4001)) + "\r\nfinished\r\n"
-    assert shorten(text, Rule(max_bytes=500, truncation="salient")) == ("100.00%\nfinished\n", False)
+    body, _, notice = salient(text, 500).rpartition("\n")
+    assert body == "100.00%\nfinished"
+    assert "without redrawn text" in notice
+
+
+def test_text_that_fits_without_its_colours_has_no_notice():
+    assert salient("\x1b[1;31mred\x1b(B\x1b[m\n" * 20, 80) == "red\n" * 20
 
 
 @pytest.mark.parametrize(
     ("raw", "shown"),
     [
         ("one\r\ntwo\r\r\n", "one\ntwo\n"),
-        ("\x1b[1;31mred\x1b(B\x1b[m\n", "red\n"),
         ("\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x07\n", "link\n"),
         ("10%\x1b[2K\x1b[1G99%\n", "99%\n"),
         ("copied\r      \r\n", "copied\n"),
         ("wait é\x08|\x08done\n", "wait done\n"),
-        ("2025-01-02T03:04:05.1234567Z INFO up\n", "INFO up\n"),
-        ("2025-01-02T03:04:05.1234567Z\n", "\n"),
-        ("[2025-01-02T03:04:05.123Z]   indented\n", "  indented\n"),
-        ("2025-01-02T03:04:05.123456Z 01O built\n", "built\n"),
     ],
 )
-def test_text_that_fits_once_cleaned_has_no_notice(raw, shown):
-    assert salient(raw * 20, size(shown) * 20) == shown * 20
+def test_any_other_clean_up_is_announced(raw, shown):
+    body, _, notice = salient(raw * 200, size(shown) * 200 + 150).rpartition("\n")
+    assert body + "\n" == shown * 200
+    assert re.fullmatch(r"\[Cut by tidegate.* without .*\]", notice)
+
+
+@pytest.mark.parametrize(
+    ("time", "mark", "line"),
+    [
+        ("2025-01-02T03:04:05.1234567Z ", "##[group]Run make", "INFO up"),
+        ("[2025-01-02T03:04:05.123Z] ", "[Pipeline] sh", "  indented"),
+        ("2025-01-02T03:04:05.123456Z 01O ", "Running with gitlab-runner 17.0.0", "built"),
+    ],
+)
+def test_a_ci_servers_times_go_with_a_notice(time, mark, line):
+    shown = joined([mark, *[line] * 200])
+    body, _, notice = salient(stamped(shown, time), size(shown) + 300).rpartition("\n")
+    assert body.replace(time, "", 1) + "\n" == shown  # One line may keep its time, to date the run.
+    assert "times" in notice
 
 
 def test_a_job_and_step_prefix_is_kept_where_it_changes():
-    text = "".join(stamped("a\nb\n", f"test\t{step}\t2025-01-02T03:04:05.1234567Z ") for step in ("Build", "Lint"))
-    assert salient(text, 100) == "test\tBuild\ta\nb\ntest\tLint\ta\nb\n"
+    lines = "##[group]Run make\n" + "b\n" * 20
+    text = "".join(stamped(lines, f"test\t{step}\t2025-01-02T03:04:05.1234567Z ") for step in ("Build", "Lint"))
+    result = re.sub(r"test\t\w+\t\S+Z (?=b)", "", salient(text, 400), count=1)  # One line may keep its time.
+    assert result.startswith(f"test\tBuild\t{lines}test\tLint\t{lines}[Cut by tidegate")
 
 
 @pytest.mark.parametrize("source", ["", "[db] ", "api-7 pid=41 "])
@@ -180,8 +200,10 @@ def test_past_the_scoring_limit_a_new_failure_is_still_found(monkeypatch, limit)
     monkeypatch.setattr(log_kind, limit, 60_000 if "BYTES" in limit else 3000)
     retries = "".join(f"ERROR attempt {n} refused\n" for n in range(9000))
     text = retries + FAILURES["python"] + retries + steps(0, 9000)
-    assert len(candidate_lines(text.encode(), 3000, 0).text) < 4000
+    ranked, read_lines = [], log_kind.read_lines
+    monkeypatch.setattr(log_kind, "read_lines", lambda lines, *rest: ranked.extend(lines) or read_lines(lines, *rest))
     result = salient(text, 3000)
+    assert 0 < len(ranked) < 4000
     assert FAILURES["python"] in result
     assert_faithful(result, text)
 
@@ -240,3 +262,69 @@ def test_no_pattern_backtracks_over_a_long_line(unit):
     result = salient(steps(0, 50) + unit * 500_000 + "x\n" + FAILURES["go"] + steps(50, 99), 4_000)
     assert FAILURES["go"].splitlines()[0] in result
     assert size(result) <= 4_000
+
+
+@pytest.mark.parametrize(
+    "form", ["2026-03-01T{:02}:{:02}:00Z 20.{}", "2026-03-01T{:02}:{:02}:00.123456789Z served item {}"]
+)
+def test_times_stay_with_their_readings(form):
+    text = joined(form.format(n // 60, n % 60, n % 9) for n in range(900))
+    message = Runner()(returning(text))
+    assert handle_in(message)
+    assert size(message.text) > 15_000
+    assert_faithful(message.text, text)
+
+
+def test_a_ci_failure_keeps_its_time():
+    text = stamped(f"##[group]Run make\n##[endgroup]\n{chatter(400)}{FAILURES['signal']}{chatter(400, 1)}")
+    assert stamped(FAILURES["signal"]) in salient(text, 1500)
+
+
+def test_what_clean_up_removed_can_be_read_back():
+    run, middleware = Runner(), ToolOutputMiddleware()
+    text = "".join(f"\rcopied {n / 40:.2f}%" for n in range(4001)) + "\ndone\n"
+    message = run(returning(text), middleware)
+    assert "copied 37.25%" not in message.text
+    assert "copied 37.25%" in run.read(middleware, handle_in(message), {"search": "37.25%"})
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '192.0.2.{0} - - [01/Mar/2026:10:00:00 +0000] "GET /{1} HTTP/1.1" {2} {3} "-" "curl/8.5.0"',
+        "time=2026-03-01T10:00:00Z client=192.0.2.{0} path=/{1} status={2} bytes={3}",
+        "GET /{1}/{0} {2} {3} ms",
+    ],
+    ids=["combined", "logfmt", "short"],
+)
+def test_an_access_log_shows_some_failures_and_how_many(form):
+    lines = (form.format(n % 251, WORDS[n % 29], 502 if n % 70 == 69 else 200, 1000 + n * 7 % 900) for n in range(6000))
+    result = salient(joined(lines), 4000)
+    assert len(re.findall(r"[ =]502 (?!×)", result)) >= 3
+    assert re.search(r"\b502 ×85\b", result)
+    assert 5915 in counts(result).values()
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "FEHLER: Zugriff auf depot/tarif.dat verweigert",
+        "错误：无法写入 depot/tarif.dat",
+        "Ошибка: нет доступа к depot/tarif.dat",
+        "エラー: depot/tarif.dat に書き込めません",
+    ],
+)
+@pytest.mark.parametrize("form", ["Kopiere {0}/{1}.dat nach sicherung/{2} ({3} KB)", "'{0}/{1}.dat' -> 'b/{2}{3}.dat'"])
+def test_the_line_unlike_the_others_is_kept_in_any_language(form, odd):
+    chance = random.Random(0)
+    lines = [form.format(*chance.sample(WORDS, 3), chance.randrange(999)) for _ in range(1500)]
+    assert f"\n{odd}\n" in salient(joined([*lines[:811], odd, *lines[811:]]), 2000)
+
+
+def test_a_log_keeps_what_the_focus_names_beside_its_failure():
+    lines = [f"2026-03-01 10:00:00 INFO shipped order ORD-{n}" for n in range(1000, 4000)]
+    text = joined([*lines[:2200], "2026-03-01 10:00:00 ERROR pool exhausted", *lines[2200:]])
+    result = salient(text, 1500, "What happened to ORD-1873?")
+    assert "order ORD-1873\n" in result
+    assert "ERROR pool exhausted" in result
+    assert "ORD-1873" not in salient(text, 1500)

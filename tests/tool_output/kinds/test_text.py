@@ -2,11 +2,24 @@ import argparse
 import configparser
 import inspect
 import random
+import re
+import textwrap
 import traceback
 
 import pytest
 
-from tests.tool_output.outputs import WORDS, salient, sentence, size, steps
+from tests.tool_output.outputs import (
+    WORDS,
+    assert_under_own_headings,
+    numbered,
+    outline,
+    salient,
+    sentence,
+    shown_lines,
+    size,
+    steps,
+)
+from tests.tool_output.samples import SAMPLES
 
 
 def article(separator):
@@ -24,10 +37,6 @@ def manual(heading):
     chance = random.Random(2)
     example = "    $ shop check --all\n    42 rows\n    0 missing\n    $ shop list\n    9 error codes\n"
     return "\n".join(f"{heading.format(w, '-' * len(w))}\n\n{sentence(chance)}\n\n{example}" for w in WORDS * 2)
-
-
-def numbered(text):
-    return "".join(f"{number:6}\t{line}" for number, line in enumerate(text.splitlines(keepends=True), 1))
 
 
 DOCUMENTS = {
@@ -58,16 +67,35 @@ DOCUMENTS = {
 }
 
 
-@pytest.mark.parametrize("name", DOCUMENTS)
-def test_a_document_keeps_a_long_beginning_and_a_short_end(name):
+WITH_FAILED_ROWS = [name for name, text in DOCUMENTS.items() if "silver" in text and "status" in text[:40]]
+
+
+@pytest.mark.parametrize("name", [name for name in DOCUMENTS if name not in (*WITH_FAILED_ROWS, "html")])
+def test_without_a_focus_a_document_keeps_a_long_beginning_and_a_short_end(name):
+    """Words of failure do not draw the cut to the middle. The end may bring its heading, and so a second gap."""
     text = DOCUMENTS[name]
-    body = salient(text, 3000).rpartition("\n")[0]
-    assert body.count(" omitted]") == 1
-    head, _, tail = body.partition(" omitted]\n")
-    head = head.rpartition("\n")[0]
+    body = re.sub(r"\n\[(?:tidegate's|Cut by tidegate).*", "", salient(text, 3000))
+    head, *headings, tail = re.split(r"…?\s\[[^][]* omitted\]\s?…?", body)
     assert text.startswith(head)
     assert text.rstrip("\n").endswith(tail)
-    assert size(head) > 3 * size(tail) > 0
+    assert size(head) > 3 * size("".join(headings) + tail)
+    assert all(heading.count("\n") < 3 for heading in headings)
+    assert tail or "[tidegate's outline" in salient(text, 3000)
+
+
+@pytest.mark.parametrize("name", WITH_FAILED_ROWS)
+def test_a_table_keeps_its_header_and_its_failed_rows(name):
+    text = DOCUMENTS[name]
+    result = salient(text, 3000)
+    assert result.startswith(text[:60])
+    assert "ERROR: failed ×18" in result
+    assert sum("ERROR" in text.split("\n")[index] for index in shown_lines(result, text)) == 18
+
+
+def test_a_page_about_errors_is_read_from_the_top():
+    result = salient(DOCUMENTS["html"], 3000)
+    assert re.findall(r"Error: (\w+) failed", result)[:29] == WORDS
+    assert "<p>" not in result
 
 
 @pytest.mark.parametrize(
@@ -137,3 +165,74 @@ def test_a_closing_count_in_other_words_makes_it_a_log(ending):
 def test_log_lines_with_a_delimiter_are_no_table(line, failure):
     half = "".join(line.format(n) + "\n" for n in range(500))
     assert failure in salient(f"{half}{failure}\n{half}", 1000)
+
+
+ANSWER = "Deposits for a mooring are refunded within eleven days."
+QUESTION = "When is my mooring deposit refunded?"
+HEADINGS = {
+    "Markdown": ("## {0}\n", r"## "),
+    "underlined": ("{0}\n----------------\n", r"Chapter "),
+    "wiki": ("== {0} ==\n", r"== "),
+}
+
+
+def handbook(heading):
+    chance, sections = random.Random(3), []
+    for number in range(40):
+        paragraphs = [" ".join(sentence(chance) for _ in range(4)) for _ in range(4)]
+        paragraphs[2] += f" {ANSWER} {sentence(chance)}" * (number == 23)
+        sections.append(heading.format(f"Chapter {WORDS[number % 29]} {number}") + "\n" + "\n\n".join(paragraphs))
+    return "\n\n".join(sections) + "\n"
+
+
+@pytest.mark.parametrize("style", HEADINGS)
+@pytest.mark.parametrize("budget", [800, 2000, 6000])
+def test_the_answer_is_kept_under_its_own_heading(style, budget):
+    form, pattern = HEADINGS[style]
+    result = salient(handbook(form), budget, QUESTION)
+    assert ANSWER in result
+    assert_under_own_headings(result, handbook(form), pattern)
+
+
+@pytest.mark.parametrize("style", HEADINGS)
+def test_the_outline_gives_the_lines_of_the_headings_left_out(style):
+    text = handbook(HEADINGS[style][0])
+    result = salient(text, 4000, QUESTION)
+    assert len(outline(result)) >= 8
+    for number, title in outline(result):
+        assert title in text.split("\n")[number - 1]
+        assert number - 1 not in shown_lines(result, text)
+
+
+def test_a_passage_comes_with_every_heading_above_it():
+    filler, prose = SAMPLES["Markdown"](15_000), SAMPLES["prose"](3000)
+    text = f"{filler}# Fees\n\n{prose}## Boats\n\n{prose}### Small\n\n{ANSWER}\n\n{filler}"
+    above = salient(text, 1500, QUESTION).partition(ANSWER)[0]
+    assert re.findall(r"(?m)^#+ .*", above)[-3:] == ["# Fees", "## Boats", "### Small"]
+
+
+def test_a_comment_in_a_code_block_is_no_heading():
+    text = handbook("## {0}\n\n```sh\n# install it first\nmake install\n```\n")
+    result = salient(text, 4000, QUESTION)
+    assert all(title.startswith("Chapter") for _, title in outline(result))
+    assert_under_own_headings(result, text, "## ")
+
+
+def test_code_fences_stay_paired():
+    text = SAMPLES["Markdown"](30_000)
+    for budget in range(800, 4000, 200):
+        assert salient(text, budget, "limit thirty_silver").count("```") % 2 == 0, budget
+
+
+@pytest.mark.parametrize("width", [45, 80])
+def test_text_from_a_pdf_keeps_the_sentence_whole_across_its_lines(width):
+    lines = textwrap.wrap(handbook("{0}."), width)
+    pages = ("\n".join(lines[at : at + 40]) + f"\nHarbour handbook {at // 40 + 1}\n" for at in range(0, len(lines), 40))
+    assert ANSWER in " ".join(salient("\f".join(pages), 1500, QUESTION).split())
+
+
+def test_gaps_in_one_long_line_give_its_characters():
+    text = " ".join(handbook("{0}.").replace("river", "rivière").split())
+    body = salient(text, 1500, QUESTION).rpartition("\n")[0]
+    assert ANSWER in body
+    assert re.sub(r" ?\[characters (\d+)-(\d+) omitted\] ?", lambda gap: text[int(gap[1]) : int(gap[2])], body) == text
