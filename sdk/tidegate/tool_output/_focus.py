@@ -8,13 +8,13 @@ from itertools import islice, pairwise
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from tidegate._text import guess_language, identifier_parts, stop_words, terms_of
+from tidegate._text import guess_language, identifier_parts, stemmer, stop_words, terms_of
 
 _TURN_WEIGHTS = (1.0, 0.5, 0.25)
 _REPLY_WEIGHT = 1.0
 _ARGUMENT_WEIGHT = 1.0
-_OPENING_WEIGHT = 1.0
-"""Added for the first line of a longer text, which is usually its title or its question."""
+_BACKGROUND_WEIGHT = 0.2
+"""Of a long text as a whole, beside the requests in it."""
 _IDENTIFIER_WEIGHT = 2.0
 _PART_WEIGHT = 0.5
 _PAIR_WEIGHT = 0.4
@@ -22,11 +22,14 @@ _SHORT_TERMS = 12
 """A text with more terms than this gives each less weight, so that it does not drown a short one."""
 
 _HEAD_CHARS, _TAIL_CHARS = 12_000, 4000
+_REQUEST_CHARS = 250
+_MOST_QUESTIONS = 2
 _MOST_ARGUMENTS = 64
 
 WORD = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+")
 """A word or an identifier. Text beyond ASCII is split further by `word_terms`."""
 
+_SENTENCE_BREAK = re.compile(r"\r?\n|(?<=[.!?]) |(?<=[。！？])")
 _ADDRESS = re.compile(r"\bhttps?://[^\s#?]*+")
 _THE_RESULT = re.compile(r"\bth(?:is|at|e) (?:page|file|article|document|text|output|result|log|list|table)s?\b")
 _PATH_KEY = re.compile(r"(?i)path|file|dir|folder|cwd")
@@ -92,20 +95,33 @@ def weigh_terms(focus: Focus, sample: str) -> Terms:
     ignored = _REQUEST_WORDS | stop_words("en") | stop_words(guess_language(asked))
     terms = Terms(defaultdict(float), defaultdict(float), set(), language, all(text.isascii() for text, _ in sources))
     for text, weight in sources:
-        _add(terms, text, weight, ignored)
-        opening, _, rest = text.strip().partition("\n")
-        if len(rest) > len(opening):
-            _add(terms, opening, weight * _OPENING_WEIGHT, ignored)
+        requests = _requests_in(text) if len(text) > _REQUEST_CHARS else []
+        _add(terms, text, weight * (_BACKGROUND_WEIGHT if requests else 1), ignored)
+        for request in requests:
+            _add(terms, request, weight, ignored)
     return terms
 
 
 def word_terms(word: str, language: str, *, query: bool = False) -> list[str]:
     """The terms of a word. An identifier gives itself, however its parts are joined, and then each part."""
-    if word.isascii() and not (word.isalnum() and (word.islower() or word.istitle())):
-        parts = identifier_parts(word)
-        if len(parts) > 1:
-            return terms_of(" ".join(["".join(parts), *parts]), language, query=query)
-    return terms_of(word, language, query=query)
+    if not word.isascii():
+        return terms_of(word, language, query=query)
+    is_plain = word.isalnum() and (word.islower() or word.istitle())
+    parts = [word.lower()] if is_plain else identifier_parts(word)
+    if len(parts) > 1:
+        parts.insert(0, "".join(parts))
+    if language != "en":
+        return terms_of(" ".join(parts), language, query=query)
+    stem, ignored = stemmer("en"), stop_words("en")  # What `terms_of` comes to here, at a third of the cost.
+    return [stem(part) for part in parts if part not in ignored]
+
+
+def _requests_in(text: str) -> list[str]:
+    """What a long text asks for is usually in its first sentence, its last, or a question."""
+    sentences = [sentence for sentence in _SENTENCE_BREAK.split(text.strip()) if WORD.search(sentence)]
+    questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))][-_MOST_QUESTIONS:]
+    found = dict.fromkeys([*sentences[:1], *questions, *sentences[-1:]])
+    return [sentence for sentence in found if len(sentence) <= _REQUEST_CHARS]
 
 
 def _shortened(text: str) -> str:

@@ -15,6 +15,7 @@ LEAST_ROOM_FOR_NOTES = 600
 
 _MOST_BYTES_PER_TOKEN = 8
 _USUAL_LINE_BYTES = 80
+_SAMPLE_LINES = 80
 _WINDOWS = 8
 _WINDOW_BYTES = 2048
 _LANGUAGE_CHARS = 600
@@ -76,7 +77,8 @@ class Output:
             for start in range(0, len(data), max(len(data) // _WINDOWS, _WINDOW_BYTES)):
                 window = data[start : start + _WINDOW_BYTES].split(b"\n")
                 lines += window[bool(start) : -1] or window
-            self._sample = list(filter(None, map(bytes.rstrip, lines)))
+            lines = list(filter(None, map(bytes.rstrip, lines)))
+            self._sample = lines[:2] + lines[2 :: len(lines) // _SAMPLE_LINES + 1]
         return self._sample
 
     @property

@@ -1,5 +1,6 @@
 """Finds the terms of a focus in a text, and scores groups of its units against them by BM25."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -75,6 +76,12 @@ class Matches:
     def of_one_rare_word(self) -> float:
         """The score of a unit that alone holds a word of a short focus. Other scores are judged against it."""
         return float(log2(np.array((len(self.sizes) + 1) / 1.5))) / (1 + _SATURATION)
+
+    def coverage(self) -> float:
+        """How much of the focus's weight is in words that occur at all. Little, if it is about something else."""
+        words = self.weights[: self.word_count]
+        found = np.bincount(self.terms, minlength=len(self.weights))[: self.word_count] > 0
+        return math.fsum(words[found]) / math.fsum(words)
 
     def units_with_term(self) -> Integers:
         """For each occurrence, how many units hold its term."""

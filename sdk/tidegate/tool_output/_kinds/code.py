@@ -2,12 +2,12 @@
 
 import re
 from array import array
+from itertools import compress, count, pairwise
 from pathlib import PurePosixPath
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from tidegate.tool_output._arrays import Integers
 from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
 from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, Title, from_the_top, is_rankable, lines_of
@@ -45,6 +45,7 @@ _CONTROL = re.compile(
     rb"|return|raise|throw|yield|await|new|assert|from|import|go|defer)\b|[^\w(\[.$]"
 )
 _NAME = re.compile(rb"[^=({]{1,60}")
+_COMMON_KEYWORDS = (b"def ", b"class ", b"func ", b"fn ", b"function ")
 _CLOSERS = (b")", b"]", b"}", b"{", b"</", b"where")
 _PREAMBLES = (b"@", b"//", b"/*", b"*", b"#", b"--")
 
@@ -149,9 +150,13 @@ def _definitions(lines: list[bytes]) -> _Definitions:
     indents = [len(line) - len(line.lstrip()) for line in lines]
     stack = [(-1, -1, True)]  # The line and indentation of each open definition, and whether it holds others.
     in_string, string_indent = False, 0
+    opens = [False] * len(lines)
+    for place, below in pairwise(compress(count(), texts)):
+        opens[place] = indents[below] > indents[place] or texts[below] == b"{"
     for place, text in enumerate(texts):
         # Where a harness has left out a part, the quotes may not pair up. A definition further left ends the string.
-        keyword = _KEYWORD.match(text) if not in_string or indents[place] < string_indent else None
+        is_code = not in_string or indents[place] < string_indent
+        keyword = _KEYWORD.match(text) if is_code and (opens[place] or text.startswith(_COMMON_KEYWORDS)) else None
         in_string &= keyword is None
         counts = bool(text) and not in_string and not (text.startswith(b"#") and not indents[place])
         if counts:
@@ -159,7 +164,11 @@ def _definitions(lines: list[bytes]) -> _Definitions:
             while indents[place] + stays <= stack[-1][1]:
                 stack.pop()
         found.parents.append(stack[-1][0])
-        if counts and (name := keyword[2] if keyword else _unmarked(texts, indents, place, len(stack), stack[-1][2])):
+        if counts and (
+            name := keyword[2]
+            if keyword
+            else opens[place] and stack[-1][2] and _unmarked(text, indents[place], len(stack))
+        ):
             found.titles.append((place, len(stack), name.decode(errors="ignore").strip()))
             stack.append((place, indents[place], not keyword or bool(keyword[1])))
             _claim_edges(found, texts, place)
@@ -170,17 +179,13 @@ def _definitions(lines: list[bytes]) -> _Definitions:
     return found
 
 
-def _unmarked(texts: list[bytes], indents: list[int], place: int, depth: int, holds_others: bool) -> bytes:
+def _unmarked(text: bytes, indent: int, depth: int) -> bytes:
     """The name of a definition that has no keyword: a function as C or Java writes it, or any block at the top."""
-    below = place + 1 + (place + 1 < len(texts) and not texts[place + 1])
-    if below >= len(texts) or not holds_others or (indents[below] <= indents[place] and texts[below] != b"{"):
-        return b""
-    text = texts[place]
     if _CONTROL.match(text) or text.startswith(_PREAMBLES):
         return b""
     if (callable_ := _CALLABLE.match(text)) and (text.endswith(b"{") or b" " in text.partition(b"(")[0] or depth == 1):
         return callable_[1] or callable_[2]
-    return name[0] if depth == 1 and not indents[place] and (name := _NAME.match(text)) else b""
+    return name[0] if depth == 1 and not indent and (name := _NAME.match(text)) else b""
 
 
 def _claim_edges(found: _Definitions, texts: list[bytes], place: int) -> None:

@@ -30,6 +30,7 @@ _MAGNITUDE_BITS = -2.0
 
 _FAILED = re.compile(FAILED_VALUE)
 _NUMBER = re.compile(r"[-+]?\d[\d.,]{0,30}+\w{0,3}")
+_FIGURE = re.compile(r"[$€£]?(-?\d{1,30}(?:,\d{3})*+(?:\.\d{1,30})?) ?[^\d\s]{0,3}")
 _DIGITS = str.maketrans("123456789", "0" * 9)
 
 
@@ -60,6 +61,20 @@ def columns_of(names: Sequence[str], units: Sequence[int], cells: list[str]) -> 
     for place, column in enumerate(columns):
         column.units, column.values = shared, cells[place :: len(columns)]
     return columns
+
+
+def extremes(columns: Iterable[Column]) -> Iterator[int]:
+    """The units that hold the least and the greatest value of each column of figures."""
+    for column in columns:
+        if _FIGURE.fullmatch(column.values[len(column.values) // 2]):
+            figures = {
+                value: float(figure[1].replace(",", ""))
+                for value in dict.fromkeys(column.values)
+                if (figure := _FIGURE.fullmatch(value))
+            }
+            if len(figures) > _FEW_VALUES:
+                for pick in (max, min):
+                    yield column.units[column.values.index(pick(figures, key=figures.__getitem__))]
 
 
 class Survey:

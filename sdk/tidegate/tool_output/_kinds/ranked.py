@@ -3,6 +3,7 @@
 A unit's worth is its kind's prior plus its relevance to the focus, each between 0 and about 1.
 """
 
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from tidegate.tool_output._arrays import Flags, Integers, Reals, closeness, shifted
+from tidegate.tool_output._arrays import Flags, Integers, Reals, closeness
 from tidegate.tool_output._focus import Terms
 from tidegate.tool_output._lines import LF, count_lines, encode, excerpt, keep_both
 from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind, Output
@@ -32,6 +33,8 @@ _LONG_LINE_BYTES = 2000
 _TITLE_CHARS = 60
 _SMALL_BLOCK_SHARE = 0.12
 _BEST_BLOCK_SHARE = 0.65
+_AMPLE_COVERAGE = 0.5
+_DOUBT = 0.4
 _HOLE_UNITS = 4
 _HOLE_BYTES = 200
 
@@ -164,7 +167,10 @@ def relevance(layout: Layout, terms: Terms, matches: Matches, scales: Scales) ->
         scores = scores_at(layout, terms, matches, scale)
         strength = max(strength, scores.max() / matches.of_one_rare_word())
         total += weight * scores / max(scores.max(), 1e-9)
-    scaled: Reals = total * layout.emphasis * (min(strength, 1) / max((total * layout.emphasis).max(), 1e-9))
+    total *= layout.emphasis
+    # In doubt, only the best matches count, and what the kind itself would show gets the rest of the room.
+    trust = min(strength, 1) * min(matches.coverage() / _AMPLE_COVERAGE, 1)
+    scaled: Reals = (total / max(total.max(), 1e-9) * math.sqrt(trust) - (1 - trust) * _DOUBT).clip(0)
     return scaled
 
 

@@ -78,15 +78,28 @@ def _formats(lines: Sequence[str], top: int) -> Iterator[Split]:
         splits.append(partial(_aligned, [name.start() for name in _ALIGNED_NAME.finditer(header)]))
     if len(header.split()) > 2 and _CAPITALS.fullmatch(header.strip()):
         splits.append(partial(_spaced, len(header.split())))
-    for split in splits:
-        rows = (cells for _, _, cells in _rows(lines, top, split) if cells)
-        names, *rows_below = [*islice(rows, _TRIED_ROWS + 1)] or [[]]
-        alike = [cells for cells in rows_below if len(cells) == len(names)]
-        if len(names) > 1 and alike and top + 1 < len(lines) and _is_rule(lines[top + 1]):
-            yield split
-        elif len(names) > 1 and len(alike) >= max(3, 0.7 * len(rows_below)) and not header.endswith((";", "{")):
-            if _is_header(names, alike) or all(map(_NUMBER.fullmatch, names)):
-                yield split
+    yield from (split for split in splits if _heads_rows(lines, top, split))
+
+
+def _heads_rows(lines: Sequence[str], top: int, split: Split) -> bool:
+    rows = (cells for _, _, cells in _rows(lines, top, split) if cells)
+    names = next(rows, [])
+    # A line of code may end as a row with an empty cell does.
+    if len(names) < 2 + lines[top].endswith(";") or lines[top].endswith("{"):
+        return False
+    if _is_rule(lines[top + 1]):
+        return len(next(rows, [])) == len(names)
+    has_names = _are_names(names)
+    if not has_names and not all(map(_NUMBER.fullmatch, names)):
+        return False
+    alike: list[list[str]] = []
+    misses = 0
+    for cells in islice(rows, _TRIED_ROWS):
+        if len(cells) == len(names):
+            alike.append(cells)
+        elif (misses := misses + 1) > 2 + len(alike) // 3:
+            return False
+    return len(alike) >= max(3, 2 * misses) and (not has_names or _differs(names[0], alike))
 
 
 def _read(lines: Sequence[str], top: int, split: Split) -> Table | None:
@@ -153,12 +166,15 @@ def _opens_another(lines: Sequence[str], first: int, row: list[str], cells: list
     return bool(_CAPITALS.fullmatch(lines[first]) or any(map(_NUMBER.match, cells[-len(row) :])))
 
 
-def _is_header(cells: list[str], rows: list[list[str]]) -> bool:
-    """Names, the first of which does not come again as it would in `web-1 | started` or `Epoch 1, loss 0.3`."""
-    names = sum(_is_name(cell) or bool(_PERIOD.fullmatch(cell)) for cell in cells)
-    if not _is_name(cells[0]) or names < len(cells) * (1 if len(cells) < 4 else 0.5):
-        return False
-    if name := cells[0].strip("0123456789 "):
+def _are_names(cells: list[str]) -> bool:
+    """A title above a table, as a spreadsheet saves it, has empty cells after the first."""
+    names = sum(bool(cell) and (_is_name(cell) or bool(_PERIOD.fullmatch(cell))) for cell in cells[1:])
+    return _is_name(cells[0]) and names >= (len(cells) - 1) * (1 if len(cells) < 4 else 0.4)
+
+
+def _differs(first_name: str, rows: list[list[str]]) -> bool:
+    """Whether a header's first name does not come again, as it would in `web-1 | started` or `Epoch 1, loss 0.3`."""
+    if name := first_name.strip("0123456789 "):
         return sum(row[0].strip("0123456789 ") == name for row in rows) <= 1
     # An index column may have no name, but a tab that opens every line is only indentation.
     return any(row[0] for row in rows)

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from tidegate.tool_output._arrays import Flags, Integers, Reals, closeness
-from tidegate.tool_output._kinds.columns import Survey, columns_of
+from tidegate.tool_output._kinds.columns import Survey, columns_of, extremes
 from tidegate.tool_output._kinds.log.kind import candidate_lines
 from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
 from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, Title, from_the_top, is_rankable, lines_of, nest
@@ -20,18 +20,18 @@ from tidegate.tool_output._relevance import Matches
 _WHOLE_LINE_BYTES = 200
 _SHORTEST_SENTENCE = 40
 _LONGEST_SENTENCE = 480
-_LINE_BYTES = 400
+_HEADING_CHARS = 90
 _LONG_LINE_BYTES = 2000
 _TOP_BYTES = 1 << 13
 _HEADINGS_WITHIN_BYTES = 1 << 16
 _LEAST_COUNTED_ROWS = 12
 _MOST_COUNTED_TABLES = 4
+_EXTREME_WORTH = 0.15
 
 _TITLES = re.compile(rb"\n\n?(?:#{1,4} \w[^\n]{0,80}+\n(?=\n|[A-Z`|*-])|(\w[^\n]{2,80}+)\n([-=~^]{3,81}+)\n)")
-_WORD = re.compile(
-    r"[^\W\d_]{1,30}[,.;:!?’'\")]{0,2}(?:\s|$)|[,.;] |[\u0900-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]"
-)
+_SPOKEN = re.compile(rb"[A-Z][^:]{0,40}(?<=[a-z\d ].): .*[.?!}]")
 _DIGITS = b"0123456789"
+_SIGNS = _DIGITS + b"/\\_=<>[]|:;@+"
 
 _FENCE = re.compile(r" {0,8}(`{3,}|~{3,})(?=[^`]*$)")
 _MARKED_HEADING = re.compile(r" {0,3}(#{1,6}) +(\S.*)| ?((?:= ?){1,6})([^=]+?)(?: ?=){1,6} ?")
@@ -43,7 +43,10 @@ _PLAIN_HEADING = re.compile(
     r"|第[一二三四五六七八九十百\d]{1,5}[章节節条條][^。，]{0,30}"
 )
 _BARE_HEADING = re.compile(r"(?:\*\*)?[^\W\d_a-z](?:[^.,;:!?\"”。，=|\t]){2,60}(?<! )")
-_SENTENCE_END = re.compile(rb"[.!?][\"')\]]{0,2}+ ++|\\n(?!\\*n)|" + "|".join("。！？।").encode())
+# It opens with one set of bytes, which the engine finds quickly: a stop, an escaped LF, or the last byte of a wide stop.
+_SENTENCE_END = re.compile(
+    rb"[.!?\\\x81\x82\x9f\xa4](?:(?<=[.!?])[\"')\]]{0,2}+ ++|(?<=\\)n(?!\\*n)|(?<=%b))" % "。|！|？|।".encode()
+)
 
 
 class Text(Ranked):
@@ -100,7 +103,9 @@ class Text(Ranked):
             rows = unit_at[table.rows]
             if table.header_lines:
                 parents[rows] = unit_at[table.top]
-            survey = Survey(columns_of(table.names, range(len(rows)), table.cells), len(rows))
+            columns = columns_of(table.names, range(len(rows)), table.cells)
+            survey = Survey(columns, len(rows))
+            survey.oddness[list(extremes(columns))] += _EXTREME_WORTH
             prior[rows] += survey.oddness * self.odd_weight(table)
             self._surveys.append((table, survey))
 
@@ -171,21 +176,18 @@ def has_headings(data: bytes) -> bool:
 
 
 def _prose_share(lines: list[bytes]) -> float:
-    """The share of text in sentences which differ from their neighbours in more than numbers."""
-    openings = Counter(line.split()[0].translate(None, _DIGITS) for line in lines)
+    """The share of text that is words, in lines that do not all open alike as a log's do. A dialogue's may."""
+    openings = [line.split()[0].translate(None, _DIGITS) for line in lines]
+    counts = Counter(openings)
     prose = 0
-    for line in lines[:: len(lines) // 64 + 1]:
-        text = line[:_LINE_BYTES].decode(errors="ignore").strip()
-        words = _WORD.findall(text)
-        is_sentence = len(words) >= 5 and sum(map(len, words)) >= (0.75 if len(line) < 2 * _LINE_BYTES else 0.4) * len(
-            text
-        )
-        if (
-            is_sentence
-            and (len(line) > 160 or openings[line.split()[0].translate(None, _DIGITS)] <= 1 + len(lines) // 5)
-        ) or (b": " in line[:40] and is_sentence and text.endswith((".", "?"))):
-            prose += len(line)
-    return prose / max(sum(map(len, lines[:: len(lines) // 64 + 1])), 1)
+    for line, opening in zip(lines, openings, strict=True):
+        signs = len(line) - len(line.translate(None, _SIGNS))
+        has_words = line.count(b" ") >= 4 or (not line.isascii() and len(line) >= 24)
+        if len(line) > _WHOLE_LINE_BYTES:
+            prose += len(line) * (has_words and 4 * signs < len(line))
+        elif has_words and 10 * signs < len(line) and b"/" not in line:
+            prose += len(line) * (counts[opening] <= 1 + len(lines) // 5 or bool(_SPOKEN.fullmatch(line)))
+    return prose / max(sum(map(len, lines)), 1)
 
 
 # Structure
@@ -205,9 +207,11 @@ def _structure(lines: list[str], in_table: Flags) -> tuple[list[Heading], list[t
     for place, line in enumerate(lines):
         if not 0 < len(line) <= _WHOLE_LINE_BYTES or in_table[place]:
             continue
+        if line[-1] in ".,;" and line[0] not in "# ":
+            continue
         below = lines[place + 1] if place + 1 < len(lines) else ""
         is_underline = bool(marked) and marked[-1][0] == place - 1 and marked[-1][3]
-        if (edge := _FENCE.match(line)) and not is_underline:
+        if ("```" in line or "~~~" in line) and (edge := _FENCE.match(line)) and not is_underline:
             if not fence:
                 opened, fence = place, edge[1]
             elif line.strip().startswith(fence) and not line.strip().strip(fence[0]):
@@ -215,12 +219,12 @@ def _structure(lines: list[str], in_table: Flags) -> tuple[list[Heading], list[t
                 fence = ""
         elif fence or is_underline:
             continue
-        elif heading := _MARKED_HEADING.fullmatch(line):
+        elif line[0] in "#= " and (heading := _MARKED_HEADING.fullmatch(line)):
             level = len(heading[1] or heading[3].replace(" ", ""))
             marked.append((place, level, (heading[2] or heading[4]).strip(), False))
         elif _UNDERLINE.fullmatch(below) and line[0].isalnum() and not (place and lines[place - 1][:1].isalnum()):
             marked.append((place, underlines.setdefault(below[0], len(underlines) + 1), line.strip(), True))
-        elif not marked:
+        elif not marked and len(line) <= _HEADING_CHARS and not line[0].islower():
             plain += _plain_heading(place, line, lines[place - 1] if place else "", below)
     return marked or plain, fences
 

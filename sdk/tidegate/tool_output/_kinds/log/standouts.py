@@ -37,6 +37,7 @@ def named(matches: Matches | None, *, failed: bool) -> list[int]:
         return []
     scores = matches.of_units() / matches.of_one_rare_word()
     if failed:
+        scores *= min(2 * matches.coverage(), 1)
         telling = matches.is_name[matches.terms] | (matches.units_with_term() <= _FEW_LINES)
         scores *= np.bincount(matches.units[telling], minlength=len(scores)) > 0
     best = np.argsort(-scores, kind="stable")[:_MOST_NAMED]

@@ -8,7 +8,7 @@ import numpy as np
 from tidegate.tool_output._arrays import Integers, Reals
 from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._kinds.code import suffix_read
-from tidegate.tool_output._kinds.page import read_page
+from tidegate.tool_output._kinds.html.page import read_page
 from tidegate.tool_output._kinds.ranked import Layout, from_the_top, is_rankable
 from tidegate.tool_output._kinds.text import Text
 from tidegate.tool_output._output import Output

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from tests.tool_output.outputs import sentence
-from tidegate.tool_output._kinds import page
-from tidegate.tool_output._kinds.page import LINKS_HEADING, read_page
+from tidegate.tool_output._kinds.html import markup
+from tidegate.tool_output._kinds.html.page import LINKS_HEADING, read_page
 
 MENU = "".join(f'<li><a href="/menu/{number}">Department {number}</a></li>' for number in range(12))
 
@@ -171,8 +171,8 @@ def test_a_shell_gives_the_text_that_it_states_for_search_engines():
 REFUSED = {
     "empty": "",
     "no text": "<title>App</title><div> </div><script>run()</script>",
-    "too long": "x" * (page.MAX_CHARACTERS + 1),
-    "too many tags": "<br>x" * (page.MAX_TAGS + 1),
+    "too long": "x" * (markup.MAX_CHARACTERS + 1),
+    "too many tags": "<br>x" * (markup.MAX_TAGS + 1),
     "nested": "<div>x" * 100_000,
     "nested, with end tags in attributes": '<div title="></div>">x' * 20_000,
     "nested, with end tags that close nothing": "<q><div>x</q>" * 20_000,
