@@ -3,8 +3,10 @@
 import argparse
 import re
 import sys
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import get_args
+from typing import BinaryIO, get_args
 
 from tidegate._errors import ConfigurationError
 from tidegate.tool_output import Rule, process
@@ -16,6 +18,8 @@ DEFAULT_MAX_BYTES = 16_000
 MAX_INPUT_BYTES = 512_000_000
 
 _ARCHIVES = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\xfd7zXZ\x00": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+_PIECE_BYTES = 1 << 20
+_HUNK_HEADER = re.compile(r"\n@@ -[^\r\n]*+\n")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -29,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-bytes", metavar="N", type=_limit, help="ceiling on the result in UTF-8 bytes, notices included")
     add("--max-tokens", metavar="N", type=_limit, help="ceiling on the result in tokens, notices included")
     add("--max-lines", metavar="N", type=_limit, help="lines to keep; notices are extra")
+    add("--focus", metavar="TEXT", help="what you are looking for; salient prefers the parts that bear on it")
     add("--truncation", choices=get_args(Truncation), default="salient", help="what to keep (default: salient)")
     add("--truncation-message", metavar="TEXT", default="", help="closing notice; may use {line_count}, {token_count}")
     add("--tokenizer", metavar="NAME", help="a tiktoken encoding, such as o200k_base (default: 4 bytes a token)")
@@ -38,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _run(options: argparse.Namespace) -> int:
     rule = _rule(options)
-    result = process(_read_text(options.file, options.encoding), rule)
+    result = process(_read_text(options.file, options.encoding), rule, options.focus)
     if sys.stdout.isatty():
         # A log can hold escape sequences that a terminal would obey.
         result = _CONTROL.sub(lambda control: f"\\x{ord(control[0]):02x}", result).removesuffix("\n") + "\n"
@@ -71,7 +76,9 @@ def _read_text(file: str, encoding: str | None) -> str:
     for magic, kind in _ARCHIVES.items():
         if data.startswith(magic):
             raise ConfigurationError(f"the input is a {kind} archive: unpack it, and pipe the text to tidegate trim")
-    return with_plain_lines(_decode(data, encoding or detect_encoding(data)))
+    text = _decode(data, encoding or detect_encoding(data))
+    # In a diff whose own lines end in LF, a CR belongs to the files, and may be all that changed.
+    return text.lstrip("\ufeff") if _HUNK_HEADER.search(text) else with_plain_lines(text)
 
 
 def _read_bytes(file: str) -> bytes:
@@ -81,16 +88,21 @@ def _read_bytes(file: str) -> bytes:
             if Path(file).stat().st_size > MAX_INPUT_BYTES:
                 raise too_large
             with Path(file).open("rb") as stream:
-                data = stream.read(MAX_INPUT_BYTES + 1)
+                data = _read_up_to_the_limit(stream)
         elif sys.stdin is None or sys.stdin.isatty():
             raise ConfigurationError("nothing to trim: name a file, or pipe a command's output to tidegate trim")
         else:
-            data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
+            data = _read_up_to_the_limit(sys.stdin.buffer)
     except OSError as error:
         raise ConfigurationError(f"cannot read {file!r}: {error.strerror}. Name a readable text file") from None
     if len(data) > MAX_INPUT_BYTES:
         raise too_large
     return data
+
+
+def _read_up_to_the_limit(stream: BinaryIO) -> bytes:
+    """In pieces, since one large read would claim all of that memory first."""
+    return b"".join(islice(iter(partial(stream.read, _PIECE_BYTES), b""), MAX_INPUT_BYTES // _PIECE_BYTES + 1))
 
 
 def _decode(data: bytes, encoding: str) -> str:

@@ -364,8 +364,8 @@ def _outline_size(tree: Any, limit: int, preview: int, depth: int) -> int:
         return _least_size(tree, depth)
     if isinstance(tree, list):
         frame = 2 if len(tree) == 1 else _stub_size(tree) + _GLIMPSE_BYTES
-        outline = frame + _outline_size(tree[0], limit - frame, preview, depth + 1)
-        return min(outline, _size(tree, outline, depth))
+        outline = frame + (_outline_size(tree[0], limit - frame, preview, depth + 1) if limit > 0 else 1)
+        return outline if len(tree) == 1 else min(outline, _size(tree, outline, depth))
     total = 1
     for key, value in tree.items():
         if total > limit:

@@ -55,6 +55,16 @@ def parse(text: str) -> Any:
     raise ValueError("The text is not JSON.")
 
 
+def parse_start(text: str) -> tuple[Any, str]:
+    """`parse` for JSON that other text follows, which is given too."""
+    try:
+        tree, end = _DECODER.raw_decode(text)
+        return tree, text[end:]
+    except (ValueError, RecursionError):
+        pass
+    raise ValueError("The text does not start with JSON.")
+
+
 def _integer(text: str) -> int | Verbatim:
     return int(text) if len(text) < 19 and text != "-0" else Verbatim(text)
 

@@ -43,7 +43,8 @@ def lines_until(flags: Flags) -> Integers:
 
 def closeness(distance: NDArray[Any], half: float) -> Reals:
     """1 at no distance, and a half at `half` lines."""
-    return half / (half + distance)
+    result: Reals = half / (half + distance)
+    return result
 
 
 def shifted(values: NDArray[Any], by: int, fill: float) -> NDArray[Any]:

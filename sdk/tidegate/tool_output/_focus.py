@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import islice, pairwise
+from pathlib import PurePosixPath
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -32,6 +33,11 @@ WORD = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+")
 _SENTENCE_BREAK = re.compile(r"\r?\n|(?<=[.!?]) |(?<=[。！？])")
 _ADDRESS = re.compile(r"\bhttps?://[^\s#?]*+")
 _THE_RESULT = re.compile(r"\bth(?:is|at|e) (?:page|file|article|document|text|output|result|log|list|table)s?\b")
+_FILE_TOOL = re.compile(
+    r"(?i)(?:read|get|view|open|show|cat).*file|file.*(?:read|view|content)|editor|^(?:read|view|cat|open)$"
+)
+_NEXT_COMMAND = re.compile(r"&&|; ")
+_READERS = ("cat", "nl", "head", "tail", "sed", "type")
 _PATH_KEY = re.compile(r"(?i)path|file|dir|folder|cwd")
 # How people ask and how models think aloud. These say nothing of what is sought.
 _REQUEST_WORDS = frozenset(
@@ -61,6 +67,19 @@ class Focus(NamedTuple):
                 pending += ((key, item) for item in value[:_MOST_ARGUMENTS])
             elif isinstance(value, str) or (type(value) is int and 999 < value < 1 << 64):
                 yield str(key), str(value)
+
+    def suffix_read(self) -> str | None:
+        """If the call reads a file, by a tool for files or a command such as `cat`, its suffix or "". Otherwise None."""
+        texts = list(self.texts_of_arguments())
+        if any(key == "url" or "://" in text for key, text in texts):
+            return None
+        is_file_tool = bool(_FILE_TOOL.search(self.tool))
+        for _, text in texts:
+            words = _NEXT_COMMAND.split(text[-1000:])[-1].partition("|")[0].split()
+            is_path = (len(words) == 1 and is_file_tool) or (len(words) > 1 and words[0] in _READERS)
+            if is_path and (suffix := PurePosixPath(words[-1].strip("'\"")).suffix):
+                return suffix[1:].lower()
+        return "" if is_file_tool else None
 
 
 NO_FOCUS = Focus()

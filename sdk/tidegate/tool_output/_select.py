@@ -87,6 +87,10 @@ def select(units: Units, order: Iterable[int], room: int, max_lines: int, readin
     return selection
 
 
+def name_lines(first: int, last: int) -> str:
+    return f"line {first}" if first == last else f"lines {first}-{last}"
+
+
 class Selection:
     """The units chosen so far. `left` is the exact room that remains, gap marks counted."""
 
@@ -183,7 +187,7 @@ class Selection:
             first = 1 if is_first else units.lines[above] + self._breaks(above) + 1 + closed
             last = self._line_count if is_last else units.lines[below] + (not opened)
             if closed and opened:
-                before, words, after = b"\n", f"line {first}" if first == last else f"lines {first}-{last}", b"\n"
+                before, words, after = b"\n", name_lines(first, last), b"\n"
             elif units.characters:
                 before, after = b"\n" if closed else b" ", b"\n" if opened else b" "
                 words = f"characters {units.characters(start)}-{units.characters(stop)}"
@@ -191,7 +195,7 @@ class Selection:
                 before, words, after = b"\n" if closed else b" ", f"part of line {last}", b"\n" if opened else b" "
             else:
                 before, after = b"\n" if closed else ELLIPSIS + b"\n", b"\n" if opened else b"\n" + ELLIPSIS
-                words = f"lines {first}-{last}"
+                words = name_lines(first, last)
             mark = before * (not is_first) + self._mark(f"{words} omitted") + after * (not is_last)
             # What is shorter than the mark for it may as well be shown.
             if stop - start > len(mark) or (is_first and is_last):

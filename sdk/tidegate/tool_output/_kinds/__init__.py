@@ -18,13 +18,13 @@ def kinds(rule: Rule) -> Iterator[type[Kind]]:
     """The first that recognises a text cuts it. The last takes anything."""
     if rule.truncation == "salient":
         yield Json
-    from tidegate.tool_output._kinds import code, diff, hits, json_lines, ranked, text, tree
+    from tidegate.tool_output._kinds import code, diff, hits, json_lines, ranked, rows, text, tree, xml
     from tidegate.tool_output._kinds.html.kind import Html
     from tidegate.tool_output._kinds.log.kind import Log
 
     if rule.truncation != "salient":
         yield ranked.MarkedEnds
-    yield from (json_lines.JsonLines, Html, diff.Diff, tree.Xml, tree.Rows, hits.Hits, text.Tables)
+    yield from (json_lines.JsonLines, Html, diff.Diff, xml.Xml, rows.Rows, hits.Hits, text.Tables)
     yield from (tree.Indented, code.Code, text.Text, Log)
 
 
@@ -43,8 +43,8 @@ def json_in(text: str) -> Any:
 
 def table_records(text: str) -> list[dict[str, str]] | None:
     """The rows of a text's tables, each by its own header. None if it has no table."""
+    from tidegate.tool_output._kinds.rows import Rows
     from tidegate.tool_output._kinds.text import Tables, Text
-    from tidegate.tool_output._kinds.tree import Rows
 
     output = Output(text, Rule())
     return (Rows.recognise(output) or Tables.recognise(output) or Text(output)).records() or None

@@ -3,14 +3,14 @@
 import re
 from array import array
 from itertools import compress, count, pairwise
-from pathlib import PurePosixPath
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from tidegate.tool_output._focus import Focus
+from tidegate.tool_output._kinds.layout import Layout, Title, from_the_top, is_rankable, lines_of
 from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
-from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, Title, from_the_top, is_rankable, lines_of
+from tidegate.tool_output._kinds.ranked import Ranked
+from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._output import Output
 
 _LINE_BYTES = 400
@@ -18,22 +18,24 @@ _SIGNATURE_LINES = 6
 _DOCUMENTATION_DISCOUNT = 0.5
 
 _SUFFIXES = frozenset(
-    "py pyi js jsx mjs ts tsx vue go rs java kt scala cs c h cc cpp hpp m swift rb php pl lua sh bash ps1 sql r jl ex "  # noqa: SIM905
-    "exs erl hs ml clj el dart zig tf proto css scss html htm toml ini".split()
+    "py pyi js jsx mjs ts tsx vue go rs java kt scala cs c h cc cpp hpp m swift rb php pl lua sh bash "  # noqa: SIM905
+    "ps1 sql r jl ex exs erl hs ml clj el dart zig tf proto css scss html htm toml ini".split()
 )
-_NUMBER = re.compile(rb" {0,8}(\d{1,7})(?:\t|[:|] ?|\xe2\x86\x92|$)")
+_NUMBER = re.compile(rb" {0,8}(\d{1,7})(?:\t|: ?| ?\| ?|\xe2\x86\x92|$)")
 _CODE = re.compile(
     rb"\s*+(?:(?:def|class|import|from \S+ import|return|raise|throw|elif|else|try|except|catch|finally|assert"
     rb"|async|await|func|fn|pub|impl|let|var|const|function|export|public|private|static|package|end|fi|done|echo"
     rb"|local|require|module|SELECT|FROM|WHERE|CREATE|INSERT)\b|(?:if|for|while|with)\b.{0,200}(?::|then|do)$"
-    rb"|//|/\*|\*(?:/|$| @)|#[!a-z]|>>> |@[\w@]|\"\"\"|</?[a-zA-Z!?]|[\w.\[\]]{1,60} [-+:|]?= |[\w.]{1,60}\(.*\)$|\(def)"
+    rb"|//|/\*|\*(?:/|$| @)|#[!a-z]|>>> |@[\w@]|\"\"\"|</?[a-zA-Z!?]"
+    rb"|[\w.\[\]]{1,60} [-+:|]?= |[\w.]{1,60}\(.*\)$|\(def)"
 )
 _ENDINGS = (b";", b"{", b"(", b"):", b"),", b"[", b"*/")
 _FENCED_OR_TITLED = re.compile(rb"\n(?:```|#{2,4} \w[^\n]*+\n\n|\.\. [a-z-]++::)")
 
 _KEYWORD = re.compile(
     rb"(?:[a-z]+(?:\(\w+\))? ){0,4}?(?:(class|interface|trait|impl|struct|enum|module|mod|namespace|object|defmodule)"
-    rb"|def|defp|\(defn?-?|\(defun|func|fun|fn|function|sub|proc|procedure)(?:<[^>]*>)?\*? +(?:\([^)]*\) *(?=\w+[(\[]))?"
+    rb"|def|defp|\(defn?-?|\(defun|func|fun|fn|function|sub|proc|procedure)(?:<[^>]*>)?\*? +"
+    rb"(?:\([^)]*\) *(?=\w+[(\[]))?"
     rb"(?=[\w$])([\w$.:?!<>-]*[\w?!])(?= *(?:[(:{<\[;=]|$)| +(?:extends|implements|for|do|where)\b)"
 )
 _CALLABLE = re.compile(
@@ -66,14 +68,13 @@ class Code(Ranked):
         if not is_rankable(data) or is_coloured(output):
             return None
         lines = [line for line in _unnumbered(output.sample) if line.strip()]
-        share = sum(_has_code_ending(line) or bool(_CODE.match(line, 0, _LINE_BYTES)) for line in lines) / (
-            len(lines) or 1
-        )
-        named = suffix_read(output.focus)
-        if named in _SUFFIXES and share >= 0.1:
+        share = sum(map(_looks_like_code, lines)) / max(len(lines), 1)
+        suffix = output.focus.suffix_read()
+        if suffix in _SUFFIXES and share >= 0.1:
             return cls(output)
-        is_document = named in ("md", "rst", "txt") or len(_FENCED_OR_TITLED.findall(data, 0, 1 << 16)) > 3
-        return cls(output) if share >= 0.25 and not is_document and not is_a_run(output) else None
+        if share < 0.25 or suffix in ("md", "rst", "txt") or len(_FENCED_OR_TITLED.findall(data, 0, 1 << 16)) > 3:
+            return None
+        return None if is_a_run(output) else cls(output)
 
     def lay_out(self) -> Layout:
         data = self.output.cleaned
@@ -104,22 +105,9 @@ class Code(Ranked):
         return super().mark(f"output {words}" if is_ambiguous else words)
 
 
-def suffix_read(focus: Focus) -> str:
-    """The suffix of the file that the call reads, by a path among its arguments or a command such as `cat`."""
-    for _, text in focus.texts_of_arguments():
-        words = text[:1000].rpartition("&&")[2].partition("|")[0].split()
-        if (
-            words
-            and "://" not in text
-            and (len(words) == 1 or words[0] in ("cat", "nl", "head", "tail", "sed", "type"))
-        ):
-            if suffix := PurePosixPath(words[-1].strip("'\"")).suffix:
-                return suffix[1:].lower()
-    return ""
-
-
-def _has_code_ending(line: bytes) -> bool:
-    return line.endswith(_ENDINGS) or (line.endswith(b"}") and b"{" not in line)
+def _looks_like_code(line: bytes) -> bool:
+    closes_block = line.endswith(b"}") and b"{" not in line
+    return closes_block or line.endswith(_ENDINGS) or bool(_CODE.match(line, 0, _LINE_BYTES))
 
 
 def _unnumbered(lines: list[bytes]) -> list[bytes]:
@@ -158,17 +146,16 @@ def _definitions(lines: list[bytes]) -> _Definitions:
         is_code = not in_string or indents[place] < string_indent
         keyword = _KEYWORD.match(text) if is_code and (opens[place] or text.startswith(_COMMON_KEYWORDS)) else None
         in_string &= keyword is None
-        counts = bool(text) and not in_string and not (text.startswith(b"#") and not indents[place])
-        if counts:
+        is_statement = bool(text) and not in_string and not (text.startswith(b"#") and not indents[place])
+        if is_statement:
             stays = text.startswith(_CLOSERS) or text == b"end"
             while indents[place] + stays <= stack[-1][1]:
                 stack.pop()
         found.parents.append(stack[-1][0])
-        if counts and (
-            name := keyword[2]
-            if keyword
-            else opens[place] and stack[-1][2] and _unmarked(text, indents[place], len(stack))
-        ):
+        name = keyword[2] if keyword else b""
+        if is_statement and not name and opens[place] and stack[-1][2]:
+            name = _unmarked(text, indents[place], len(stack))
+        if name:
             found.titles.append((place, len(stack), name.decode(errors="ignore").strip()))
             stack.append((place, indents[place], not keyword or bool(keyword[1])))
             _claim_edges(found, texts, place)

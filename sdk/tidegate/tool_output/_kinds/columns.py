@@ -224,7 +224,8 @@ class Nodes:
             np.append(prior, 0)[parents] * 0.7 * closeness(np.arange(len(prior)) - parents, 16),
             of_children[parents] * 0.5 * is_small,
         )
-        return np.maximum(prior, around * (parents >= 0))
+        result: Reals = np.maximum(prior, around * (parents >= 0))
+        return result
 
 
 def _roots(links: Integers) -> Integers:

@@ -8,7 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from tidegate.tool_output._arrays import Flags, Integers, closeness, last_flagged, lines_since, lines_until
-from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, is_rankable, lines_of, listed, nest
+from tidegate.tool_output._kinds.layout import Layout, is_rankable, lines_of, nest
+from tidegate.tool_output._kinds.ranked import Ranked, listed
+from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._lines import counted, encode
 from tidegate.tool_output._output import Output, without_colours
 
@@ -22,21 +24,13 @@ _LINE = re.compile(
 )
 _COMMIT_LINE = re.compile(rb"(?:commit|From) ([0-9a-f]{7,64})\b|([0-9a-f]{7,40}) (.+)")
 _HUNK_LINE = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@|(@@@)")
-_FILE_DETAIL = (
-    b"index ",
-    b"--- ",
-    b"+++ ",
-    b"new ",
-    b"old ",
-    b"deleted ",
-    b"similarity ",
-    b"rename ",
-    b"copy ",
-    b"Binary ",
-)
+_FILE_DETAIL = re.compile(rb"(?:index|---|\+\+\+|new|old|deleted|(?:dis)?similarity|rename|copy|Binary) ")
+_NEW_PATH = re.compile(rb'(?:\+\+\+ (?!/dev/null)"?(?:b/)?|(?:rename|copy) to )(.*)')
+_GIT_PATH = re.compile(rb'diff --git .* "?b/(.*)')
 _COMMIT_DETAIL = (b"Merge:", b"Author", b"Date:", b"Commit")
 _GENERATED = re.compile(
-    r"(?:[.-]lock(?:\.\w+)?|shrinkwrap\.json|go\.sum|\.min\.\w+|\.map|\.snap|\.svg|\.pb\.\w+|_pb2\w*\.pyi?|\.generated\.\w+)$"
+    r"(?:[.-]lock(?:\.\w+)?|shrinkwrap\.json|go\.sum|\.min\.\w+|\.map|\.snap|\.svg|\.pb\.\w+"
+    r"|_pb2\w*\.pyi?|\.generated\.\w+)$"
     r"|(?:^|/)(?:dist|vendor|node_modules|generated|__snapshots__|locks)/"
 )
 
@@ -52,7 +46,7 @@ class _Change:
     removed: int = 0
 
     def __str__(self) -> str:
-        return f"commit {self.name}:" if self.is_commit else f"{self.name} +{self.added} -{self.removed}"
+        return f"commit {self.name}" if self.is_commit else f"{self.name} +{self.added} -{self.removed}"
 
 
 class Diff(Ranked):
@@ -66,7 +60,10 @@ class Diff(Ranked):
     def __init__(self, output: Output) -> None:
         super().__init__(output)
         data = without_colours(output.data)
-        self._data = encode(output.redact(data.decode())) if output.redact and data != output.data else data
+        if output.redact and data != output.data:
+            data = encode(output.redact(data.decode()))
+        self._keeps_crs = data.count(b"\n") == output.cleaned.count(b"\n")  # Or else they end its lines.
+        self._data = data if self._keeps_crs else output.cleaned
         self._changes: list[_Change] = []
 
     @classmethod
@@ -78,10 +75,10 @@ class Diff(Ranked):
         return cls(output) if is_diff else None
 
     def removed(self) -> str:
-        return ""
+        return "" if self._keeps_crs else super().removed()
 
     def compact(self) -> bytes:
-        return self._data
+        return self._data if self._keeps_crs else b""
 
     def lay_out(self) -> Layout:
         starts, stops = lines_of(self._data)
@@ -112,7 +109,7 @@ class Diff(Ranked):
         # A small hunk does not lie under the header of a large one before it.
         under_hunk = is_small[opens] & (np.append(levels, -1)[parents] == _HUNK)
         parents[under_hunk] = parents[parents[under_hunk]]
-        blocks = {"hunk": piece[opens], "file": file_of[opens]}
+        blocks = {"hunk": piece[opens].astype(np.intp), "file": file_of[opens]}
         stops = stops[np.append(opens[1:], 0) - 1]
         return Layout(
             self._data, starts[opens], stops, prior[opens], parents, {}, blocks, (), 1 - 0.6 * is_generated[opens]
@@ -137,22 +134,20 @@ class Diff(Ranked):
             if (hunk := _HUNK_LINE.match(line)) and not last.is_commit:
                 levels[place], columns = _HUNK, 2 if hunk[3] else 1
                 old, new = (len(lines), len(lines)) if hunk[3] else (int(hunk[1] or 1), int(hunk[2] or 1))
-            elif follows_header and not last.is_commit and line.startswith(_FILE_DETAIL):
+            elif follows_header and not last.is_commit and _FILE_DETAIL.match(line):
                 joined[place] = True
-                if line.startswith((b"+++ ", b"rename to ")) and not line.startswith(b"+++ /dev/null"):
-                    last.name = _path(line.removeprefix(b"rename to ").removeprefix(b"+++ ").removeprefix(b"b/"))
+                last.name = _path(path[1]) if (path := _NEW_PATH.match(line)) else last.name
             elif follows_header and line.startswith(_COMMIT_DETAIL):
                 joined[place] = True
             elif line.startswith(b"diff -") or (line.startswith(b"--- ") and below.startswith(b"+++ ")):
-                name = line.rpartition(b" b/")[2] if b" b/" in line else line.partition(b"\t")[0].rpartition(b" ")[2]
+                name = path[1] if (path := _GIT_PATH.match(line)) else line.partition(b"\t")[0].rpartition(b" ")[2]
                 levels[place], last = _FILE, _Change(_path(name), place)
                 self._changes.append(last)
             elif commit := _COMMIT_LINE.match(line):
-                subject = commit[3] or next(
-                    (each for each in lines[place : place + 8] if each.startswith(b"    ")), b""
-                )
-                name = f"{(commit[1] or commit[2])[:8].decode()} {_path(subject)[:_SUBJECT_CHARS]}".strip()
-                levels[place], last = _COMMIT, _Change(name, place, is_commit=True)
+                indented = (each for each in lines[place : place + 8] if each.startswith(b"    "))
+                subject = (commit[3] or next(indented, b"")).decode().strip()[:_SUBJECT_CHARS]
+                name = (commit[1] or commit[2])[:8]
+                levels[place], last = _COMMIT, _Change(f"{name.decode()} {subject}".strip(), place, is_commit=True)
                 self._changes.append(last)
         return levels, joined, changed
 
@@ -161,23 +156,18 @@ class Diff(Ranked):
         if not files:
             return []
         commits = len(self._changes) - len(files)
-        lead = f"tidegate's counts of all {counted(commits, 'commit') + ', ' if commits else ''}{counted(len(files), 'file change')}"
-        lead += f" (+{sum(file.added for file in files)} -{sum(file.removed for file in files)})"
-        # The fullest of these that fits. Each says where the hunks are, what changed, or at least in which folder.
-        forms = [
-            (
-                ", with the line where each starts: ",
-                [f"{change} at {change.line + 1}".replace(": at", " at") for change in self._changes],
-            ),
-            (": ", [str(change).rstrip(":") for change in self._changes]),
-            (", by commit: ", _by_commit(self._changes)) if commits else (", by folder: ", _by_folder(files)),
-        ]
-        for (opening, entries), share in zip(forms, (0.5, 1, 1), strict=True):
-            if len(encode(lead + opening + ", ".join(entries))) <= max_bytes * share:
-                break
-        return list(
-            filter(None, [listed(lead + opening, entries, max_bytes, lambda shown: f"{len(entries) - shown} more")])
-        )
+        what = f"{counted(commits, 'commit')}, " * bool(commits) + counted(len(files), "file change")
+        added, removed = sum(file.added for file in files), sum(file.removed for file in files)
+        lead = f"tidegate's counts of all {what} (+{added} -{removed})"
+        # The fullest form that fits says where the hunks are, or what changed, or at least in which commit or folder.
+        placed = f"{lead}, with the line where each starts: " + ", ".join(f"{c} at {c.line + 1}" for c in self._changes)
+        named = f"{lead}: " + ", ".join(map(str, self._changes))
+        if len(encode(placed)) <= max_bytes / 2:
+            return [placed]
+        if len(encode(named)) <= max_bytes:
+            return [named]
+        by, entries = ("commit", _by_commit(self._changes)) if commits else ("folder", _by_folder(files))
+        return listed(f"{lead}, by {by}: ", entries, max_bytes, lambda shown: f"{len(entries) - shown} more")
 
 
 def _path(name: bytes) -> str:
@@ -201,9 +191,7 @@ def _by_folder(files: list[_Change]) -> list[str]:
     for file in files:
         name = file.name.rpartition("/")[0] + "/" if "/" in file.name else file.name
         folder = folders.setdefault(name, _Change(name, file.line))
-        folder.added, folder.removed, sizes[name] = (
-            folder.added + file.added,
-            folder.removed + file.removed,
-            sizes[name] + 1,
-        )
+        folder.added += file.added
+        folder.removed += file.removed
+        sizes[name] += 1
     return [f"{folder} in {counted(sizes[name], 'file')}" for name, folder in folders.items()]

@@ -2,29 +2,40 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from tidegate.tool_output._arrays import Integers, Reals, closeness, group_sizes, groups_of, rank_in_group
-from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, is_rankable, lines_of, listed
+from tidegate.tool_output._kinds.layout import Layout, is_rankable, lines_of
+from tidegate.tool_output._kinds.ranked import Ranked, listed
+from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._lines import counted, encode
 from tidegate.tool_output._output import Output
 
 _LINE_CHARS = 600
-_SAMPLES = 48
+_TOP_BYTES = 1 << 16
+_LONG_FOLDER_CHARS = 16
 
-_PATH = r"(?:[A-Z]:)?(?!https?:|\d{4}[-/]\d\d)[\w./\\~@][^\s:(\"'=,]{0,300}+(?: [\w-][^\s:(\"'=,]{0,99}+(?<=\.\w\w)|(?: [\w-]++){1,3}+[/.][^\s:(\"'=,]{1,99}+)?"
-_HIT = re.compile(rf"({_PATH})(?:(?::|\()(\d+)(?:[:,](\d+))?\)?:|:(?=.)(?<=[^\d]:))")
-_CONTEXT = re.compile(r"[\w./\\~@][^\s:]{0,300}?\.\w{1,8}-\d+-|--$|\d+-")
-_ENTRY = re.compile(rf"(?:[ MADRU?]{{1,2}}\s+|\d[\d.,]*[KMG]?\s+)?({_PATH}):?")
-_UNDER_HEADING = re.compile(r"\d+:|\s+(?:Line )?\d+:(\d+)?")
-_ARROW = re.compile(rf" *(?:-->|┌─) ({_PATH}):\d+")
-_FRAME = re.compile(r" *\d* +[|│=]|help: |\d+ +[-+] ")
+# A path may have spaces, if what follows them still looks like one.
+_PART = r"[^\s:(\"'=,]"
+_PATH = rf"(?:[A-Z]:)?(?!https?:|\d{{4}}[-/]\d\d)[\w./\\~@]{_PART}*+(?:(?: [\w-]++){{1,3}}+[/.]{_PART}++)?"
 _FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w{0,9}$")
+_HIT = re.compile(rf"({_PATH})(?:[:(](\d+)(?:[:,](\d+))?\)?:|(?<!\d):(?=.))")
+_LISTED = re.compile(rf"(?:[ MADRU?]{{1,2}}\s+|\d[\d.,]*[KMG]?\s+)?({_PATH}):?")  # also after a status or a size
+_HIT_UNDER_PATH = re.compile(r"\d+:|\s+(?:Line )?\d+:(\d+)?")
+_CONTEXT = re.compile(r"[\w./\\~@][^\s:]{0,300}?\.\w{1,8}-\d+-|--$|\d+-")
+_LISTED_FOLDER = re.compile(rb"\n\n[\w.~]*+/[^\s:]*+:\n")
+_LONG_ENTRY = re.compile(r"[-dl][-r][-w]\S{7}")
+
+_ARROW = re.compile(rf" *(?:-->|┌─) ({_PATH}):\d+")
+_QUOTED_SOURCE = re.compile(r" *\d* +[|│=]|help: |\d+ +[-+] ")
+_FINDING = re.compile(r" (?:error|warning|\[|[A-Z]{1,6}\d{3,5}\b)")
 _CODED_RULE = re.compile(r"\s*(?:(?:error|warning|note):? ?\[?)?([A-Z]{1,6}\d{3,5})\b|([a-z]+(?:-[a-z]+)+): ")
 _NAMED_RULE = re.compile(r"(?:\s[\[(]([\w@/.=+-]{3,60})[\])]|  ([a-z@][\w@/-]{2,60}))$")
+_DETAILS = (_HIT_UNDER_PATH, _CONTEXT, _QUOTED_SOURCE, _CODED_RULE)
 
 
 class _Entry(NamedTuple):
@@ -48,183 +59,182 @@ class Hits(Ranked):
 
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
-        sample = output.sample
-        lines = [line[:_LINE_CHARS].decode(errors="ignore") for line in sample[:: len(sample) // _SAMPLES + 1]]
-        if not lines or not is_rankable(output.cleaned):
+        if not output.sample or not is_rankable(output.cleaned):
             return None
         if _is_recursive_listing(output.cleaned):
             return cls(output)
-        named = sum(
-            bool(_file_in(_HIT.match(line)) or _file_in(_ENTRY.fullmatch(line)) or _ARROW.match(line)) for line in lines
-        )
-        others = sum(
-            bool(_UNDER_HEADING.match(line) or _CONTEXT.match(line) or _FRAME.match(line) or _CODED_RULE.match(line))
-            for line in lines
-        )
-        if named + others < 0.85 * len(lines):
-            return None
-        # Numbered source looks like hits under a heading, but names no files.
-        files = (
-            sum(
-                bool(_file_in(_ENTRY.fullmatch(text)) or _ARROW.match(text) or _file_in(_HIT.match(text)))
-                for text in (line[:_LINE_CHARS].decode(errors="ignore") for line in sample)
-            )
-            if named < 3
-            else named
-        )
-        return cls(output) if files >= 2 else None
+        files = others = 0
+        for line in (each[:_LINE_CHARS].decode(errors="ignore") for each in output.sample):
+            if _file_in(_HIT.match(line)) or _file_in(_LISTED.fullmatch(line)) or _ARROW.match(line):
+                files += 1
+            elif not any(detail.match(line) for detail in _DETAILS) and (others := others + 1) > 0.15 * len(
+                output.sample
+            ):
+                return None
+        # Numbered source looks like hits under a path, but names no file, or one and then counts its lines.
+        return cls(output) if files > 1 or (files and b"--" in output.sample) else None
 
     def lay_out(self) -> Layout:
         data = self.output.cleaned
         starts, stops = lines_of(data)
         lines = [line[:_LINE_CHARS] for line in data.decode().split("\n")[: len(starts)]]
-        parents, companions, self._entries = _read(lines, is_listing=_is_recursive_listing(data))
-        is_stray = np.fromiter((bool(line.strip()) for line in lines), np.bool_, len(lines)) & (parents < 0)
-        is_stray[parents[parents >= 0]] = False
-        is_stray[[place for place in np.flatnonzero(is_stray).tolist() if _CONTEXT.match(lines[place])]] = False
+        parents = np.full(len(lines), -1)
+        found = list((_read_listing if _is_recursive_listing(data) else _read_hits)(lines, parents))
+        are_paths = 2 * sum(entry.is_path for entry in found) >= len(found)
+        self._entries = [entry for entry in found if entry.is_path == are_paths]
         own = np.array([entry.line for entry in self._entries], np.intp)
-        is_stray[own] = False
+        companions = {line: [line + 1] for line in own.tolist() if _ARROW.match("".join(lines[line + 1 : line + 2]))}
 
+        # A line that is no entry, and belongs to none, is a title, a total or an error.
+        is_stray = parents < 0
+        is_stray[parents[parents >= 0]] = is_stray[own] = False
+        strays = [
+            line
+            for line in np.flatnonzero(is_stray).tolist()
+            if lines[line].strip() and not _CONTEXT.match(lines[line])
+        ]
+        around = np.cumsum((stops - starts)[strays].clip(0, self.longest))
         prior = np.zeros(len(lines))
-        if len(own):
-            prior[own] = self._spread()
-        # A line that is no entry is a title, a total or an error.
-        around = np.cumsum((stops - starts)[is_stray].clip(0, self.longest))
-        prior[is_stray] = 0.8 * closeness(np.minimum(around, around[-1:] - around), self.output.reach / 32 + 1)
-        entries = np.searchsorted(own, np.arange(len(lines)), "right")
+        prior[strays] = 0.8 * closeness(np.minimum(around, around[-1:] - around), self.output.reach / 32 + 1)
+        prior[own] = _spread(self._entries) if len(own) else 0
+        entries = own.searchsorted(np.arange(len(lines)), "right")
         return Layout(data, starts, stops, prior, parents, companions, {"entry": entries})
-
-    def _spread(self) -> Reals:
-        entries = self._entries
-        if any(entry.rule for entry in entries):
-            return _turns(groups_of(entry.rule for entry in entries)) / 2
-        if not any(entry.is_path for entry in entries):
-            return _turns(groups_of(entry.path for entry in entries)) / 2
-        depths = np.array([entry.path.rstrip("/").count("/") for entry in entries])
-        by_folder = _turns(groups_of(map(_folder, (entry.path for entry in entries))))
-        suffixes = groups_of(
-            entry.path.rpartition("/")[2].rpartition(".")[2] * ("." in entry.path[2:]) for entry in entries
-        )
-        shallow = closeness(depths - depths.min(), 1)
-        return np.maximum(shallow * (3 + by_folder) / 8, _turns(suffixes) * (group_sizes(suffixes) <= 3) * 0.45)
 
     def counts(self, max_bytes: int) -> list[str]:
         entries = self._entries
-        rules = Counter(entry.rule for entry in entries if entry.rule)
-        is_listing = any(entry.is_path for entry in entries)
-        lead = (
-            f"tidegate's counts of all {counted(len(entries), 'finding' if rules else 'path' if is_listing else 'hit')}"
-        )
-        notes = [_counted(f"{lead}, by rule: ", rules, max_bytes * 2 // 3)] if rules else []
-        max_bytes = (
-            max_bytes // (2 if is_listing or rules else 1)
-            if not rules
-            else min(max_bytes - len(encode(notes[0])), max_bytes // 3)
-        )
-        places = Counter(_folder(entry.path) if is_listing else entry.path for entry in entries)
-        by = "folder" if is_listing else "file"
-        if not rules and not is_listing:
-            lead += f" in {counted(len(places), 'file')}"
-        # Past what fits, counts go to the folders above, as long as these still tell places apart.
-        while sum(len(place) + 7 for place in places) > max_bytes:
-            depth = max(place.rstrip("/").count("/") for place in places)
-            above: Counter[str] = Counter()
-            for place, count in places.items():
-                above[_folder(place) if place.rstrip("/").count("/") == depth else place] += count
-            if not depth or len(above) < 4:
-                break
-            places, by = above, "file or folder" if by == "file" else by
-        return list(filter(None, [*notes, _counted(f"{lead}, by {by}: ", places, max_bytes)]))
+        lead = "tidegate's counts of all "
+        if entries and entries[0].is_path:
+            folders = Counter(_folder(entry.path) for entry in entries)
+            return _by_place(lead + counted(len(entries), "path"), "folder", folders, max_bytes // 2)
+        files = Counter(entry.path for entry in entries)
+        if not any(entry.rule for entry in entries):
+            return _by_place(
+                f"{lead}{counted(len(entries), 'hit')} in {counted(len(files), 'file')}", "file", files, max_bytes
+            )
+        lead += counted(len(entries), "finding")
+        rules = Counter(entry.rule or "no rule" for entry in entries)
+        by_rule = _counted(f"{lead}, by rule: ", rules, max_bytes * 4 // 5)
+        return by_rule + _by_place(lead, "file", files, min(max_bytes - len(encode("".join(by_rule))), max_bytes // 3))
 
 
-def _counted(lead: str, counts: Counter[str], max_bytes: int) -> str:
-    ranked = counts.most_common()
-
-    def rest(shown: int) -> str:
-        return f"{len(ranked) - shown} others ×{sum(count for _, count in ranked[shown:])}"
-
-    return listed(lead, [f"{name} ×{count}" for name, count in ranked], max_bytes, rest) if ranked else ""
-
-
-def _turns(groups: Integers) -> Reals:
-    """1 for the first of each group, then less, and a little more where the group is small."""
-    turn = rank_in_group(groups, np.zeros(len(groups)))
-    # Of equals, those taken first lie far apart.
-    place = np.cumsum(turn == 0) - 1
-    return (
-        closeness(turn + 0.9 - 0.9 / group_sizes(groups), 1)
-        + np.where(place, place & -place, len(turn)) / len(turn) / 1e4
-    )
-
-
-def _folder(path: str) -> str:
-    return path[: max(path.rstrip("/").rfind("/"), path.rfind("\\")) + 1] or "./"
-
-
-def _file_in(match: re.Match[str] | None) -> str:
-    return (
-        match[1]
-        if match and (_FILE_NAME.search(match[1]) or (match.lastindex or 0) > 1) and not match[1].isdigit()
-        else ""
-    )
-
-
-_LISTED_FOLDER = re.compile(rb"\n\n[\w./~][^\s:]*+:\n")
+# Reading
 
 
 def _is_recursive_listing(data: bytes) -> bool:
     """`ls -R` sets each folder's path above its names."""
-    folders = _LISTED_FOLDER.findall(data, 0, 1 << 13)
-    return sum(b"/" in folder for folder in folders) >= max(3, data.count(b"\n\n", 0, 1 << 13) * 0.8)
+    return len(_LISTED_FOLDER.findall(data, 0, _TOP_BYTES)) >= max(2, 0.8 * data.count(b"\n\n", 0, _TOP_BYTES))
 
 
-def _read(lines: list[str], *, is_listing: bool) -> tuple[Integers, dict[int, list[int]], list[_Entry]]:
-    """The parent of each line, the lines that go with it, and the entries."""
-    parents = np.full(len(lines), -1)
-    companions: dict[int, list[int]] = {}
-    entries: list[_Entry] = []
-    heading, path = -1, ""
+def _read_listing(lines: list[str], parents: Integers) -> Iterator[_Entry]:
+    """The entries of `ls -R`. Each line's heading is written to `parents`."""
+    heading = -1
     for place, line in enumerate(lines):
-        below = lines[place + 1] if place + 1 < len(lines) else ""
         if not line.strip():
             heading = -1
-        elif is_listing:
-            if line.endswith(":") and (heading < 0 or not path):
-                heading, path = place, line[:-1].rstrip("/")
-            elif heading >= 0 and not line.startswith("total "):
-                parents[place] = heading
-                names = (
-                    line.split(None, 8)[-1:]
-                    if re.match(r"[-dl][-r][-w]\S{7}", line)
-                    else re.split(r"\s{2,}|\t", line.strip())
-                )
-                entries += (_Entry(place, f"{path}/{name}", is_path=True) for name in names)
-        elif arrow := _ARROW.match(below):
-            heading, path, companions[place] = place, "", [place + 1]
-            entries.append(_Entry(place, arrow[1], _rule(line) or line.partition(":")[0][:40]))
-        elif heading >= 0 and (under := _UNDER_HEADING.match(line)) and path:
+        elif heading < 0:
+            heading = place if line.endswith(":") else -1
+        else:
             parents[place] = heading
-            entries.append(_Entry(place, path, _rule(line[under.end() :]) if under[1] else ""))
+            if not line.startswith("total "):
+                names = line.split(None, 8)[-1:] if _LONG_ENTRY.match(line) else re.split(r"\s{2,}|\t", line.strip())
+                yield from (_Entry(place, f"{lines[heading][:-1].rstrip('/')}/{name}", is_path=True) for name in names)
+
+
+def _read_hits(lines: list[str], parents: Integers) -> Iterator[_Entry]:
+    """`_read_listing` for the rest. A heading is a path above its hits, or a finding above the source that it quotes."""
+    heading, path = -1, ""
+    for place, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
+        if not line.strip():
+            heading = -1
+        elif arrow := _ARROW.match(below):
+            heading, path = place, ""
+            yield _Entry(place, arrow[1], _rule(line) or line.partition(":")[0][:40])
         elif heading >= 0 and (not path or _CONTEXT.match(line)):
             parents[place] = heading
-        elif file := _file_in(hit := _HIT.match(line)):
-            rest = line[hit.end() :] if hit else ""
-            is_finding = hit and (
-                hit[3]
-                or rest.startswith((" error", " warning", " ["))
-                or (_CODED_RULE.match(rest) and rest[:1] == " " != rest[1:2])
-            )
-            heading = -1
-            entries.append(_Entry(place, file, _rule(rest) if is_finding else ""))
-        elif file := _file_in(_ENTRY.fullmatch(line)):
-            if _UNDER_HEADING.match(below) or (re.match(r"\d+-", below) and not _ENTRY.fullmatch(below)):
+        elif heading >= 0 and (under := _HIT_UNDER_PATH.match(line)):
+            parents[place] = heading
+            yield _Entry(place, path, _rule(line[under.end() :]) if under[1] else "")
+        elif (hit := _HIT.match(line)) and _file_in(hit):
+            heading, message = -1, line[hit.end() :]
+            is_finding = _FINDING.match(message) or (hit[3] and message[:1] == " " != message[1:2])
+            yield _Entry(place, hit[1], _rule(message) if is_finding else "")
+        elif file := _file_in(_LISTED.fullmatch(line)):
+            if _HIT_UNDER_PATH.match(below) or (_CONTEXT.match(below) and not _file_in(_LISTED.fullmatch(below))):
                 heading, path = place, file
             else:
-                entries.append(_Entry(place, file, is_path=True))
-    hits = [entry for entry in entries if not entry.is_path]
-    return parents, companions, hits if 2 * len(hits) > len(entries) else [entry for entry in entries if entry.is_path]
+                yield _Entry(place, file, is_path=True)
+
+
+def _file_in(match: re.Match[str] | None) -> str:
+    """The path of a match, if it looks like a file's or a line number follows it."""
+    is_file = match and (_FILE_NAME.search(match[1]) or (match.lastindex != 1 and not match[1].isdigit()))
+    return match[1] if match and is_file else ""
 
 
 def _rule(message: str) -> str:
     found = _CODED_RULE.match(message) or _NAMED_RULE.search(message[-70:])
     return (found[1] or found[2]) if found else ""
+
+
+def _folder(path: str) -> str:
+    return path[: max(path.rfind("/", 0, -1), path.rfind("\\", 0, -1)) + 1] or "./"
+
+
+def _depth(path: str) -> int:
+    return path[:-1].count("/") + path[:-1].count("\\")
+
+
+# Choosing and counting
+
+
+def _spread(entries: Sequence[_Entry]) -> Reals:
+    if not entries[0].is_path:
+        has_rules = any(entry.rule for entry in entries)
+        return _turns(groups_of(entry.rule if has_rules else entry.path for entry in entries)) / 2
+    # Of a listing, the upper levels say most, and so does a file of a rare type.
+    depths = np.array([_depth(entry.path) for entry in entries])
+    shallow = closeness(depths - depths.min(), 1) * (3 + _turns(groups_of(_folder(each.path) for each in entries))) / 8
+    suffixes = groups_of(each.path[len(_folder(each.path)) :].partition(".")[2].rpartition(".")[2] for each in entries)
+    worth: Reals = np.maximum(shallow, _turns(suffixes) * (group_sizes(suffixes) <= 3) * 0.45)
+    return worth
+
+
+def _turns(groups: Integers) -> Reals:
+    """Most for the first of each group, and a little more where the group is small. Equals are taken far apart."""
+    turn = rank_in_group(groups, np.zeros(len(groups)))
+    place = np.cumsum(turn == 0) - 1
+    apart = np.where(place, place & -place, len(turn)) / len(turn)
+    worth: Reals = closeness(turn + 0.9 - 0.9 / group_sizes(groups), 1) + apart / 10_000
+    return worth
+
+
+def _by_place(lead: str, by: str, places: Counter[str], max_bytes: int) -> list[str]:
+    """Past what fits, the deepest places are counted with the folders above them, while those tell places apart."""
+    shared = ""
+    if (
+        _size(places) > max_bytes - len(lead)
+        and len(above := _folder(commonprefix(list(places)) + "_")) > _LONG_FOLDER_CHARS
+    ):
+        shared = f" under {above}"
+        places = Counter({place[len(above) :] or "./": count for place, count in places.items()})
+    while places and _size(places) > max_bytes - len(lead + shared) - 24 and (deepest := max(map(_depth, places))):
+        merged: Counter[str] = Counter()
+        for place, count in places.items():
+            merged[_folder(place) if _depth(place) == deepest else place] += count
+        if len(merged) < 4:
+            break
+        places, by = merged, "file or folder" if by == "file" else by
+    return _counted(f"{lead}, by {by}{shared}: ", places, max_bytes)
+
+
+def _size(counts: Counter[str]) -> int:
+    return len(encode("".join(f"{name} ×{count}, " for name, count in counts.items())))
+
+
+def _counted(lead: str, counts: Counter[str], max_bytes: int) -> list[str]:
+    ranked = counts.most_common()
+
+    def rest(shown: int) -> str:
+        return f"{len(ranked) - shown} others ×{sum(count for _, count in ranked[shown:])}"
+
+    return listed(lead, [f"{name} ×{count}" for name, count in ranked], max_bytes, rest)

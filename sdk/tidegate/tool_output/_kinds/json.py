@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING, Any, Self
 
 from tidegate.projection._fit import NOTICE_KEY, Guide, fit_value
-from tidegate.projection._json import dumps, parse, size_up_to
+from tidegate.projection._json import dumps, parse, parse_start, size_up_to
 from tidegate.tool_output._budget import byte_ceiling
 from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind, Output
 
@@ -61,12 +61,21 @@ class Json(Structured):
         if tree is not None:
             return cls(output, tree)
         data = output.cleaned
-        stop = max(data.rfind(closer, -_WRAPPER_BYTES // 2) for closer in (b"}", b"]")) + 1
-        opening = _OPENS_BODY.search(data, 0, _WRAPPER_BYTES) if stop else None
-        if opening is None or 0 < output.rule.max_lines <= (data[: opening.end()] + data[stop:]).count(b"\n"):
+        opening = _OPENS_BODY.search(data, 0, _WRAPPER_BYTES) if len(data) <= MAX_JSON_BYTES else None
+        if opening is None or not any(closer in data[-_WRAPPER_BYTES:] for closer in b"}]"):
             return None
-        tree = read_json(data[opening.end() : stop]) if 4 * (stop - opening.end()) > 3 * len(data) else None
-        return None if tree is None else cls(output, tree, data[: opening.end()], data[stop:].rstrip())
+        try:
+            tree, rest = parse_start(data[opening.end() :].decode())
+        except ValueError:
+            return None
+        before, after = data[: opening.end()], rest.encode().rstrip()
+        if len(after) > _WRAPPER_BYTES or 4 * len(before + after) > len(data):
+            return None
+        return (
+            None
+            if 0 < output.rule.max_lines <= (before + after).count(b"\n") or _OPENS_BODY.match(after)
+            else cls(output, tree, before, after)
+        )
 
     def keep(self, room: int) -> bytes:
         return self.cut("", room).encode()

@@ -10,7 +10,7 @@ from tidegate.tool_output._kinds.json import MIN_JSON_BYTES, Structured, note, r
 from tidegate.tool_output._kinds.log.kind import Log, Ranking, candidate_lines, from_both_ends
 from tidegate.tool_output._kinds.log.ranking import has_trouble, rank_lines, read_lines
 from tidegate.tool_output._kinds.log.standouts import named
-from tidegate.tool_output._kinds.ranked import holds
+from tidegate.tool_output._kinds.scoring import holds
 from tidegate.tool_output._kinds.values import Values
 from tidegate.tool_output._lines import excerpt
 from tidegate.tool_output._output import Output

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 _TRIED_LINES = 12
@@ -13,7 +13,7 @@ _TRIED_ROWS = 24
 _LONGEST_ROW_LINES = 64
 _LONGEST_HEADER_CHARS = 8000
 
-_RULE = re.compile(r"(?=.*[-=─━]{2}|\| ?:?-)[-=+|: \t─-╿]+")
+_RULE = re.compile(r"(?=.*[-=─━]{2}[-=─━+:| ]|.*[|+]--|\| ?:?-)[-=+|: \t─-╿]+")
 _BAR = re.compile(r"(?<!\\)[|│┃]")
 _WIDE_GAP = re.compile(r" {2,}")
 _ALIGNED_NAME = re.compile(r"\S+(?: \S+)*")
@@ -76,6 +76,8 @@ def _formats(lines: Sequence[str], top: int) -> Iterator[Split]:
     splits += [partial(_delimited, delimiter) for delimiter in "\t,;" if delimiter in header]
     if "  " in header.strip():
         splits.append(partial(_aligned, [name.start() for name in _ALIGNED_NAME.finditer(header)]))
+    if header.startswith("  "):
+        splits.append(partial(_right_aligned, [name.end() for name in re.finditer(r"\S+", header)]))
     if len(header.split()) > 2 and _CAPITALS.fullmatch(header.strip()):
         splits.append(partial(_spaced, len(header.split())))
     yield from (split for split in splits if _heads_rows(lines, top, split))
@@ -206,13 +208,18 @@ def _aligned(offsets: list[int], row: str) -> list[str]:
     cells = _WIDE_GAP.split(row.strip())
     if len(cells) == len(offsets):
         return cells
-    if offsets[0] and len(cells) == len(offsets) + 1:  # A data frame's index has no name.
-        return cells[1:]
     if len(words := row.split()) == len(offsets) and len(cells) > 1:
         return words
     if len(cells) > 1 and all(row[offset - 1 : offset] in " " for offset in offsets[1:]):
         return [row[start:stop].strip() for start, stop in zip([0, *offsets[1:]], [*offsets[1:], None], strict=True)]
     return [row]
+
+
+def _right_aligned(ends: list[int], row: str) -> list[str]:
+    """A data frame's cells end where their names do, after an index that has no name."""
+    if len(row) != ends[-1] or any(row[end - 1] == " " or row[end : end + 1].strip() for end in ends):
+        return [row]
+    return [row[: ends[0]].split(None, 1)[-1], *(row[start:stop].strip() for start, stop in pairwise(ends))]
 
 
 def _spaced(count: int, row: str) -> list[str]:

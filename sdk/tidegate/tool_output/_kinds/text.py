@@ -9,9 +9,11 @@ import numpy as np
 
 from tidegate.tool_output._arrays import Flags, Integers, Reals, closeness
 from tidegate.tool_output._kinds.columns import Survey, columns_of, extremes
+from tidegate.tool_output._kinds.layout import Layout, Title, from_the_top, is_rankable, lines_of, nest
 from tidegate.tool_output._kinds.log.kind import candidate_lines
 from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
-from tidegate.tool_output._kinds.ranked import Layout, Ranked, Scales, Title, from_the_top, is_rankable, lines_of, nest
+from tidegate.tool_output._kinds.ranked import Ranked
+from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._kinds.table import Table, find_tables
 from tidegate.tool_output._lines import character_start, count_lines, counted
 from tidegate.tool_output._output import Output

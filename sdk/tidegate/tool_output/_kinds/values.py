@@ -11,7 +11,8 @@ from tidegate.projection._fit import is_collection, reserve
 from tidegate.projection._json import MAX_DEPTH, dumps
 from tidegate.tool_output._arrays import Integers
 from tidegate.tool_output._kinds.columns import Nodes
-from tidegate.tool_output._kinds.ranked import KEPT, MAX_RANKED_UNITS, Layout, Scales, holds, relevance
+from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, Layout
+from tidegate.tool_output._kinds.scoring import KEPT, Scales, holds, relevance
 from tidegate.tool_output._lines import encode
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._relevance import Matches

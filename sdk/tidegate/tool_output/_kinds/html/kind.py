@@ -6,10 +6,8 @@ from typing import Self
 import numpy as np
 
 from tidegate.tool_output._arrays import Integers, Reals
-from tidegate.tool_output._focus import Focus
-from tidegate.tool_output._kinds.code import suffix_read
 from tidegate.tool_output._kinds.html.page import read_page
-from tidegate.tool_output._kinds.ranked import Layout, from_the_top, is_rankable
+from tidegate.tool_output._kinds.layout import Layout, from_the_top, is_rankable
 from tidegate.tool_output._kinds.text import Text
 from tidegate.tool_output._output import Output
 
@@ -18,7 +16,6 @@ _OPENS_PAGE = re.compile(
     r"(?i)(?:\A|(?<=[\n>])|(?<=: ))[\s\ufeff]*+(?=<(?:!doctype html|html|head|body)[\s>])"
     r"|\A\s*+(?=<(?:div|p|main|article|section|table|ul|h[1-6]|meta|script|style)[\s>])"
 )
-_FILE_TOOL = re.compile(r"(?i)file|edit|^(?:read|view|cat|open)$")
 
 
 class Html(Text):
@@ -32,7 +29,7 @@ class Html(Text):
     def recognise(cls, output: Output) -> Self | None:
         top = output.text[:_WRAPPER_CHARS]
         opening = _OPENS_PAGE.search(top) if "<" in top else None
-        if opening is None or _was_read_as_a_file(output.focus):
+        if opening is None or output.focus.suffix_read() is not None:
             return None
         # HTTP headers or a harness's lines may stand above a page. Markdown and code only quote one.
         above = top[: opening.end()].strip()
@@ -66,9 +63,3 @@ class Html(Text):
         offsets = np.cumsum((stops - starts) * is_main) - (stops - starts) * is_main
         prior = from_the_top(offsets, offsets, self.output.reach, end=False)
         return np.where(is_main, prior + 0.25, prior / 8 - 0.25)
-
-
-def _was_read_as_a_file(focus: Focus) -> bool:
-    if any("://" in text or key == "url" for key, text in focus.texts_of_arguments()):
-        return False
-    return bool(suffix_read(focus) or _FILE_TOOL.search(focus.tool))

@@ -12,12 +12,14 @@ import numpy as np
 from tidegate._vocabulary import FAILURE_STEMS
 from tidegate.tool_output._arrays import Integers
 from tidegate.tool_output._kinds.columns import Survey
+from tidegate.tool_output._kinds.layout import lines_of
 from tidegate.tool_output._kinds.log import standouts
 from tidegate.tool_output._kinds.log.lines import LogLines, shape
 from tidegate.tool_output._kinds.log.ranking import has_trouble, rank_lines, read_lines
 from tidegate.tool_output._kinds.log.signs import has_ci_times, without_ci_times
-from tidegate.tool_output._kinds.ranked import excerpts, holds, is_within, lines_of, mentions
-from tidegate.tool_output._lines import blocks, count_lines, keep_both, keep_tail
+from tidegate.tool_output._kinds.ranked import is_within
+from tidegate.tool_output._kinds.scoring import best_mention, holds, mentions
+from tidegate.tool_output._lines import blocks, count_lines, excerpt, keep_both, keep_tail
 from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind, Output
 from tidegate.tool_output._relevance import Matches
 from tidegate.tool_output._select import Reading, Units, select
@@ -77,7 +79,7 @@ class Log(Kind):
         first = [*ranking.kept, *ranking.order[: _LEADING_LINES if ranking.share < 0.5 else 0]]
         for lines in ranking.standouts:
             sizes = np.cumsum([ranking.units.stops[line] - ranking.units.starts[line] + 12 for line in lines])
-            first += lines[: max(1, sizes.searchsorted(room * ranking.share))]
+            first += lines[: max(1, int(sizes.searchsorted(room * ranking.share)))]
         kept = select(ranking.units, [*first, *ranking.order], room, max_lines, self.reading(ranking)).render()
         return (kept or self.last_resort(ranking, room)) + counts
 
@@ -108,7 +110,12 @@ class Log(Kind):
 
     def reading(self, ranking: Ranking) -> Reading:
         matches = ranking.matches if ranking.share > 0.5 else None
-        return Reading(self.mark, excerpts(ranking.units, matches, self.output.rule.keep))
+
+        def part(index: int, max_bytes: int) -> bytes:
+            mention = best_mention(ranking.units, index, matches, self.output.rule.keep)
+            return excerpt(ranking.units.text(index), max_bytes, mention)
+
+        return Reading(self.mark, part)
 
     def last_resort(self, ranking: Ranking, room: int) -> bytes:
         """What to show when there is no room for a line between two gap marks."""
