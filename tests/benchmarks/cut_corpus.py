@@ -26,6 +26,7 @@ class Case(NamedTuple):
     arguments: dict
     output: str
     evidence: list[str]
+    group: str
 
 
 class Score(NamedTuple):

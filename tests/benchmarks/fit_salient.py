@@ -13,14 +13,17 @@ import numpy as np
 
 from tests.benchmarks.log_corpus import cases_by_source, normalise, recall
 from tests.benchmarks.measure import show
+from tidegate.tool_output._kinds.layout import lines_of
 from tidegate.tool_output._kinds.log import ranking, weights
 from tidegate.tool_output._kinds.log.lines import LogLines
-from tidegate.tool_output._kinds.output import clean
-from tidegate.tool_output._select import Lines, encode, select
+from tidegate.tool_output._kinds.log.signs import has_ci_times, without_ci_times
+from tidegate.tool_output._lines import encode, excerpt
+from tidegate.tool_output._output import clean
+from tidegate.tool_output._select import Reading, Units, select
 
 FOLDS = 5
 SAMPLED_LINES = 250
-NOTICE_BYTES = 66
+NOTICE_BYTES = 88
 TARGETS = {2000: 72, 8000: 90}
 
 # Forty projects say little about a rare signal, so each weight is drawn towards what its name suggests.
@@ -37,7 +40,10 @@ PRIOR = {
 class Example:
     def __init__(self, source, case):
         self.source, self.project, self.evidence = source, case.project, case.evidence
-        self.lines = clean(encode(case.log)).removesuffix(b"\n").split(b"\n")
+        data, _ = clean(encode(case.log))
+        data = without_ci_times(data) if has_ci_times(data) else data
+        self.lines = data.removesuffix(b"\n").split(b"\n")
+        self.units = Units(data, *(offsets.data for offsets in lines_of(data)), range(len(self.lines)))
         self.log = LogLines(self.lines)
         target = self.locate_evidence()
 
@@ -61,8 +67,9 @@ class Example:
         return target
 
     def recalls(self, likelihoods):
-        lines, order = Lines(self.lines, range(len(self.lines)), len(self.lines)), ranking.rank(self.log, likelihoods)
-        kept = (select(lines, order, budget - NOTICE_BYTES, 0) for budget in TARGETS)
+        order = ranking.rank(self.log, likelihoods)
+        reading = Reading(lambda words: f"[{words}]".encode(), lambda index, size: excerpt(self.lines[index], size))
+        kept = (select(self.units, order, budget - NOTICE_BYTES, 0, reading).render() for budget in TARGETS)
         return [recall(output.decode(), self.evidence) for output in kept]
 
 

@@ -69,7 +69,7 @@ class Focus(NamedTuple):
                 yield str(key), str(value)
 
     def suffix_read(self) -> str | None:
-        """If the call reads a file, by a tool for files or a command such as `cat`, its suffix or "". Otherwise None."""
+        """The suffix, or "", of a file that the call reads by a tool for files or a command like `cat`. Else None."""
         texts = list(self.texts_of_arguments())
         if any(key == "url" or "://" in text for key, text in texts):
             return None

@@ -89,7 +89,8 @@ def _closing_notice(output: Output, removed: str, handle: str | None) -> str:
     text, data, rule = output.text, output.data, output.rule
     lines = count_lines(data)
     size = f"{counted(lines, 'line')}, {counted(len(data), 'byte')}"
-    full = f"Cut by tidegate: showing {'parts' if rule.keep else _KEPT[rule.truncation]} of {size}{removed and f', without {removed}'}."
+    kept = "parts" if rule.keep else _KEPT[rule.truncation]
+    full = f"Cut by tidegate: showing {kept} of {size}{removed and ', without '}{removed}."
     message = _users_message(rule, text, lines, len(data))
     if message and removed:
         message = f"[Shown without {removed}.] {message}"

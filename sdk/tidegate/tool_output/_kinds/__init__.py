@@ -52,6 +52,6 @@ def table_records(text: str) -> list[dict[str, str]] | None:
 
 def nearest_passages(text: str, query: str, count: int) -> list[tuple[int, int]]:
     """The characters of the lines or sentences that match `query` best, the best first."""
-    from tidegate.tool_output._kinds.text import best_passages
+    from tidegate.tool_output._kinds.prose import best_passages
 
     return best_passages(Output(text, Rule(), Focus((query,))), count)

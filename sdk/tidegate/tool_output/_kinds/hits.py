@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from os.path import commonprefix
+from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -141,7 +140,7 @@ def _read_listing(lines: list[str], parents: Integers) -> Iterator[_Entry]:
 
 
 def _read_hits(lines: list[str], parents: Integers) -> Iterator[_Entry]:
-    """`_read_listing` for the rest. A heading is a path above its hits, or a finding above the source that it quotes."""
+    """`_read_listing` for the rest. A heading is a path above its hits, or a finding above quoted source."""
     heading, path = -1, ""
     for place, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
         if not line.strip():
@@ -180,6 +179,12 @@ def _folder(path: str) -> str:
     return path[: max(path.rfind("/", 0, -1), path.rfind("\\", 0, -1)) + 1] or "./"
 
 
+def _common_folder(paths: Collection[str]) -> str:
+    first, last = min(paths, default=""), max(paths, default="")
+    shared = next((place for place, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first))
+    return _folder(first[:shared] + "_")
+
+
 def _depth(path: str) -> int:
     return path[:-1].count("/") + path[:-1].count("\\")
 
@@ -211,10 +216,7 @@ def _turns(groups: Integers) -> Reals:
 def _by_place(lead: str, by: str, places: Counter[str], max_bytes: int) -> list[str]:
     """Past what fits, the deepest places are counted with the folders above them, while those tell places apart."""
     shared = ""
-    if (
-        _size(places) > max_bytes - len(lead)
-        and len(above := _folder(commonprefix(list(places)) + "_")) > _LONG_FOLDER_CHARS
-    ):
+    if _size(places) > max_bytes - len(lead) and len(above := _common_folder(places)) > _LONG_FOLDER_CHARS:
         shared = f" under {above}"
         places = Counter({place[len(above) :] or "./": count for place, count in places.items()})
     while places and _size(places) > max_bytes - len(lead + shared) - 24 and (deepest := max(map(_depth, places))):

@@ -18,7 +18,7 @@ KEPT = 100.0
 
 Scales = Mapping[str | int, float]
 """How much it counts that the focus is found in the "unit" itself, in its "title" or "outer titles", in a block that
-the layout names, or within so many bytes. They were chosen by tests/benchmarks/fit_scales.py."""
+the layout names, or within so many bytes. tests/benchmarks/fit_scales.py cross-validates them."""
 
 _SMALL_BLOCK_SHARE = 0.12
 _BEST_BLOCK_SHARE = 0.65

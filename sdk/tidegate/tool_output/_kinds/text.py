@@ -2,27 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import ClassVar, Self
 
 import numpy as np
 
-from tidegate.tool_output._arrays import Flags, Integers, Reals, closeness
+from tidegate.tool_output._arrays import Integers, Reals, closeness
 from tidegate.tool_output._kinds.columns import Survey, columns_of, extremes
 from tidegate.tool_output._kinds.layout import Layout, Title, from_the_top, is_rankable, lines_of, nest
-from tidegate.tool_output._kinds.log.kind import candidate_lines
 from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
+from tidegate.tool_output._kinds.prose import WRAPPED_BYTES, sentences, structure
 from tidegate.tool_output._kinds.ranked import Ranked
 from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._kinds.table import Table, find_tables
-from tidegate.tool_output._lines import character_start, count_lines, counted
+from tidegate.tool_output._lines import count_lines, counted
 from tidegate.tool_output._output import Output
-from tidegate.tool_output._relevance import Matches
 
-_WHOLE_LINE_BYTES = 200
-_SHORTEST_SENTENCE = 40
-_LONGEST_SENTENCE = 480
-_HEADING_CHARS = 90
 _LONG_LINE_BYTES = 2000
 _TOP_BYTES = 1 << 13
 _HEADINGS_WITHIN_BYTES = 1 << 16
@@ -34,21 +28,6 @@ _TITLES = re.compile(rb"\n\n?(?:#{1,4} \w[^\n]{0,80}+\n(?=\n|[A-Z`|*-])|(\w[^\n]
 _SPOKEN = re.compile(rb"[A-Z][^:]{0,40}(?<=[a-z\d ].): .*[.?!}]")
 _DIGITS = b"0123456789"
 _SIGNS = _DIGITS + b"/\\_=<>[]|:;@+"
-
-_FENCE = re.compile(r" {0,8}(`{3,}|~{3,})(?=[^`]*$)")
-_MARKED_HEADING = re.compile(r" {0,3}(#{1,6}) +(\S.*)| ?((?:= ?){1,6})([^=]+?)(?: ?=){1,6} ?")
-_UNDERLINE = re.compile(r"([-=~^*\"#])\1{2,} *")
-_PLAIN_HEADING = re.compile(
-    r"\f?(?:(?P<number>\d{1,2}(?:\.\d{1,2}){0,4})\.?|§ ?\d+\w?|(?i:article|section|chapter|item|part|artikel) [\dIVX]+\w?[.:]?)"
-    r" +[^\W\d_a-z][^.,;]{2,70}(?<![:!?-])"
-    r"|\f?[A-ZÄÖÜÉ][A-ZÄÖÜÉ '&/-]{3,60}"
-    r"|第[一二三四五六七八九十百\d]{1,5}[章节節条條][^。，]{0,30}"
-)
-_BARE_HEADING = re.compile(r"(?:\*\*)?[^\W\d_a-z](?:[^.,;:!?\"”。，=|\t]){2,60}(?<! )")
-# It opens with one set of bytes, which the engine finds quickly: a stop, an escaped LF, or the last byte of a wide stop.
-_SENTENCE_END = re.compile(
-    rb"[.!?\\\x81\x82\x9f\xa4](?:(?<=[.!?])[\"')\]]{0,2}+ ++|(?<=\\)n(?!\\*n)|(?<=%b))" % "。|！|？|।".encode()
-)
 
 
 class Text(Ranked):
@@ -68,7 +47,7 @@ class Text(Ranked):
         if not is_rankable(data) or is_coloured(output):
             return None
         # Under headings, much of a document can be tables, commands and their output.
-        is_read = has_headings(data) or _prose_share(output.sample) >= 0.4
+        is_read = _has_headings(data) or _prose_share(output.sample) >= 0.4
         # Only sentences can show a part of a very long line that the focus names.
         is_read |= len(data) > _LONG_LINE_BYTES * count_lines(data) and bool(output.terms.weights)
         return cls(output) if is_read and not is_a_run(output) else None
@@ -83,10 +62,10 @@ class Text(Ranked):
         for table in self._tables:
             in_table[table.top : table.stop] = True
             joined[table.top + 1 : table.top + table.header_lines] = joined[table.continued] = True
-        headings, fences = _structure(lines, in_table)
+        headings, fences = structure(lines, in_table)
         for line, _, _, underlined in headings:
             joined[line + 1 : line + 2] |= underlined
-        is_blank = np.fromiter((not line.strip() for line in lines), np.bool_, len(lines))
+        is_blank = np.fromiter((not line.strip(" \t") for line in lines), np.bool_, len(lines))
         del lines
 
         opens = np.flatnonzero(~joined & ~is_blank)
@@ -112,7 +91,7 @@ class Text(Ranked):
             self._surveys.append((table, survey))
 
         # A paragraph ends at a blank line, or with its line where lines are not wrapped.
-        opens_paragraph = np.append(True, is_blank[:-1]) | (line_stops - line_starts > _WHOLE_LINE_BYTES) | in_table
+        opens_paragraph = np.append(True, is_blank[:-1]) | (line_stops - line_starts > WRAPPED_BYTES) | in_table
         paragraphs = line_starts[opens_paragraph].searchsorted(starts, "right")
         return Layout(data, starts, stops, prior, parents, companions, {"paragraph": paragraphs}, titles)
 
@@ -171,7 +150,7 @@ class Tables(Text):
         return 1
 
 
-def has_headings(data: bytes) -> bool:
+def _has_headings(data: bytes) -> bool:
     """Several titles, marked as in Markdown or underlined to their own length."""
     headings = _TITLES.findall(data, 0, _HEADINGS_WITHIN_BYTES)
     return sum(len(title) == len(underline) for title, underline in headings) >= 3
@@ -185,85 +164,8 @@ def _prose_share(lines: list[bytes]) -> float:
     for line, opening in zip(lines, openings, strict=True):
         signs = len(line) - len(line.translate(None, _SIGNS))
         has_words = line.count(b" ") >= 4 or (not line.isascii() and len(line) >= 24)
-        if len(line) > _WHOLE_LINE_BYTES:
+        if len(line) > WRAPPED_BYTES:
             prose += len(line) * (has_words and 4 * signs < len(line))
         elif has_words and 10 * signs < len(line) and b"/" not in line:
             prose += len(line) * (counts[opening] <= 1 + len(lines) // 5 or bool(_SPOKEN.fullmatch(line)))
     return prose / max(sum(map(len, lines)), 1)
-
-
-# Structure
-
-
-Heading = tuple[int, int, str, bool]
-"""Its line, level and text, and whether the next line underlines it."""
-
-
-def _structure(lines: list[str], in_table: Flags) -> tuple[list[Heading], list[tuple[int, int]]]:
-    """The headings, and the first and last line of each fenced block. Unmarked headings count if none is marked."""
-    marked: list[Heading] = []
-    plain: list[Heading] = []
-    fences: list[tuple[int, int]] = []
-    underlines: dict[str, int] = {}
-    opened, fence = 0, ""
-    for place, line in enumerate(lines):
-        if not 0 < len(line) <= _WHOLE_LINE_BYTES or in_table[place]:
-            continue
-        if line[-1] in ".,;" and line[0] not in "# ":
-            continue
-        below = lines[place + 1] if place + 1 < len(lines) else ""
-        is_underline = bool(marked) and marked[-1][0] == place - 1 and marked[-1][3]
-        if ("```" in line or "~~~" in line) and (edge := _FENCE.match(line)) and not is_underline:
-            if not fence:
-                opened, fence = place, edge[1]
-            elif line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-                fences.append((opened, place))
-                fence = ""
-        elif fence or is_underline:
-            continue
-        elif line[0] in "#= " and (heading := _MARKED_HEADING.fullmatch(line)):
-            level = len(heading[1] or heading[3].replace(" ", ""))
-            marked.append((place, level, (heading[2] or heading[4]).strip(), False))
-        elif _UNDERLINE.fullmatch(below) and line[0].isalnum() and not (place and lines[place - 1][:1].isalnum()):
-            marked.append((place, underlines.setdefault(below[0], len(underlines) + 1), line.strip(), True))
-        elif not marked and len(line) <= _HEADING_CHARS and not line[0].islower():
-            plain += _plain_heading(place, line, lines[place - 1] if place else "", below)
-    return marked or plain, fences
-
-
-def _plain_heading(place: int, line: str, above: str, below: str) -> Iterator[Heading]:
-    """Text from a PDF has lost its type sizes. A heading there is numbered, in capitals, or short and by itself."""
-    if heading := _PLAIN_HEADING.fullmatch(line.rstrip()):
-        yield place, 1 + (heading["number"] or "").count("."), line.strip(), False
-    elif (not above.strip() or len(above) > _WHOLE_LINE_BYTES) and _BARE_HEADING.fullmatch(line):
-        if not below.strip() or len(below) > _WHOLE_LINE_BYTES:
-            yield place, 9, line, False
-
-
-def sentences(data: bytes, starts: Integers, stops: Integers, whole: Flags) -> tuple[Integers, Integers]:
-    """The units, with each long one split into sentences unless it must stay `whole`."""
-    breaks: list[int] = []
-    long = (stops - starts > _WHOLE_LINE_BYTES) & ~whole
-    for start, stop in zip(starts[long].tolist(), stops[long].tolist(), strict=True):
-        for end in [*map(re.Match.end, _SENTENCE_END.finditer(data, start, stop)), stop]:
-            while end - start > _LONGEST_SENTENCE:
-                middle = start + _LONGEST_SENTENCE // 2
-                start = data.find(b" ", middle, middle + _SHORTEST_SENTENCE) + 1 or character_start(data, middle)
-                breaks.append(start)
-            if end - start >= _SHORTEST_SENTENCE and stop - end >= _SHORTEST_SENTENCE // 2:
-                breaks.append(start := end)
-    inner = np.array(breaks, np.intp)
-    spaced = np.frombuffer(data, np.uint8)[inner - 1] == ord(" ")
-    return np.sort(np.append(starts, inner)), np.sort(np.append(stops, inner - spaced))
-
-
-def best_passages(output: Output, count: int) -> list[tuple[int, int]]:
-    """The characters of the lines or sentences that match the focus best, the best first."""
-    if not output.text or not output.terms.weights:
-        return []
-    data = output.data
-    lines = candidate_lines(data, output)
-    starts, stops = sentences(data, lines.starts, lines.stops, np.zeros(len(lines.starts), np.bool_))
-    scores = Matches(output.terms, data, starts, stops).of_units()
-    best = np.argsort(-scores, kind="stable")[: min(count, np.count_nonzero(scores))]
-    return [(len(data[: starts[index]].decode()), len(data[: stops[index]].decode())) for index in best]

@@ -51,6 +51,8 @@ class Tree(Ranked):
     def lay_out(self) -> Layout:
         data = self.output.cleaned
         self.read(data)
+        if not self.starts:  # Nothing but margins
+            self.add(0, len(data.rstrip(b"\n")), -1, b"", b"")
         starts, stops, parents = np.array(self.starts), np.array(self.stops), np.array(self.nodes.parents)
         self._survey = self.nodes.survey()
         prior = np.maximum(from_the_top(starts, stops, self.output.reach), self._outer_levels(parents, stops - starts))

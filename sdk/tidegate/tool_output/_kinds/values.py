@@ -28,7 +28,7 @@ Path = list[tuple[Any, int, Any]]
 
 
 class Values:
-    """Every value in a tree as a node, with its worth: how odd it is, and how well it and its record match the focus."""
+    """Every value in a tree as a node, whose worth is how odd it is and how well it and its record match the focus."""
 
     scales: ClassVar[Scales] = {"unit": 0.6, "record": 1, "outer": 0.5}
 
@@ -72,29 +72,22 @@ class Values:
         for place, (name, (key, value)) in enumerate(zip(names, members, strict=False)):
             holds_others = isinstance(value, dict | list)
             text = "" if holds_others else value if isinstance(value, str) else dumps(value).decode()
-            index = self._nodes.add(parent, name[:], text[:_VALUE_CHARS])
+            index = self._nodes.add(parent, name, text[:_VALUE_CHARS])
             self._values.append(value)
             self._keys.append(key)
             self._places.append(place)
             self._text += encode(f"{key}: {text}\n" if key else f"{text}\n")
             self._stops.append(len(self._text) - 1)
             if holds_others and value and depth < MAX_DEPTH // 4:
-                if (
-                    is_list
-                    and not place
-                    and len(container) > 2
-                    and isinstance(value, list)
-                    and all(type(cell) is str for cell in value)
-                ):
+                if is_list and not place and len(container) > 2 and _is_header(value):
                     self._headers.append(index)
                 self._add_members(value, index, depth + 1, is_row=is_list)
 
     def worthy(self, start: int = 0, stop: int | None = None) -> list[int]:
         """The nodes among these that stand out, the best first."""
         worth = self.worth[start:stop]
-        found: list[int] = (
-            start + np.argsort(-worth, kind="stable")[: np.count_nonzero(worth >= _LEAST_WORTH)]
-        ).tolist()
+        best = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth >= _LEAST_WORTH)]
+        found: list[int] = (start + best).tolist()
         return found
 
     def reserved(self, max_bytes: int, top: int = -1, stop: int | None = None) -> dict[int, dict[int, int]]:
@@ -103,21 +96,18 @@ class Values:
 
     def _paths(self, nodes: Iterable[int], top: int) -> Iterator[Path]:
         """The way up to `top` from each node, and then from those that name the records on the way."""
-        parents, seen = self._nodes.parents, set()
+        seen: set[int] = set()
         for node in nodes:
             above = list(self._up(node, top))
             names = chain.from_iterable(self._nodes.names.get(each, ()) for each in [*above, top])
             for each in (node, *names):
                 if each not in seen and each != top:
                     seen.add(each)
-                    yield [
-                        (
-                            self._values[parents[step]] if parents[step] >= 0 else self._tree,
-                            self._places[step],
-                            self._keys[step],
-                        )
-                        for step in self._up(each, top)
-                    ]
+                    yield list(map(self._step, self._up(each, top)))
+
+    def _step(self, node: int) -> tuple[Any, int, str | None]:
+        parent = self._nodes.parents[node]
+        return self._values[parent] if parent >= 0 else self._tree, self._places[node], self._keys[node]
 
     def value(self, node: int) -> Any:
         return self._values[node]
@@ -126,3 +116,8 @@ class Values:
         while node > top:
             yield node
             node = self._nodes.parents[node]
+
+
+def _is_header(first_row: Any) -> bool:
+    """A spreadsheet's cells come as a list of rows, the first of which names the columns."""
+    return isinstance(first_row, list) and all(type(cell) is str for cell in first_row)

@@ -1,1 +1,1 @@
-"""Logs. `kind` chooses the lines to rank, `lines` measures them and `ranking` orders them. The last two use numpy."""
+"""Logs. `kind` cuts them, `lines` measures them, `ranking` and `standouts` order them, and `signs` tells one."""

@@ -49,7 +49,7 @@ def _reads_as_a_log(output: Output) -> bool:
 
 
 def _reports_a_failure(data: bytes) -> bool:
-    """Whether any line opens with one. Samples can miss a log's only failure, and Markdown quotes some in its fences."""
+    """Whether any line opens with one. Samples can miss a log's only failure. Markdown's fences only quote one."""
     fences = counted = 0
     for failure in _FAILURE_LINE.finditer(data):
         fences += data.count(b"\n```", counted, failure.start())

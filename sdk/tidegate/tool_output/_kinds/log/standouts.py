@@ -42,13 +42,8 @@ def named(matches: Matches | None, *, failed: bool) -> list[int]:
         scores *= np.bincount(matches.units[telling], minlength=len(scores)) > 0
     best = np.argsort(-scores, kind="stable")[:_MOST_NAMED]
     best = best[scores[best] >= max(scores.max() / 2, 0.5 if failed else 0.15)]
-    around = best[:_FEW_LINES, None] + [1, 2, -1]
-    lines: list[int] = (
-        np.concatenate((best[:_FEW_LINES], around[0:1].ravel(), best[_FEW_LINES:], around.ravel()))
-        .clip(0, len(scores) - 1)
-        .tolist()
-    )
-    return list(dict.fromkeys(lines))
+    first, around = best[:_FEW_LINES], (best[:_FEW_LINES, None] + [1, 2, -1]).clip(0, len(scores) - 1)
+    return list(dict.fromkeys(np.concatenate((first, *around[:1], best, *around)).tolist()))
 
 
 def survey_of_fields(lines: Sequence[bytes]) -> Survey | None:
