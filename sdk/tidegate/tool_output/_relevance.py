@@ -35,7 +35,7 @@ class Matches:
     """Where the terms of a focus occur among some units. Each array has an element for each occurrence."""
 
     def __init__(self, terms: Terms, data: bytes, starts: Integers, stops: Integers) -> None:
-        self.sizes: Integers = stops - starts + 1
+        self.sizes = (stops - starts + 1).astype(np.intc)
         keys = [*terms.weights, *terms.pairs]
         self.weights = np.array([*terms.weights.values(), *terms.pairs.values()])
         self.is_name: Flags = np.array([key in terms.names for key in keys], np.bool_)
@@ -47,7 +47,7 @@ class Matches:
         self.offsets: Integers = offsets[inside]
         self.units: Integers = units[inside]
         self.terms: Integers = found[inside]
-        self._positions = (starts + stops) // 2
+        self._starts = starts
 
     def __bool__(self) -> bool:
         return len(self.units) > 0
@@ -64,13 +64,14 @@ class Matches:
         rarity = log2((count + 1) / (np.bincount(term)[term] + 0.5))
         length = 1 - _LENGTH_BIAS + _LENGTH_BIAS * count / int(self.sizes.sum()) * sizes[group]
         scores = self.weights[term] * rarity * frequency / (frequency + _SATURATION * length)
-        return np.bincount(group, scores, len(sizes))[groups].astype(np.float64)
+        return np.bincount(group, scores, len(sizes))[groups].astype(np.float64, copy=False)
 
     def of_windows(self, width: int) -> Reals:
         """For each unit, the mean score of some overlapping stretches of `width` bytes that hold it."""
         total = np.zeros(len(self.sizes))
+        middles = self._starts + self.sizes // 2
         for shift in range(_WINDOW_SHIFTS):
-            total += self.of_groups((self._positions + shift * width // _WINDOW_SHIFTS) // width)
+            total += self.of_groups((middles + shift * width // _WINDOW_SHIFTS) // width)
         return total / _WINDOW_SHIFTS
 
     def of_one_rare_word(self) -> float:

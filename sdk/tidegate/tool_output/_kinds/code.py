@@ -97,7 +97,7 @@ class Code(Ranked):
         prior = from_the_top(starts, stops, self.output.reach, end=False)
         prior[-1] += (parents[-1] < 0) / 2  # A harness may have the last word.
         emphasis = 1 - _DOCUMENTATION_DISCOUNT * np.array(found.documents)[shown]
-        return Layout(data, starts, stops, prior, parents, signatures, {"whole": wholes}, titles, emphasis)
+        return Layout(data, starts, stops, prior, parents, signatures.get, {"whole": wholes}, titles, emphasis)
 
     def mark(self, words: str) -> bytes:
         """The file's own line numbers must not be taken for those of the result, which read-back counts."""

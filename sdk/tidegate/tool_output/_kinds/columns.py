@@ -8,11 +8,12 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
-from tidegate._vocabulary import FAILED_VALUE, NAMING_KEYS, STATUS_KEYS
-from tidegate.tool_output._arrays import Integers, Reals, closeness, log2
+from tidegate._vocabulary import FAILED_VALUE, STATUS_KEYS
+from tidegate.tool_output._arrays import Reals, closeness, log2
 from tidegate.tool_output._lines import encode
 
 _LEAST_RECORDS = 6
@@ -35,7 +36,7 @@ _DIGITS = str.maketrans("123456789", "0" * 9)
 
 
 class Column:
-    """The values of one field, each with the unit that holds it. A node that only holds others has the value ""."""
+    """The values of one field, each with the unit that holds it."""
 
     __slots__ = ("children", "name", "parent", "units", "values")
 
@@ -43,8 +44,9 @@ class Column:
         self.name = name
         self.parent = parent
         self.children: dict[str, Column] = {}
-        self.units = array("q")
-        self.values: list[str] = []
+        self.units = array("i")
+        self.values: list[Any] = []
+        """Texts, by the time that they are surveyed."""
 
     def path(self) -> str:
         names: list[str] = []
@@ -57,7 +59,7 @@ class Column:
 
 def columns_of(names: Sequence[str], units: Sequence[int], cells: list[str]) -> list[Column]:
     """The columns of a table, whose `cells` are given row after row."""
-    columns, shared = list(map(Column, names)), array("q", units)
+    columns, shared = list(map(Column, names)), array("i", units)
     for place, column in enumerate(columns):
         column.units, column.values = shared, cells[place :: len(columns)]
     return columns
@@ -159,77 +161,3 @@ def _rare_fields(column: Column) -> Iterator[tuple[float, Sequence[int]]]:
                 yield max(bits, _LEAST_SURPRISE) + _FAILURE_BITS, child.units
             elif bits >= _LEAST_SURPRISE:
                 yield bits, child.units
-
-
-class Nodes:
-    """A tree whose nodes are units, added in order. The items of a list have the key ""."""
-
-    def __init__(self) -> None:
-        self.parents = array("q")
-        self.names: dict[int, list[int]] = {}
-        """The nodes that say which record a node is."""
-        self._columns = [Column("")]
-        self._column_of: list[Column] = []
-
-    def add(self, parent: int, key: str, value: str) -> int:
-        """Add a node under `parent`, or at the top for -1, and give its index."""
-        index = len(self.parents)
-        self.parents.append(parent)
-        above = self._column_of[parent] if parent >= 0 else self._columns[0]
-        self._column_of.append(self._note(above, index, key, value))
-        if value and parent >= 0 and key.lower().lstrip("_") in NAMING_KEYS:
-            # A name may lie one level down, as `metadata.name` does.
-            for owner in (parent, self.parents[parent]) if above.name else (parent,):
-                if owner >= 0 and len(names := self.names.setdefault(owner, [])) < 2:
-                    names.append(index)
-        return index
-
-    def describe(self, index: int, key: str, value: str) -> None:
-        """Give a node a value that has no unit of its own, such as an attribute."""
-        self._note(self._column_of[index], index, key, value)
-
-    def _note(self, above: Column, index: int, key: str, value: str) -> Column:
-        if (column := above.children.get(key)) is None:
-            column = above.children[key] = Column(key, above)
-            self._columns.append(column)
-        column.units.append(index)
-        column.values.append(value)
-        return column
-
-    def survey(self) -> Survey:
-        return Survey(self._columns, len(self.parents))
-
-    def blocks(self) -> dict[str, Integers]:
-        """For each node, the nearest and the outermost record that it lies in. A record is one of several alike."""
-        parents = np.array(self.parents)
-        own = np.arange(len(parents))
-        first_alike = np.fromiter((column.units[0] for column in self._column_of), np.intp, len(parents))
-        _, alike, sizes = np.unique((parents + 1) * len(parents) + first_alike, return_inverse=True, return_counts=True)
-        is_record = (sizes[alike] > 1) & np.isin(own, parents)
-        nearest = _roots(np.where(is_record | (parents < 0), own, parents))
-        above = nearest[parents]
-        outermost = _roots(np.where((parents >= 0) & is_record[above], above, own))
-        # Outside any record, a node goes with its siblings.
-        siblings = np.where(np.isin(own, parents) | (parents < 0) | (sizes[alike] > 1), own, parents)
-        in_record = is_record[nearest]
-        return {"record": np.where(in_record, nearest, siblings), "outer": np.where(in_record, outermost, siblings)}
-
-    def prior(self, survey: Survey) -> Reals:
-        """What is odd, then what lies in it and beside it."""
-        parents, prior = np.array(self.parents), survey.oddness
-        of_children = np.zeros(len(prior) + 1)
-        np.maximum.at(of_children, parents, prior)
-        is_small = np.bincount(parents + 1)[parents + 1] <= 2 * _FEW_VALUES
-        around = np.maximum(
-            np.append(prior, 0)[parents] * 0.7 * closeness(np.arange(len(prior)) - parents, 16),
-            of_children[parents] * 0.5 * is_small,
-        )
-        result: Reals = np.maximum(prior, around * (parents >= 0))
-        return result
-
-
-def _roots(links: Integers) -> Integers:
-    """Where following `links` from each node ends, at a node that links to itself."""
-    while not np.array_equal(further := links[links], links):
-        links = further
-    return links

@@ -112,7 +112,13 @@ class Diff(Ranked):
         blocks = {"hunk": piece[opens].astype(np.intp), "file": file_of[opens]}
         stops = stops[np.append(opens[1:], 0) - 1]
         return Layout(
-            self._data, starts[opens], stops, prior[opens], parents, {}, blocks, (), 1 - 0.6 * is_generated[opens]
+            self._data,
+            starts[opens],
+            stops,
+            prior[opens],
+            parents,
+            blocks=blocks,
+            emphasis=1 - 0.6 * is_generated[opens],
         )
 
     def _read(self, lines: list[bytes]) -> tuple[Integers, Flags, Flags]:

@@ -97,7 +97,7 @@ class Hits(Ranked):
         prior[strays] = 0.8 * closeness(np.minimum(around, around[-1:] - around), self.output.reach / 32 + 1)
         prior[own] = _spread(self._entries) if len(own) else 0
         entries = own.searchsorted(np.arange(len(lines)), "right")
-        return Layout(data, starts, stops, prior, parents, companions, {"entry": entries})
+        return Layout(data, starts, stops, prior, parents, companions.get, {"entry": entries})
 
     def counts(self, max_bytes: int) -> list[str]:
         entries = self._entries

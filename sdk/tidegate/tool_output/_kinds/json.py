@@ -109,7 +109,8 @@ class Json(Structured):
             return None  # Without records, nothing is odd.
         from tidegate.tool_output._kinds.values import Values  # Imports numpy.
 
-        return Values.of(output, self.tree, output.data)
+        has_members = self.tree and not isinstance(self.tree, str)
+        return Values(output, self.tree) if has_members and not Values.are_too_many(output.data) else None
 
 
 def read_json(data: bytes, text: str | None = None) -> Any:

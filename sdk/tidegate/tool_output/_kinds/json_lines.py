@@ -24,7 +24,9 @@ class JsonLines(Structured, Log):
     """Records are chosen like the lines of a log and the items of an array. Marks and the notice are records too."""
 
     _values: Values | None = None
+    _records: list[Any]
     _firsts: Integers
+    """The node of each record."""
 
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
@@ -56,7 +58,7 @@ class JsonLines(Structured, Log):
         order, share = (rank_lines(log), 0.4) if has_trouble(log) else (from_both_ends(lines), 0.7)
         del log
         kept = np.flatnonzero(holds(self.output.rule.keep, data, lines.starts, lines.stops)).tolist()
-        values = self._values = Values.of(self.output, list(map(read_json, lines.text)), b"".join(lines.text))
+        values = self._values = self._read_values(lines.text)
         if values is None:
             matches = Matches(self.output.terms, data, lines.starts, lines.stops)
             return Ranking(units, order, kept, [named(matches, failed=False)], share)
@@ -65,12 +67,22 @@ class JsonLines(Structured, Log):
         is_whole = lines.numbers[-1] == len(lines.text) - 1
         return Ranking(units, order, kept, [standouts], share, None, values.survey if is_whole else None)
 
+    def _read_values(self, lines: list[bytes]) -> Values | None:
+        # Read as one array, the records share their keys. That fails if a line is not JSON.
+        data = b"[%b]" % b",".join(lines)
+        if Values.are_too_many(data):
+            return None
+        records = read_json(data)
+        self._records = records if records and len(records) == len(lines) else list(map(read_json, lines))
+        del data
+        return Values(self.output, self._records)
+
     def reading(self, ranking: Ranking) -> Reading:
         def shrink(index: int, max_bytes: int) -> bytes:
             line, reserved = ranking.units.text(index), {}
             if values := self._values:
                 top, stop = np.append(self._firsts, len(values.parents))[index : index + 2].tolist()
-                tree = values.value(top)
+                tree = self._records[index]
                 reserved = values.reserved(max_bytes, top, stop)
             else:
                 tree = read_json(line)

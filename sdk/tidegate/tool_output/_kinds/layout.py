@@ -37,7 +37,7 @@ class Layout(NamedTuple):
     prior: Reals
     parents: Integers | None = None
     """The unit that must be shown with each, such as its heading, or -1."""
-    companions: Mapping[int, Sequence[int]] = MappingProxyType({})
+    companions: Callable[[int], Sequence[int] | None] = lambda _: None
     """Other units that must be shown with one, such as its closing tag."""
     blocks: Mapping[str, Integers] = MappingProxyType({})
     """Ways to group the units, such as by record. The groups of "whole", but for 0, are best not split."""
@@ -50,7 +50,7 @@ class Layout(NamedTuple):
         found = [index]
         for unit in found:
             parent = -1 if self.parents is None else int(self.parents[unit])
-            found += [each for each in (parent, *self.companions.get(unit, ())) if each >= 0 and each not in found]
+            found += [each for each in (parent, *(self.companions(unit) or ())) if each >= 0 and each not in found]
         return found[1:]
 
 

@@ -37,12 +37,15 @@ def relevance(layout: Layout, terms: Terms, matches: Matches, scales: Scales) ->
     for scale, weight in scales.items():
         scores = _scores_at(layout, terms, matches, scale)
         strength = max(strength, scores.max() / matches.of_one_rare_word())
-        total += weight * scores / max(scores.max(), 1e-9)
+        scores *= weight / max(scores.max(), 1e-9)
+        total += scores
+        del scores
     total *= layout.emphasis
     # In doubt, only the best matches count, and what the kind itself would show gets the rest of the room.
     trust = min(strength, 1) * min(matches.coverage() / _AMPLE_COVERAGE, 1)
-    scaled: Reals = (total / max(total.max(), 1e-9) * math.sqrt(trust) - (1 - trust) * _DOUBT).clip(0)
-    return scaled
+    total *= math.sqrt(trust) / max(total.max(), 1e-9)
+    total -= (1 - trust) * _DOUBT
+    return total.clip(0, out=total)
 
 
 def _scores_at(layout: Layout, terms: Terms, matches: Matches, scale: str | int) -> Reals:

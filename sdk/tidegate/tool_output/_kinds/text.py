@@ -93,7 +93,7 @@ class Text(Ranked):
         # A paragraph ends at a blank line, or with its line where lines are not wrapped.
         opens_paragraph = np.append(True, is_blank[:-1]) | (line_stops - line_starts > WRAPPED_BYTES) | in_table
         paragraphs = line_starts[opens_paragraph].searchsorted(starts, "right")
-        return Layout(data, starts, stops, prior, parents, companions, {"paragraph": paragraphs}, titles)
+        return Layout(data, starts, stops, prior, parents, companions.get, {"paragraph": paragraphs}, titles)
 
     def records(self) -> list[dict[str, str]]:
         data = self.output.cleaned

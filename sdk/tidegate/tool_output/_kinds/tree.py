@@ -8,9 +8,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from tidegate.tool_output._arrays import Integers, Reals, closeness
-from tidegate.tool_output._kinds.columns import Nodes, Survey
+from tidegate.tool_output._kinds.columns import Survey
 from tidegate.tool_output._kinds.layout import Layout, from_the_top, is_rankable
 from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
+from tidegate.tool_output._kinds.nodes import Nodes
 from tidegate.tool_output._kinds.ranked import Ranked
 from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._output import Output
@@ -29,8 +30,9 @@ class Tree(Ranked):
         super().__init__(output)
         self.nodes = Nodes()
         self.starts, self.stops = array("q"), array("q")
-        self.companions: dict[int, list[int]] = self.nodes.names
+        self.companions: dict[int, list[int]] = {}
         self._survey: Survey | None = None
+        self._values: dict[str, str] = {}
 
     @abstractmethod
     def read(self, data: bytes) -> None:
@@ -39,11 +41,16 @@ class Tree(Ranked):
     def add(self, start: int, stop: int, parent: int, key: bytes, value: bytes) -> int:
         self.starts.append(start)
         self.stops.append(stop)
-        return self.nodes.add(parent, key.decode(), value[:_VALUE_BYTES].decode(errors="ignore"))
+        return self.nodes.add(parent, key.decode(), self._shared(value))
 
     def describe(self, index: int, key: bytes, value: bytes) -> None:
         """Give a node a value that has no unit of its own, such as an attribute."""
-        self.nodes.describe(index, key.decode(), value[:_VALUE_BYTES].decode(errors="ignore"))
+        self.nodes.describe(index, key.decode(), self._shared(value))
+
+    def _shared(self, value: bytes) -> str:
+        """Most values repeat, so one text serves them all."""
+        text = value[:_VALUE_BYTES].decode(errors="ignore")
+        return self._values.setdefault(text, text)
 
     def counted(self) -> str:
         return "over all of it"
@@ -53,11 +60,15 @@ class Tree(Ranked):
         self.read(data)
         if not self.starts:  # Nothing but margins
             self.add(0, len(data.rstrip(b"\n")), -1, b"", b"")
-        starts, stops, parents = np.array(self.starts), np.array(self.stops), np.array(self.nodes.parents)
+        starts, stops, parents = np.array(self.starts), np.array(self.stops), np.array(self.nodes.parents, np.intp)
         self._survey = self.nodes.survey()
+        self._values.clear()
         prior = np.maximum(from_the_top(starts, stops, self.output.reach), self._outer_levels(parents, stops - starts))
         prior += self.nodes.prior(self._survey)
-        return Layout(data, starts, stops, prior, parents, self.companions, self.nodes.blocks())
+        return Layout(data, starts, stops, prior, parents, self._companions_of, self.nodes.blocks())
+
+    def _companions_of(self, index: int) -> list[int]:
+        return self.companions.get(index, []) + self.nodes.names(index)
 
     def _outer_levels(self, parents: Integers, sizes: Integers) -> Reals:
         """The outer levels show what there is, as far down as all of a level takes little room."""

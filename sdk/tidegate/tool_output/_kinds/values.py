@@ -9,9 +9,8 @@ import numpy as np
 
 from tidegate.projection._fit import is_collection, reserve
 from tidegate.projection._json import MAX_DEPTH, dumps
-from tidegate.tool_output._arrays import Integers
-from tidegate.tool_output._kinds.columns import Nodes
 from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, Layout
+from tidegate.tool_output._kinds.nodes import Nodes
 from tidegate.tool_output._kinds.scoring import KEPT, Scales, holds, relevance
 from tidegate.tool_output._lines import encode
 from tidegate.tool_output._output import Output
@@ -33,35 +32,34 @@ class Values:
     scales: ClassVar[Scales] = {"unit": 0.6, "record": 1, "outer": 0.5}
 
     def __init__(self, output: Output, tree: Any) -> None:
-        self._nodes = Nodes()
-        self._values: list[Any] = []
-        self._keys: list[str | None] = []
-        self._places = array("q")
         self._tree = tree
-        self._text, self._stops = bytearray(), array("q")
+        self._nodes = Nodes()
+        self._places = array("i")
+        """Each node's place in its container."""
         self._headers: list[int] = []
+        self._keys: dict[int, list[str]] = {}
+        self._text, self._stops = bytearray(), array("q")
+        """A line of text for each node, in which to look for the focus."""
         self._add_members(tree, -1, 0, is_row=False)
 
-        data, stops = bytes(self._text), np.array(self._stops)
-        del self._text
-        starts = np.append(0, stops[:-1] + 1)
-        self.survey = self._nodes.survey()
-        self.worth = self._nodes.prior(self.survey) + KEPT * holds(output.rule.keep, data, starts, stops)
-        if matches := Matches(output.terms, data, starts, stops):
-            self.worth += relevance(
-                Layout(data, starts, stops, self.worth, blocks=self._nodes.blocks()), output.terms, matches, self.scales
-            )
-        self.parents: Integers = np.array(self._nodes.parents)
+        self.parents = np.frombuffer(self._nodes.parents, np.intc)
+        self.survey = self._nodes.survey(lambda value: _spelled(value)[:_VALUE_CHARS])
+        self.worth = self._nodes.prior(self.survey)
         self.worth[np.isin(self.parents, self._headers)] += 1
+        data, stops = bytes(self._text), np.frombuffer(self._stops, np.intp)
+        del self._text, self._stops
+        starts = np.append(0, stops[:-1] + 1)
+        self.worth[holds(output.rule.keep, data, starts, stops)] += KEPT
+        if output.terms.weights and (matches := Matches(output.terms, data, starts, stops)):
+            layout = Layout(data, starts, stops, self.worth, blocks=self._nodes.blocks())
+            self.worth += relevance(layout, output.terms, matches, self.scales)
 
-    @classmethod
-    def of(cls, output: Output, tree: Any, data: bytes) -> "Values | None":
-        """None where the values of `data`, which spells `tree`, are too many or too small to be worth a node each."""
+    @staticmethod
+    def are_too_many(data: bytes) -> bool:
+        """Whether the JSON in `data` has too many values, or too small ones, to give each a node."""
         count = data.count(b",") + data.count(b"[") + data.count(b"{")
-        is_dear = count > min(MAX_RANKED_UNITS, max(_FEW_VALUES, len(data) // _BYTES_PER_VALUE))
-        if is_dear and len(data) < 200 * count:  # Or else most of these lie in strings.
-            return None
-        return cls(output, tree) if tree and isinstance(tree, dict | list) else None
+        # Where these marks are far apart, most of them lie in strings.
+        return count > max(min(MAX_RANKED_UNITS, len(data) // _BYTES_PER_VALUE), _FEW_VALUES, len(data) // 100)
 
     def _add_members(self, container: Any, parent: int, depth: int, *, is_row: bool) -> None:
         is_list = isinstance(container, list)
@@ -71,11 +69,9 @@ class Values:
         members = zip(repeat(None), container) if is_list else container.items()
         for place, (name, (key, value)) in enumerate(zip(names, members, strict=False)):
             holds_others = isinstance(value, dict | list)
-            text = "" if holds_others else value if isinstance(value, str) else dumps(value).decode()
-            index = self._nodes.add(parent, name, text[:_VALUE_CHARS])
-            self._values.append(value)
-            self._keys.append(key)
+            index = self._nodes.add(parent, name, "" if holds_others else value)
             self._places.append(place)
+            text = "" if holds_others else _spelled(value)
             self._text += encode(f"{key}: {text}\n" if key else f"{text}\n")
             self._stops.append(len(self._text) - 1)
             if holds_others and value and depth < MAX_DEPTH // 4:
@@ -96,21 +92,26 @@ class Values:
 
     def _paths(self, nodes: Iterable[int], top: int) -> Iterator[Path]:
         """The way up to `top` from each node, and then from those that name the records on the way."""
-        seen: set[int] = set()
+        seen = {top}
         for node in nodes:
-            above = list(self._up(node, top))
-            names = chain.from_iterable(self._nodes.names.get(each, ()) for each in [*above, top])
-            for each in (node, *names):
-                if each not in seen and each != top:
+            names = map(self._nodes.names, [*self._up(node, top), *[top] * (top >= 0)])
+            for each in chain([node], *names):
+                if each not in seen:
                     seen.add(each)
-                    yield list(map(self._step, self._up(each, top)))
+                    yield self._path(each, top)
 
-    def _step(self, node: int) -> tuple[Any, int, str | None]:
-        parent = self._nodes.parents[node]
-        return self._values[parent] if parent >= 0 else self._tree, self._places[node], self._keys[node]
-
-    def value(self, node: int) -> Any:
-        return self._values[node]
+    def _path(self, node: int, top: int) -> Path:
+        path: Path = []
+        container = self._tree if top < 0 else self._tree[self._places[top]]
+        for step in reversed(list(self._up(node, top))):
+            place, key = self._places[step], None
+            if isinstance(container, dict):
+                if id(container) not in self._keys:
+                    self._keys[id(container)] = list(container)
+                key = self._keys[id(container)][place]
+            path.append((container, place, key))
+            container = container[place if key is None else key]
+        return path[::-1]
 
     def _up(self, node: int, top: int) -> Iterator[int]:
         while node > top:
@@ -121,3 +122,7 @@ class Values:
 def _is_header(first_row: Any) -> bool:
     """A spreadsheet's cells come as a list of rows, the first of which names the columns."""
     return isinstance(first_row, list) and all(type(cell) is str for cell in first_row)
+
+
+def _spelled(value: Any) -> str:
+    return value if isinstance(value, str) else str(value) if type(value) is int else dumps(value).decode()
