@@ -92,6 +92,8 @@ CLOSING_LINE = (
     rb"(?:[,;]| in \d| \(| generated|\W{0,2}$)"
     rb"|\bBUILD FAIL|\] Error \d|\b(?:Failures|Errors|Failed): [1-9]\d{0,6}[,.])"
     rb"|[\w.]{1,80}(?:Error|Exception): |FAIL(?:ED)?\b|(?:error|fatal): |npm (?:ERR!|error) |##\[error\]"
+    rb"|(?:Segmentation fault|Aborted|Killed|Terminated)(?: \(core dumped\))?$|curl: \(\d"
+    rb"|[\w./-]{1,40}: .{0,200}(?:command not found|Permission denied|No such file or directory)$"
 )
 """How a failed run ends. No quotation mark may come before it, so that code which prints one is still code."""
 

@@ -1,5 +1,6 @@
 import gzip
 import io
+import subprocess
 import sys
 
 import pytest
@@ -110,3 +111,23 @@ def test_a_bad_limit_is_a_usage_error(capsys, limit):
     with pytest.raises(SystemExit, match="2"):
         main(["trim", f"--max-bytes={limit}"])
     assert "whole number" in capsys.readouterr().err
+
+
+def test_a_focus_chooses_what_is_kept(trim):
+    rows = "name,size\n" + "".join(f"depot-{n},{n % 7}\n" for n in range(4000))
+    assert "depot-2345," not in trim(rows.encode(), "--max-bytes=1000")[1]
+    assert "depot-2345," in trim(rows.encode(), "--max-bytes=1000", "--focus=How large is depot-2345?")[1]
+
+
+def test_a_diff_keeps_the_crs_that_it_removes(trim):
+    diff = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-total\r\n+total\n"
+    assert trim(diff.encode())[1] == diff
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -v")
+@pytest.mark.parametrize("source", ["-", "three.txt"])
+def test_a_small_input_needs_little_address_space(tmp_path, source):
+    (tmp_path / "three.txt").write_bytes(b"abc")
+    program = f"from tidegate.cli import main; main(['trim', '{source}'])"
+    command = ["sh", "-c", 'ulimit -v 500000 && exec "$0" -c "$1"', sys.executable, program]
+    assert subprocess.check_output(command, input=b"abc", cwd=tmp_path) == b"abc"

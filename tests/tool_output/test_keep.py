@@ -105,3 +105,14 @@ def test_a_rule_with_keep_is_a_value():
 
 def test_a_rule_without_keep_is_written_as_before():
     assert "keep" not in json.loads(Rule(max_bytes=100).model_dump_json())
+
+
+@pytest.mark.parametrize("kept", ['"id": "A01234"', '"id":"A01234"', re.compile(r'"id": ?"A01234"')])
+def test_keep_finds_a_field_as_json_writes_it(kept):
+    text = json.dumps([{"id": f"A{n:05}", "size": n % 50} for n in range(3000)])
+    assert "A01234" in process(text, Rule(max_bytes=1000, truncation="salient", keep=[kept]))
+
+
+def test_the_end_of_a_line_matches_before_a_cr():
+    text = "".join(f"line {n}\r\n" for n in range(3000))
+    assert "line 1500\r" in process(text, Rule(max_bytes=500, keep=[re.compile("^line 1500$")]))

@@ -10,14 +10,14 @@ from tidegate.tool_output import Rule, process
 
 # Recall and intactness at 4,000 bytes, in percent.
 FLOORS = {
-    "documents": (92, 65),
-    "stories": (71, 65),
-    "meetings": (41, 65),
-    "pages": (76, 50),
-    "source": (35, 65),
-    "tables": (89, 65),
-    "records": (95, 63),
-    "steps": (74, 65),
+    "documents": (93, 75),
+    "stories": (80, 85),
+    "meetings": (48, 85),
+    "pages": (76.5, 50),
+    "source": (50, 75),
+    "tables": (94, 85),
+    "records": (97, 65),
+    "steps": (76, 75),
 }
 
 

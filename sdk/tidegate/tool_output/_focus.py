@@ -77,6 +77,7 @@ class Focus(NamedTuple):
         for _, text in texts:
             words = _NEXT_COMMAND.split(text[-1000:])[-1].partition("|")[0].split()
             is_path = (len(words) == 1 and is_file_tool) or (len(words) > 1 and words[0] in _READERS)
+            is_path |= words[:2] == ["git", "show"] and ":" in words[-1]
             if is_path and (suffix := PurePosixPath(words[-1].strip("'\"")).suffix):
                 return suffix[1:].lower()
         return "" if is_file_tool else None
@@ -94,6 +95,10 @@ class Terms(NamedTuple):
     """The terms and pairs that were written as an identifier is, and so name one thing."""
     language: str
     is_ascii: bool
+
+    def mention(self, name: str) -> bool:
+        """Whether a word of `name` is among the terms."""
+        return any(term in self.weights for word in WORD.findall(name) for term in word_terms(word, self.language))
 
 
 def weigh_terms(focus: Focus, sample: str) -> Terms:

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -115,3 +116,26 @@ def test_a_definition_keeps_its_decorator_and_comment():
 def test_minified_code_shows_the_part_that_matches():
     text = "".join(f"function f{n}(a){{return a*{n}}};" for n in range(3000)).replace("f1700(", "refundDeposit(")
     assert "function refundDeposit(a){return a*1700}" in salient(text, 1000, "refundDeposit")
+
+
+@pytest.mark.parametrize(
+    "odd_line",
+    [
+        """        quotes = '\"\"\"'""",
+        '        text = """\nclass Example:\n    pass\n"""',
+        "        text = '''\ndef f():\n'''",
+    ],
+)
+def test_quotes_and_code_inside_strings_do_not_move_a_method_to_another_class(odd_line):
+    methods = "".join(f"    def step_{n}(self):\n        return self.next({n})\n\n" for n in range(200))
+    first = f"class First:\n    def opening(self):\n{odd_line}\n\n{methods}"
+    text = f"{first}\nclass Second:\n{methods}    def levy_surcharge(self):\n        return 7\n\n{methods}"
+    above = salient(text, 2000, "levy_surcharge").partition("def levy_surcharge")[0]
+    assert re.findall(r"(?m)^class (\w+)", above)[-1] == "Second"
+
+
+def test_code_from_several_files_stays_under_its_own_file():
+    body = "".join(f"def step_{n}():\n    return fetch({n})\n\n" for n in range(200))
+    text = f"==> a.py <==\n{body}==> b.py <==\n{body}def levy_surcharge():\n    return 7\n\n==> c.py <==\n{body}"
+    above = salient(text, 2000, "levy_surcharge").partition("def levy_surcharge")[0]
+    assert re.findall(r"==> (\S+) <==", above)[-1] == "b.py"

@@ -130,3 +130,15 @@ def test_the_line_given_for_a_file_is_where_it_starts():
 def test_totals_stay_exact_when_the_paths_do_not_fit():
     text = "".join(change(f"pkg{n % 9}/file{n}.py", hunk(["a"], ["b", "c"])) for n in range(900))
     assert "900 file changes (+1800 -900)" in notes(salient(text, 1500))
+
+
+@pytest.mark.parametrize("stat", ["", " cart.py | 2 +-\n 1 file changed\n\n"])
+def test_a_log_without_hunks_keeps_the_newest_subjects(stat):
+    commit = "commit {0:040x}\nAuthor: dev <dev@example.com>\nDate:   Mon Mar 3 2025\n\n    Change {0}\n\n{1}"
+    result = salient("".join(commit.format(n, "    And why.\n\n" * (9 - n % 9) + stat) for n in range(300)), 4000)
+    assert all(f"    Change {n}\n" in result for n in range(5))
+
+
+def test_files_in_many_folders_are_named_as_far_as_they_fit():
+    text = "".join(change(f"services/{'long' * 12}{n}/main.py", hunk(lines(9), lines(9))) for n in range(40))
+    assert notes(salient(text, 4000)).count("/main.py +9 -9") > 30

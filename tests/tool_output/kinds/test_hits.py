@@ -128,3 +128,18 @@ def test_a_recursive_listing_keeps_names_under_their_own_folder(total, entry, bu
     assert "bridge_41.py\n" in result
     assert_under_own_headings(result, text, r"\./src/\w+:")
     assert sum(counts(result).values()) == 60 * len(WORDS)
+
+
+def test_context_that_looks_like_a_hit_is_not_counted():
+    text = "".join(f"src/m{n // 10}.py-{n}-total: int = 1\nsrc/m{n // 10}.py:{n + 1}:fetch()\n--\n" for n in range(300))
+    assert "all 300 hits in 30 files" in notes(salient(text, 4000))
+
+
+def test_counts_from_grep_are_not_taken_for_hits():
+    assert "all 900 paths" in notes(salient(joined(f"src/m{n % 9}/file{n}.py:{n % 7}" for n in range(900)), 4000))
+
+
+def test_a_rare_status_in_version_control_is_kept_and_counted():
+    result = salient(joined(f"{'UU' if n == 700 else ' M'} src/m{n % 9}/file{n}.py" for n in range(1200)), 4000)
+    assert "UU src/m7/file700.py" in result
+    assert "M ×1199, UU ×1" in notes(result)

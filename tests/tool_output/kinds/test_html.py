@@ -94,3 +94,7 @@ def test_the_line_numbers_of_a_page_are_those_that_read_back_takes():
     gap = NUMBERED_GAP.search(message.text)
     above = message.text[: gap.start()].split("\n")[0]
     assert above in run.read(middleware, handle_in(message), {"start_line": 1, "max_lines": int(gap[1])})
+
+
+def test_markdown_that_opens_with_a_tag_is_no_page():
+    assert "\n\n## " in salient("<h1>Harbour</h1>\n\n" + SAMPLES["Markdown"](20_000), 4000)

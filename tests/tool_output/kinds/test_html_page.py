@@ -34,7 +34,7 @@ def tagged(lines, start="<p>", end="</p>"):
     [
         ("<h2>Tides</h2><p>High\n <b>wa</b>ter<p>Low<br>water", "## Tides\n\nHigh water\n\nLow\n\nwater"),
         ("<h2>Spring<br>tides</h2>", "## Spring tides"),
-        ("<ul><li>a<ol><li>b</ol><li><p>c</ul>d", "- a\n  - b\n- c\n\nd"),
+        ("<ul><li>a<ol><li>b</ol><li><p>c</ul>d", "- a\n  1. b\n- c\n\nd"),
         ("<p>Ebbe &amp; Flut&nbsp;&#8364; &auml;", "Ebbe & Flut € ä"),
         ("<pre>if a:\n\n    <i>b</i> &lt; 1<br>c</pre>", "```\nif a:\n\n    b < 1\nc\n```"),
         ("<pre>a<div>b</div><div>c</div></pre>", "```\na\nb\nc\n```"),
@@ -212,3 +212,9 @@ def test_tag_soup_loses_and_repeats_no_word(seed):
         assert any(read.main)
         # A parser moves stray text out of a table, ahead of it.
         assert sorted(shown) == sorted(words) if "<table" in html else shown == words
+
+
+def test_what_markup_alone_says_is_not_lost():
+    assert text("<p>Now <s>99</s>79, was <del>$50</del></p>") == "Now ~~99~~79, was ~~$50~~"
+    assert text("<ol start=5><li>five<li>six</ol>") == "5. five\n6. six"
+    assert "| Tent | yes |" in text("<table><tr><td>Tent<td><img alt=yes><tr><td>Stove<td><img alt='no'></table>")

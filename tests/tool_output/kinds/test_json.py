@@ -216,3 +216,21 @@ def test_each_kind_is_cut_as_itself_inside_a_harness(wrapper, name):
     assert ("tidegate's outline" in wrapped) == ("tidegate's outline" in bare)
     assert ("tidegate's counts" in wrapped) == ("tidegate's counts" in bare)
     assert counts(wrapped).get("Running") == counts(bare).get("Running")
+
+
+STATUSES = {f"A{n:05}": "failed" if n == 411 else "shipped" for n in range(9000)}
+SHAPES = {
+    "a map of values": STATUSES,
+    "small rows": [[name, 1, status] for name, status in STATUSES.items()],
+    "columns": {"id": list(STATUSES), "status": list(STATUSES.values())},
+    "columns by index": {"id": dict(enumerate(STATUSES)), "status": dict(enumerate(STATUSES.values()))},
+    "cells": [{"address": f"R{n}", "value": value} for n, row in enumerate(STATUSES.items()) for value in row],
+}
+
+
+@pytest.mark.parametrize("focus", [None, "Which orders failed?"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_odd_value_is_kept_with_its_id_in_any_shape(shape, focus):
+    result = salient(json.dumps(SHAPES[shape], separators=(",", ":")), 4000, focus)
+    assert '"failed"' in result
+    assert "A00411" in result

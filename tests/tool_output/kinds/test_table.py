@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.tool_output.outputs import WORDS, assert_under_own_headings, counts, joined, salient, shown_lines
+from tests.tool_output.outputs import WORDS, assert_under_own_headings, counts, joined, notes, salient, shown_lines
 
 NAMES = ("order", "region", "status", "total")
 FAILED = ("A00411", "A00977", "A01603")
@@ -135,3 +135,20 @@ def test_rows_of_a_second_table_stand_under_their_own_header(form, rule, between
     assert all(name in result for name in (*FAILED, "D0300", "D0123"))
     assert counts(result).items() >= {"paid": 1997, "open": 599}.items()
     assert_under_own_headings(result, text, r"\W*(order|depot)\b")
+
+
+@pytest.mark.parametrize("second", ["sku,weight,state", "id,total,status"])
+def test_a_second_header_with_no_break_opens_another_table(second):
+    rows = "".join(f"{n},{n * 7 % 90},{'failed' if n == 300 else 'ok'}\n" for n in range(600))
+    result = salient(f"id,total,status\n{rows.replace('failed', 'ok')}{second}\n{rows}", 4000)
+    assert f"\n{second}\n" in result.partition("failed")[0]
+    assert "all 600 rows" in notes(result)
+
+
+def test_a_question_that_names_a_column_of_figures_gets_its_top_and_its_bottom():
+    sizes = {f"node-{n}": n * 7919 % 10_007 for n in range(900)}
+    result = salient(
+        "name,memory\n" + "".join(f"{name},{size}\n" for name, size in sizes.items()), 2000, "Most memory?"
+    )
+    ranked = sorted(sizes, key=sizes.get)
+    assert all(f"\n{name},{sizes[name]}\n" in result for name in ranked[:3] + ranked[-3:])

@@ -102,3 +102,9 @@ def test_a_snapshot_keeps_relevant_and_odd_nodes_with_their_refs(wrapper):
     assert "[disabled] [ref=e212]" in result
     assert ("Page URL" in result) == ("Page URL" in text)
     assert_under_own_parents(result, text)
+
+
+def test_an_odd_cell_in_a_snapshot_is_kept_with_its_row():
+    row = '  - row [ref=r{0}]:\n    - cell "A{0:05}" [ref=a{0}]\n    - cell "{1}" [ref=b{0}]\n'
+    rows = "".join(row.format(n, "Returned" if n == 411 else "Shipped") for n in range(700))
+    assert row.format(411, "Returned") in salient(f"- table [ref=e1]:\n{rows}", 4000)

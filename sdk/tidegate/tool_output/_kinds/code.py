@@ -34,9 +34,10 @@ _FENCED_OR_TITLED = re.compile(rb"\n(?:```|#{2,4} \w[^\n]*+\n\n|\.\. [a-z-]++::)
 
 _KEYWORD = re.compile(
     rb"(?:[a-z]+(?:\(\w+\))? ){0,4}?(?:(class|interface|trait|impl|struct|enum|module|mod|namespace|object|defmodule)"
+    rb"|CREATE(?: OR REPLACE)?(?: UNIQUE| MATERIALIZED)? [A-Z]+(?: IF NOT EXISTS)?"
     rb"|def|defp|\(defn?-?|\(defun|func|fun|fn|function|sub|proc|procedure)(?:<[^>]*>)?\*? +"
     rb"(?:\([^)]*\) *(?=\w+[(\[]))?"
-    rb"(?=[\w$])([\w$.:?!<>-]*[\w?!])(?= *(?:[(:{<\[;=]|$)| +(?:extends|implements|for|do|where)\b)"
+    rb"(?=[\w$])([\w$.:?!<>-]*[\w?!])(?= *(?:[(:{<\[;=]|$)| +(?:extends|implements|for|do|where|AS|ON)\b)"
 )
 _CALLABLE = re.compile(
     rb"(?:[\w$<>\[\],*&:.?~]+ +)*+[*&]*([\w$:~]+) ?\((?:.*\{$|[^;]*\)[\w ,]*$|[^;]*[,(]$|$)"
@@ -44,9 +45,14 @@ _CALLABLE = re.compile(
 )
 _CONTROL = re.compile(
     rb"(?:if|else|elif|elsif|unless|for|foreach|while|do|switch|case|match|when|try|catch|except|finally|with|using"
-    rb"|return|raise|throw|yield|await|new|assert|from|import|go|defer)\b|[^\w(\[.$]"
+    rb"|return|raise|throw|yield|await|new|assert|from|import|go|defer|SELECT|FROM|WHERE)\b|[^\w(\[.$]"
 )
 _NAME = re.compile(rb"[^=({]{1,60}")
+_STRING = re.compile(rb"(\"{3}|'{3})|\"(?:[^\"\\]++|\\.)*+\"?|'(?:[^'\\]++|\\.)*+'?|#.*")
+_BEFORE_STRING = (b":", b"=", b"(", b"[", b",", b"+", b"return")
+_PART_OF_OUTPUT = re.compile(rb"==> |</?\w+_\w+>$|[\[.(<].{0,60}\b(?:truncated|omitted|clipped)\b")
+_FILE_NAME = re.compile(rb"(==>) (.+) <==")
+_DEFINED = re.compile(rb"\n {0,4}(?:(?:async )?def \w++\(|class \w++[(:]|from [\w.]++ import )")
 _COMMON_KEYWORDS = (b"def ", b"class ", b"func ", b"fn ", b"function ")
 _CLOSERS = (b")", b"]", b"}", b"{", b"</", b"where")
 _PREAMBLES = (b"@", b"//", b"/*", b"*", b"#", b"--")
@@ -72,7 +78,11 @@ class Code(Ranked):
         suffix = output.focus.suffix_read()
         if suffix in _SUFFIXES and share >= 0.1:
             return cls(output)
-        if share < 0.25 or suffix in ("md", "rst", "txt") or len(_FENCED_OR_TITLED.findall(data, 0, 1 << 16)) > 3:
+        if share >= 0.03 and has_definitions(data) and b"\n```" not in data and b"\n.. " not in data:
+            is_code = True
+        else:
+            is_code = share >= 0.25 and len(_FENCED_OR_TITLED.findall(data, 0, 1 << 16)) <= 3
+        if not is_code or suffix in ("md", "rst", "txt"):
             return None
         return None if is_a_run(output) else cls(output)
 
@@ -103,6 +113,11 @@ class Code(Ranked):
         """The file's own line numbers must not be taken for those of the result, which read-back counts."""
         is_ambiguous = self._is_renumbered and words.startswith("line") and not self.output.in_string
         return super().mark(f"output {words}" if is_ambiguous else words)
+
+
+def has_definitions(data: bytes) -> bool:
+    """Python can be mostly docstrings, or fields that look like YAML."""
+    return len(_DEFINED.findall(data, 0, 1 << 16)) >= 3
 
 
 def _looks_like_code(line: bytes) -> bool:
@@ -136,16 +151,20 @@ def _definitions(lines: list[bytes]) -> _Definitions:
     texts = [line.strip()[:_LINE_BYTES] for line in lines]
     found = _Definitions(array("q"), array("q"), array("b"), list(map(bool, texts)), {}, [])
     indents = [len(line) - len(line.lstrip()) for line in lines]
-    stack = [(-1, -1, True)]  # The line and indentation of each open definition, and whether it holds others.
-    in_string, string_indent = False, 0
+    stack = [(-1, -2, True)]  # The line and indentation of each open definition, and whether it holds others.
+    quotes = above = b""
     opens = [False] * len(lines)
     for place, below in pairwise(compress(count(), texts)):
         opens[place] = indents[below] > indents[place] or texts[below] == b"{"
     for place, text in enumerate(texts):
-        # Where a harness has left out a part, the quotes may not pair up. A definition further left ends the string.
-        is_code = not in_string or indents[place] < string_indent
-        keyword = _KEYWORD.match(text) if is_code and (opens[place] or text.startswith(_COMMON_KEYWORDS)) else None
-        in_string &= keyword is None
+        if _PART_OF_OUTPUT.match(text):  # Quotes do not pair up across another file's name, or a part left out.
+            quotes = b""
+        in_string = bool(quotes)
+        keyword = (
+            _KEYWORD.match(text) if not in_string and (opens[place] or text.startswith(_COMMON_KEYWORDS)) else None
+        )
+        if text.startswith(b"==> "):
+            keyword, indents[place], stack[1:] = _FILE_NAME.match(text), -1, []
         is_statement = bool(text) and not in_string and not (text.startswith(b"#") and not indents[place])
         if is_statement:
             stays = text.startswith(_CLOSERS) or text == b"end"
@@ -161,9 +180,31 @@ def _definitions(lines: list[bytes]) -> _Definitions:
             _claim_edges(found, texts, place)
         found.owners.append(stack[-1][0])
         found.documents.append(in_string or text.startswith((b'"""', b"* ", b"*/", b"/**")) or text == b"*")
-        if text.count(b'"""') % 2:
-            in_string, string_indent = not in_string, indents[place]
+        if b'"""' in text or b"'''" in text:
+            quotes = _open_quotes(quotes, lines[place].strip(), above)
+        above = text or above
     return found
+
+
+def _open_quotes(quotes: bytes, text: bytes, above: bytes) -> bytes:
+    """The triple quotes that are open after a line, given those that were open before it."""
+    position = 0
+    while True:
+        if quotes:
+            if (end := text.find(quotes, position)) < 0:
+                return quotes
+            quotes, position = b"", end + 3
+        if not (token := _STRING.search(text, position)):
+            return b""
+        quotes, position = token[1] or b"", token.end()
+        # A listing can start inside a string. Quotes that end a line then close it, unless code leads up to them.
+        leading = text[: token.start()].rstrip(b"rfbu ") or above
+        if (
+            position == len(text)
+            and leading
+            and not (leading.endswith(_BEFORE_STRING) or leading.startswith((b"#", b"<")))
+        ):
+            return b""
 
 
 def _unmarked(text: bytes, indent: int, depth: int) -> bytes:

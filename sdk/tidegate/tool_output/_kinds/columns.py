@@ -3,6 +3,7 @@
 A *column* is one field over all the records: a table's column, or every node at one path.
 """
 
+import heapq
 import re
 from array import array
 from collections import Counter
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tidegate._vocabulary import FAILED_VALUE, STATUS_KEYS
+from tidegate._vocabulary import FAILED_STATUSES, FAILED_VALUE, STATUS_KEYS
 from tidegate.tool_output._arrays import Reals, closeness, log2
 from tidegate.tool_output._lines import encode
 
@@ -30,6 +31,7 @@ _FAILURE_BITS = 8.0
 _MAGNITUDE_BITS = -2.0
 
 _FAILED = re.compile(FAILED_VALUE)
+_FAILED_STATUS = re.compile("|".join(FAILED_STATUSES), re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?\d[\d.,]{0,30}+\w{0,3}")
 _FIGURE = re.compile(r"[$€£]?(-?\d{1,30}(?:,\d{3})*+(?:\.\d{1,30})?) ?[^\d\s]{0,3}")
 _DIGITS = str.maketrans("123456789", "0" * 9)
@@ -65,18 +67,16 @@ def columns_of(names: Sequence[str], units: Sequence[int], cells: list[str]) -> 
     return columns
 
 
-def extremes(columns: Iterable[Column]) -> Iterator[int]:
-    """The units that hold the least and the greatest value of each column of figures."""
-    for column in columns:
-        if _FIGURE.fullmatch(column.values[len(column.values) // 2]):
-            figures = {
-                value: float(figure[1].replace(",", ""))
-                for value in dict.fromkeys(column.values)
-                if (figure := _FIGURE.fullmatch(value))
-            }
-            if len(figures) > _FEW_VALUES:
-                for pick in (max, min):
-                    yield column.units[column.values.index(pick(figures, key=figures.__getitem__))]
+def extremes(column: Column, count: int) -> Reals:
+    """For a column of figures, a worth for each row that is among the `count` greatest or least: 1, and then less."""
+    worth = np.zeros(len(column.values))
+    if _FIGURE.fullmatch(column.values[len(column.values) // 2]):
+        matches = filter(None, map(_FIGURE.fullmatch, dict.fromkeys(column.values)))
+        figures = {figure[0]: float(figure[1].replace(",", "")) for figure in matches}
+        for pick in (heapq.nsmallest, heapq.nlargest) if len(figures) > _FEW_VALUES else ():
+            for rank, value in enumerate(pick(count, figures, key=figures.__getitem__)):
+                worth[column.values.index(value)] = 4 / (4 + rank)
+    return worth
 
 
 class Survey:
@@ -133,10 +133,11 @@ def _odd_values(column: Column, counts: Counter[str]) -> Iterator[tuple[float, I
             if size.strip("0") or not size or len(size) > len(usual) + 1:
                 yield bits + _MAGNITUDE_BITS, map(size.__eq__, map(magnitudes.__getitem__, values))
     surprises = dict(_surprises(counts))
-    if len(counts) <= _MOST_STATES:
-        for value, count in counts.items():
-            if 2 * count <= len(values) and _FAILED.search(value, 0, 80):
-                surprises[value] = surprises.get(value, _LEAST_SURPRISE) + _FAILURE_BITS
+    # Among free text and ids, only a value that is nothing but a failure's word counts.
+    reports = _FAILED.search if len(counts) <= _MOST_STATES else _FAILED_STATUS.fullmatch
+    for value in filter(reports, counts):
+        if 2 * counts[value] <= len(values):
+            surprises[value] = surprises.get(value, _LEAST_SURPRISE) + _FAILURE_BITS
     for value, bits in surprises.items():
         yield bits, map(value.__eq__, values)
 

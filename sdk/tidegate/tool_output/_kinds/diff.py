@@ -8,9 +8,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from tidegate.tool_output._arrays import Flags, Integers, closeness, last_flagged, lines_since, lines_until
-from tidegate.tool_output._kinds.layout import Layout, is_rankable, lines_of, nest
+from tidegate.tool_output._kinds.layout import Layout, from_the_top, is_rankable, lines_of, nest
 from tidegate.tool_output._kinds.ranked import Ranked, listed
 from tidegate.tool_output._kinds.scoring import Scales
+from tidegate.tool_output._kinds.strays import worth_of_strays
 from tidegate.tool_output._lines import counted, encode
 from tidegate.tool_output._output import Output, without_colours
 
@@ -27,6 +28,7 @@ _HUNK_LINE = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@|(@@@)"
 _FILE_DETAIL = re.compile(rb"(?:index|---|\+\+\+|new|old|deleted|(?:dis)?similarity|rename|copy|Binary) ")
 _NEW_PATH = re.compile(rb'(?:\+\+\+ (?!/dev/null)"?(?:b/)?|(?:rename|copy) to )(.*)')
 _GIT_PATH = re.compile(rb'diff --git .* "?b/(.*)')
+_NOTES = {b"new file": " (new)", b"deleted": " (deleted)", b"rename": " (renamed)", b"Binary": " (binary)"}
 _COMMIT_DETAIL = (b"Merge:", b"Author", b"Date:", b"Commit")
 _GENERATED = re.compile(
     r"(?:[.-]lock(?:\.\w+)?|shrinkwrap\.json|go\.sum|\.min\.\w+|\.map|\.snap|\.svg|\.pb\.\w+"
@@ -44,9 +46,10 @@ class _Change:
     is_commit: bool = False
     added: int = 0
     removed: int = 0
+    note: str = ""
 
     def __str__(self) -> str:
-        return f"commit {self.name}" if self.is_commit else f"{self.name} +{self.added} -{self.removed}"
+        return f"commit {self.name}" if self.is_commit else f"{self.name} +{self.added} -{self.removed}{self.note}"
 
 
 class Diff(Ranked):
@@ -82,10 +85,11 @@ class Diff(Ranked):
 
     def lay_out(self) -> Layout:
         starts, stops = lines_of(self._data)
-        levels, joined, changed = self._read(self._data.split(b"\n")[: len(starts)])
+        levels, joined, changed, is_stray = self._read(self._data.split(b"\n")[: len(starts)])
         # A small hunk is one unit with its header, since a part of it would show only context.
-        piece = np.cumsum(levels >= 0)
-        is_hunk = np.append(-1, levels[levels >= 0])[piece] == _HUNK
+        opens_piece = (levels >= 0) | is_stray
+        piece = np.cumsum(opens_piece)
+        is_hunk = np.append(-1, levels[opens_piece])[piece] == _HUNK
         is_small = is_hunk & (np.bincount(piece, stops - starts + 1)[piece] <= min(self.longest, self.output.reach / 4))
         joined |= is_small & (levels < 0)
 
@@ -96,11 +100,14 @@ class Diff(Ranked):
         share = self.output.reach / 8 + 1
         prior = closeness(into_file + sizes.clip(0, 4 * share) / 4, share) / 2
         prior[is_hunk & ~is_small & (np.minimum(lines_since(changed), lines_until(changed)) > 1) & ~changed] /= 3
-        prior[~is_hunk & is_hunk.any() & (file_of > 0)] /= 3  # A commit's message
+        prior[~is_hunk] /= 3  # A commit's message
         is_generated = np.array([False, *(bool(_GENERATED.search(change.name)) for change in self._changes)])[file_of]
         prior[is_generated] = prior[is_generated] / 100 - 0.25
         # A header is shown for what lies under it.
-        prior[(levels >= 0) & ~is_small & is_hunk.any()] = -1
+        prior[(levels >= 0) & ~is_small] = -1
+        if not is_hunk.any():  # A plain `git log` is read from the top, and its subjects first.
+            prior = from_the_top(starts, stops, self.output.reach, end=False) / np.where(levels >= 0, 1, 4)
+        prior[is_stray] = worth_of_strays(self._data, starts[is_stray], stops[is_stray], self.output.reach)
 
         opens = np.flatnonzero(~joined)
         levels = np.where(is_small, -1, levels)[opens]
@@ -109,6 +116,7 @@ class Diff(Ranked):
         # A small hunk does not lie under the header of a large one before it.
         under_hunk = is_small[opens] & (np.append(levels, -1)[parents] == _HUNK)
         parents[under_hunk] = parents[parents[under_hunk]]
+        parents[is_stray[opens]] = -1
         blocks = {"hunk": piece[opens].astype(np.intp), "file": file_of[opens]}
         stops = stops[np.append(opens[1:], 0) - 1]
         return Layout(
@@ -121,9 +129,9 @@ class Diff(Ranked):
             emphasis=1 - 0.6 * is_generated[opens],
         )
 
-    def _read(self, lines: list[bytes]) -> tuple[Integers, Flags, Flags]:
-        """Each line's level if it is a header, whether it continues the header above, and whether it is a change."""
-        levels, (joined, changed) = np.full(len(lines), -1), np.zeros((2, len(lines)), np.bool_)
+    def _read(self, lines: list[bytes]) -> tuple[Integers, Flags, Flags, Flags]:
+        """Each line's level as a header, and whether it continues a header, is a change, or is no part of a diff."""
+        levels, (joined, changed, is_stray) = np.full(len(lines), -1), np.zeros((3, len(lines)), np.bool_)
         last = _Change("", -1, is_commit=True)
         old = new = columns = 0  # What the hunk's header says is still to come. A removed line can look like a header.
         for place, line in enumerate(lines):
@@ -143,7 +151,8 @@ class Diff(Ranked):
             elif follows_header and not last.is_commit and _FILE_DETAIL.match(line):
                 joined[place] = True
                 last.name = _path(path[1]) if (path := _NEW_PATH.match(line)) else last.name
-            elif follows_header and line.startswith(_COMMIT_DETAIL):
+                last.note = next((note for opening, note in _NOTES.items() if line.startswith(opening)), last.note)
+            elif follows_header and last.is_commit and _leads_to_subject(lines[place - 1], line, below):
                 joined[place] = True
             elif line.startswith(b"diff -") or (line.startswith(b"--- ") and below.startswith(b"+++ ")):
                 name = path[1] if (path := _GIT_PATH.match(line)) else line.partition(b"\t")[0].rpartition(b" ")[2]
@@ -155,7 +164,10 @@ class Diff(Ranked):
                 name = (commit[1] or commit[2])[:8]
                 levels[place], last = _COMMIT, _Change(f"{name.decode()} {subject}".strip(), place, is_commit=True)
                 self._changes.append(last)
-        return levels, joined, changed
+            else:
+                is_stray[place] = bool(line.strip()) and not line.startswith((b"\\", b" ") if last.line >= 0 else b"\\")
+                is_stray[place] |= place > 0 and is_stray[place - 1] and bool(line.strip())
+        return levels, joined, changed, is_stray
 
     def counts(self, max_bytes: int) -> list[str]:
         files = [change for change in self._changes if not change.is_commit]
@@ -173,7 +185,16 @@ class Diff(Ranked):
         if len(encode(named)) <= max_bytes:
             return [named]
         by, entries = ("commit", _by_commit(self._changes)) if commits else ("folder", _by_folder(files))
+        if not commits and 3 * len(entries) > len(files):  # Folders would save little, and lose the names.
+            by, entries = "file", list(map(str, sorted(files, key=lambda file: bool(_GENERATED.search(file.name)))))
         return listed(f"{lead}, by {by}: ", entries, max_bytes, lambda shown: f"{len(entries) - shown} more")
+
+
+def _leads_to_subject(above: bytes, line: bytes, below: bytes) -> bool:
+    """Whether a line is part of a commit's header, which ends with the subject."""
+    if line.startswith(b"    "):
+        return not above.strip()
+    return line.startswith(_COMMIT_DETAIL) or (above.startswith(_COMMIT_DETAIL) and below.startswith(b"    "))
 
 
 def _path(name: bytes) -> str:

@@ -11,6 +11,7 @@ from tidegate.tool_output._arrays import Integers, Reals, closeness, group_sizes
 from tidegate.tool_output._kinds.layout import Layout, is_rankable, lines_of
 from tidegate.tool_output._kinds.ranked import Ranked, listed
 from tidegate.tool_output._kinds.scoring import Scales
+from tidegate.tool_output._kinds.strays import worth_of_strays
 from tidegate.tool_output._lines import counted, encode
 from tidegate.tool_output._output import Output
 
@@ -22,8 +23,9 @@ _LONG_FOLDER_CHARS = 16
 _PART = r"[^\s:(\"'=,]"
 _PATH = rf"(?:[A-Z]:)?(?!https?:|\d{{4}}[-/]\d\d)[\w./\\~@]{_PART}*+(?:(?: [\w-]++){{1,3}}+[/.]{_PART}++)?"
 _FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w{0,9}$")
-_HIT = re.compile(rf"({_PATH})(?:[:(](\d+)(?:[:,](\d+))?\)?:|(?<!\d):(?=.))")
-_LISTED = re.compile(rf"(?:[ MADRU?]{{1,2}}\s+|\d[\d.,]*[KMG]?\s+)?({_PATH}):?")  # also after a status or a size
+_HIT = re.compile(rf"({_PATH})(?:[:(](\d+)(?:[:,](\d+))?\)?:|(?<!\d):(?!:|\d*$))")
+_STATUS = re.compile(r"[ MADRU?]{1,2}\s+")
+_LISTED = re.compile(rf"(?:{_STATUS.pattern}|\d[\d.,]*[KMG]?\s+)?({_PATH})(?::\d*)?")  # or a size, or a count
 _HIT_UNDER_PATH = re.compile(r"\d+:|\s+(?:Line )?\d+:(\d+)?")
 _CONTEXT = re.compile(r"[\w./\\~@][^\s:]{0,300}?\.\w{1,8}-\d+-|--$|\d+-")
 _LISTED_FOLDER = re.compile(rb"\n\n[\w.~]*+/[^\s:]*+:\n")
@@ -32,6 +34,8 @@ _LONG_ENTRY = re.compile(r"[-dl][-r][-w]\S{7}")
 _ARROW = re.compile(rf" *(?:-->|┌─) ({_PATH}):\d+")
 _QUOTED_SOURCE = re.compile(r" *\d* +[|│=]|help: |\d+ +[-+] ")
 _FINDING = re.compile(r" (?:error|warning|\[|[A-Z]{1,6}\d{3,5}\b)")
+_ERROR = re.compile(r" (?:fatal )?error\b")
+_COMPILER = re.compile(rb"\n(?:error(?:\[E\d+\])?|warning): ")
 _CODED_RULE = re.compile(r"\s*(?:(?:error|warning|note):? ?\[?)?([A-Z]{1,6}\d{3,5})\b|([a-z]+(?:-[a-z]+)+): ")
 _NAMED_RULE = re.compile(r"(?:\s[\[(]([\w@/.=+-]{3,60})[\])]|  ([a-z@][\w@/-]{2,60}))$")
 _DETAILS = (_HIT_UNDER_PATH, _CONTEXT, _QUOTED_SOURCE, _CODED_RULE)
@@ -43,7 +47,9 @@ class _Entry(NamedTuple):
     line: int
     path: str
     rule: str = ""
+    """Or a path's status in version control."""
     is_path: bool = False
+    is_error: bool = False
 
 
 class Hits(Ranked):
@@ -70,6 +76,10 @@ class Hits(Ranked):
                 output.sample
             ):
                 return None
+        # A compiler's errors need the source that it quotes, which a log keeps.
+        quotes = any(_QUOTED_SOURCE.match(line.decode(errors="ignore")) for line in output.sample)
+        if quotes and (b"--> " not in output.cleaned or _COMPILER.search(output.cleaned)):
+            return None
         # Numbered source looks like hits under a path, but names no file, or one and then counts its lines.
         return cls(output) if files > 1 or (files and b"--" in output.sample) else None
 
@@ -92,9 +102,8 @@ class Hits(Ranked):
             for line in np.flatnonzero(is_stray).tolist()
             if lines[line].strip() and not _CONTEXT.match(lines[line])
         ]
-        around = np.cumsum((stops - starts)[strays].clip(0, self.longest))
         prior = np.zeros(len(lines))
-        prior[strays] = 0.8 * closeness(np.minimum(around, around[-1:] - around), self.output.reach / 32 + 1)
+        prior[strays] = worth_of_strays(data, starts[strays], stops[strays], self.output.reach)
         prior[own] = _spread(self._entries) if len(own) else 0
         entries = own.searchsorted(np.arange(len(lines)), "right")
         return Layout(data, starts, stops, prior, parents, companions.get, {"entry": entries})
@@ -104,7 +113,10 @@ class Hits(Ranked):
         lead = "tidegate's counts of all "
         if entries and entries[0].is_path:
             folders = Counter(_folder(entry.path) for entry in entries)
-            return _by_place(lead + counted(len(entries), "path"), "folder", folders, max_bytes // 2)
+            lead += counted(len(entries), "path")
+            statuses = Counter(entry.rule for entry in entries if entry.rule)
+            by_status = _counted(f"{lead}, by status: ", statuses, max_bytes // 4) if len(statuses) > 1 else []
+            return by_status + _by_place(lead, "folder", folders, max_bytes // 2)
         files = Counter(entry.path for entry in entries)
         if not any(entry.rule for entry in entries):
             return _by_place(
@@ -141,7 +153,7 @@ def _read_listing(lines: list[str], parents: Integers) -> Iterator[_Entry]:
 
 def _read_hits(lines: list[str], parents: Integers) -> Iterator[_Entry]:
     """`_read_listing` for the rest. A heading is a path above its hits, or a finding above quoted source."""
-    heading, path = -1, ""
+    heading, path, has_context = -1, "", "--" in lines
     for place, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
         if not line.strip():
             heading = -1
@@ -150,18 +162,20 @@ def _read_hits(lines: list[str], parents: Integers) -> Iterator[_Entry]:
             yield _Entry(place, arrow[1], _rule(line) or line.partition(":")[0][:40])
         elif heading >= 0 and (not path or _CONTEXT.match(line)):
             parents[place] = heading
+        elif has_context and _CONTEXT.match(line):
+            continue
         elif heading >= 0 and (under := _HIT_UNDER_PATH.match(line)):
             parents[place] = heading
             yield _Entry(place, path, _rule(line[under.end() :]) if under[1] else "")
         elif (hit := _HIT.match(line)) and _file_in(hit):
             heading, message = -1, line[hit.end() :]
             is_finding = _FINDING.match(message) or (hit[3] and message[:1] == " " != message[1:2])
-            yield _Entry(place, hit[1], _rule(message) if is_finding else "")
+            yield _Entry(place, hit[1], _rule(message) if is_finding else "", is_error=bool(_ERROR.match(message)))
         elif file := _file_in(_LISTED.fullmatch(line)):
             if _HIT_UNDER_PATH.match(below) or (_CONTEXT.match(below) and not _file_in(_LISTED.fullmatch(below))):
                 heading, path = place, file
             else:
-                yield _Entry(place, file, is_path=True)
+                yield _Entry(place, file, status[0].strip() if (status := _STATUS.match(line)) else "", is_path=True)
 
 
 def _file_in(match: re.Match[str] | None) -> str:
@@ -193,14 +207,21 @@ def _depth(path: str) -> int:
 
 
 def _spread(entries: Sequence[_Entry]) -> Reals:
+    rules = groups_of(entry.rule for entry in entries)
     if not entries[0].is_path:
-        has_rules = any(entry.rule for entry in entries)
-        return _turns(groups_of(entry.rule if has_rules else entry.path for entry in entries)) / 2
-    # Of a listing, the upper levels say most, and so does a file of a rare type.
+        errors = np.array([entry.is_error for entry in entries])
+        spread: Reals = (
+            _turns(rules if rules.any() or entries[0].rule else groups_of(entry.path for entry in entries)) / 2
+        )
+        spread += errors * closeness(np.cumsum(errors), 8) * (2 * errors.sum() < len(errors))
+        return spread
+    # Of a listing, the upper levels say most, and so does a file of a rare type or status.
     depths = np.array([_depth(entry.path) for entry in entries])
     shallow = closeness(depths - depths.min(), 1) * (3 + _turns(groups_of(_folder(each.path) for each in entries))) / 8
     suffixes = groups_of(each.path[len(_folder(each.path)) :].partition(".")[2].rpartition(".")[2] for each in entries)
-    worth: Reals = np.maximum(shallow, _turns(suffixes) * (group_sizes(suffixes) <= 3) * 0.45)
+    rare_type = _turns(suffixes) * (group_sizes(suffixes) <= 3) * 0.45
+    rare_status = _turns(rules) * (10 * group_sizes(rules) < len(rules))
+    worth: Reals = np.maximum.reduce([shallow, rare_type, rare_status])
     return worth
 
 

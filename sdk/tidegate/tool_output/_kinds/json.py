@@ -105,8 +105,8 @@ class Json(Structured):
 
     def _find_values(self) -> "Values | None":
         output = self.output
-        if output.data.count(b"[") + output.data.count(b"{") < 2 and not (output.terms.weights or output.rule.keep):
-            return None  # Without records, nothing is odd.
+        if b'"' not in output.data and output.data.count(b"[") < 2 and not (output.terms.weights or output.rule.keep):
+            return None  # A plain list of numbers
         from tidegate.tool_output._kinds.values import Values  # Imports numpy.
 
         has_members = self.tree and not isinstance(self.tree, str)

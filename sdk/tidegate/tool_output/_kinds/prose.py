@@ -61,6 +61,8 @@ def structure(lines: list[str], in_table: Flags) -> tuple[list[Heading], list[tu
                 fence = ""
         elif fence or is_underline:
             continue
+        elif line.startswith("==> ") and line.endswith(" <=="):  # `head` and `tail` name each of several files.
+            marked.append((place, 0, line[4:-4], False))
         elif line[0] in "#= " and (heading := _MARKED_HEADING.fullmatch(line)):
             level = len(heading[1] or heading[3].replace(" ", ""))
             marked.append((place, level, (heading[2] or heading[4]).strip(), False))

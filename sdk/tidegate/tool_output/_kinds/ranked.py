@@ -12,7 +12,7 @@ import numpy as np
 from tidegate.tool_output._arrays import Integers, closeness
 from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, Layout, Title, as_units, lines_of
 from tidegate.tool_output._kinds.scoring import KEPT, Scales, best_mention, holds, in_stretches, relevance
-from tidegate.tool_output._lines import count_lines, encode, excerpt, keep_both
+from tidegate.tool_output._lines import count_lines, encode, excerpt, keep_head
 from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind
 from tidegate.tool_output._relevance import Matches
 from tidegate.tool_output._select import Reading, Units, name_lines, select
@@ -77,10 +77,19 @@ class Ranked(Kind):
 
         reading = Reading(self.mark, part, layout.needs, self.longest)
         selection = select(units, order.data, room - reserve - bool(reserve), max_lines, reading)
-        body = selection.render() or keep_both(layout.data, room - reserve - bool(reserve), max_lines)
+        body = selection.render() or self._beginning(layout.data, room - reserve - bool(reserve))
         missing = [title for title in layout.titles if title.unit not in selection.kept] if reserve else []
         parts = [*counts, body] if self.counts_first else [body, *counts]
         return b"\n".join(filter(None, [*parts, self._outline(missing, units, room - len(body) - 1)]))
+
+    def _beginning(self, data: bytes, room: int) -> bytes:
+        """What to show when no unit fits with those that it needs."""
+        last, max_lines = count_lines(data), self.output.rule.max_lines
+        head = keep_head(data, max(room - len(self.mark(f"lines {last}-{last} omitted")) - 1, 0), max_lines)
+        first = head.count(b"\n") + 2
+        if (len(head) < _MARK_BYTES and not max_lines) or not head or first > last:
+            return keep_head(data, room, max_lines)
+        return head + b"\n" + self.mark(f"{name_lines(first, last)} omitted")
 
     def _rank(self) -> tuple[Layout, Units, Matches, Integers]:
         output, layout = self.output, self.lay_out()

@@ -111,7 +111,8 @@ def mentions(keep: Sequence[str | re.Pattern[str]], data: bytes) -> Iterator[tup
     for each in keep:
         pattern = re.compile(re.escape(each)) if isinstance(each, str) else re.compile(each.pattern, each.flags | re.M)
         offset = done = 0
-        for match in filter(lambda match: match[0], pattern.finditer(text)):
+        searched = text if "\r" in pattern.pattern or r"\r" in pattern.pattern else text.replace("\r\n", "\n\n")
+        for match in filter(lambda match: match[0], pattern.finditer(searched)):
             offset += len(text[done : match.start()].encode())
             done = match.start()
             yield offset, offset + len(match[0].encode())

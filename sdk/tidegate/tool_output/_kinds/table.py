@@ -19,6 +19,8 @@ _WIDE_GAP = re.compile(r" {2,}")
 _ALIGNED_NAME = re.compile(r"\S+(?: \S+)*")
 _NUMBER = re.compile(r" ?[-+$€£]?\d[\d.,eE+%-]{0,40}")
 _PERIOD = re.compile(r"\d{4}(?:[-/ ]?Q\d|(?:-\d\d){0,2})")
+_DIGIT = re.compile(r"\d")
+_MISSING = ("null", "none", "nan", "na", "unknown", "total")
 _CAPITALS = re.compile(r"[A-Z%#][^a-z]*")
 
 Split = Callable[[str], list[str]]
@@ -117,11 +119,16 @@ def _read(lines: Sequence[str], top: int, split: Split) -> Table | None:
     strays = 0
     for first, after, row in found:
         is_row = len(row) == len(names) or (not strays and 1 < len(row) < 2 * len(names))
-        if (
-            is_row
-            and not (strays and _opens_another(lines, first, row, cells))
-            and not _is_ruled_header(lines, after, rows)
-        ):
+        is_header = (
+            bool(rows)
+            and is_row
+            and (
+                row == names
+                or _is_ruled_header(lines, after)
+                or _opens_another(lines[first], row, cells[-len(names) :], after_break=bool(strays))
+            )
+        )
+        if is_row and not is_header:
             rows.append(first)
             continued += range(first + 1, after)
             cells += (
@@ -151,21 +158,24 @@ def _is_rule(line: str) -> bool:
     return line[:1] in "-=+|: ┌├└┏┡╭╰─" and _RULE.fullmatch(line) is not None and not line.startswith("| - |")
 
 
-def _is_ruled_header(lines: Sequence[str], below: int, rows: list[int]) -> bool:
+def _is_ruled_header(lines: Sequence[str], below: int) -> bool:
     """Whether a Markdown table's rule follows. Boxes have rules between rows, too."""
-    return (
-        bool(rows)
-        and below < len(lines)
-        and lines[below].startswith(("|-", "| -", "|:", "| :"))
-        and _is_rule(lines[below])
-    )
+    return below < len(lines) and lines[below].startswith(("|-", "| -", "|:", "| :")) and _is_rule(lines[below])
 
 
-def _opens_another(lines: Sequence[str], first: int, row: list[str], cells: list[str]) -> bool:
-    """Whether a row after a break is a header: all capitals, or names where the row before had numbers."""
-    if not all(cell and _is_name(cell) for cell in row):
+def _opens_another(line: str, row: list[str], previous: list[str], *, after_break: bool) -> bool:
+    """Whether a row is a header: names where the row before had numbers, or after a break all capitals."""
+    if not after_break and (row[0][:1].isdigit() or any(map(_DIGIT.search, row))):
         return False
-    return bool(_CAPITALS.fullmatch(lines[first]) or any(map(_NUMBER.match, cells[-len(row) :])))
+    if len(set(row)) < len(row) or not all(cell and _is_name(cell) for cell in row):
+        return False
+    numbers = [place for place, cell in enumerate(previous) if _NUMBER.match(cell)]
+    if after_break:
+        return bool(numbers or _CAPITALS.fullmatch(line))
+    # With no break, it might be a row whose figures are missing, or a total.
+    return (len(numbers) > 1 or numbers == [0]) and all(
+        cell.replace(" ", "_").isidentifier() and cell.lower() not in _MISSING for cell in row
+    )
 
 
 def _are_names(cells: list[str]) -> bool:

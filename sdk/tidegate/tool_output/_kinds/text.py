@@ -6,13 +6,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from tidegate.tool_output._arrays import Integers, Reals, closeness
+from tidegate.tool_output._arrays import Integers, Reals
 from tidegate.tool_output._kinds.columns import Survey, columns_of, extremes
 from tidegate.tool_output._kinds.layout import Layout, Title, from_the_top, is_rankable, lines_of, nest
 from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
 from tidegate.tool_output._kinds.prose import WRAPPED_BYTES, sentences, structure
 from tidegate.tool_output._kinds.ranked import Ranked
 from tidegate.tool_output._kinds.scoring import Scales
+from tidegate.tool_output._kinds.strays import worth_of_strays
 from tidegate.tool_output._kinds.table import Table, find_tables
 from tidegate.tool_output._lines import count_lines, counted
 from tidegate.tool_output._output import Output
@@ -22,7 +23,8 @@ _TOP_BYTES = 1 << 13
 _HEADINGS_WITHIN_BYTES = 1 << 16
 _LEAST_COUNTED_ROWS = 12
 _MOST_COUNTED_TABLES = 4
-_EXTREME_WORTH = 0.15
+# How many rows from each end of a column of figures, and the worth of the first.
+_EXTREMES, _NAMED_EXTREMES = (1, 0.15), (6, 0.5)
 
 _TITLES = re.compile(rb"\n\n?(?:#{1,4} \w[^\n]{0,80}+\n(?=\n|[A-Z`|*-])|(\w[^\n]{2,80}+)\n([-=~^]{3,81}+)\n)")
 _SPOKEN = re.compile(rb"[A-Z][^:]{0,40}(?<=[a-z\d ].): .*[.?!}]")
@@ -86,7 +88,10 @@ class Text(Ranked):
                 parents[rows] = unit_at[table.top]
             columns = columns_of(table.names, range(len(rows)), table.cells)
             survey = Survey(columns, len(rows))
-            survey.oddness[list(extremes(columns))] += _EXTREME_WORTH
+            for column in columns:
+                # A question that names a column of figures often asks for its top or its bottom.
+                count, worth = _NAMED_EXTREMES if self.output.terms.mention(column.name) else _EXTREMES
+                np.maximum(survey.oddness, worth * extremes(column, count), out=survey.oddness)
             prior[rows] += survey.oddness * self.odd_weight(table)
             self._surveys.append((table, survey))
 
@@ -141,9 +146,7 @@ class Tables(Text):
         for table in self._tables or ():
             rows = unit_at[table.rows]
             prior[rows], in_row[rows] = from_the_top(starts[rows], stops[rows], self.output.reach), True
-        # What stands around a table is its title, a total or an error.
-        around = np.cumsum((stops - starts)[~in_row])
-        prior[~in_row] = closeness(np.minimum(around, around[-1:] - around), self.output.reach / 16 + 1)
+        prior[~in_row] = worth_of_strays(self.output.cleaned, starts[~in_row], stops[~in_row], self.output.reach)
         return prior
 
     def odd_weight(self, table: Table) -> float:

@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from tidegate.tool_output._arrays import Integers, Reals, closeness
+from tidegate.tool_output._kinds.code import has_definitions
 from tidegate.tool_output._kinds.columns import Survey
 from tidegate.tool_output._kinds.layout import Layout, from_the_top, is_rankable
 from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
@@ -18,6 +19,7 @@ from tidegate.tool_output._output import Output
 
 MOST_DEPTH = 100
 _VALUE_BYTES = 200
+_CELLS = (b"cell", b"gridcell", b"td", b"Cell")
 
 
 class Tree(Ranked):
@@ -32,6 +34,7 @@ class Tree(Ranked):
         self.starts, self.stops = array("q"), array("q")
         self.companions: dict[int, list[int]] = {}
         self._survey: Survey | None = None
+        self._cell = -1, 0
         self._values: dict[str, str] = {}
 
     @abstractmethod
@@ -41,6 +44,9 @@ class Tree(Ranked):
     def add(self, start: int, stop: int, parent: int, key: bytes, value: bytes) -> int:
         self.starts.append(start)
         self.stops.append(stop)
+        if key in _CELLS:  # A row's cells belong to different columns.
+            self._cell = parent, self._cell[1] + 1 if self._cell[0] == parent else 1
+            key += b" %d" % self._cell[1]
         return self.nodes.add(parent, key.decode(), self._shared(value))
 
     def describe(self, index: int, key: bytes, value: bytes) -> None:
@@ -117,7 +123,7 @@ class Indented(Tree):
         if output.focus.suffix_read() in ("yaml", "yml") and keyed > 0.1:
             return cls(output)
         is_yaml = nested > 0.4 and (keyed > 0.5 or (keyed > 0.25 and all(map(_KEYED.match, sample[:2]))))
-        return cls(output) if is_yaml and not is_a_run(output) else None
+        return cls(output) if is_yaml and not has_definitions(output.cleaned) and not is_a_run(output) else None
 
     def read(self, data: bytes) -> None:
         stack = [(-1, -1)]

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Iterator
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,8 +18,10 @@ from tidegate.tool_output._relevance import Matches
 
 _LEAST_WORTH = 0.12
 _RESERVED_SHARE = 0.75
-_BYTES_PER_VALUE = 6
-_FEW_VALUES = 20_000
+_MOST_NUMBERS = 40_000
+_LEAST_COLUMN = 16
+_MOST_COLUMNS = 12
+_NEIGHBOUR_NODES = 18
 _MOST_CELLS = 64
 _VALUE_CHARS = 200
 
@@ -33,6 +35,7 @@ class Values:
 
     def __init__(self, output: Output, tree: Any) -> None:
         self._tree = tree
+        self._is_quoted = bool(output.rule.keep)
         self._nodes = Nodes()
         self._places = array("i")
         """Each node's place in its container."""
@@ -53,13 +56,22 @@ class Values:
         if output.terms.weights and (matches := Matches(output.terms, data, starts, stops)):
             layout = Layout(data, starts, stops, self.worth, blocks=self._nodes.blocks())
             self.worth += relevance(layout, output.terms, matches, self.scales)
+        self._add_neighbours()
+
+    def _add_neighbours(self) -> None:
+        """A record of few fields, such as a spreadsheet's cell, means little without those next to it."""
+        for node in self.worthy()[:_MOST_COLUMNS]:
+            record = max(int(self.parents[node]), 0)
+            if np.count_nonzero(self.parents[record : record + _NEIGHBOUR_NODES] == self.parents[record]) > 4:
+                near = self.worth[max(record - _NEIGHBOUR_NODES, 0) : record + _NEIGHBOUR_NODES]
+                np.maximum(near, min(self.worth[node], 1) / 4, out=near)
 
     @staticmethod
     def are_too_many(data: bytes) -> bool:
-        """Whether the JSON in `data` has too many values, or too small ones, to give each a node."""
+        """Whether the JSON in `data` has too many values to give each a node."""
         count = data.count(b",") + data.count(b"[") + data.count(b"{")
         # Where these marks are far apart, most of them lie in strings.
-        return count > max(min(MAX_RANKED_UNITS, len(data) // _BYTES_PER_VALUE), _FEW_VALUES, len(data) // 100)
+        return count > max(MAX_RANKED_UNITS if b'"' in data else _MOST_NUMBERS, len(data) // 100)
 
     def _add_members(self, container: Any, parent: int, depth: int, *, is_row: bool) -> None:
         is_list = isinstance(container, list)
@@ -73,6 +85,8 @@ class Values:
             self._places.append(place)
             text = "" if holds_others else _spelled(value)
             self._text += encode(f"{key}: {text}\n" if key else f"{text}\n")
+            if self._is_quoted and not holds_others:  # What a rule keeps may be written as it stands in the JSON.
+                self._text += b"".join(b"%b%b%b\n" % (dumps(key or ""), colon, dumps(value)) for colon in (b": ", b":"))
             self._stops.append(len(self._text) - 1)
             if holds_others and value and depth < MAX_DEPTH // 4:
                 if is_list and not place and len(container) > 2 and _is_header(value):
@@ -98,7 +112,8 @@ class Values:
             for each in chain([node], *names):
                 if each not in seen:
                     seen.add(each)
-                    yield self._path(each, top)
+                    path = self._path(each, top)
+                    yield from (path, *_beside(path))
 
     def _path(self, node: int, top: int) -> Path:
         path: Path = []
@@ -117,6 +132,24 @@ class Values:
         while node > top:
             yield node
             node = self._nodes.parents[node]
+
+
+def _beside(path: Path) -> Iterator[Path]:
+    """Where a table is stored by column, the same row in the other columns."""
+    (column, place, key), *above = path
+    if (
+        above
+        and len(column) >= _LEAST_COLUMN
+        and isinstance(table := above[0][0], dict)
+        and len(table) <= _MOST_COLUMNS
+    ):
+        for number, (name, other) in enumerate(table.items()):
+            if (
+                type(other) is type(column)
+                and len(other) == len(column)
+                and (key is None or list(islice(other, place, place + 1)) == [key])
+            ):
+                yield [(other, place, key), (table, number, name), *above[1:]]
 
 
 def _is_header(first_row: Any) -> bool:

@@ -3,7 +3,10 @@
 import re
 from typing import Self
 
-from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, is_rankable
+import numpy as np
+
+from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, Layout, is_rankable
+from tidegate.tool_output._kinds.strays import worth_of_strays
 from tidegate.tool_output._kinds.tree import MOST_DEPTH, Tree
 from tidegate.tool_output._lines import ELLIPSIS, encode, excerpt
 from tidegate.tool_output._output import Output
@@ -15,7 +18,7 @@ _OPENS_XML = re.compile(rb"(?m)^[ \t]*+<(?:\?xml|[A-Za-z][\w:.-]*+(?:\s[^<>]*+)?
 _PIECE = re.compile(
     rb"(?:(?m:^)[ \t]*+)?(?:"
     rb"<([A-Za-z_][\w:.-]*+)((?:[^<>\"']++|\"[^\"<]*+\"|'[^'<]*+')*+)>(?:([^<\n]{0,400}+)</\1>)?"  # with any short text
-    rb"|(</[^<>]*+>)|<!--(?s:.){0,2000}?-->|<!\[CDATA\["
+    rb"|(</[^<>]*+>)|<!--(?:(?!<!--)(?s:.)){0,2000}?-->|<!\[CDATA\["
     rb"|\S[^<\n]{0,400}+[\x80-\xbf]*+(?:[#\w]{0,8}+;)?)"  # text, up to the end of a character or an entity
 )
 _ATTRIBUTE = re.compile(rb"\s([\w:.-]++)=[\"']([^\"']*+)")
@@ -43,6 +46,15 @@ class Xml(Tree):
 
     def cut(self, notice: str, max_bytes: int) -> str:
         return super().cut(_comment(notice) if notice and max_bytes > 2 * len(notice) else notice, max_bytes)
+
+    def lay_out(self) -> Layout:
+        layout = super().lay_out()
+        tops = np.flatnonzero(np.array(self.nodes.parents) < 0).tolist()
+        strays = [top for top in tops if not layout.data[layout.starts[top] : layout.stops[top]].endswith(b">")]
+        layout.prior[strays] = worth_of_strays(
+            layout.data, layout.starts[strays], layout.stops[strays], self.output.reach
+        )
+        return layout
 
     def excerpt(self, text: bytes, max_bytes: int, mention: int, line: int) -> bytes:
         """Values and text are shortened, so that the markup stays whole."""

@@ -1,7 +1,9 @@
 """Reads a page's visible text as blocks of light Markdown: headings, paragraphs, items, rows and code."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count, repeat
 from typing import TYPE_CHECKING
 
 from tidegate.tool_output._kinds.html.markup import BLOCKS, HEADINGS, LISTS, squeeze, word_set
@@ -68,7 +70,9 @@ class Reader:
         self._anchors: list[tuple[int, int, str, bool]] = []
         self._anchor: tuple[int, str, bool] | None = None
         self._heading = self._bullet = ""
-        self._lists = self._code = 0
+        self._code = 0
+        self._lists: list[Iterator[str]] = []
+        """The bullets that each open list has yet to give."""
 
     def read(self, node: "LexborNode | None") -> None:
         path: list[tuple[LexborNode, str, Box | None]] = []
@@ -106,9 +110,12 @@ class Reader:
             return None
         self._end_block()
         self._code += tag == "pre"
-        self._lists += tag in LISTS
+        if tag in LISTS:
+            start = attributes.get("start") or ""
+            numbers = count(int(start[:9]) if start.isdecimal() else 1)
+            self._lists.append(map("{}. ".format, numbers) if tag == "ol" else repeat("- "))
         if tag in ("li", "dt"):
-            self._bullet = "  " * min(self._lists - 1, 3) + "- "
+            self._bullet = "  " * min(len(self._lists) - 1, 3) + (next(self._lists[-1]) if self._lists else "- ")
         elif tag in HEADINGS:
             self._heading = tag
         self.boxes.append(box := Box(tag, attributes, len(self.boxes), len(self.blocks)))
@@ -118,7 +125,7 @@ class Reader:
         tag = box.tag
         self._end_block(ends_code=tag == "pre" and self._code == 1)
         self._code -= tag == "pre"
-        self._lists -= tag in LISTS
+        del self._lists[len(self._lists) - (tag in LISTS) :]
         if tag in ("li", "dt"):
             self._bullet = ""
         elif tag in HEADINGS:

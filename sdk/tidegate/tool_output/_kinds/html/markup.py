@@ -32,7 +32,8 @@ BLOCKS = (HEADINGS | _TABLE_PARTS | LISTS) | word_set(
 _VOID = word_set("br hr meta")
 # Tags that say nothing about the text. The parser implies the first three, and is slow to merge repeated ones.
 _IGNORED = word_set("html head body area base col embed img input link param path source track use wbr")
-_FORMATTING = word_set("a b big code em font i nobr s small strike strong tt u")
+_STRUCK = word_set("del s strike")
+_FORMATTING = word_set("a b big code em font i nobr small strong tt u")
 _STYLING = frozenset({"span", *(f"{name}-" for name in _FORMATTING - {"a"})})
 # Elements that the next of their name ends, unless one of these was opened in between.
 _ENDED_BY_NEXT = {"a-": BLOCKS, "p": BLOCKS, "option": BLOCKS}
@@ -51,6 +52,7 @@ _MARKUP = re.compile(
     r"|!--(?:-?>|.*?(?:--!?>|\Z))|[!?/][^>]*>?|)",
     re.ASCII | re.DOTALL,
 )
+_ALTERNATIVE = re.compile(r"""\salt=(?:"([^"]*)"|'([^']*)'|(\S+))""")
 _ARTICLE_BODY = re.compile(r'"articleBody"\s*:\s*(?=")')
 
 
@@ -111,8 +113,8 @@ class _Markup:
         if not name:
             return self._raw_text(raw.lower(), options, body or "") if raw else "&lt;" * (match[0] == "<")
         name = name.lower()
-        if name in _IGNORED:
-            return ""
+        if name in _IGNORED or name in _STRUCK:
+            return "~~" if name in _STRUCK else self._alternative(attributes) if name == "img" else ""
         # The parser copies an unclosed formatting element into every later block, and rescans a select for each option.
         if name in _FORMATTING or name == "select":
             name += "-"
@@ -128,6 +130,11 @@ class _Markup:
                 return f"{ended}<{name}{attributes}></{name}>"
             opened.append(name)
         return f"{ended}<{name}{attributes}{close}"
+
+    def _alternative(self, attributes: str) -> str:
+        """An image in a table's cell is often its value, such as a tick."""
+        found = _ALTERNATIVE.search(attributes) if self.opened[-1:] == ["td"] else None
+        return (found[1] or found[2] or found[3] or "").replace("<", "&lt;") if found else ""
 
     def _end(self, name: str, barriers: frozenset[str] | tuple[str, ...]) -> str:
         """End tags for `name` and all that is open inside it, which keeps the parser no deeper than `opened`."""
