@@ -152,3 +152,10 @@ def test_a_question_that_names_a_column_of_figures_gets_its_top_and_its_bottom()
     )
     ranked = sorted(sizes, key=sizes.get)
     assert all(f"\n{name},{sizes[name]}\n" in result for name in ranked[:3] + ranked[-3:])
+
+
+def test_spacers_and_a_total_are_not_counted_as_rows():
+    rows = "".join(f"{n}, {'failed' if n == 300 else 'ok'}, {n % 90}\n" + ",,\n" * (n % 200 == 50) for n in range(600))
+    result = salient(f"id, status, size\n{rows}Total,,25800\n", 2000)
+    assert "all 600 rows: status: ok ×599, failed ×1" in notes(result)
+    assert "Total,,25800" in result

@@ -91,9 +91,7 @@ class Survey:
                 counts = Counter(column.values)
                 odd = sorted(_odd_values(column, counts), key=lambda each: -each[0])[:_FEW_VALUES]
                 found += ((bits, list(compress(column.units, flags))) for bits, flags in odd)
-                if 1 < len(counts) <= min(_FEW_VALUES, len(column.values) // 3) or (
-                    odd and len(counts) <= 2 * _FEW_VALUES
-                ):
+                if 1 < len(counts) <= min(_FEW_VALUES * (1 + bool(odd)), len(column.values) // 3):
                     is_status = column.name.lower().rstrip("s").endswith(tuple(key.rstrip("s") for key in STATUS_KEYS))
                     self._countable.append((max((bits for bits, _ in odd), default=0) + 4 * is_status, column, counts))
 

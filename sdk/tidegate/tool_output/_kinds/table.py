@@ -19,6 +19,7 @@ _WIDE_GAP = re.compile(r" {2,}")
 _ALIGNED_NAME = re.compile(r"\S+(?: \S+)*")
 _NUMBER = re.compile(r" ?[-+$€£]?\d[\d.,eE+%-]{0,40}")
 _PERIOD = re.compile(r"\d{4}(?:[-/ ]?Q\d|(?:-\d\d){0,2})")
+_TOTAL = re.compile(r"(?i)\W*(?:(?:grand |sub)?totals?|sum|summe|gesamt)\W*")
 _DIGIT = re.compile(r"\d")
 _MISSING = ("null", "none", "nan", "na", "unknown", "total")
 _CAPITALS = re.compile(r"[A-Z%#][^a-z]*")
@@ -118,6 +119,8 @@ def _read(lines: Sequence[str], top: int, split: Split) -> Table | None:
         rows, cells, names = [top], names, [f"column {place + 1}" for place in range(len(names))]
     strays = 0
     for first, after, row in found:
+        if row and (not any(row) or (_TOTAL.fullmatch(row[0]) and not all(row))):
+            continue  # A spreadsheet's spacer or sum is no record.
         is_row = len(row) == len(names) or (not strays and 1 < len(row) < 2 * len(names))
         is_header = (
             bool(rows)
@@ -200,10 +203,10 @@ def _is_name(cell: str) -> bool:
 
 
 def _delimited(delimiter: str, row: str) -> list[str]:
-    if '"' not in row:
+    if '"' not in row and f"{delimiter} " not in row:
         return row.split(delimiter)
     try:
-        return next(csv.reader([row], delimiter=delimiter))
+        return next(csv.reader([row], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return [row]
 
