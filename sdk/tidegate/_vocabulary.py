@@ -59,7 +59,7 @@ MARKS = {
     "location": (
         r":(?:(?<=\.[a-z]:)|(?<=\.[a-z]{2}:)|(?<=\.[a-z]{3}:)|(?<=\.[a-z]{4}:)|(?<=\.[a-z]{5}:)) ?\d",
         r"\(\d{1,6},\d{1,4}\): ",
-        r" line \d",
+        r"line(?<= line) \d",
     ),
     "annotation": (r"##\[error\]",),
     "verdict": (
@@ -67,7 +67,7 @@ MARKS = {
         r"##\[error\](?:Process completed|The operation was|The process '|\w{1,20} exited with)",
         r"ERROR: (?:Job failed|script returned exit code)",
     ),
-    "passing": (r"\.(?:\. | \.\. )(?:ok|OK)\b", r"  OK\b", r"\[ {0,8}OK {0,8}\]", r"PASS(?:ED)?\b"),
+    "passing": (r"\.(?:\. | \.\. )(?:ok|OK)\b", r"OK(?<=  OK)\b", r"\[ {0,8}OK {0,8}\]", r"PASS(?:ED)?\b"),
     "script": (r"##\[group\]Run ",),
     "script_end": (r"##\[endgroup\]",),
 }

@@ -130,7 +130,7 @@ class Kind(ABC):
     def view(self) -> str | None:
         """The text whose lines the gap marks count, if they are not the original's."""
         data, cleaned = self.output.data, self.output.cleaned
-        may_differ = self.output.redact or self.output.cleaned_of
+        may_differ = self.output.redact or (self.output.cleaned_of and _crs_end_lines(data[:_BLOCK]))
         return cleaned.decode() if may_differ and cleaned.count(b"\n") != data.count(b"\n") else None
 
     def compact(self) -> bytes:
@@ -175,7 +175,8 @@ _BLOCK = 1 << 16
 _CRS_PER_LF = 20
 _BOM = "\ufeff".encode()
 
-_COLOUR = re.compile(rb"\x1b(?:\[[0-9;]*+[mK]|\(B)")  # Nearly all escapes, in a pattern that is quick to match.
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*+[mK]")  # Nearly all escapes, in a pattern that is quick to match.
+_PLAIN_FONT = b"\x1b(B"  # Part of how terminfo resets colours.
 _ESCAPE = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}+[ -/]?[@-~]"  # colours and cursor moves
     rb"|\][^\x07\x1b\n]{0,2048}+(?:\x07|\x1b\\)"  # window titles and hyperlinks
@@ -213,7 +214,7 @@ def _crs_end_lines(data: bytes) -> bool:
 
 
 def without_colours(data: bytes) -> bytes:
-    return _COLOUR.sub(b"", data) if b"\x1b" in data else data
+    return _COLOUR.sub(b"", data).replace(_PLAIN_FONT, b"") if b"\x1b" in data else data
 
 
 def _as_displayed(block: bytes) -> bytes:

@@ -13,7 +13,7 @@ from tidegate.tool_output._arrays import Integers, closeness
 from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, Layout, Title, as_units, lines_of
 from tidegate.tool_output._kinds.scoring import KEPT, Scales, best_mention, holds, in_stretches, relevance
 from tidegate.tool_output._lines import count_lines, encode, excerpt, keep_head
-from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind
+from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Ends, Kind
 from tidegate.tool_output._relevance import Matches
 from tidegate.tool_output._select import Reading, Units, name_lines, select
 
@@ -137,7 +137,7 @@ def listed(lead: str, entries: Sequence[str], max_bytes: int, rest: Callable[[in
     return [lead + ", ".join([*entries[:shown], rest(shown)])] if shown else []
 
 
-class MarkedEnds(Ranked):
+class MarkedEnds(Ranked, Ends):
     """Any output under `head`, `tail` or `head_tail` when the rule also names what to keep."""
 
     scales: ClassVar[Scales] = {}
@@ -150,12 +150,3 @@ class MarkedEnds(Ranked):
             self.output.rule.truncation
         ]
         return Layout(data, starts, stops, closeness(distance, 1))
-
-    def removed(self) -> str:
-        return ""
-
-    def view(self) -> None:
-        return None
-
-    def compact(self) -> bytes:
-        return b""

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from operator import itemgetter
 
 import numpy as np
@@ -37,16 +36,19 @@ class LogLines:
         self.copies = groups_of(filter(None, stripped))
         """Groups of equal lines."""
 
-        data = b"\n".join([*compress(lines, stripped), b""])
+        # Much of a log is copies, and each line is read once.
+        firsts = np.flatnonzero(self.copies == np.arange(len(self)))
+        as_first = firsts.searchsorted(self.copies)
+        data = b"\n".join([*map(lines.__getitem__, self.index[firsts].tolist()), b""])
         shapes = shape(data).split(b"\n")[:-1]
-        self.repeats = groups_of(shapes)
+        self.repeats = firsts[groups_of(shapes)][as_first]
         """Groups of lines that differ only in numbers."""
-        self.family = groups_of(map(itemgetter(slice(_FAMILY_BYTES)), shapes))
+        self.family = firsts[groups_of(map(itemgetter(slice(_FAMILY_BYTES)), shapes))][as_first]
         """Groups of lines that begin alike."""
-        self.novel: Flags = self.repeats == np.arange(len(shapes))
+        self.novel: Flags = self.repeats == np.arange(len(self))
         del stripped, shapes
 
-        self.signals = find_signals(data)
+        self.signals = {name: flags[as_first] for name, flags in find_signals(data).items()}
         self.echoed = self._echoed()
         """A CI server's copy of a step's script and environment, whose words report nothing."""
         for name, flags in self.signals.items():
@@ -137,11 +139,14 @@ _MAY_BE_STEM = np.zeros(_STEM_SLOTS, np.bool_)
 _MAY_BE_STEM[[stem % _STEM_SLOTS for stem in _PHRASES]] = True
 _OPENING = re.compile(rf"\n[ \t]*+(?:{_named(OPENINGS)})".encode())
 _MARKS = [(name, re.compile(pattern.encode())) for name, patterns in MARKS.items() for pattern in patterns]
+_OTHER_MARKS = [mark for mark in _MARKS if not mark[1].pattern.startswith(rb"##\[")]
 
 
 def find_signals(data: bytes) -> dict[str, Flags]:
     """For each signal, the lines of `data` that have it. The last line must end with LF like the rest."""
-    signals = dict(zip(_SIGNAL_NAMES, np.zeros((len(_SIGNAL_NAMES), data.count(b"\n")), np.bool_), strict=True))
+    signals = dict(
+        zip(_SIGNAL_NAMES, np.zeros((len(_SIGNAL_NAMES), data.count(b"\n")), np.bool_), strict=True)
+    )
     first = 0
     for start, stop in blocks(data, _BLOCK):
         block = b"\n" + data[start:stop]
@@ -160,7 +165,7 @@ def _scan(block: bytes) -> dict[str, list[int]]:
             offsets["shout"].append(offset)
     for opening in _OPENING.finditer(block):
         offsets[opening.lastgroup or ""].append(opening.start())
-    for name, pattern in _MARKS:
+    for name, pattern in _MARKS if b"##[" in block else _OTHER_MARKS:
         offsets[name] += [mark.start() for mark in pattern.finditer(block)]
     return offsets
 

@@ -20,7 +20,7 @@ _LEAST_LINES = 100
 _MOST_NAMED = 200
 _MOST_UNLIKE = 12
 _FEW_LINES = 3
-_FEW_REPORTS = 3
+_FEW_ALARMS = 4
 _LEAST_FIELDS, _MOST_FIELDS = 4, 32
 _LINE_BYTES = 1000
 
@@ -74,7 +74,7 @@ def odd(survey: Survey | None) -> list[int]:
 
 def unlike(log: LogLines, lines: Sequence[bytes], *, failed: bool) -> list[int]:
     """In a log that keeps saying the same few things, the lines that open otherwise or use other words."""
-    if len(log) < _LEAST_LINES or (log.reports & log.novel).sum() > _FEW_REPORTS:
+    if len(log) < _LEAST_LINES or (log.alarms & log.novel).sum() > _FEW_ALARMS:
         return []
     rare = max(_FEW_LINES, len(log) // 200)
     found = log.index[(group_sizes(log.family) <= rare) & log.novel].tolist()
