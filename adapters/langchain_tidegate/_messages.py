@@ -38,12 +38,13 @@ _DESCRIBING_KEYS = _MEDIA_KEYS | {
     *("video_metadata", "media_resolution", "media_processing"),
 }
 _CITABLE_KEYS = _COMMON_KEYS | {"source", "title", "context", "content", "citations"}
-_STRUCTURAL_KEYS = ("type", "source_type", "mime_type", "mimeType", "media_type", "detail", "cache_control")
+_STRUCTURAL_KEYS = ("type", "source_type", "mime_type", "mimeType", "media_type", "cache_control")
+_DETAILS = ("low", "high", "auto", "original")
 _DOCUMENT_TEXT = {"text": "data", "content": "content"}
 _CUSTOM_OUTPUT = "custom_tool_call_output"
 _COMPUTER_OUTPUT = "computer_call_output"
 _PAYLOAD_KEYS = frozenset({"url", "image_url", "file_id", "file_url", "file_uri", "source_type", "data"})
-_ENCODED = re.compile(r"data:|[A-Za-z0-9+/]{76}")
+_ENCODED = re.compile(r"data:[\w.+/-]*[;,]|[A-Za-z0-9+/]{76}")
 
 
 def speaker_of(message: BaseMessage) -> Speaker:
@@ -179,12 +180,13 @@ def redacted(content: Content, text: Callable[[str], str], value: Callable[[Any]
         return {key: field(key, each, in_media) for key, each in item.items()}
 
     def field(key: str, item: Any, in_media: bool) -> Any:
-        if key in ("extras", "metadata", "_meta"):
+        if key in ("extras", "metadata", "_meta", "annotations"):
             return value(item)
         is_payload = key in ("base64", "file_data") or (
             key in _SOURCE_KEYS and isinstance(item, str) and _is_encoded(item)
         )
-        return item if key in _STRUCTURAL_KEYS or (in_media and is_payload) else within(item, in_media)
+        is_structure = key in _STRUCTURAL_KEYS or (key == "detail" and item in _DETAILS)
+        return item if is_structure or (in_media and is_payload) else within(item, in_media)
 
     if isinstance(content, str):
         return text(content)

@@ -27,6 +27,8 @@ def without(record, *paths, **options):
         ({"": {"id": 1}, "id": 2}, "id", {"": {"id": 1}}),
         ({1: "x", "1": "y", 2: "z"}, "1", {"2": "z"}),
         ({"id": 1, "user": '{"email": "x"}'}, "user.email", {"id": 1}),
+        ({"id": 1, "user": json.dumps({"é": "x"})}, "user.é", {"id": 1}),
+        ({"headers": [["cookie", "x"], ["host", "a"]]}, "headers.cookie", {"headers": [["host", "a"]]}),
         ({"user": [SimpleNamespace(email="x")]}, "user.email", {"user": []}),
     ],
 )

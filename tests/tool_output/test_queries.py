@@ -1,6 +1,7 @@
 import json
+import pprint
 import re
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import jmespath
@@ -66,6 +67,85 @@ def test_json_and_tables_inside_strings_are_opened():
 def test_rows_as_python_writes_them_give_their_numbers():
     rows = [{"day": date(2025, 3, 1), "total": Decimal("0.10") if n % 2 else None, "n": n} for n in range(30)]
     assert ask(repr(rows), jmespath="[sum([].total), sum([].n)]") == "[1.5,435]"
+
+
+ORDERS = [{"id": n, "region": "us" if n % 3 else "eu", "total": 2, "note": "ok"} for n in range(90)]
+SHEET = "id,region,total,note\n" + "".join(",".join(map(str, order.values())) + "\n" for order in ORDERS)
+DATED = [{**order, "total": Decimal(2), "on": date.min} for order in ORDERS]
+EU_TOTAL = "sum([?region=='eu'].total)"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(SHEET.replace("\n45,", f"\n{stray * 6}45,") for stray in ("\n", "warning: slow\n", "# page 2\n")),
+        SHEET.replace("\n45,", "\nid,region,total,note\n45,"),
+        SHEET.replace(",", ", "),
+        SHEET.replace(",2,", ",$2,"),
+        f"Orders, by id\n\n{SHEET},,,\nTotal,,180,\n(90 rows)\n",
+        json.dumps([{**order, "total": "2"} for order in ORDERS]),
+        "\n".join(json.dumps(order, indent=2) for order in ORDERS),
+        "\n".join(map(repr, DATED)),
+        "Rows: " + repr(DATED).replace("'ok'", "<Note: <it's>>"),
+        pprint.pformat([{**order, "note": "a few words " * 20} for order in DATED]),
+    ],
+    ids=range(12),
+)
+def test_a_sum_is_whole_however_the_rows_come(text):
+    assert ask(text, jmespath=EU_TOTAL) == "60"
+
+
+def test_rows_of_numbers_after_a_break_stay_under_their_header():
+    rows = "1,2,3\n" * 30
+    assert ask("a,b,c\n" + rows + 'warning "slow"\n' * 5 + rows, jmespath="sum([].b)") == "120"
+    assert "5 lines could not be read" in ask("a,b,c\n" + rows + "slow, wait\n" * 5 + rows, jmespath="sum([].b)")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SHEET.replace("45,eu,2,ok", "45,eu"),
+        SHEET.replace("45,eu", "4,5,eu"),
+        SHEET.replace("44,us,2,ok", '44,us,2,5" disk').replace("50,us,2,ok", '50,us,2,7" disk'),
+        "\n".join(map(json.dumps, ORDERS)).replace('"id": 45,', '"id": 45'),
+        "\n".join(map(repr, DATED))[:-200],
+    ],
+    ids=["short", "long", "quote", "lines", "python"],
+)
+@pytest.mark.parametrize("more", [{}, {"start_line": 1}])
+@pytest.mark.parametrize("max_bytes", [100, 256, 2_000])
+def test_a_sum_is_never_short_without_notice(text, more, max_bytes):
+    reply = ask(text, Rule(max_bytes=max_bytes), jmespath=EU_TOTAL, **more)
+    assert ("could not be read" in reply, len(reply) <= max_bytes) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("expression", "notice"),
+    [
+        ("sum([?region=='EU'].id)", "0\n[Nothing matched. The data has 90 rows"),
+        ("sum([].amount)", '0\n[No such field: "amount". The data has 90 rows'),
+        ("length([?Region!='eu'])", '90\n[No such field: "Region". '),
+        ("sum([].to_number(total))", "178\n[The result may be short. Passed over 1 text in place of a number.]"),
+        ("length([?total>`1`])", "89\n[The result may be short. Passed over 1 text "),
+    ],
+)
+def test_a_result_that_may_mislead_says_so(expression, notice):
+    assert ask(SHEET.replace("45,eu,2", "45,eu,two"), jmespath=expression).startswith(notice)
+
+
+def test_a_value_as_python_writes_it_keeps_its_types_and_its_shape():
+    at = datetime(2025, 3, 1, 9, tzinfo=UTC)
+    pods = [{"name": f"p{n}\n", "status": {"ready": n != 7, "at": at, 1: None}} for n in range(20)]
+    assert json.loads(ask(repr({"items": pods}), jmespath="items[?!(status.ready)]")) == [
+        {"name": "p7\n", "status": {"ready": False, "at": "2025-03-01T09:00:00+00:00", "1": None}}
+    ]
+    rows = repr([tuple(order.values()) for order in DATED])
+    assert ask(rows, jmespath="""[sum([?[1]=='eu'].[@[2]][]), sum([]."column 3")]""") == "[60,180]"
+
+
+def test_keys_that_nest_do_not_grow():
+    nested = "(" + "{" * 300 + '"\'"' + ":1}" * 300 + ",)"
+    assert len(ask(PODS, jmespath=f"parse(`{json.dumps(nested)}`)")) < 1_000
 
 
 def test_a_table_in_a_page_is_queried_through_its_text():

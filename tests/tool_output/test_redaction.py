@@ -29,6 +29,10 @@ SECRETS = Redactor(create_secret_anonymizer())
         ('INFO {"a": "sk-ab\\/cd", "b": "\\n"}', 'INFO {"a": "[X]", "b": "\\n"}'),
         (repr({"a": "\x1b[1msk-abcd"}), "{'a': '[X]'}"),
         ("\x1b]8;;https://a/sk-abcd\x07link sk&#45;abcd", "\x1b]8;;https://a/[X]\x07link [X]"),
+        ("<p>sk-<small>abcd</small></p><p>sk-<!-- -->abcd</p>", "<p>[X]</p><p>[X]</p>"),
+        ('<p>sk-<A href="/">abcd</A></p>', "<p>[X]</p>"),
+        ("a sk&amp;#45;abcd sk\\\\u002dabcd sk-&shy;abcd", "a [X] [X] [X]"),
+        ("a sk-\x1b7abcd s\bsk\bk-abcd", "a [X] [X]"),
         ("&#" + "9" * 5_000 + "; \\ud800 sk-abcd", "&#" + "9" * 5_000 + "; \\ud800 [X]"),
     ],
     ids=lambda text: repr(text[:30]),
@@ -82,6 +86,11 @@ def test_a_secret_of_several_coloured_lines_goes():
 )
 def test_json_is_redacted_and_still_parses(redact, text, redacted):
     assert redact(text) == redacted
+
+
+def test_json_below_a_harnesss_lines_still_parses():
+    above, body = SECRETS("Output:\n" + json.dumps({"a": json.dumps({"password": "hunter22"})})).split("\n")
+    assert (above, json.loads(json.loads(body)["a"])) == ("Output:", {"password": "[SECRET_DETECTED]"})
 
 
 STRINGS = st.lists(st.sampled_from([" sk-a/bé ", '"', "\\", "\n", "\x1b[1m", "&amp;", "\ud800", "x", "1", ":", "{"]))

@@ -1,5 +1,6 @@
 """Copies the allowed fields of records, and nothing else."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -7,6 +8,8 @@ from tidegate._errors import ConfigurationError
 from tidegate.projection._json import MAX_DEPTH, TOO_DEEP, to_tree, unwrap
 
 Record = dict[str, Any]
+
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 
 
 def project(records: Iterable[Any], paths: Collection[str], excluded: Collection[str] = ()) -> list[Record]:
@@ -84,5 +87,11 @@ class _Exclusions:
         return bool(path)
 
     def _may_hide(self, value: Any, prefix: str) -> bool:
-        """Whether a text on the way to an excluded field names it, as JSON in a string or an object's repr would."""
-        return isinstance(value, str) and any(name in value for name in self._names_under.get(prefix, ()))
+        """Whether a value on the way to an excluded field names it, as JSON in a string, a repr or a pair would."""
+        names = self._names_under.get(prefix, ())
+        if isinstance(value, list):
+            return len(value) == 2 and isinstance(value[0], str) and value[0] in names
+        if not names or not isinstance(value, str):
+            return False
+        unescaped = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value)
+        return any(name in value or name in unescaped for name in names)

@@ -25,13 +25,14 @@ from tidegate.tool_output._budget import (
     utf8_size,
 )
 from tidegate.tool_output._focus import NO_FOCUS, Focus
-from tidegate.tool_output._originals import KeyValueStore, Originals, Owner, handle_for, pack
+from tidegate.tool_output._originals import READ_AS_FILE, KeyValueStore, Originals, Owner, handle_for, pack
 from tidegate.tool_output._process import READ_TOOL, Shortened, process, shorten
 from tidegate.tool_output._read_back import Query, read_original
 from tidegate.tool_output._records import (
     TooLargeError,
     check_size,
     cut_reply,
+    for_structured,
     records_as_text,
     records_in_structured,
     records_in_text,
@@ -205,7 +206,7 @@ class Limiter:
         """The new content, and the JSON reply in it if there is one."""
         hides = hides_fields(policy)
         try:
-            pages, notice = _pages_of_result(parts, structured, policy), _RESULT_WITHHELD
+            pages, notice = _pages_of_result(parts, structured, for_structured(policy, structured)), _RESULT_WITHHELD
         except TooLargeError:
             pages, notice = [None], _TOO_LARGE
         if not hides and (None in pages or (parts and not pages)):
@@ -232,7 +233,10 @@ class Limiter:
             offer = f", so {READ_TOOL} handle={handle} has only the {{line_count}} lines that it kept" if handle else ""
             message = f"{rule.truncation_message} {_CUT_TWICE}{offer}.]".lstrip()
             rule, handle = rule.model_copy(update={"truncation_message": message}), None
-        return shorten(text, rule, handle=handle, focus=self._focus(), redact=self._limit.redact)
+        focus = self._focus()
+        shortened = shorten(text, rule, handle=handle, focus=focus, redact=self._limit.redact)
+        is_file = shortened.view is None and focus.suffix_read() is not None
+        return shortened._replace(view=READ_AS_FILE) if is_file else shortened
 
     def _cut(self, text: str, shortener: Callable[..., Shortened]) -> str:
         """What `shortener(handle=...)` makes of `text`, which is kept if the notice had room for its handle."""

@@ -8,14 +8,16 @@ import json
 import sys
 import time
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 from jmespath import exceptions
 from jmespath.functions import TYPES_MAP, Functions
 from jmespath.parser import Parser
 from jmespath.visitor import TreeInterpreter
 
+from tidegate.tool_output._lines import counted
 from tidegate.tool_output._pages import NoAnswerError
+from tidegate.tool_output._query_data import Reader
 
 _MAX_CHARS = 2_000
 _SECONDS = 2.0
@@ -25,6 +27,8 @@ _SPARE_BYTES = 8 << 20
 _GROWTH = 4
 _VALUE_BYTES = 16
 _VISITS_PER_CHECK = 256
+_NAMED_FIELDS = 3
+_FIELD_CHARS = 40
 
 _QUOTING = "Write text as 'eu', numbers as `5`, and keys with spaces or signs as \"unit price\"."
 _TOO_LARGE = "The jmespath builds too much data. Filter first, and select fewer fields."
@@ -33,17 +37,15 @@ _TOO_SLOW = "The jmespath takes too long. Filter first, and use fewer steps."
 Node = dict[str, Any]
 
 
-class Reader(Protocol):
-    """Turns text into data."""
+class Doubts(NamedTuple):
+    """JMESPath gives null for what it cannot find or compare, and so a wrong answer that looks right."""
 
-    def parse(self, text: str) -> Any:
-        """The JSON or the table's records in `text`, or None."""
-
-    def beside_a_number(self, text: str) -> Any:
-        """What `text` stands for when it is compared with a number."""
+    missing_fields: str
+    passed_over: str
+    added_nothing: bool
 
 
-def evaluate(expression: str, data: Any, reader: Reader) -> Any:
+def evaluate(expression: str, data: Any, reader: Reader) -> tuple[Any, Doubts]:
     """The result, which is at most a few times as large as `data`. Raises `NoAnswerError` otherwise.
 
     There is one more function than in the standard: `parse(string)`.
@@ -60,7 +62,7 @@ def evaluate(expression: str, data: Any, reader: Reader) -> Any:
         raise
     except Exception as error:  # The library lets TypeError, OverflowError and others through.
         raise NoAnswerError(_explain(error)) from None
-    return result
+    return result, interpreter.doubts()
 
 
 def _explain(error: Exception) -> str:
@@ -87,6 +89,17 @@ class _Interpreter(TreeInterpreter):
         self._max_bytes = self._bytes_left = _SPARE_BYTES + _GROWTH * data_bytes
         self._deadline = time.thread_time() + _SECONDS + _SECONDS_PER_BYTE * data_bytes
         self._visits = 0
+        self._found: dict[str, bool] = {}
+        self._passed_over = 0
+        self._added_nothing = False
+
+    def doubts(self) -> Doubts:
+        names = [json.dumps(name[:_FIELD_CHARS]) for name, found in self._found.items() if not found]
+        return Doubts(
+            f"No such field: {', '.join(names[:_NAMED_FIELDS])}." if names else "",
+            f"Passed over {counted(self._passed_over, 'text')} in place of a number." if self._passed_over else "",
+            self._added_nothing,
+        )
 
     def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
         self._visits += 1
@@ -96,6 +109,18 @@ class _Interpreter(TreeInterpreter):
         if node["type"] in ("multi_select_list", "multi_select_dict", "function_expression"):
             self._spend(sys.getsizeof(result) if isinstance(result, str | list | dict) else 0)
         return result
+
+    def visit_field(self, node: Any, value: Any) -> Any:
+        name = node["value"]
+        is_here = isinstance(value, dict) and name in value
+        if value is not None:
+            self._found[name] = is_here or self._found.get(name, False)
+        return value[name] if is_here else None
+
+    def visit_index(self, node: Any, value: Any) -> Any:
+        """A row that has no header can be indexed as the tuple that it was."""
+        is_row = self._reader.has_table and isinstance(value, dict) and "column 1" in value
+        return super().visit_index(node, list(value.values()) if is_row else value)
 
     def visit_flatten(self, node: Any, value: Any) -> Any:
         base = self.visit(node["children"][0], value)
@@ -107,11 +132,13 @@ class _Interpreter(TreeInterpreter):
         left, right = sides = [self.visit(child, value) for child in node["children"]]
         if isinstance(left, list | dict) and isinstance(right, list | dict):
             self.check(sides)
-        elif type(left) in (int, float) or type(right) in (int, float):
-            sides = [self._reader.beside_a_number(side) if isinstance(side, str) else side for side in sides]
+        elif self._reader.has_table and (type(left) in (int, float) or type(right) in (int, float)):
+            # A table's types are our guess, so the model need not know them.
+            sides = list(map(self._figure, sides))
         try:
             return super().visit_comparator(_applied(node, *sides), None)
         except TypeError:  # Text has no order against a number. The specification says null.
+            self._pass_over(*sides)
             return None
 
     def visit_function_expression(self, node: Any, value: Any) -> Any:
@@ -125,7 +152,15 @@ class _Interpreter(TreeInterpreter):
                 return self._parse(text) if isinstance(text, str) else None
             case "to_string", [other] if not isinstance(other, str):  # The library's would escape all but ASCII.
                 return json.dumps(other, ensure_ascii=False, separators=(",", ":"))
+            case "sum" | "avg", [list(items)]:
+                # A Decimal is text in JSON, and so is every cell of a column in which one is no number.
+                arguments = [list(map(self._figure, items))]
+                self._added_nothing |= not items
+            case "to_number", [str(text)]:
+                arguments = [self._figure(text)]
         result = self._library.call_function(name, arguments)
+        if name == "to_number" and result is None:
+            self._pass_over(*arguments)
         if name in ("sum", "avg") and isinstance(result, float):  # Amounts must add up as they are written.
             total = sum(Decimal(repr(number)) for number in arguments[0])
             return float(total / len(arguments[0]) if name == "avg" else total)
@@ -137,6 +172,12 @@ class _Interpreter(TreeInterpreter):
             raise NoAnswerError(_TOO_LARGE)
         if weight > _VALUE_BYTES * _VISITS_PER_CHECK:
             self._check_time()
+
+    def _figure(self, value: Any) -> Any:
+        return self._reader.figure(value) if isinstance(value, str) else value
+
+    def _pass_over(self, *values: Any) -> None:
+        self._passed_over += any(isinstance(value, str) and not self._reader.is_missing(value) for value in values)
 
     def _parse(self, text: str) -> Any:
         self._check_time()

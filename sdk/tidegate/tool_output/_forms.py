@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tidegate.projection._json import dumps
+from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._kinds import json_in
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._pages import after_lines
@@ -77,11 +78,11 @@ def forms_of(text: str, redact: Callable[[str], str], *, with_compact: bool) -> 
                 )
 
 
-def view_of(string: str) -> str | None:
+def view_of(string: str, *, is_file: bool = False) -> str | None:
     """The text whose lines a cut counts in a string from JSON, if that is not the string itself."""
     if len(string) < _LONG_STRING_CHARS or not ("</" in string or "\r" in string):
         return None
-    return Output(string, Rule(truncation="salient")).recognise().view()
+    return Output(string, Rule(truncation="salient"), Focus(tool="read_file" * is_file)).recognise().view()
 
 
 def _displayed(text: str) -> str:

@@ -20,6 +20,9 @@ from tidegate._steps import Steps
 from tidegate._telemetry import warn
 from tidegate.tool_output._budget import utf8_pieces
 
+READ_AS_FILE = ""
+"""In place of a view: the tool read a file, so a cut showed the markup in its strings as source."""
+
 _HANDLE = re.compile(r"[0-9a-f]{24}")
 _ENTRY_OVERHEAD_BYTES = 512
 

@@ -1,24 +1,19 @@
 """Answers a JMESPath query over JSON, JSON Lines or a table's records, with JSON that fits a page."""
 
-import math
 import re
 from collections.abc import Callable
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from tidegate.projection._fit import fit_value
-from tidegate.projection._json import MAX_DEPTH, TOO_DEEP, Verbatim, dumps, parse
+from tidegate.projection._json import dumps, parse
 from tidegate.tool_output._budget import utf8_size
-from tidegate.tool_output._kinds import json_in, table_records
 from tidegate.tool_output._lines import counted
 from tidegate.tool_output._pages import NoAnswerError, remark, valid, within
 from tidegate.tool_output._rule import Rule
 
 MAX_QUERY_CHARS = 32_000_000
 
-# JSON's own numbers, so 007 and +4930 stay text. Python converts no more than 4,300 digits.
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,3999})(?P<real>(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)")
-_MISSING = frozenset({"", "-", "none", "<none>", "null", "na", "n/a", "nan"})
 _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _OUTLINE_KEYS = 40
 _OUTLINE_KEY_CHARS = 60
@@ -34,7 +29,10 @@ class Answer(NamedTuple):
 
     tree: Any
     help: str
-    """What the data looks like, if the result is empty."""
+    """What the data looks like, if the result is empty or the query may have missed its mark."""
+    caveat: str
+    """Why the result may be short or wrong. No reply gives the result without it."""
+    is_empty: bool
 
     def as_text(self) -> str:
         """A string as it is, and anything else as JSON with a line for each item."""
@@ -47,9 +45,11 @@ class Answer(NamedTuple):
         advice = "Add start_line or search to read it" if isinstance(self.tree, str) else "Narrow or slice the jmespath"
 
         def reply(max_bytes: int) -> str:
-            room = max(min(max_bytes, _EMPTY_JSON_BYTES) if self.help else max_bytes, _LEAST_JSON_BYTES)
+            room = max_bytes - min(utf8_size(self.help) + 3 * bool(self.help), max_bytes // 2)
+            room = max(min(room, _EMPTY_JSON_BYTES) if self.is_empty else room, _LEAST_JSON_BYTES)
             text = fit_value(self.tree, room, notice=f"[Cut by tidegate. {advice}.]")
-            choices = [f"{text}\n[{self.help}]", text] if self.help else [text]
+            briefly = self.help.partition(" The data")[0]
+            choices = [f"{text}\n[{self.help}]", f"{text}\n[{briefly}]", text] if self.help else [text]
             return next((choice for choice in choices if utf8_size(choice) <= max_bytes), "")
 
         return within(reply, rule, MAX_QUERY_CHARS) or remark("Too large.", rule)
@@ -57,11 +57,13 @@ class Answer(NamedTuple):
 
 def run_query(texts: list[str], expression: str, redact: Callable[[str], str]) -> Answer:
     """The answer from the first of `texts` that is JSON or a table. Raises `NoAnswerError` if there is none."""
-    from tidegate.tool_output._expressions import evaluate  # Imports jmespath.
+    # These import jmespath and numpy.
+    from tidegate.tool_output._expressions import evaluate
+    from tidegate.tool_output._query_data import Reader, mapped
 
     if len(texts[0]) > MAX_QUERY_CHARS:
         raise NoAnswerError("The output is too large for jmespath. Use search or regex.")
-    reader = _Reader()
+    reader = Reader()
     data = next((found for found in map(reader.parse, texts) if found is not None), None)
     if data is None:
         raise NoAnswerError("The output is neither JSON nor a table small enough for jmespath. Use search or regex.")
@@ -74,76 +76,19 @@ def run_query(texts: list[str], expression: str, redact: Callable[[str], str]) -
         return f"The data{size} looks like {fitting[-1] if fitting else _outline(data, 1, redact)}"
 
     try:
-        result = evaluate(expression, data, reader)
+        result, doubts = evaluate(expression, data, reader)
     except NoAnswerError as error:
-        raise NoAnswerError(f"{error} {outline()}") from None
+        raise NoAnswerError(" ".join(filter(None, [str(error), reader.caveat, outline()]))) from None
 
-    tree = _mapped(result, reader.written)
+    tree = mapped(result, reader.written)
     # In an array, even a lone number is JSON to the redactor, which then keeps it so.
     written = dumps([tree]).decode()
     if (redacted := redact(written)) != written:
         [tree] = parse(redacted)
-    return Answer(tree, f"Nothing matched. {outline()}" if _is_empty(result) else "")
-
-
-class _Reader:
-    """Turns text into data to compute with, and gives a number that was only selected its spelling back."""
-
-    def __init__(self) -> None:
-        self.has_table = False
-        self._spellings: dict[int, tuple[float, Verbatim]] = {}  # By identity, so each float is kept alive here.
-
-    def parse(self, text: str) -> Any:
-        if (tree := json_in(text)) is not None:
-            return _mapped(tree, lambda leaf: self._number(leaf.text) if isinstance(leaf, Verbatim) else leaf)
-        if (records := table_records(text)) is not None:
-            self.has_table = True
-            for column in {column for record in records for column in record}:
-                self._make_numeric([record for record in records if column in record], column)
-        return records
-
-    def beside_a_number(self, text: str) -> Any:
-        """A table's types are our guess, so the model need not know them."""
-        return _number(text) if self.has_table else text
-
-    def written(self, value: Any) -> Any:
-        if id(value) in self._spellings:
-            return self._spellings[id(value)][1]
-        if isinstance(value, float) and not math.isfinite(value):
-            return str(value)
-        return value if isinstance(value, str | int | float) else None  # An expression such as &a has no value.
-
-    def _number(self, text: str) -> int | float | str:
-        number = _number(text)
-        if isinstance(number, float) and repr(number) != text:
-            self._spellings[id(number)] = number, Verbatim(text)
-        return number
-
-    def _make_numeric(self, records: list[dict[str, Any]], column: str) -> None:
-        """A column of numbers becomes numbers, with null where one is missing."""
-        present = {cell for cell in {record[column] for record in records} if cell.strip().lower() not in _MISSING}
-        if present and all(_NUMBER.fullmatch(cell.strip()) for cell in present):
-            numbers = {cell: self._number(cell.strip()) for cell in present}
-            for record in records:
-                record[column] = numbers.get(record[column])
-
-
-def _number(text: str) -> int | float | str:
-    """`text` itself if it is no number."""
-    if not (spelled := _NUMBER.fullmatch(text)):
-        return text
-    return float(text) if spelled["real"] else int(text)
-
-
-def _mapped(tree: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
-    """A copy of `tree` with `change` applied to each key and scalar. Of a repeated key, the last value stays."""
-    if not isinstance(tree, dict | list):
-        return change(tree)
-    if depth >= 2 * MAX_DEPTH:
-        return TOO_DEEP
-    if isinstance(tree, list):
-        return [_mapped(item, change, depth + 1) for item in tree]
-    return {change(str(key)): _mapped(item, change, depth + 1) for key, item in tree.items()}
+    is_empty = _is_empty(result)
+    caveat = " ".join(filter(None, [reader.caveat, doubts.passed_over]))
+    advice = "Nothing matched." if is_empty else doubts.missing_fields or "Nothing matched." * doubts.added_nothing
+    return Answer(tree, advice and f"{advice} {outline()}", caveat, is_empty)
 
 
 def _is_empty(result: Any) -> bool:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from tidegate._errors import StoreError
 from tidegate._steps import Call, Steps
 from tidegate._telemetry import warn
+from tidegate.tool_output._budget import beside
 from tidegate.tool_output._forms import CLEANED, Form, forms_of, view_of
-from tidegate.tool_output._originals import unpack
+from tidegate.tool_output._originals import READ_AS_FILE, unpack
 from tidegate.tool_output._pages import (
     NoAnswerError,
     line_number,
@@ -18,7 +19,7 @@ from tidegate.tool_output._pages import (
     valid,
 )
 from tidegate.tool_output._process import READ_TOOL
-from tidegate.tool_output._queries import run_query
+from tidegate.tool_output._queries import Answer, run_query
 from tidegate.tool_output._redaction import RedactionError, Redactor
 from tidegate.tool_output._rule import Rule
 from tidegate.tool_output._search import literal, most_matches, pattern, show_matches, show_nearest
@@ -77,13 +78,29 @@ def _answer(text: str, view: str | None, query: Query, rule: Rule, redact: Redac
         raise NoAnswerError("max_lines cannot be negative. For the last lines, give a negative start_line.")
     if query.search and query.regex and query.search != query.regex:
         raise NoAnswerError("Give search or regex, not both.")
-    if query.jmespath:
-        answer = run_query([text] if view is None else [text, redact(view)], query.jmespath, redact)
-        if answer.help or query == Query(jmespath=query.jmespath):
-            return answer.as_json(rule)
-        text = answer.as_text()
-        view = view_of(text) if isinstance(answer.tree, str) else None
-    if query == Query(offset=query.offset, jmespath=query.jmespath):
+    if not query.jmespath:
+        return _read(text, view or None, query, rule, redact)
+    answer = run_query([text, redact(view)] if view else [text], query.jmespath, redact)
+    caveat = f"[The result may be short. {answer.caveat}]\n" if answer.caveat else ""
+    if (room := beside(caveat, rule)) is None:
+        raise NoAnswerError(answer.caveat)
+    if answer.is_empty or query == Query(jmespath=query.jmespath):
+        return f"{answer.as_json(room)}\n{caveat}".rstrip("\n")
+    # A page ends in a line of its own.
+    return caveat + _read_result(answer, query._replace(jmespath=""), room, redact, is_file=view == READ_AS_FILE)
+
+
+def _read_result(answer: Answer, query: Query, rule: Rule, redact: Redact, *, is_file: bool) -> str:
+    text = answer.as_text()
+    view = view_of(text, is_file=is_file) if isinstance(answer.tree, str) else None
+    if view is not None and query == Query(offset=query.offset):
+        # A cut counts a string's characters as it shows them.
+        text = redact(view)
+    return _read(text, view, query, rule, redact)
+
+
+def _read(text: str, view: str | None, query: Query, rule: Rule, redact: Redact) -> str:
+    if query == Query(offset=query.offset):
         return read_page(text, query.offset, rule)
 
     lined = Form(text) if view is None else Form(redact(view), CLEANED, derived=True)

@@ -40,16 +40,41 @@ def records_in_value(reply: Any, policy: Policy) -> list[Record] | None:
     records = [unwrap(item) for item in found] if isinstance(found, list) else [found]
     if not all(isinstance(item, dict) for item in records):
         return None
-    return project(records, policy.include_fields, policy.exclude_fields)
+    return project(records, policy.include_fields, _exclusions(policy, records))
+
+
+def _exclusions(policy: Policy, records: list[Any]) -> set[str]:
+    """The excluded paths, whether they were written from the record, from the reply, or from a block's content."""
+    paths = {*policy.exclude_fields, *(path.removeprefix(f"{policy.records_path}.") for path in policy.exclude_fields)}
+    holders = {record["type"] for record in records if _holds_json(record)} if paths else ()
+    return paths | {f"{holder}.{path}" for holder in holders for path in paths}
+
+
+def _holds_json(record: Record) -> bool:
+    """Whether a record is a content block of a form that is not known, with JSON in it."""
+    if not isinstance(kind := record.get("type"), str):
+        return False
+    if kind == "text":
+        return isinstance(text := record.get("text"), str) and text.lstrip().startswith(("{", "["))
+    return kind == "json"
 
 
 def records_in_structured(value: Any, policy: Policy) -> list[Record] | None:
     """`records_in_value` for MCP's structured content, where servers put what is not an object under `result`."""
-    if not isinstance(value, dict) or list(value) != ["result"] or _keys_to_records(policy)[:1] == ["result"]:
-        return records_in_value(value, policy)
-    # An exclusion holds whether or not it was written with the wrapper in mind.
-    excluded = (*policy.exclude_fields, *(path.removeprefix("result.") for path in policy.exclude_fields))
-    return records_in_value(value["result"], policy.model_copy(update={"exclude_fields": excluded}))
+    is_wrapped = _is_wrapped(value) and _keys_to_records(policy)[:1] != ["result"]
+    return records_in_value(value["result"] if is_wrapped else value, policy)
+
+
+def for_structured(policy: Policy, value: Any) -> Policy:
+    """`policy` with exclusions that hold whether or not they were written with the `result` of `value` in mind."""
+    if not _is_wrapped(value):
+        return policy
+    bare = [path.removeprefix("result.") for path in policy.exclude_fields]
+    return policy.model_copy(update={"exclude_fields": (*bare, *(f"result.{path}" for path in bare))})
+
+
+def _is_wrapped(value: Any) -> bool:
+    return isinstance(value, dict) and list(value) == ["result"]
 
 
 def records_in_text(text: str, policy: Policy) -> list[Record] | None:

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from inspect import iscoroutine, iscoroutinefunction
 from itertools import islice
@@ -35,7 +36,11 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         """`text` redacted. Raises `RedactionError`."""
-        return self._json(text) if _is_json(text) else self._text(text)
+        if _is_json(text):
+            return self._json(text)
+        if body := _wrapped_json(text):
+            text = text[: body.start] + self._json(text[body]) + text[body.stop :]
+        return self._text(text)
 
     def value(self, value: Any) -> Any:
         """`value` itself if its JSON holds nothing to redact, and otherwise a redacted copy made of JSON's types."""
@@ -127,16 +132,31 @@ def _words_lost(before: str, after: str) -> set[str]:
 
 _BACKSLASHED = re.compile(r'\\(?:["\\/bfnrt]|x1b|u(?:[dD][89abAB][0-9a-fA-F]{2}\\u)?[0-9a-fA-F]{4})')
 _ENTITY = re.compile(r"&(?:#\w{1,12};?|\w{2,32};)")
-_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]{0,64}+[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}+(?:\x07|\x1b\\)|[()][0-9A-B])")
-_STYLE_TAG = re.compile(r"</?(?:span|b|i|u|em|strong|code|mark|font|wbr)(?:[ /][^<>\n]{0,256})?>")
+_TERMINAL_CODE = re.compile(
+    r"\x1b(?:\[[0-?]{0,64}+[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}+(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78cM])"
+)
+_OVERSTRUCK = re.compile(r".\x08")
+_INVISIBLE = re.compile("[\xad\u200b-\u200d\u2060\ufeff]")
+_STYLE_TAG = re.compile(
+    r"(?i:</?(?:a|abbr|b|bd[io]|big|cite|code|data|del|dfn|em|font|i|ins|kbd|label|mark|nobr|q|s|samp|small|span|strike"
+    r"|strong|su[bp]|time|tt|u|var|wbr)(?:[ /][^<>\n]{0,1024}+)?>|<!--[^<>\n]{0,64}-->)"
+)
+_MOST_DECODINGS = 3
 # A word, a run of text between other tags, and a line.
 _PIECES = (re.compile(r"[^\s<>]+"), re.compile(rf"(?:[^\n<>]++|{_STYLE_TAG.pattern})++"), re.compile(r".+"))
 
 
 def _decoded(text: str) -> str:
-    """`text` with JSON's escapes and HTML's entities read, and without colour codes or tags that only style."""
-    text = _STYLE_TAG.sub("", _BACKSLASHED.sub(lambda escape: _unescaped(escape[0]), text))
-    return _TERMINAL_CODE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    """`text` as a reader sees it: with escapes and entities read, and without terminal codes or inline tags."""
+    for _ in range(_MOST_DECODINGS):  # Text that was quoted twice is escaped twice.
+        plain = _STYLE_TAG.sub("", _BACKSLASHED.sub(lambda escape: _unescaped(escape[0]), text))
+        plain = _TERMINAL_CODE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), plain))
+        plain = _OVERSTRUCK.sub("", plain) if "\x08" in plain else plain
+        plain = plain if plain.isascii() else _INVISIBLE.sub("", plain)
+        if plain == text:
+            break
+        text = plain
+    return text
 
 
 @lru_cache(maxsize=1024)
@@ -149,6 +169,8 @@ def _unescaped(escape: str) -> str:
 
 _SCALAR = re.compile(r'(?P<scalar>"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+)(?P<colon>\s*+:)?')
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
+_OPENS_BODY = re.compile(r'(?:^|[\n>]|: ?)[ \t]*+(?=\{\s*+"|\[\s*+[\[{"])')
+_WRAPPER_CHARS = 2048
 # It keeps no objects, so checking a large text takes little memory.
 _CHECKER = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len)
 
@@ -164,6 +186,14 @@ def _is_json(text: str) -> bool:
         except (ValueError, RecursionError):
             return False
     return position > 0
+
+
+def _wrapped_json(text: str) -> slice | None:
+    """Where an object or an array lies below a harness's or a server's lines."""
+    if opening := _OPENS_BODY.search(text, 0, _WRAPPER_CHARS):
+        with suppress(ValueError, RecursionError):
+            return slice(opening.end(), _CHECKER.raw_decode(text, opening.end())[1])
+    return None
 
 
 def _scalars(text: str) -> Iterator[tuple[int, str, str]]:

@@ -10,11 +10,12 @@ from langchain_core.tools import InjectedToolArg, Tool, tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode
 
-from langchain_tidegate import ToolOutputMiddleware
+from langchain_tidegate import Rule, SteeringMiddleware, ToolOutputMiddleware
 from langchain_tidegate.testing import ScriptedChatModel
 from langchain_tidegate.tool_output import _middleware, limit_tool
 from tests.adapters.tool_output.helpers import IMAGE, LOG, calling, returning
-from tidegate import ConfigurationError
+from tidegate import ConfigurationError, Principal
+from tidegate.steering import MemorySteeringStore, Message, PutRequest
 from tidegate.tool_output import _engine
 from tidegate.tool_output._focus import Focus
 
@@ -78,11 +79,35 @@ def test_the_focus_is_the_users_latest_turns_the_reply_and_the_call(run, drawn):
     assert drawn == [Focus(("third", "second\nturn", "first"), "Looking.", "grep", {"pattern": "total"})]
 
 
+STORES = "\n\n".join(f"Store {i} opens at nine and closes at five on every working day." for i in range(4_000, 4_600))
+
+
+@pytest.mark.parametrize("role", ["system", "user"])
+@pytest.mark.parametrize("order", [1, -1], ids=["outer", "inner"])
+def test_overlays_and_system_prompts_stay_out_of_the_focus(run, drawn, role, order):
+    store, overlay = MemorySteeringStore(), Message(role=role, text="Mind store 4170.")
+    store.writer(account_id="acme", thread_id="t1").put(PutRequest(overlay_id="a", message=overlay, reason="test"))
+    stack = [SteeringMiddleware(store, principal=Principal(account_id="acme")), ToolOutputMiddleware(max_bytes=900)]
+    model = ScriptedChatModel(script=[calling("fetch"), "done"])
+    agent = create_agent(model, [returning(STORES)], system_prompt="Mind store 4250.", middleware=stack[::order])
+    run.invoke(agent, {"messages": ["And zebra store 4333?"]}, {"configurable": {"thread_id": "t1"}})
+    assert all(f"Mind store {each}" in repr(model.requests[0]) for each in (4170, 4250))
+    assert drawn == [Focus(("And zebra store 4333?",), "", "fetch", {})]
+    cut = next(message.text for message in model.requests[-1] if isinstance(message, ToolMessage))
+    assert [each for each in ("Store 4170 ", "Store 4250 ", "Store 4333 ", "zebra") if each in cut] == ["Store 4333 "]
+
+
+@pytest.mark.parametrize("store", [4170, 4333])
+def test_a_limited_tool_ranks_by_its_focus_and_never_prints_it(run, store):
+    limited = limit_tool(returning(STORES), Rule(max_bytes=900, truncation="salient"), focus=f"zebra store {store}")
+    cut = run.invoke(limited, {})
+    assert [each for each in ("Store 4170 ", "Store 4333 ", "zebra") if each in cut] == [f"Store {store} "]
+
+
 @pytest.mark.parametrize("store", [4170, 4333])
 def test_the_users_question_decides_what_is_kept(run, store):
-    text = "\n\n".join(f"Store {i} opens at nine and closes at five on every working day." for i in range(4_000, 4_600))
     model = ScriptedChatModel(script=[calling("fetch"), "done"])
-    agent = create_agent(model, [returning(text)], middleware=[ToolOutputMiddleware(max_bytes=900)])
+    agent = create_agent(model, [returning(STORES)], middleware=[ToolOutputMiddleware(max_bytes=900)])
     run.invoke(agent, {"messages": [f"When does store {store} open?"]})
     assert [each for each in (4170, 4333) if f"Store {each} " in model.requests[-1][-1].text] == [store]
 

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
@@ -219,3 +220,24 @@ def test_an_original_stored_in_version_1_is_read_back(run):
     store.put(tuple(item["namespace"]), item["key"], item["value"])
     text = run.read_all(ToolOutputMiddleware(), item["key"].removesuffix("-0"), store=store, account="oak", thread="t1")
     assert text == "".join(f"line {n} é\n" for n in range(100))
+
+
+@pytest.mark.parametrize("name", ["fetch", "read_file"])
+def test_the_lines_of_a_page_in_a_string_are_those_that_the_cut_counted(run, name):
+    body = "".join(f"<p>Paragraph {n} is about one thing or another.</p>\n" for n in range(400))
+    middleware = ToolOutputMiddleware(max_bytes=1_500)
+    message = run(returning({"body": f"<html>\n<body>\n{body}</body>\n</html>"}, name), middleware)
+    shown, first = re.search(r"(?s)(.*?)\[string lines (\d+)-", json.loads(message.text)["body"]).groups()
+    page = run.read(middleware, handle_in(message), {"jmespath": "body", "start_line": int(first)})
+    last = int(re.findall(r"Paragraph (\d+)", shown)[-1])
+    assert (re.search(r"Paragraph (\d+)", page)[1], "<p>" in page) == (str(last + 1), name == "read_file")
+
+
+def test_the_characters_of_a_page_in_a_string_are_those_that_the_cut_counted(run):
+    prose = "".join(f"Sentence {n} is about a thing. " for n in range(2_000))
+    middleware = ToolOutputMiddleware(max_bytes=1_500)
+    page = f"<html><head><style>{'a{b:c}' * 300}</style></head><body><p>{prose}</p></body></html>"
+    message = run(returning({"body": page}), middleware)
+    last, offset = re.search(r"(\d+) is about a thing. \[string characters (\d+)-", message.text).groups()
+    reply = run.read(middleware, handle_in(message), {"jmespath": "body", "offset": int(offset)})
+    assert reply.lstrip().startswith(f"Sentence {int(last) + 1} ")

@@ -35,6 +35,9 @@ def redacting(*rules, redact=hide, **options):
         {"key": KEY, "on": date.min},
         [TEXT, IMAGE],
         [{"type": "text", "text": "ok", "extras": {"note": KEY}}],
+        [{"type": "text", "text": "ok", "annotations": [{"type": "citation", "detail": KEY, KEY: 1}]}],
+        [{"type": "image", "url": "https://example.com/", "detail": KEY}],
+        [{"type": "file", "data": f"data: {KEY}"}],
         [{"type": "file", "name": KEY}],
         [{"type": "json", "json": {"a": [KEY]}}],
         [{"type": "image", "url": f"https://example.com/?key={KEY}"}],
@@ -163,3 +166,22 @@ def test_a_limited_tool_redacts_too(run):
     with with_rules({"fetch": Rule()}):
         assert run.invoke(limit_tool(returning({"key": KEY}), redact=hide), {}) == '{"key": "[KEY]"}'
     assert run.invoke(limit_tool(returning({"id": 1}), redact=hide), {}) == {"id": 1}
+
+
+ROW = {"id": 1, "email": "CANARY"}
+
+
+@pytest.mark.parametrize(
+    ("content", "structured", "options"),
+    [
+        ({"items": [ROW]}, None, {"exclude_fields": ["items.email"], "records_path": "items"}),
+        ([{"type": "json", "json": ROW}], None, {"exclude_fields": ["email"]}),
+        ([{"type": "text", "text": json.dumps(ROW), "_meta": {}}], None, {"exclude_fields": ["email"]}),
+        ([{"type": "text", "text": json.dumps(ROW)}], {"result": [ROW]}, {"exclude_fields": ["result.email"]}),
+        ([{"type": "text", "text": json.dumps({"result": [ROW]})}], {"result": [ROW]}, {"exclude_fields": ["email"]}),
+    ],
+)
+def test_no_wrapper_gets_a_field_past_its_exclusion(run, content, structured, options):
+    fetch = returning((content, {"structured_content": structured}), response_format="content_and_artifact")
+    message = run(fetch, ToolOutputMiddleware(default=Policy(**options)))
+    assert ("records" in message.text, "CANARY" in repr(message)) == (True, False)
