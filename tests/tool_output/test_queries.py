@@ -95,6 +95,11 @@ def test_a_sum_is_whole_however_the_rows_come(text):
     assert ask(text, jmespath=EU_TOTAL) == "60"
 
 
+def test_a_quote_inside_a_cell_changes_no_sum():
+    text = SHEET.replace("44,us,2,ok", '44,us,2,5" disk').replace("50,us,2,ok", '50,us,2,7" disk')
+    assert ask(text, jmespath=EU_TOTAL) == "60"
+
+
 def test_rows_of_numbers_after_a_break_stay_under_their_header():
     rows = "1,2,3\n" * 30
     assert ask("a,b,c\n" + rows + 'warning "slow"\n' * 5 + rows, jmespath="sum([].b)") == "120"
@@ -106,11 +111,10 @@ def test_rows_of_numbers_after_a_break_stay_under_their_header():
     [
         SHEET.replace("45,eu,2,ok", "45,eu"),
         SHEET.replace("45,eu", "4,5,eu"),
-        SHEET.replace("44,us,2,ok", '44,us,2,5" disk').replace("50,us,2,ok", '50,us,2,7" disk'),
         "\n".join(map(json.dumps, ORDERS)).replace('"id": 45,', '"id": 45'),
         "\n".join(map(repr, DATED))[:-200],
     ],
-    ids=["short", "long", "quote", "lines", "python"],
+    ids=["short", "long", "lines", "python"],
 )
 @pytest.mark.parametrize("more", [{}, {"start_line": 1}])
 @pytest.mark.parametrize("max_bytes", [100, 256, 2_000])

@@ -221,7 +221,8 @@ class Limiter:
         note = _PART_WITHHELD if None in pages else ""
         reply = write_reply(records, policy, 0, note)
         if not fits(reply, rule):
-            reply = self._cut(reply, partial(cut_reply, reply, records, policy, rule, note, redact=self._limit.redact))
+            cut = partial(cut_reply, reply, records, policy, rule, note, redact=self._limit.redact, focus=self._focus())
+            reply = self._cut(reply, cut)
         return _with_one_text(parts, reply, keep_media=not hides), reply
 
     def _cut_text(self, text: str, rule: Rule) -> str:

@@ -15,9 +15,9 @@ from jmespath.functions import TYPES_MAP, Functions
 from jmespath.parser import Parser
 from jmespath.visitor import TreeInterpreter
 
+from tidegate.tool_output._kinds import Reader
 from tidegate.tool_output._lines import counted
 from tidegate.tool_output._pages import NoAnswerError
-from tidegate.tool_output._query_data import Reader
 
 _MAX_CHARS = 2_000
 _SECONDS = 2.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tidegate.projection._json import dumps
 from tidegate.tool_output._focus import Focus
-from tidegate.tool_output._kinds import json_in
+from tidegate.tool_output._kinds import is_json
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._pages import after_lines
 from tidegate.tool_output._rule import Rule
@@ -69,7 +69,7 @@ def forms_of(text: str, redact: Callable[[str], str], *, with_compact: bool) -> 
             redacted = redact(plain)
             same_lines = redacted.count("\n") == text.count("\n")
             yield Form(redacted, CLEANED, derived=True, line_starts=None if same_lines else ())
-        if with_compact and json_in(plain) is not None:
+        if with_compact and is_json(plain):
             compact, starts = _compact(plain)
             if compact != plain:
                 redacted = redact(compact)
@@ -90,7 +90,7 @@ def _displayed(text: str) -> str:
 
 
 def _as_shortened(string: str) -> str:
-    if len(string) >= _LONG_STRING_CHARS and json_in(string) is not None:
+    if len(string) >= _LONG_STRING_CHARS and is_json(string):
         return _compact(_respelled(_displayed(string), _ESCAPED, str))[0]
     return view_of(string) or _displayed(string)
 

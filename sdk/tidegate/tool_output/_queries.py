@@ -59,7 +59,7 @@ def run_query(texts: list[str], expression: str, redact: Callable[[str], str]) -
     """The answer from the first of `texts` that is JSON or a table. Raises `NoAnswerError` if there is none."""
     # These import jmespath and numpy.
     from tidegate.tool_output._expressions import evaluate
-    from tidegate.tool_output._query_data import Reader, mapped
+    from tidegate.tool_output._kinds import Reader, mapped
 
     if len(texts[0]) > MAX_QUERY_CHARS:
         raise NoAnswerError("The output is too large for jmespath. Use search or regex.")

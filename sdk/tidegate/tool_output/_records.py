@@ -1,12 +1,16 @@
 """A tool's result under a policy: finding its records, and writing the reply that holds their allowed fields."""
 
 from collections.abc import Sequence
+from itertools import accumulate, takewhile
 from typing import Any
 
 from tidegate.projection._allowlist import Record, project
 from tidegate.projection._json import dumps, parse, unwrap
 from tidegate.projection._policy import Policy, empty_response_size, respond
 from tidegate.tool_output._budget import largest_cut
+from tidegate.tool_output._focus import Focus
+from tidegate.tool_output._kinds import standout_records
+from tidegate.tool_output._output import Output
 from tidegate.tool_output._process import READ_TOOL, Shortened, read_back_hints, shorten
 from tidegate.tool_output._redaction import Redactor
 from tidegate.tool_output._rule import Rule
@@ -108,13 +112,19 @@ def _keys_to_records(policy: Policy) -> list[str]:
     return policy.records_path.split(".") if policy.records_path else []
 
 
-def write_reply(records: list[Record], policy: Policy, max_bytes: int, notice: str) -> str:
-    """The response with `notice` as its last key, or "" if `max_bytes` is set and too small for that."""
+def write_reply(records: list[Record], policy: Policy, max_bytes: int, notice: str, first: Sequence[int] = ()) -> str:
+    """The response with `notice` as its last key, or "" if `max_bytes` is set and too small for that.
+
+    The records at the indexes `first` are the last to be trimmed or dropped. All keep their order.
+    """
     ending = b',"_tidegate":' + dumps(notice) + b"}" if notice else b"}"
     room = max_bytes and max_bytes - len(ending) + 1
     if max_bytes and room < empty_response_size(policy):
         return ""
-    response = respond(records, policy.model_copy(update={"max_response_bytes": room}))
+    order = list(dict.fromkeys([*first, *range(len(records))]))
+    response = respond([records[index] for index in order], policy.model_copy(update={"max_response_bytes": room}))
+    kept = dict(zip(order, response.records, strict=False))
+    response = response.model_copy(update={"records": [kept[index] for index in sorted(kept)]})
     return (response.to_json()[:-1] + ending).decode()
 
 
@@ -126,9 +136,11 @@ def cut_reply(
     note: str,
     handle: str | None,
     redact: Redactor | None,
+    focus: Focus,
 ) -> Shortened:
     """The fullest reply within `rule`. `whole` is the uncut one, and `note` says what else was left out."""
     call, brief = read_back_hints(handle or "")
+    standouts = standout_records(records, Output(whole, rule, focus)) if rule.truncation == "salient" else []
 
     def cut(max_bytes: int) -> str:
         # Without `_nexus`, only a notice can say that the reply is not whole.
@@ -137,9 +149,12 @@ def cut_reply(
             notices = [f"{note} {brief}".lstrip(), brief, f"{READ_TOOL} {handle}"]
         if handle and max_bytes >= _SENTENCES_FROM_BYTES:
             notices = [f"{note} Cut by tidegate from {len(records)} records. {call}".lstrip()]
-        return next(filter(None, (write_reply(records, policy, max_bytes, notice) for notice in notices)), "")
+        # Records that stand out take up to half of the room from the leading ones.
+        sizes = accumulate(len(dumps(records[index])) for index in standouts)
+        first = standouts[: sum(1 for _ in takewhile(lambda size: 2 * size <= max_bytes, sizes))]
+        return next(filter(None, (write_reply(records, policy, max_bytes, notice, first) for notice in notices)), "")
 
     if reply := largest_cut(cut, rule, 4 * len(whole) + _SENTENCES_FROM_BYTES):
         return Shortened(reply, cut=True)
     # A share of a step, or a rule in context, can be too small for even an empty response.
-    return shorten(whole, rule.model_copy(update={"truncation": "salient"}), handle=handle, redact=redact)
+    return shorten(whole, rule.model_copy(update={"truncation": "salient"}), handle=handle, focus=focus, redact=redact)

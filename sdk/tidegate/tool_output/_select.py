@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from tidegate.tool_output._lines import ELLIPSIS, count_lines, ends_line, starts_line, worth_splitting
 
+LONG_LINE_BYTES = 2000
+
 _SMALLEST_EXCERPT = 48
 _SMALLEST_MARK = 16
 _SCRAP_BYTES = 160
@@ -25,7 +27,7 @@ class Units(NamedTuple):
     lines: Sequence[int]
     """The line on which each starts, from 0."""
     characters: Callable[[int], int] | None = None
-    """The character at an offset, where lines are too long for their numbers to tell a reader where to look."""
+    """The character at an offset, for lines that are too long for their numbers to tell a reader where to look."""
 
     def text(self, index: int) -> bytes:
         return self.data[self.starts[index] : self.stops[index]]
@@ -85,6 +87,10 @@ def select(units: Units, order: Iterable[int], room: int, max_lines: int, readin
         if index in selection.kept or (splits and all(each in selection.kept for each in reading.needs(index))):
             selection.keep(index, units.text(index) if size <= allowed else reading.excerpt(index, allowed))
     return selection
+
+
+def _in_long_line(data: bytes, *offsets: int) -> bool:
+    return any(data.find(b"\n", max(at - LONG_LINE_BYTES // 2, 0), at + LONG_LINE_BYTES // 2) < 0 for at in offsets)
 
 
 def name_lines(first: int, last: int) -> str:
@@ -188,7 +194,7 @@ class Selection:
             last = self._line_count if is_last else units.lines[below] + (not opened)
             if closed and opened:
                 before, words, after = b"\n", name_lines(first, last), b"\n"
-            elif units.characters:
+            elif units.characters and _in_long_line(data, start, stop):
                 before, after = b"\n" if closed else b" ", b"\n" if opened else b" "
                 words = f"characters {units.characters(start)}-{units.characters(stop)}"
             elif first >= last:

@@ -18,6 +18,7 @@ from langgraph.types import Command
 from pydantic import BaseModel, field_validator
 
 from langchain_tidegate import ToolOutputMiddleware
+from langchain_tidegate.tool_output import limit_tool
 from tests.adapters.tool_output.helpers import IMAGE, LOG, Runner, handle_in, redacting_emails, returning, size
 from tests.projection.helpers import small_values, strict
 from tidegate.projection import Policy
@@ -366,3 +367,14 @@ def test_too_many_records_are_cut_as_text_when_no_field_is_hidden(run, monkeypat
     message = run(returning(ROWS), ToolOutputMiddleware(default=Policy(max_response_bytes=2_000)))
     assert json.loads(message.text)[0]["id"] == 0
     assert size(message) <= 2_000
+
+
+def test_a_cut_reply_keeps_the_odd_and_the_relevant_records_but_nothing_for_a_hidden_field():
+    pods = [{"name": f"web-{n}", "status": "Running", "node": "north"} for n in range(600)]
+    pods[411]["status"], pods[500]["node"] = "CrashLoopBackOff", "south"
+    limited = limit_tool(
+        returning(pods), Policy(include_fields=["name", "status"], max_response_bytes=1000), focus="web-222 or south?"
+    )
+    names = [record["name"] for record in json.loads(limited.invoke({}))["records"]]
+    assert names[:2] == ["web-0", "web-1"]
+    assert names[-2:] == ["web-222", "web-411"]

@@ -159,3 +159,9 @@ def test_spacers_and_a_total_are_not_counted_as_rows():
     result = salient(f"id, status, size\n{rows}Total,,25800\n", 2000)
     assert "all 600 rows: status: ok ×599, failed ×1" in notes(result)
     assert "Total,,25800" in result
+
+
+def test_a_quote_inside_a_cell_swallows_no_rows():
+    parts = {100: '5" disk', 130: '7" disk'}
+    rows = "".join(f"{n},{parts.get(n, 'cable')},{'failed' if n == 115 else 'ok'}\n" for n in range(600))
+    assert "all 600 rows" in notes(salient(f"id,part,status\n{rows}", 2000))

@@ -4,14 +4,21 @@ Most kinds need numpy, so each is imported when it is first tried.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from tidegate._imports import lazy_exports
 from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._kinds.json import Json
 from tidegate.tool_output._output import Kind, Output
 from tidegate.tool_output._rule import Rule
 
-__all__ = ["json_in", "kinds", "nearest_passages", "table_records"]
+if TYPE_CHECKING:
+    from tidegate.tool_output._kinds.data import Reader
+    from tidegate.tool_output._kinds.literals import mapped
+else:
+    __getattr__ = lazy_exports(__name__, data=["Reader"], literals=["mapped"])
+
+__all__ = ["Reader", "is_json", "kinds", "mapped", "nearest_passages", "standout_records"]
 
 
 def kinds(rule: Rule) -> Iterator[type[Kind]]:
@@ -28,26 +35,22 @@ def kinds(rule: Rule) -> Iterator[type[Kind]]:
     yield from (tree.Indented, code.Code, text.Text, Log)
 
 
-# What read-back needs of the kinds
+# What policies and read-back need of the kinds
 
 
-def json_in(text: str) -> Any:
-    """The tree of JSON, also within a harness's lines, or the records of JSON Lines. None for anything else."""
+def is_json(text: str) -> bool:
+    """Whether `text` is JSON, also within a harness's lines, or JSON Lines."""
     from tidegate.tool_output._kinds.json_lines import JsonLines
 
     output = Output(text, Rule())
-    if found := Json.recognise(output):
-        return found.tree
-    return lines.records() if (lines := JsonLines.recognise(output)) else None
+    return bool(Json.recognise(output) or JsonLines.recognise(output))
 
 
-def table_records(text: str) -> list[dict[str, str]] | None:
-    """The rows of a text's tables, each by its own header. None if it has no table."""
-    from tidegate.tool_output._kinds.rows import Rows
-    from tidegate.tool_output._kinds.text import Tables, Text
+def standout_records(records: list[Any], output: Output) -> list[int]:
+    """The indexes of the records that are odd or match the focus, the best first. `output` holds them as JSON."""
+    from tidegate.tool_output._kinds.values import Values
 
-    output = Output(text, Rule())
-    return (Rows.recognise(output) or Tables.recognise(output) or Text(output)).records() or None
+    return Values(output, records).worthy_members() if records and not Values.are_too_many(output.data) else []
 
 
 def nearest_passages(text: str, query: str, count: int) -> list[tuple[int, int]]:

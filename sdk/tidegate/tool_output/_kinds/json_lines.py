@@ -38,9 +38,6 @@ class JsonLines(Structured, Log):
         records = sum(isinstance(read_json(line), dict | list) for line in lines) if len(starts) > 1 else 0
         return cls(output) if records > 0.7 * len(starts) else None
 
-    def records(self) -> list[Any]:
-        return [record for record in map(read_json, self.output.cleaned.split(b"\n")) if record is not None]
-
     def mark(self, words: str) -> bytes:
         return note(super().mark(words)[1:-1].decode())
 
@@ -63,9 +60,8 @@ class JsonLines(Structured, Log):
             matches = Matches(self.output.terms, data, lines.starts, lines.stops)
             return Ranking(units, order, kept, [named(matches, failed=False)], share)
         self._firsts = np.flatnonzero(values.parents < 0)
-        standouts = list(dict.fromkeys((self._firsts.searchsorted(values.worthy(), "right") - 1).tolist()))
         is_whole = lines.numbers[-1] == len(lines.text) - 1
-        return Ranking(units, order, kept, [standouts], share, None, values.survey if is_whole else None)
+        return Ranking(units, order, kept, [values.worthy_members()], share, None, values.survey if is_whole else None)
 
     def _read_values(self, lines: list[bytes]) -> Values | None:
         # Read as one array, the records share their keys. That fails if a line is not JSON.

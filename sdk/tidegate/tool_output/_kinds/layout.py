@@ -9,13 +9,11 @@ import numpy as np
 from tidegate.tool_output._arrays import Integers, Reals, closeness
 from tidegate.tool_output._lines import LF, count_lines
 from tidegate.tool_output._output import Output
-from tidegate.tool_output._select import Units
+from tidegate.tool_output._select import LONG_LINE_BYTES, Units
 
 MAX_RANKED_BYTES = 16_000_000
 MAX_RANKED_UNITS = 400_000
 """Past either, a text is cut as a log, of which only some stretches are ranked."""
-
-_LONG_LINE_BYTES = 2000
 
 
 class Title(NamedTuple):
@@ -69,7 +67,7 @@ def lines_of(data: bytes) -> tuple[Integers, Integers]:
 def as_units(output: Output, layout: Layout) -> Units:
     data, starts, stops = layout[:3]
     breaks = lines_of(data)[1]
-    has_offsets = len(data) > _LONG_LINE_BYTES * len(breaks) and data == output.data
+    has_offsets = np.diff(breaks, prepend=0).max() > LONG_LINE_BYTES and data == output.data
     has_offsets &= output.outer is None or output.in_string
     lines = breaks.searchsorted(starts)
     return Units(data, starts.data, stops.data, lines.data, _characters(data) if has_offsets else None)

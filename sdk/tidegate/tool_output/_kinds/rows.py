@@ -52,9 +52,6 @@ class Rows(Tree):
                 return cls(output, rows) if is_rankable(data) else None
         return None
 
-    def records(self) -> list[dict[str, str]]:
-        return [{key.decode(): value.decode() for key, value in self._cells(*row)} for row in self._rows]
-
     def read(self, data: bytes) -> None:
         above = data[: self._rows[0][0]].rstrip()
         top = self.add(0, len(above), -1, b"", b"") if above else -1

@@ -15,6 +15,8 @@ _LONGEST_HEADER_CHARS = 8000
 
 _RULE = re.compile(r"(?=.*[-=─━]{2}[-=─━+:| ]|.*[|+]--|\| ?:?-)[-=+|: \t─-╿]+")
 _BAR = re.compile(r"(?<!\\)[|│┃]")
+# A quote opens a cell only at its start, so `5" disk` is plain text.
+_ENDS_IN_QUOTES = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|(?!")[^,;\t]*+)[,;\t] *+)*+"(?:[^"]++|"")*+')
 _WIDE_GAP = re.compile(r" {2,}")
 _ALIGNED_NAME = re.compile(r"\S+(?: \S+)*")
 _NUMBER = re.compile(r" ?[-+$€£]?\d[\d.,eE+%-]{0,40}")
@@ -148,7 +150,7 @@ def _rows(lines: Sequence[str], first: int, split: Split) -> Iterator[tuple[int,
     is_csv = getattr(split, "func", None) is _delimited
     while first < len(lines):
         text, after = lines[first], first + 1
-        if is_csv and text.count('"') % 2:
+        if is_csv and '"' in text and _ENDS_IN_QUOTES.fullmatch(text):
             below = range(after, min(after + _LONGEST_ROW_LINES, len(lines)))
             after = next((line for line in below if lines[line].count('"') % 2), first) + 1
             text = "\n".join(lines[first:after])

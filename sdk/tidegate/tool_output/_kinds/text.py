@@ -100,11 +100,6 @@ class Text(Ranked):
         paragraphs = line_starts[opens_paragraph].searchsorted(starts, "right")
         return Layout(data, starts, stops, prior, parents, companions.get, {"paragraph": paragraphs}, titles)
 
-    def records(self) -> list[dict[str, str]]:
-        data = self.output.cleaned
-        tables = self._tables or (find_tables(data.decode().split("\n"), ruled_only=True) if is_rankable(data) else [])
-        return [record for table in tables for record in table.records()]
-
     def prior(self, starts: Integers, stops: Integers, unit_at: Integers) -> Reals:
         """`unit_at` gives the first unit of each line."""
         return from_the_top(starts, stops, self.output.reach)

@@ -59,10 +59,13 @@ class Values:
         self._add_neighbours()
 
     def _add_neighbours(self) -> None:
-        """A record of few fields, such as a spreadsheet's cell, means little without those next to it."""
+        """A small record with no name, such as a spreadsheet's cell, means little without those next to it."""
         for node in self.worthy()[:_MOST_COLUMNS]:
             record = max(int(self.parents[node]), 0)
-            if np.count_nonzero(self.parents[record : record + _NEIGHBOUR_NODES] == self.parents[record]) > 4:
+            if (
+                not self._nodes.names(record)
+                and np.count_nonzero(self.parents[record : record + _NEIGHBOUR_NODES] == self.parents[record]) > 4
+            ):
                 near = self.worth[max(record - _NEIGHBOUR_NODES, 0) : record + _NEIGHBOUR_NODES]
                 np.maximum(near, min(self.worth[node], 1) / 4, out=near)
 
@@ -99,6 +102,11 @@ class Values:
         best = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth >= _LEAST_WORTH)]
         found: list[int] = (start + best).tolist()
         return found
+
+    def worthy_members(self) -> list[int]:
+        """The places in the root of the members that hold those nodes."""
+        members = np.flatnonzero(self.parents < 0).searchsorted(self.worthy(), "right") - 1
+        return list(dict.fromkeys(members.tolist()))
 
     def reserved(self, max_bytes: int, top: int = -1, stop: int | None = None) -> dict[int, dict[int, int]]:
         """Room for what stands out in the whole tree, or in the node `top`, whose own nodes end at `stop`."""

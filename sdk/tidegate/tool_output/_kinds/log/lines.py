@@ -144,9 +144,7 @@ _OTHER_MARKS = [mark for mark in _MARKS if not mark[1].pattern.startswith(rb"##\
 
 def find_signals(data: bytes) -> dict[str, Flags]:
     """For each signal, the lines of `data` that have it. The last line must end with LF like the rest."""
-    signals = dict(
-        zip(_SIGNAL_NAMES, np.zeros((len(_SIGNAL_NAMES), data.count(b"\n")), np.bool_), strict=True)
-    )
+    signals = dict(zip(_SIGNAL_NAMES, np.zeros((len(_SIGNAL_NAMES), data.count(b"\n")), np.bool_), strict=True))
     first = 0
     for start, stop in blocks(data, _BLOCK):
         block = b"\n" + data[start:stop]

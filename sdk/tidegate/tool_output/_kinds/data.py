@@ -1,25 +1,21 @@
 """Reads a text as data to query: JSON, a value as Python writes it, or tables. It notes what it could not read."""
 
-import ast
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime
-from itertools import islice
 from typing import Any
 
-from tidegate.projection._json import MAX_DEPTH, TOO_DEEP, Verbatim, parse
+from tidegate.projection._json import Verbatim, parse
 from tidegate.tool_output._kinds.json import Json, read_json
 from tidegate.tool_output._kinds.json_lines import JsonLines
 from tidegate.tool_output._kinds.layout import is_rankable
+from tidegate.tool_output._kinds.literals import NUMBER, mapped, python_value
 from tidegate.tool_output._kinds.table import Table, find_tables
 from tidegate.tool_output._lines import counted
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._rule import Rule
 
-# JSON's own numbers, so 007 and +4930 stay text. Python converts no more than 4,300 digits.
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,3999})(?P<real>(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)")
 # Without a sign or a point, 1,200 may be a decimal. kubectl writes restarts as "5 (2m ago)".
 _FIGURE = re.compile(r"(-?)(?:[$£]|€?(?=[\d,]*\.|\d*+(?: |$)))(\d{1,3}(?:,\d{3})++|\d++)(\.\d++)?(?: \([^()]*\))?")
 _MISSING = frozenset({"", "-", "none", "<none>", "null", "na", "n/a", "nan"})
@@ -76,7 +72,7 @@ class Reader:
         return None
 
     def _python(self, text: str) -> Any:
-        if (found := _python_value(text)) is None:
+        if (found := python_value(text)) is None:
             return None
         tree, end = found
         if any(sign in text[end:] for sign in ",'"):
@@ -126,25 +122,14 @@ class Reader:
                     columns.setdefault(name, []).append(record)
         for name, holders in columns.items():
             present = [cell for cell in {record[name] for record in holders} if not self.is_missing(cell)]
-            if present and all(map(_NUMBER.fullmatch, present)):
+            if present and all(map(NUMBER.fullmatch, present)):
                 numbers = {cell: self._computable(Verbatim(cell)) for cell in present}
                 for record in holders:
                     record[name] = numbers.get(record[name])
 
 
-def mapped(tree: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
-    """A copy of `tree` with `change` applied to each key and scalar. Of a repeated key, the last value stays."""
-    if not isinstance(tree, dict | list):
-        return change(tree)
-    if depth >= 2 * MAX_DEPTH:
-        return TOO_DEEP
-    if isinstance(tree, list):
-        return [mapped(item, change, depth + 1) for item in tree]
-    return {change(str(key)): mapped(item, change, depth + 1) for key, item in tree.items()}
-
-
 def _number(text: str, otherwise: str) -> int | float | str:
-    if not (spelled := _NUMBER.fullmatch(text)):
+    if not (spelled := NUMBER.fullmatch(text)):
         return otherwise
     return float(text) if spelled["real"] else int(text)
 
@@ -199,92 +184,3 @@ def _doubtful_lines(lines: list[str], numbers: list[int], tables: list[Table]) -
         least = 1 if number > top else min(lines[top].count(_separator(lines[top])), len(tables[0].names) - 1)
         if number not in read and any(line.strip().count(s) >= least for s in signs) and not _NO_DATA.fullmatch(line):
             yield number
-
-
-# Values as Python writes them, which is how LangChain hands on a result that holds a date or a Decimal
-
-_PREAMBLE_CHARS = 2048
-_TRIED_OPENINGS = 4
-_KEY_CHARS = 200
-_OPENING = re.compile(r"(?:^|(?<=>)|(?<=: ))(?=(?:[A-Z][\w.]{0,60}+)?\(|\{'|\[\s*+(?:['\d(\[{]|[\w.]++\())", re.M)
-_STRING = re.compile(r"""b?(?:'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+")""")
-_TOKEN = re.compile(
-    r"""[\s,]*+(?:(?P<call>[\w.]*+[(\[{])|(?P<close>[)\]}])|(?P<key>[:=])|"""
-    rf"(?P<text>{_STRING.pattern}(?:\s++{_STRING.pattern})*+)|"  # `pprint` breaks a long string into several.
-    r"""(?P<word><(?:[^<>\n]++|<[^<>\n]*+>)*+>|[\w.+-]++))"""
-)
-_CONSTANTS = {"True": True, "False": False, "None": None}
-_ZONES = dict.fromkeys((" datetime.timezone.utc", " tzutc()", " UTC"), "+00:00")
-_KEY = object()
-
-
-def _python_value(text: str) -> tuple[Any, int] | None:
-    """The value that most of `text` spells, or a list if there are several, and where it ends.
-
-    Python's own parser would take a hundred times the text's size, and refuses an object's `<…>`.
-    """
-    for opening in islice(_OPENING.finditer(text, 0, _PREAMBLE_CHARS), _TRIED_OPENINGS):
-        with suppress(ValueError):
-            values, end = _values_from(text, opening.end())
-            if 2 * (end - opening.end()) > len(text):
-                return values[0] if len(values) == 1 else values, end
-    return None
-
-
-def _values_from(text: str, position: int) -> tuple[list[Any], int]:
-    """The whole values that follow one another from `position`, and where the last ends."""
-    items: list[Any] = []
-    outer: list[tuple[str, list[Any]]] = []
-    end = position
-    while (token := _TOKEN.match(text, position)) and (outer or token["call"]):
-        position = token.end()
-        if token["call"]:
-            outer.append((token["call"], items))
-            items = []
-        elif token["close"]:
-            (call, items), inner = outer.pop(), items
-            items.append(_built(call, inner))
-            end = end if outer else position
-        else:
-            items.append(_KEY if token["key"] else _scalar(token))
-    return outer[0][1] if outer else items, end
-
-
-def _scalar(token: re.Match[str]) -> Any:
-    if word := token["word"]:
-        return Verbatim(word) if _NUMBER.fullmatch(word) else _CONSTANTS.get(word, word)
-    return "".join(map(_unquoted, _STRING.findall(token["text"])))
-
-
-def _unquoted(string: str) -> str:
-    string = string.removeprefix("b")
-    with suppress(SyntaxError, ValueError):
-        if "\\" in string:
-            return str(ast.literal_eval(string))
-    return string[1:-1]
-
-
-def _built(call: str, items: list[Any]) -> Any:
-    """What stands between brackets, as JSON would hold it. `call` is the opening bracket with any name before it."""
-    if call in ("datetime.date(", "datetime.datetime("):
-        with suppress(TypeError, ValueError, OverflowError):
-            numbers: list[Any] = [int(item.text) for item in items if isinstance(item, Verbatim)][:7]
-            if call == "datetime.date(":
-                return date(*numbers).isoformat()
-            zone = f" {items[-1]}" if _KEY in items and isinstance(items[-1], str) else ""
-            return datetime(*numbers).isoformat() + _ZONES.get(zone, zone)  # noqa: DTZ001
-    if not items:
-        return {} if call == "{" else [] if len(call) == 1 else f"{call})"
-    if len(items) % 3 == 0 and all((item is _KEY) == (place % 3 == 1) for place, item in enumerate(items)):
-        keys = (key if isinstance(key, str) else str(mapped(key, _spelled))[:_KEY_CHARS] for key in items[::3])
-        return dict(zip(keys, items[2::3], strict=True))
-    if len(call) == 1 and _KEY in items:
-        raise ValueError("The keys and values do not pair up.")
-    if len(call) > 1 and len(items) == 1 and items[0] is not _KEY:
-        [only] = items
-        return Verbatim(only) if call == "Decimal(" and isinstance(only, str) and _NUMBER.fullmatch(only) else only
-    return [item for item in items if item is not _KEY]
-
-
-def _spelled(leaf: Any) -> Any:
-    return leaf.text if isinstance(leaf, Verbatim) else leaf
