@@ -35,12 +35,12 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-ffvCnLmW711G4xuS6jw4CW0g470HPDZo
+      id: chatcmpl-hqVixS8LPsLi0SZj67pYWV3DOoIKe9oC
       type: message
       role: assistant
       content:
       - type: tool_use
-        id: UDwAbxPPaLOJm9PNzEYcUXUyWoSTrSdm
+        id: EFvX9UCHgNCj3SY2kWGC5JyFRiWXfvpH
         name: search_knowledge
         input:
           query: refunds
@@ -67,13 +67,13 @@
           input:
             query: refunds
             cursor: null
-          id: UDwAbxPPaLOJm9PNzEYcUXUyWoSTrSdm
+          id: EFvX9UCHgNCj3SY2kWGC5JyFRiWXfvpH
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
             days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-          tool_use_id: UDwAbxPPaLOJm9PNzEYcUXUyWoSTrSdm
+          tool_use_id: EFvX9UCHgNCj3SY2kWGC5JyFRiWXfvpH
           is_error: false
       model: smollm2
       system: You are a support agent.
@@ -82,7 +82,7 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-oCysY3fgpvJjm4PnbVW6UXItFIiHiCFn
+      id: chatcmpl-ZpQO4nKGlQyLRosQkABg0XXjWrq3T7Yy
       type: message
       role: assistant
       content:

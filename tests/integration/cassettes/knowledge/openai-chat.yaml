@@ -49,8 +49,8 @@
             function:
               name: search_knowledge
               arguments: '{"query": "refunds", "cursor": null}'
-            id: fAi3rF3g58Ic7Vzbfoz5PRJhbOE1l4TH
-      created: 1798193891
+            id: D9w9XHRjelaShecpcvmBHL8WAXI4U7ww
+      created: 1798377285
       model: smollm2
       object: chat.completion
       usage:
@@ -59,7 +59,7 @@
         total_tokens: 494
         prompt_tokens_details:
           cached_tokens: 11
-      id: chatcmpl-zjKaMaPNO7jOuFW5rLW0rQBQ1895KCvF
+      id: chatcmpl-kblNxrB59gllAHjeaWUBaWTKNWmFGRGZ
 - request:
     method: POST
     path: /v1/chat/completions
@@ -75,14 +75,14 @@
         role: assistant
         tool_calls:
         - type: function
-          id: fAi3rF3g58Ic7Vzbfoz5PRJhbOE1l4TH
+          id: D9w9XHRjelaShecpcvmBHL8WAXI4U7ww
           function:
             name: search_knowledge
             arguments: '{"query": "refunds", "cursor": null}'
       - content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
         role: tool
-        tool_call_id: fAi3rF3g58Ic7Vzbfoz5PRJhbOE1l4TH
+        tool_call_id: D9w9XHRjelaShecpcvmBHL8WAXI4U7ww
       max_completion_tokens: 16
       temperature: 0.0
   response:
@@ -97,7 +97,7 @@
           content: |-
             <tool_call>
             {"name": "search_knowledge", "arguments
-      created: 1798193896
+      created: 1798377289
       model: smollm2
       object: chat.completion
       usage:
@@ -106,4 +106,4 @@
         total_tokens: 196
         prompt_tokens_details:
           cached_tokens: 9
-      id: chatcmpl-i0NLPk3nmZvuSwaXx6jnH2n9uD9QEiS3
+      id: chatcmpl-SicJ4p4efale1W1MqZ9u3TrxoWeUx8jk

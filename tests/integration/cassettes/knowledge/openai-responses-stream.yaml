@@ -39,16 +39,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798193916
-      created_at: 1798193916
-      id: resp_IupvMQnEyBgXNiM65vXGh4ZG3icWUVDS
+      completed_at: 1798377298
+      created_at: 1798377298
+      id: resp_rxy58Vc3TJaIT0cQVE4uAhWfEu3sYgxn
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_6KrgzWKz62d2rE8XkMDnbqAf8x5GBVq6
+        call_id: fc_efsuH22dg43ktCJbVsvScutf2Z5TLrN2
         name: search_knowledge
       status: completed
       usage:
@@ -71,14 +71,14 @@
         role: user
         type: message
       - arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_6KrgzWKz62d2rE8XkMDnbqAf8x5GBVq6
+        call_id: fc_efsuH22dg43ktCJbVsvScutf2Z5TLrN2
         name: search_knowledge
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-        call_id: fc_6KrgzWKz62d2rE8XkMDnbqAf8x5GBVq6
+        call_id: fc_efsuH22dg43ktCJbVsvScutf2Z5TLrN2
       max_output_tokens: 16
       temperature: 0.0
   response:
@@ -86,75 +86,75 @@
     content_type: text/event-stream
     body: |+
       event: response.created
-      data: {"type":"response.created","response":{"id":"resp_gG8g8pnXbcFGJ23jGcAYhXYcy7toJroj","object":"response","status":"in_progress"}}
+      data: {"type":"response.created","response":{"id":"resp_w9gEVeHbNkfsbbWHw2PbrrZ7N6ioqjVS","object":"response","status":"in_progress"}}
 
       event: response.in_progress
-      data: {"type":"response.in_progress","response":{"id":"resp_gG8g8pnXbcFGJ23jGcAYhXYcy7toJroj","object":"response","status":"in_progress"}}
+      data: {"type":"response.in_progress","response":{"id":"resp_w9gEVeHbNkfsbbWHw2PbrrZ7N6ioqjVS","object":"response","status":"in_progress"}}
 
       event: response.output_item.added
-      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","role":"assistant","status":"in_progress","type":"message"}}
+      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","role":"assistant","status":"in_progress","type":"message"}}
 
       event: response.content_part.added
-      data: {"type":"response.content_part.added","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","part":{"type":"output_text","text":""}}
+      data: {"type":"response.content_part.added","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","part":{"type":"output_text","text":""}}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"<"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"<"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"tool"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"tool"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"call"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"call"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":">"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":">"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"\n"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"\n"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"{\""}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"{\""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"name"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"name"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"\":"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"\":"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"search"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"search"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"knowledge"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"knowledge"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"\","}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"\","}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","delta":"arguments"}
+      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"arguments"}
 
       event: response.output_text.done
-      data: {"type":"response.output_text.done","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}
+      data: {"type":"response.output_text.done","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}
 
       event: response.content_part.done
-      data: {"type":"response.content_part.done","item_id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}}
+      data: {"type":"response.content_part.done","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}}
 
       event: response.output_item.done
-      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}}
+      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}}
 
       event: response.completed
-      data: {"type":"response.completed","response":{"id":"resp_gG8g8pnXbcFGJ23jGcAYhXYcy7toJroj","object":"response","created_at":1798193924,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_uj5qvAfngI1lGl7TTN9UzVwkp5QEb5VG","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":180,"output_tokens":16,"total_tokens":196,"input_tokens_details":{"cached_tokens":9}}}}
+      data: {"type":"response.completed","response":{"id":"resp_w9gEVeHbNkfsbbWHw2PbrrZ7N6ioqjVS","object":"response","created_at":1798377301,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":180,"output_tokens":16,"total_tokens":196,"input_tokens_details":{"cached_tokens":9}}}}
 
 ...

@@ -29,10 +29,10 @@
     content_type: text/event-stream
     body: |+
       event: message_start
-      data: {"type":"message_start","message":{"id":"chatcmpl-ufWybBTW7I2Wa9HxPjY5UVIgsaJedXQQ","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":1,"input_tokens":346,"output_tokens":0}}}
+      data: {"type":"message_start","message":{"id":"chatcmpl-678y7nrVT8p5JbFWuqnWg6fKDp1XIbzb","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":346,"input_tokens":1,"output_tokens":0}}}
 
       event: content_block_start
-      data: {"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"kBw9wDRRcrMYTtgWk7jFNZ2TGgE05RmA","name":"find_order"}}
+      data: {"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"17IabWsfB4gsPHLld31BPBszSaG0xhMA","name":"find_order"}}
 
       event: content_block_delta
       data: {"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":"{"}}
@@ -81,12 +81,12 @@
           name: find_order
           input:
             order_id: 7
-          id: kBw9wDRRcrMYTtgWk7jFNZ2TGgE05RmA
+          id: 17IabWsfB4gsPHLld31BPBszSaG0xhMA
       - role: user
         content:
         - type: tool_result
           content: '{"id": 7, "status": "shipped", "card": "4111-canary"}'
-          tool_use_id: kBw9wDRRcrMYTtgWk7jFNZ2TGgE05RmA
+          tool_use_id: 17IabWsfB4gsPHLld31BPBszSaG0xhMA
           is_error: false
       model: smollm2
       stream: true
@@ -110,7 +110,7 @@
     content_type: text/event-stream
     body: |+
       event: message_start
-      data: {"type":"message_start","message":{"id":"chatcmpl-jsDCUc2UbqqEOJPWp1NqQwI4He2tn9dK","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":378,"input_tokens":38,"output_tokens":0}}}
+      data: {"type":"message_start","message":{"id":"chatcmpl-2qvvq9cQBaShBguY76KPSxwji297naKJ","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":378,"input_tokens":38,"output_tokens":0}}}
 
       event: content_block_start
       data: {"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}

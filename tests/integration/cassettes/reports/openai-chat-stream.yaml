@@ -31,27 +31,27 @@
     status: 200
     content_type: text/event-stream
     body: |+
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"role":"assistant","content":null}}],"created":1798194078,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"role":"assistant","content":null}}],"created":1798377316,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"id":"guCiCSI5pSv0Nvg7SdAKxdzEMX57dkeu","type":"function","function":{"name":"find_order","arguments":"{"}}]}}],"created":1798194081,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"id":"VuGQda1xDFjLUgzTpkY1eBdHu6JCp6qP","type":"function","function":{"name":"find_order","arguments":"{"}}]}}],"created":1798377318,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"\""}}]}}],"created":1798194082,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"\""}}]}}],"created":1798377318,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"order"}}]}}],"created":1798194083,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"order"}}]}}],"created":1798377318,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"_"}}]}}],"created":1798194083,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"_"}}]}}],"created":1798377319,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"id"}}]}}],"created":1798194083,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"id"}}]}}],"created":1798377319,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"\":"}}]}}],"created":1798194083,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"\":"}}]}}],"created":1798377319,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":" 7"}}]}}],"created":1798194084,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":" 7"}}]}}],"created":1798377319,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"}"}}]}}],"created":1798194084,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"}"}}]}}],"created":1798377319,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":"tool_calls","index":0,"delta":{}}],"created":1798194085,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":"tool_calls","index":0,"delta":{}}],"created":1798377320,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[],"created":1798194085,"id":"chatcmpl-DQgvVQjHFePf6UmC7b8Ia9Sfyxa93K0u","model":"smollm2","object":"chat.completion.chunk","usage":{"completion_tokens":32,"prompt_tokens":347,"total_tokens":379,"prompt_tokens_details":{"cached_tokens":36}}}
+      data: {"choices":[],"created":1798377320,"id":"chatcmpl-cWUdw18uepnNfBOthd5OagA2Q2cvlkto","model":"smollm2","object":"chat.completion.chunk","usage":{"completion_tokens":32,"prompt_tokens":347,"total_tokens":379,"prompt_tokens_details":{"cached_tokens":9}}}
 
       data: [DONE]
 
@@ -70,13 +70,13 @@
         role: assistant
         tool_calls:
         - type: function
-          id: guCiCSI5pSv0Nvg7SdAKxdzEMX57dkeu
+          id: VuGQda1xDFjLUgzTpkY1eBdHu6JCp6qP
           function:
             name: find_order
             arguments: '{"order_id": 7}'
       - content: '{"id": 7, "status": "shipped", "card": "4111-canary"}'
         role: tool
-        tool_call_id: guCiCSI5pSv0Nvg7SdAKxdzEMX57dkeu
+        tool_call_id: VuGQda1xDFjLUgzTpkY1eBdHu6JCp6qP
       max_completion_tokens: 16
       parallel_tool_calls: false
       stream_options:
@@ -98,43 +98,43 @@
     status: 200
     content_type: text/event-stream
     body: |+
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"role":"assistant","content":null}}],"created":1798194093,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"role":"assistant","content":null}}],"created":1798377323,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"The"}}],"created":1798194093,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"The"}}],"created":1798377323,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" result"}}],"created":1798194094,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" result"}}],"created":1798377323,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" is"}}],"created":1798194094,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" is"}}],"created":1798377323,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":":"}}],"created":1798194094,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":":"}}],"created":1798377324,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" {\""}}],"created":1798194094,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" {\""}}],"created":1798377324,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"id"}}],"created":1798194095,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"id"}}],"created":1798377324,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"\":"}}],"created":1798194095,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"\":"}}],"created":1798377324,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" "}}],"created":1798194095,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" "}}],"created":1798377324,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"7"}}],"created":1798194096,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"7"}}],"created":1798377324,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":","}}],"created":1798194096,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":","}}],"created":1798377324,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" \""}}],"created":1798194096,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" \""}}],"created":1798377325,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"status"}}],"created":1798194097,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"status"}}],"created":1798377325,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"\":"}}],"created":1798194097,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"\":"}}],"created":1798377325,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" \""}}],"created":1798194097,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" \""}}],"created":1798377325,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"sh"}}],"created":1798194097,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"sh"}}],"created":1798377325,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"ipped"}}],"created":1798194098,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"ipped"}}],"created":1798377325,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":"length","index":0,"delta":{}}],"created":1798194098,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":"length","index":0,"delta":{}}],"created":1798377325,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[],"created":1798194098,"id":"chatcmpl-LYzpHXxXWNpzBrYGJZbd9NkjYtwYBNGW","model":"smollm2","object":"chat.completion.chunk","usage":{"completion_tokens":16,"prompt_tokens":416,"total_tokens":432,"prompt_tokens_details":{"cached_tokens":378}}}
+      data: {"choices":[],"created":1798377325,"id":"chatcmpl-CuB0AvNcvxFTLD5Ua66t8wqthWybQ3Fp","model":"smollm2","object":"chat.completion.chunk","usage":{"completion_tokens":16,"prompt_tokens":416,"total_tokens":432,"prompt_tokens_details":{"cached_tokens":378}}}
 
       data: [DONE]
 

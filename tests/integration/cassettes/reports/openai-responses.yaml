@@ -31,16 +31,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798194108
-      created_at: 1798194108
-      id: resp_yoTPtJZsranfYcVFru3bsg81I3YnfpsF
+      completed_at: 1798377330
+      created_at: 1798377330
+      id: resp_BvCS1OamKLupLu1971HQ52WKqv2gdMNB
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"order_id": 7}'
-        call_id: fc_lacEnr6iVdlrsPT0VRjngkFHQCIikezJ
+        call_id: fc_VnV6fIHoBUaKBkkjG1U45nBC7f2MPESx
         name: find_order
       status: completed
       usage:
@@ -63,13 +63,13 @@
         role: user
         type: message
       - arguments: '{"order_id": 7}'
-        call_id: fc_lacEnr6iVdlrsPT0VRjngkFHQCIikezJ
+        call_id: fc_VnV6fIHoBUaKBkkjG1U45nBC7f2MPESx
         name: find_order
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"id": 7, "status": "shipped", "card": "4111-canary"}'
-        call_id: fc_lacEnr6iVdlrsPT0VRjngkFHQCIikezJ
+        call_id: fc_VnV6fIHoBUaKBkkjG1U45nBC7f2MPESx
       max_output_tokens: 16
       parallel_tool_calls: false
       temperature: 0.0
@@ -89,9 +89,9 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798194120
-      created_at: 1798194120
-      id: resp_ygGA9lWrxWFpjEBALcjb43wzlDNbUfkN
+      completed_at: 1798377335
+      created_at: 1798377335
+      id: resp_yaLRsrwr07dN1Ij93f0rtaHGWXUwYpWy
       model: smollm2
       object: response
       output:
@@ -100,7 +100,7 @@
           annotations: []
           logprobs: []
           text: 'The result is: {"id": 7, "status": "shipped'
-        id: msg_uJeWNt2ooECCzUgrU2WmnzDKLhNh6W6E
+        id: msg_rj3FAANk4fk3xGBoxzGmmOHuf5jcUy8m
         role: assistant
         status: completed
         type: message

@@ -34,27 +34,27 @@
     status: 200
     content_type: text/event-stream
     body: |+
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"role":"assistant","content":null}}],"created":1798194142,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"role":"assistant","content":null}}],"created":1798377248,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"id":"0Z5hq1Zrcxt7d8qsuHEfjPWvGNx1Y1CU","type":"function","function":{"name":"find_order","arguments":"{"}}]}}],"created":1798194144,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"id":"Js2wpst24vuGxZtkuz0PWsng8ncRrqUO","type":"function","function":{"name":"find_order","arguments":"{"}}]}}],"created":1798377250,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"\""}}]}}],"created":1798194145,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"\""}}]}}],"created":1798377250,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"order"}}]}}],"created":1798194145,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"order"}}]}}],"created":1798377251,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"_"}}]}}],"created":1798194145,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"_"}}]}}],"created":1798377251,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"id"}}]}}],"created":1798194145,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"id"}}]}}],"created":1798377251,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"\":"}}]}}],"created":1798194145,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"\":"}}]}}],"created":1798377251,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":" 7"}}]}}],"created":1798194145,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":" 7"}}]}}],"created":1798377251,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"}"}}]}}],"created":1798194146,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":"}"}}]}}],"created":1798377252,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":"tool_calls","index":0,"delta":{}}],"created":1798194147,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":"tool_calls","index":0,"delta":{}}],"created":1798377253,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[],"created":1798194147,"id":"chatcmpl-HlCSc79ZiJu5CiHkhqehLN4KdH00NI0r","model":"smollm2","object":"chat.completion.chunk","usage":{"completion_tokens":32,"prompt_tokens":354,"total_tokens":386,"prompt_tokens_details":{"cached_tokens":11}}}
+      data: {"choices":[],"created":1798377253,"id":"chatcmpl-iU7rpIizF9hfrEDKG1CUb7BtUnhYxPH5","model":"smollm2","object":"chat.completion.chunk","usage":{"completion_tokens":32,"prompt_tokens":354,"total_tokens":386,"prompt_tokens_details":{"cached_tokens":9}}}
 
       data: [DONE]
 
@@ -76,13 +76,13 @@
         role: assistant
         tool_calls:
         - type: function
-          id: 0Z5hq1Zrcxt7d8qsuHEfjPWvGNx1Y1CU
+          id: Js2wpst24vuGxZtkuz0PWsng8ncRrqUO
           function:
             name: find_order
             arguments: '{"order_id": 7}'
       - content: shipped
         role: tool
-        tool_call_id: 0Z5hq1Zrcxt7d8qsuHEfjPWvGNx1Y1CU
+        tool_call_id: Js2wpst24vuGxZtkuz0PWsng8ncRrqUO
       - content: |-
           <operator_instruction>
           This customer is on the gold plan.
@@ -109,25 +109,25 @@
     status: 200
     content_type: text/event-stream
     body: |+
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"role":"assistant","content":null}}],"created":1798194150,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"role":"assistant","content":null}}],"created":1798377256,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"The"}}],"created":1798194150,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"The"}}],"created":1798377256,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" result"}}],"created":1798194150,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" result"}}],"created":1798377256,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" is"}}],"created":1798194150,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" is"}}],"created":1798377256,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":":"}}],"created":1798194150,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":":"}}],"created":1798377256,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" gold"}}],"created":1798194151,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" gold"}}],"created":1798377256,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" plan"}}],"created":1798194151,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" plan"}}],"created":1798377257,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"."}}],"created":1798194151,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":"."}}],"created":1798377257,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[{"finish_reason":"stop","index":0,"delta":{}}],"created":1798194151,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk"}
+      data: {"choices":[{"finish_reason":"stop","index":0,"delta":{}}],"created":1798377257,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk"}
 
-      data: {"choices":[],"created":1798194151,"id":"chatcmpl-w97jBqJysV4JNB3XWC9r3Qu4Qpr940lq","model":"smollm2","object":"chat.completion.chunk","usage":{"completion_tokens":8,"prompt_tokens":424,"total_tokens":432,"prompt_tokens_details":{"cached_tokens":385}}}
+      data: {"choices":[],"created":1798377257,"id":"chatcmpl-MjD7bdqkotYLCIlw83A3XvUHvz7OZAIu","model":"smollm2","object":"chat.completion.chunk","usage":{"completion_tokens":8,"prompt_tokens":424,"total_tokens":432,"prompt_tokens_details":{"cached_tokens":385}}}
 
       data: [DONE]
 

@@ -34,16 +34,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798194154
-      created_at: 1798194154
-      id: resp_dsM4Hb6wcCGP4G1aOUnNwOeI3Q5ITBnl
+      completed_at: 1798377262
+      created_at: 1798377262
+      id: resp_wXfr9dRqhGtyhlyIRIDUkZM1EBQlZMy0
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"order_id": 7}'
-        call_id: fc_DKA78xPASn1ZAXKwaKbXShAjnjPYv8eJ
+        call_id: fc_rREJ7MdqtgUX6JDO2bPqQLcnd0Xo2Tul
         name: find_order
       status: completed
       usage:
@@ -69,13 +69,13 @@
         role: user
         type: message
       - arguments: '{"order_id": 7}'
-        call_id: fc_DKA78xPASn1ZAXKwaKbXShAjnjPYv8eJ
+        call_id: fc_rREJ7MdqtgUX6JDO2bPqQLcnd0Xo2Tul
         name: find_order
         type: function_call
         status: completed
       - type: function_call_output
         output: shipped
-        call_id: fc_DKA78xPASn1ZAXKwaKbXShAjnjPYv8eJ
+        call_id: fc_rREJ7MdqtgUX6JDO2bPqQLcnd0Xo2Tul
       - content: |-
           <operator_instruction>
           This customer is on the gold plan.
@@ -101,9 +101,9 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798194157
-      created_at: 1798194157
-      id: resp_IhqrRJJOG2CAxOzzsje2ScNaoQfLgdNn
+      completed_at: 1798377266
+      created_at: 1798377266
+      id: resp_05qSIsNtkkzjGx6fkqpW7nduoZDdbvKe
       model: smollm2
       object: response
       output:
@@ -112,7 +112,7 @@
           annotations: []
           logprobs: []
           text: 'The result is: shipped.'
-        id: msg_Z0EzvHBD7bmeoukXqfEjJfP56HJp6YuK
+        id: msg_Vk5iFRoqL5JVvFsDIqRL90gvUIkgMpbB
         role: assistant
         status: completed
         type: message

@@ -38,12 +38,12 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-QjRcF2umCv5dk7QxKx5uxcsxIUlFxKri
+      id: chatcmpl-wACpVvRxiyOXtcnfnK0cObmPIFAR4jKf
       type: message
       role: assistant
       content:
       - type: tool_use
-        id: GTKn45vjcGLBQGWdm9yhdMOKojaGrBD9
+        id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
         name: search_knowledge
         input:
           query: refunds
@@ -70,13 +70,13 @@
           input:
             query: refunds
             cursor: null
-          id: GTKn45vjcGLBQGWdm9yhdMOKojaGrBD9
+          id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
             days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-          tool_use_id: GTKn45vjcGLBQGWdm9yhdMOKojaGrBD9
+          tool_use_id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
           is_error: false
       model: smollm2
       system: |-
@@ -88,7 +88,7 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-tFinYVvVheweweZUdPb9q32zO4M8Ctyf
+      id: chatcmpl-tJT9O41EFvGnSUgsf9aAkRYnZznhsO5p
       type: message
       role: assistant
       content:
@@ -118,13 +118,13 @@
           input:
             query: refunds
             cursor: null
-          id: GTKn45vjcGLBQGWdm9yhdMOKojaGrBD9
+          id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
             days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-          tool_use_id: GTKn45vjcGLBQGWdm9yhdMOKojaGrBD9
+          tool_use_id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
           is_error: false
       - role: assistant
         content: |-
@@ -160,12 +160,12 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-SEz99uBW5B19fL8rhnp53b5J00rnWPSH
+      id: chatcmpl-8Ctja7SN3ryaow3xW5QlrE3BQOjC0GQ5
       type: message
       role: assistant
       content:
       - type: tool_use
-        id: 5MaGJJT6p2h5ktPK757QCDj1Cxry9YbR
+        id: bCWSQ2dntsA6IqAzSvwGLvJTTPENSmmT
         name: find_order
         input:
           order_id: 7
@@ -191,13 +191,13 @@
           input:
             query: refunds
             cursor: null
-          id: GTKn45vjcGLBQGWdm9yhdMOKojaGrBD9
+          id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
             days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-          tool_use_id: GTKn45vjcGLBQGWdm9yhdMOKojaGrBD9
+          tool_use_id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
           is_error: false
       - role: assistant
         content: |-
@@ -216,12 +216,12 @@
           name: find_order
           input:
             order_id: 7
-          id: 5MaGJJT6p2h5ktPK757QCDj1Cxry9YbR
+          id: bCWSQ2dntsA6IqAzSvwGLvJTTPENSmmT
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":7,"status":"shipped"}],"_nexus":{"stage":"structured","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":0.0,"profile":"fast"}}'
-          tool_use_id: 5MaGJJT6p2h5ktPK757QCDj1Cxry9YbR
+          tool_use_id: bCWSQ2dntsA6IqAzSvwGLvJTTPENSmmT
           is_error: false
       model: smollm2
       system: |-
@@ -233,7 +233,7 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-OSbdM0XSW9dUbrgPMuv2u8So3NNvopIq
+      id: chatcmpl-TAmqfSclEf6mxVYCMSI3F3mx1kUuTDhI
       type: message
       role: assistant
       content:

@@ -52,8 +52,8 @@
             function:
               name: search_knowledge
               arguments: '{"query": "refunds", "cursor": null}'
-            id: uVGXnKKpvpqb0NVZyniLeiibs48rhnwy
-      created: 1798193811
+            id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
+      created: 1798377353
       model: smollm2
       object: chat.completion
       usage:
@@ -61,8 +61,8 @@
         prompt_tokens: 464
         total_tokens: 501
         prompt_tokens_details:
-          cached_tokens: 16
-      id: chatcmpl-svkWoHFRLYldFZ58nbpjXnvyrx7ByQ12
+          cached_tokens: 11
+      id: chatcmpl-XS8gdslA5Laihkgh4j9loGt6lrWbDY5v
 - request:
     method: POST
     path: /v1/chat/completions
@@ -81,14 +81,14 @@
         role: assistant
         tool_calls:
         - type: function
-          id: uVGXnKKpvpqb0NVZyniLeiibs48rhnwy
+          id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
           function:
             name: search_knowledge
             arguments: '{"query": "refunds", "cursor": null}'
       - content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
         role: tool
-        tool_call_id: uVGXnKKpvpqb0NVZyniLeiibs48rhnwy
+        tool_call_id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
       max_completion_tokens: 16
       temperature: 0.0
   response:
@@ -103,7 +103,7 @@
           content: |-
             <tool_call>
             {"name": "search_knowledge", "arguments
-      created: 1798193819
+      created: 1798377356
       model: smollm2
       object: chat.completion
       usage:
@@ -112,7 +112,7 @@
         total_tokens: 203
         prompt_tokens_details:
           cached_tokens: 16
-      id: chatcmpl-buWLwRP8v57p806F9MOS6uUrKIazn1mS
+      id: chatcmpl-vHC6F05lXnFjRmZCAtGSMKCLa5nvTh5b
 - request:
     method: POST
     path: /v1/chat/completions
@@ -131,14 +131,14 @@
         role: assistant
         tool_calls:
         - type: function
-          id: uVGXnKKpvpqb0NVZyniLeiibs48rhnwy
+          id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
           function:
             name: search_knowledge
             arguments: '{"query": "refunds", "cursor": null}'
       - content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
         role: tool
-        tool_call_id: uVGXnKKpvpqb0NVZyniLeiibs48rhnwy
+        tool_call_id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
       - content: |-
           <tool_call>
           {"name": "search_knowledge", "arguments
@@ -180,8 +180,8 @@
             function:
               name: find_order
               arguments: '{"order_id": 7}'
-            id: mRnv54jpUD73vLt1ffw655quKbVsjFKq
-      created: 1798193855
+            id: Q7Whwaj5PjrcLq3fwURDF8sAj1TRkA8u
+      created: 1798377369
       model: smollm2
       object: chat.completion
       usage:
@@ -190,7 +190,7 @@
         total_tokens: 595
         prompt_tokens_details:
           cached_tokens: 16
-      id: chatcmpl-unu65e4K7mbsiARRSGdhy5MUEGB2ijRG
+      id: chatcmpl-ZpSCndqXLc4XktRWCCDuTJnFgVmLnYs8
 - request:
     method: POST
     path: /v1/chat/completions
@@ -209,14 +209,14 @@
         role: assistant
         tool_calls:
         - type: function
-          id: uVGXnKKpvpqb0NVZyniLeiibs48rhnwy
+          id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
           function:
             name: search_knowledge
             arguments: '{"query": "refunds", "cursor": null}'
       - content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
         role: tool
-        tool_call_id: uVGXnKKpvpqb0NVZyniLeiibs48rhnwy
+        tool_call_id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
       - content: |-
           <tool_call>
           {"name": "search_knowledge", "arguments
@@ -232,13 +232,13 @@
         role: assistant
         tool_calls:
         - type: function
-          id: mRnv54jpUD73vLt1ffw655quKbVsjFKq
+          id: Q7Whwaj5PjrcLq3fwURDF8sAj1TRkA8u
           function:
             name: find_order
             arguments: '{"order_id": 7}'
       - content: '{"records":[{"id":7,"status":"shipped"}],"_nexus":{"stage":"structured","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":0.0,"profile":"fast"}}'
         role: tool
-        tool_call_id: mRnv54jpUD73vLt1ffw655quKbVsjFKq
+        tool_call_id: Q7Whwaj5PjrcLq3fwURDF8sAj1TRkA8u
       max_completion_tokens: 16
       temperature: 0.0
   response:
@@ -253,7 +253,7 @@
           content: |-
             <tool_call>
             {"name": "find_order", "arguments
-      created: 1798193869
+      created: 1798377374
       model: smollm2
       object: chat.completion
       usage:
@@ -262,4 +262,4 @@
         total_tokens: 374
         prompt_tokens_details:
           cached_tokens: 16
-      id: chatcmpl-UNoruNXGbH4OqL3F60lpKm341ChXyo42
+      id: chatcmpl-LSYbc832j5i466KYdRKuB5g07nqoNImE

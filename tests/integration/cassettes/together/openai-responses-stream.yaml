@@ -42,16 +42,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798193628
-      created_at: 1798193628
-      id: resp_aZjoeK9F9EGRWhrrlzuAZFOgVut2imBv
+      completed_at: 1798377383
+      created_at: 1798377383
+      id: resp_qNbMn8jvPLRwb7DEZMbI9x1dMoBtChsH
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_EFZM7dTAXuOQyHRJ0Yt2Y1ylhd96q29i
+        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
         name: search_knowledge
       status: completed
       usage:
@@ -59,7 +59,7 @@
         output_tokens: 37
         total_tokens: 501
         input_tokens_details:
-          cached_tokens: 463
+          cached_tokens: 16
 - request:
     method: POST
     path: /v1/responses
@@ -77,14 +77,14 @@
         role: user
         type: message
       - arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_EFZM7dTAXuOQyHRJ0Yt2Y1ylhd96q29i
+        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
         name: search_knowledge
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-        call_id: fc_EFZM7dTAXuOQyHRJ0Yt2Y1ylhd96q29i
+        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
       max_output_tokens: 16
       temperature: 0.0
   response:
@@ -92,76 +92,76 @@
     content_type: text/event-stream
     body: |+
       event: response.created
-      data: {"type":"response.created","response":{"id":"resp_O8nav46ssQOVmOoGyR8PpOetJ6PmN3p3","object":"response","status":"in_progress"}}
+      data: {"type":"response.created","response":{"id":"resp_P9fw5bp2KD7eS1ogCaHodjdNeumO5EMU","object":"response","status":"in_progress"}}
 
       event: response.in_progress
-      data: {"type":"response.in_progress","response":{"id":"resp_O8nav46ssQOVmOoGyR8PpOetJ6PmN3p3","object":"response","status":"in_progress"}}
+      data: {"type":"response.in_progress","response":{"id":"resp_P9fw5bp2KD7eS1ogCaHodjdNeumO5EMU","object":"response","status":"in_progress"}}
 
       event: response.output_item.added
-      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","role":"assistant","status":"in_progress","type":"message"}}
+      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","role":"assistant","status":"in_progress","type":"message"}}
 
       event: response.content_part.added
-      data: {"type":"response.content_part.added","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","part":{"type":"output_text","text":""}}
+      data: {"type":"response.content_part.added","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","part":{"type":"output_text","text":""}}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"<"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"<"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"tool"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"tool"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"call"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"call"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":">"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":">"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"\n"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"\n"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"{\""}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"{\""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"name"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"name"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"\":"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"\":"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"search"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"search"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"knowledge"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"knowledge"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"\","}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"\","}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","delta":"arguments"}
+      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"arguments"}
 
       event: response.output_text.done
-      data: {"type":"response.output_text.done","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}
+      data: {"type":"response.output_text.done","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}
 
       event: response.content_part.done
-      data: {"type":"response.content_part.done","item_id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}}
+      data: {"type":"response.content_part.done","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}}
 
       event: response.output_item.done
-      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}}
+      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}}
 
       event: response.completed
-      data: {"type":"response.completed","response":{"id":"resp_O8nav46ssQOVmOoGyR8PpOetJ6PmN3p3","object":"response","created_at":1798193635,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":187,"output_tokens":16,"total_tokens":203,"input_tokens_details":{"cached_tokens":16}}}}
+      data: {"type":"response.completed","response":{"id":"resp_P9fw5bp2KD7eS1ogCaHodjdNeumO5EMU","object":"response","created_at":1798377386,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":187,"output_tokens":16,"total_tokens":203,"input_tokens_details":{"cached_tokens":16}}}}
 
 - request:
     method: POST
@@ -180,14 +180,14 @@
         role: user
         type: message
       - arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_EFZM7dTAXuOQyHRJ0Yt2Y1ylhd96q29i
+        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
         name: search_knowledge
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-        call_id: fc_EFZM7dTAXuOQyHRJ0Yt2Y1ylhd96q29i
+        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
       - type: message
         content:
         - type: output_text
@@ -196,7 +196,7 @@
             {"name": "search_knowledge", "arguments
           annotations: []
         role: assistant
-        id: msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT
+        id: msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM
       - content: |-
           Look up order 7.
 
@@ -224,16 +224,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798193669
-      created_at: 1798193669
-      id: resp_4oVxdYazVM3AFBtR11B7SY6khVt4dyX6
+      completed_at: 1798377398
+      created_at: 1798377398
+      id: resp_AJuZoqzHlQdoUAjtVse5BTdZNfg3fdtQ
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"order_id": 7}'
-        call_id: fc_3DbsTPOqos1gMtAOZPaLuI7azCWZZ9kI
+        call_id: fc_Z2qepKfIZZSpPsqeJgDNNuxQqouK6oKi
         name: find_order
       status: completed
       usage:
@@ -259,14 +259,14 @@
         role: user
         type: message
       - arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_EFZM7dTAXuOQyHRJ0Yt2Y1ylhd96q29i
+        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
         name: search_knowledge
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-        call_id: fc_EFZM7dTAXuOQyHRJ0Yt2Y1ylhd96q29i
+        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
       - type: message
         content:
         - type: output_text
@@ -275,7 +275,7 @@
             {"name": "search_knowledge", "arguments
           annotations: []
         role: assistant
-        id: msg_geVB5QNIjliK6uQdgZ5Y8HpDv78jEcrT
+        id: msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM
       - content: |-
           Look up order 7.
 
@@ -285,13 +285,13 @@
         role: user
         type: message
       - arguments: '{"order_id": 7}'
-        call_id: fc_3DbsTPOqos1gMtAOZPaLuI7azCWZZ9kI
+        call_id: fc_Z2qepKfIZZSpPsqeJgDNNuxQqouK6oKi
         name: find_order
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":7,"status":"shipped"}],"_nexus":{"stage":"structured","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":0.0,"profile":"fast"}}'
-        call_id: fc_3DbsTPOqos1gMtAOZPaLuI7azCWZZ9kI
+        call_id: fc_Z2qepKfIZZSpPsqeJgDNNuxQqouK6oKi
       max_output_tokens: 16
       temperature: 0.0
   response:
@@ -299,75 +299,75 @@
     content_type: text/event-stream
     body: |+
       event: response.created
-      data: {"type":"response.created","response":{"id":"resp_IQoFoxFTTd5C08WVOM2LfOhDxIKcTk40","object":"response","status":"in_progress"}}
+      data: {"type":"response.created","response":{"id":"resp_hLnrSR7l7cUwFPrxLxCZQKfa9UUjSaHh","object":"response","status":"in_progress"}}
 
       event: response.in_progress
-      data: {"type":"response.in_progress","response":{"id":"resp_IQoFoxFTTd5C08WVOM2LfOhDxIKcTk40","object":"response","status":"in_progress"}}
+      data: {"type":"response.in_progress","response":{"id":"resp_hLnrSR7l7cUwFPrxLxCZQKfa9UUjSaHh","object":"response","status":"in_progress"}}
 
       event: response.output_item.added
-      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","role":"assistant","status":"in_progress","type":"message"}}
+      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","role":"assistant","status":"in_progress","type":"message"}}
 
       event: response.content_part.added
-      data: {"type":"response.content_part.added","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","part":{"type":"output_text","text":""}}
+      data: {"type":"response.content_part.added","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","part":{"type":"output_text","text":""}}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"<"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"<"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"tool"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"tool"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"call"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"call"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":">"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":">"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"\n"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"\n"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"{\""}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"{\""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"name"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"name"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"\":"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"\":"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"find"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"find"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"order"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"order"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"\","}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"\","}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","delta":"arguments"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"arguments"}
 
       event: response.output_text.done
-      data: {"type":"response.output_text.done","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}
+      data: {"type":"response.output_text.done","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}
 
       event: response.content_part.done
-      data: {"type":"response.content_part.done","item_id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}}
+      data: {"type":"response.content_part.done","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}}
 
       event: response.output_item.done
-      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}],"role":"assistant"}}
+      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}],"role":"assistant"}}
 
       event: response.completed
-      data: {"type":"response.completed","response":{"id":"resp_IQoFoxFTTd5C08WVOM2LfOhDxIKcTk40","object":"response","created_at":1798193680,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_XLIsvmD0aXD4dNWsc16VEesGgyFjpIsV","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":358,"output_tokens":16,"total_tokens":374,"input_tokens_details":{"cached_tokens":16}}}}
+      data: {"type":"response.completed","response":{"id":"resp_hLnrSR7l7cUwFPrxLxCZQKfa9UUjSaHh","object":"response","created_at":1798377403,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":358,"output_tokens":16,"total_tokens":374,"input_tokens_details":{"cached_tokens":16}}}}
 
 ...

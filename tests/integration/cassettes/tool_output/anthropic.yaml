@@ -27,12 +27,12 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-tMCO8fPbBdHcGenWSWISsVTu4PEl5Yki
+      id: chatcmpl-YB4PlchsrvBQ6d6mXRWkZO24Q4C1Vrsn
       type: message
       role: assistant
       content:
       - type: tool_use
-        id: a4P7S4NiGxohMzkZ1hucp9CqjCy1Ubi9
+        id: zgszvssJR112dZVc1useK3hosMKaAvhI
         name: read_log
         input:
           job: 7
@@ -57,15 +57,17 @@
           name: read_log
           input:
             job: 7
-          id: a4P7S4NiGxohMzkZ1hucp9CqjCy1Ubi9
+          id: zgszvssJR112dZVc1useK3hosMKaAvhI
       - role: user
         content:
         - type: tool_result
           content: |-
             step 0 ok
-            [391 lines omitted]
-            step 392 ok
-            step 393 ok
+            [lines 2-7 omitted]
+            step 7 ok
+            step 8 ok
+            step 9 ok
+            [lines 11-394 omitted]
             step 394 ok
             step 395 ok
             step 396 ok
@@ -81,15 +83,12 @@
             step 406 ok
             step 407 ok
             step 408 ok
-            step 409 ok
-            [385 lines omitted]
-            step 795 ok
-            step 796 ok
+            [lines 410-797 omitted]
             step 797 ok
             step 798 ok
             step 799 ok
             [Cut by tidegate: showing parts of 800 lines, 9525 bytes. Call read_tool_output with handle "77bf17ebd37a746ebc2f78a5" to read or search the rest.]
-          tool_use_id: a4P7S4NiGxohMzkZ1hucp9CqjCy1Ubi9
+          tool_use_id: zgszvssJR112dZVc1useK3hosMKaAvhI
           is_error: false
       model: smollm2
       system: You are a support agent.
@@ -98,18 +97,18 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-9rTMD4cgZQ3nuSER8HeW6fmElFKVmUhZ
+      id: chatcmpl-VpbxgGGwluyStRQjjGfnrmpCBLb1rG1w
       type: message
       role: assistant
       content:
       - type: text
         text: |-
           <tool_call>
-          {"name": "read_tool_output",
+          {"name": "read_log", "arguments
       model: smollm2
       stop_reason: max_tokens
       stop_sequence: null
       usage:
         cache_read_input_tokens: 9
-        input_tokens: 310
+        input_tokens: 308
         output_tokens: 16

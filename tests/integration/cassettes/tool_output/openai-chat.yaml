@@ -40,8 +40,8 @@
             function:
               name: read_log
               arguments: '{"job": 7}'
-            id: bvBJZpbjuZzAGap9BYqjWQDEjdw2Jdlm
-      created: 1798194212
+            id: MBYiJRk7p6qFvqHkDFiZ5WB4L5sr1SVg
+      created: 1798377216
       model: smollm2
       object: chat.completion
       usage:
@@ -49,8 +49,8 @@
         prompt_tokens: 347
         total_tokens: 377
         prompt_tokens_details:
-          cached_tokens: 11
-      id: chatcmpl-xcyfJaDWhQxLsPpjWxUNfwGUL8yR1Y1Q
+          cached_tokens: 0
+      id: chatcmpl-6frqk9YunjQOOpuLKRTuhbnK30Q4uKG6
 - request:
     method: POST
     path: /v1/chat/completions
@@ -66,15 +66,17 @@
         role: assistant
         tool_calls:
         - type: function
-          id: bvBJZpbjuZzAGap9BYqjWQDEjdw2Jdlm
+          id: MBYiJRk7p6qFvqHkDFiZ5WB4L5sr1SVg
           function:
             name: read_log
             arguments: '{"job": 7}'
       - content: |-
           step 0 ok
-          [391 lines omitted]
-          step 392 ok
-          step 393 ok
+          [lines 2-7 omitted]
+          step 7 ok
+          step 8 ok
+          step 9 ok
+          [lines 11-394 omitted]
           step 394 ok
           step 395 ok
           step 396 ok
@@ -90,16 +92,13 @@
           step 406 ok
           step 407 ok
           step 408 ok
-          step 409 ok
-          [385 lines omitted]
-          step 795 ok
-          step 796 ok
+          [lines 410-797 omitted]
           step 797 ok
           step 798 ok
           step 799 ok
           [Cut by tidegate: showing parts of 800 lines, 9525 bytes. Call read_tool_output with handle "77bf17ebd37a746ebc2f78a5" to read or search the rest.]
         role: tool
-        tool_call_id: bvBJZpbjuZzAGap9BYqjWQDEjdw2Jdlm
+        tool_call_id: MBYiJRk7p6qFvqHkDFiZ5WB4L5sr1SVg
       max_completion_tokens: 16
       temperature: 0.0
   response:
@@ -113,14 +112,14 @@
           role: assistant
           content: |-
             <tool_call>
-            {"name": "read_tool_output",
-      created: 1798194222
+            {"name": "read_log", "arguments
+      created: 1798377220
       model: smollm2
       object: chat.completion
       usage:
         completion_tokens: 16
-        prompt_tokens: 319
-        total_tokens: 335
+        prompt_tokens: 317
+        total_tokens: 333
         prompt_tokens_details:
           cached_tokens: 9
-      id: chatcmpl-m5yXnKikSNn0P6OXdVkFT1lfpWQt4yyO
+      id: chatcmpl-rZgEw0BMmEpn4gcE3yuVuRnUtGe1shPy

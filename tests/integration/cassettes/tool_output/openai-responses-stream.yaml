@@ -31,16 +31,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798194239
-      created_at: 1798194239
-      id: resp_roTniDYEyDRHHWcnFb8Lv3g0myGpCZMQ
+      completed_at: 1798377228
+      created_at: 1798377228
+      id: resp_9eidzsTFUmgAz43RmRERCe9nElS6PEAl
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"job": 7}'
-        call_id: fc_1W2HAFAf7e2eGNMlRnQh2ErWhzVpDETc
+        call_id: fc_cTDY75DNjnVhnUkmyGa2cSHlFhMWoLaX
         name: read_log
       status: completed
       usage:
@@ -63,16 +63,18 @@
         role: user
         type: message
       - arguments: '{"job": 7}'
-        call_id: fc_1W2HAFAf7e2eGNMlRnQh2ErWhzVpDETc
+        call_id: fc_cTDY75DNjnVhnUkmyGa2cSHlFhMWoLaX
         name: read_log
         type: function_call
         status: completed
       - type: function_call_output
         output: |-
           step 0 ok
-          [391 lines omitted]
-          step 392 ok
-          step 393 ok
+          [lines 2-7 omitted]
+          step 7 ok
+          step 8 ok
+          step 9 ok
+          [lines 11-394 omitted]
           step 394 ok
           step 395 ok
           step 396 ok
@@ -88,15 +90,12 @@
           step 406 ok
           step 407 ok
           step 408 ok
-          step 409 ok
-          [385 lines omitted]
-          step 795 ok
-          step 796 ok
+          [lines 410-797 omitted]
           step 797 ok
           step 798 ok
           step 799 ok
           [Cut by tidegate: showing parts of 800 lines, 9525 bytes. Call read_tool_output with handle "77bf17ebd37a746ebc2f78a5" to read or search the rest.]
-        call_id: fc_1W2HAFAf7e2eGNMlRnQh2ErWhzVpDETc
+        call_id: fc_cTDY75DNjnVhnUkmyGa2cSHlFhMWoLaX
       max_output_tokens: 16
       temperature: 0.0
   response:
@@ -104,75 +103,75 @@
     content_type: text/event-stream
     body: |+
       event: response.created
-      data: {"type":"response.created","response":{"id":"resp_NW5eTREXTZurIUbcGuLjyJOuCwHbGCkJ","object":"response","status":"in_progress"}}
+      data: {"type":"response.created","response":{"id":"resp_kB1DRZHmnGnX6MuzyXAfDidkFMSzqoI6","object":"response","status":"in_progress"}}
 
       event: response.in_progress
-      data: {"type":"response.in_progress","response":{"id":"resp_NW5eTREXTZurIUbcGuLjyJOuCwHbGCkJ","object":"response","status":"in_progress"}}
+      data: {"type":"response.in_progress","response":{"id":"resp_kB1DRZHmnGnX6MuzyXAfDidkFMSzqoI6","object":"response","status":"in_progress"}}
 
       event: response.output_item.added
-      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","role":"assistant","status":"in_progress","type":"message"}}
+      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","role":"assistant","status":"in_progress","type":"message"}}
 
       event: response.content_part.added
-      data: {"type":"response.content_part.added","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","part":{"type":"output_text","text":""}}
+      data: {"type":"response.content_part.added","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","part":{"type":"output_text","text":""}}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"<"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"<"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"tool"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"tool"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"call"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"call"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":">"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":">"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"\n"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"\n"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"{\""}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"{\""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"name"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"name"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"\":"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"\":"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"read"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"read"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"tool"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"log"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"\","}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"output"}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","delta":"\","}
+      data: {"type":"response.output_text.delta","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","delta":"arguments"}
 
       event: response.output_text.done
-      data: {"type":"response.output_text.done","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","text":"<tool_call>\n{\"name\": \"read_tool_output\","}
+      data: {"type":"response.output_text.done","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}
 
       event: response.content_part.done
-      data: {"type":"response.content_part.done","item_id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_tool_output\","}}
+      data: {"type":"response.content_part.done","item_id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}}
 
       event: response.output_item.done
-      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_tool_output\","}],"role":"assistant"}}
+      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}],"role":"assistant"}}
 
       event: response.completed
-      data: {"type":"response.completed","response":{"id":"resp_NW5eTREXTZurIUbcGuLjyJOuCwHbGCkJ","object":"response","created_at":1798194247,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_1wGog07iu0WDvpv7jix15flqWtZbQFTJ","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_tool_output\","}],"role":"assistant"}],"usage":{"input_tokens":319,"output_tokens":16,"total_tokens":335,"input_tokens_details":{"cached_tokens":9}}}}
+      data: {"type":"response.completed","response":{"id":"resp_kB1DRZHmnGnX6MuzyXAfDidkFMSzqoI6","object":"response","created_at":1798377233,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_K90EA1ez90hK4l8JUvb5ylQUr9dq2p5j","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":317,"output_tokens":16,"total_tokens":333,"input_tokens_details":{"cached_tokens":9}}}}
 
 ...
