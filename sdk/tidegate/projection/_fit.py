@@ -287,6 +287,8 @@ def _choose_fields(members: _Members, floors: dict[int, int], budget: int, depth
 def _choose_items(members: _Members, floors: dict[int, int], budget: int, depth: int) -> None:
     """Add to `floors` as many of a collection's items as fit."""
     most, preview = _item_allowance(members, budget, depth)
+    if floors and preview == _PREVIEW_BYTES:  # Beside the items that were sought, a few fuller ones say more.
+        most = max(most, budget // 3)
     failures = list(islice((i for i, item in enumerate(members.values) if _reports_failure(item)), _MOST_FAILURES))
     for_a_failure = dict.fromkeys(failures, budget // (3 * len(failures) or 1))
     misses = 0

@@ -17,6 +17,7 @@ from tidegate.tool_output._output import Output
 from tidegate.tool_output._relevance import Matches
 
 _LEAST_WORTH = 0.12
+_PLAINLY_ODD = 0.45
 _RESERVED_SHARE = 0.75
 _MOST_NUMBERS = 40_000
 _LEAST_COLUMN = 16
@@ -55,7 +56,10 @@ class Values:
         self.worth[holds(output.rule.keep, data, starts, stops)] += KEPT
         if output.terms.weights and (matches := Matches(output.terms, data, starts, stops)):
             layout = Layout(data, starts, stops, self.worth, blocks=self._nodes.blocks())
-            self.worth += relevance(layout, output.terms, matches, self.scales)
+            relevant = relevance(layout, output.terms, matches, self.scales)
+            # Where the focus finds its answer, lesser oddities would only be clutter.
+            self.worth[self.worth < _PLAINLY_ODD * relevant.max()] = 0
+            self.worth += relevant
         self._add_neighbours()
 
     def _add_neighbours(self) -> None:
