@@ -18,7 +18,7 @@ _PAIR_WORDS = 3
 """How far apart two terms may stand and still count as neighbours."""
 _WINDOW_SHIFTS = 3
 
-_BLOCK = 1 << 17
+_BLOCK = 1 << 16
 _LONGEST_WORD = 2048
 _WIDE_PUNCTUATION = re.compile("|".join("。、，！？：；।").encode())
 _ALPHABET = b" abcdefghijklmnopqrstuvwxyz0123456789"

@@ -60,7 +60,7 @@ class JsonLines(Structured, Log):
             matches = Matches(self.output.terms, data, lines.starts, lines.stops)
             return Ranking(units, order, kept, [named(matches, failed=False)], share)
         self._firsts = np.flatnonzero(values.parents < 0)
-        is_whole = lines.numbers[-1] == len(lines.text) - 1
+        is_whole = lines.numbers[-1] == len(lines.numbers) - 1
         return Ranking(units, order, kept, [values.worthy_members()], share, None, values.survey if is_whole else None)
 
     def _read_values(self, lines: list[bytes]) -> Values | None:
@@ -70,7 +70,7 @@ class JsonLines(Structured, Log):
             return None
         records = read_json(data)
         self._records = records if records and len(records) == len(lines) else list(map(read_json, lines))
-        del data
+        del data, lines[:]  # The nodes need the memory.
         return Values(self.output, self._records)
 
     def reading(self, ranking: Ranking) -> Reading:

@@ -90,8 +90,8 @@ class Nodes:
         return {"record": np.where(in_record, nearest, siblings), "outer": np.where(in_record, outermost, siblings)}
 
     def prior(self, survey: Survey) -> Reals:
-        """What is odd, then the first things in it, and the fields beside it."""
-        parents, prior = np.frombuffer(self.parents, np.intc), survey.oddness.copy()
+        """What is odd, then the first things in it, and the fields beside it. It is written over the oddness."""
+        parents, prior = np.frombuffer(self.parents, np.intc), survey.oddness
         odd = np.flatnonzero(prior)
         near = np.flatnonzero(np.isin(parents, np.append(odd, parents[odd])) & (parents >= 0))
         above = parents[near]
