@@ -31,7 +31,8 @@ _STRETCH = 4096
 _SHAPE_BYTES = 48
 _MOST_SHAPES = 100_000
 _MOST_WANTED_STRETCHES = 64
-_TIMED_FAILURES = 2
+_BYTES_PER_TIME = 3000
+_MOST_TIMES = 8
 _LEADING_LINES = 4
 """The best line and the landmarks, which go before whatever else stands out."""
 
@@ -104,7 +105,12 @@ class Log(Kind):
             standouts.unlike(log, lines.text, failed=failed),
         ]
         if is_timed:
-            units = _with_times(units, lines, output.cleaned, _first_alarms(log, order))
+            units = _with_times(
+                units,
+                lines,
+                output.cleaned,
+                _first_alarms(log, order, min(1 + output.reach // _BYTES_PER_TIME, _MOST_TIMES)),
+            )
         is_whole = lines.numbers[-1] == len(lines.text) - 1
         return Ranking(units, order, kept, found, 0.2 if failed else 0.6, matches, survey if is_whole else None)
 
@@ -127,9 +133,9 @@ def from_both_ends(lines: Candidates) -> list[int]:
     return order
 
 
-def _first_alarms(log: LogLines, order: Sequence[int]) -> list[int]:
+def _first_alarms(log: LogLines, order: Sequence[int], count: int) -> list[int]:
     alarms = set(log.index[log.alarms].tolist())
-    return list(islice(dict.fromkeys(filter(alarms.__contains__, order)), _TIMED_FAILURES)) or list(order[:1])
+    return list(islice(dict.fromkeys(filter(alarms.__contains__, order)), count)) or list(order[:1])
 
 
 def _with_times(units: Units, lines: Candidates, timed: bytes, indexes: list[int]) -> Units:
