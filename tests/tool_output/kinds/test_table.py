@@ -165,3 +165,11 @@ def test_a_quote_inside_a_cell_swallows_no_rows():
     parts = {100: '5" disk', 130: '7" disk'}
     rows = "".join(f"{n},{parts.get(n, 'cable')},{'failed' if n == 115 else 'ok'}\n" for n in range(600))
     assert "all 600 rows" in notes(salient(f"id,part,status\n{rows}", 2000))
+
+
+def test_a_very_wide_table_keeps_its_header():
+    header = ",".join(f"c{n}" for n in range(900))
+    rows = [f"row{n}," + ",".join(str(n * k % 97) for k in range(899)) for n in range(200)]
+    result = salient("\n".join([header, *rows]), 16_000, "row150")
+    assert result.startswith(header + "\n")
+    assert f"\n{rows[150]}\n" in result

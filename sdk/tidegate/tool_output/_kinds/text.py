@@ -19,7 +19,7 @@ from tidegate.tool_output._lines import count_lines, counted
 from tidegate.tool_output._output import Output
 
 _LONG_LINE_BYTES = 2000
-_TOP_BYTES = 1 << 13
+_TOP_BYTES, _TOP_LINES = 1 << 16, 40
 _HEADINGS_WITHIN_BYTES = 1 << 16
 _LEAST_COUNTED_ROWS = 12
 _MOST_COUNTED_TABLES = 4
@@ -129,7 +129,8 @@ class Tables(Text):
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
         data = output.cleaned
-        if not is_rankable(data) or not find_tables(data[:_TOP_BYTES].decode(errors="ignore").split("\n")[:40]):
+        top = [line.decode(errors="ignore") for line in data[:_TOP_BYTES].split(b"\n", _TOP_LINES)[:_TOP_LINES]]
+        if not is_rankable(data) or not find_tables(top):
             return None
         lines = data.decode().removesuffix("\n").split("\n")
         tables = find_tables(lines)
