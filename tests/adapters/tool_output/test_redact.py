@@ -49,7 +49,7 @@ def redacting(*rules, redact=hide, **options):
         ToolMessage("ok", tool_call_id="c0", artifact={"structured_content": {"a": f"\n{KEY}"}}),
         Command(update={"messages": [ToolMessage(KEY, tool_call_id="c0")]}),
     ],
-    ids=lambda reply: repr(reply)[:50],
+    ids=lambda value: type(value).__name__,
 )
 @pytest.mark.parametrize("default", [Rule(), Policy()], ids=["rule", "policy"])
 def test_every_text_of_a_small_result_is_redacted(run, reply, default):
