@@ -326,7 +326,7 @@ def test_an_excluded_field_reaches_neither_the_model_nor_the_artifact_nor_read_b
         [{"type": "search_result", "source": "a", "title": "A", "content": [{"type": "text", "text": "CANARY"}]}],
         ToolMessage("CANARY", tool_call_id="c0", artifact={"structured_content": ROW}),
     ],
-    ids=lambda reply: repr(reply)[:60],
+    ids=lambda reply: type(reply).__name__,
 )
 def test_exclusions_withhold_what_is_not_records(run, reply):
     message = run(returning(reply), excluding())
