@@ -116,3 +116,15 @@ def test_keep_finds_a_field_as_json_writes_it(kept):
 def test_the_end_of_a_line_matches_before_a_cr():
     text = "".join(f"line {n}\r\n" for n in range(3000))
     assert "line 1500\r" in process(text, Rule(max_bytes=500, keep=[re.compile("^line 1500$")]))
+
+
+@pytest.mark.parametrize("kept", ["line 1500\n", "line 1500\r\n", "\nline 1500"], ids=repr)
+def test_a_text_with_a_line_end_matches_at_a_crlf(kept):
+    text = "".join(f"línea line {n}\r\nline {n}\r\n" for n in range(3000))
+    assert "\nline 1500\r" in process(text, Rule(max_bytes=500, keep=["\ud800", kept]))
+
+
+@pytest.mark.parametrize("kept", [":41234", r"b\t1234", "b\t1234"], ids=repr)
+def test_keep_finds_a_value_with_or_without_the_syntax_of_json(kept):
+    text = json.dumps([{"size": 40_000 + n, "name": f"b\t{n}"} for n in range(3000)])
+    assert "41234" in process(text, Rule(max_bytes=1000, truncation="salient", keep=[kept]))

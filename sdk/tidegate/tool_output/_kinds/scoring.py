@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -97,25 +98,35 @@ def in_stretches(worth: Reals, layout: Layout, reach: int) -> Reals:
 
 def holds(keep: Sequence[str | re.Pattern[str]], data: bytes, starts: Integers, stops: Integers) -> Flags:
     """The units that hold one of a rule's `keep`, or a part of it."""
-    edges = np.zeros(len(starts) + 1, np.intp)
-    for start, stop in mentions(keep, data):
-        edges[stops.searchsorted(start, "right")] += 1
-        edges[starts.searchsorted(stop)] -= 1
+    spans = np.fromiter(chain.from_iterable(mentions(keep, data)), np.intp)
+    edges = np.bincount(stops.searchsorted(spans[::2], "right"), minlength=len(starts) + 1)
+    edges -= np.bincount(starts.searchsorted(spans[1::2]), minlength=len(edges))
     flags: Flags = np.cumsum(edges[:-1]) > 0
     return flags
 
 
 def mentions(keep: Sequence[str | re.Pattern[str]], data: bytes) -> Iterator[tuple[int, int]]:
-    """The bytes that each match covers. `^` and `$` match at each line."""
-    text = data.decode() if keep else ""
+    """The bytes that each match covers. `^` and `$` match at each line, and a CRLF is two LFs unless a CR is sought."""
     for each in keep:
-        pattern = re.compile(re.escape(each)) if isinstance(each, str) else re.compile(each.pattern, each.flags | re.M)
-        offset = done = 0
-        searched = text if "\r" in pattern.pattern or r"\r" in pattern.pattern else text.replace("\r\n", "\n\n")
-        for match in filter(lambda match: match[0], pattern.finditer(searched)):
-            offset += len(text[done : match.start()].encode())
-            done = match.start()
-            yield offset, offset + len(match[0].encode())
+        yield from _text_mentions(each, data) if isinstance(each, str) else _pattern_mentions(each, data.decode())
+
+
+def _text_mentions(text: str, data: bytes) -> Iterator[tuple[int, int]]:
+    wanted = text.encode(errors="surrogatepass")
+    searched = data.replace(b"\r\n", b"\n\n") if "\n" in text and "\r" not in text else data
+    stop = 0
+    while (start := searched.find(wanted, stop)) >= 0:
+        stop = start + len(wanted)
+        yield start, stop
+
+
+def _pattern_mentions(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    searched = text if "\r" in pattern.pattern or r"\r" in pattern.pattern else text.replace("\r\n", "\n\n")
+    offset = done = 0
+    for match in filter(lambda match: match[0], re.finditer(pattern.pattern, searched, pattern.flags | re.M)):
+        offset += len(text[done : match.start()].encode())
+        done = match.start()
+        yield offset, offset + len(match[0].encode())
 
 
 def best_mention(units: Units, index: int, matches: Matches | None, keep: Sequence[str | re.Pattern[str]]) -> int:

@@ -1,5 +1,6 @@
 """Which values of a JSON tree stand out, by being odd among their like or by matching the focus."""
 
+import re
 from array import array
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
@@ -25,6 +26,8 @@ _MOST_COLUMNS = 12
 _NEIGHBOUR_NODES = 18
 _MOST_CELLS = 64
 _VALUE_CHARS = 200
+_JSON_SYNTAX = re.compile(r'["\\]|^[: ]')
+"""A text without any of this lies within one key or value, so the fields need not be written as JSON to find it."""
 
 Path = list[tuple[Any, int, Any]]
 
@@ -36,7 +39,7 @@ class Values:
 
     def __init__(self, output: Output, tree: Any) -> None:
         self._tree = tree
-        self._is_quoted = bool(output.rule.keep)
+        self._is_quoted = any(not isinstance(each, str) or _JSON_SYNTAX.search(each) for each in output.rule.keep)
         self._nodes = Nodes()
         self._places = array("i")
         """Each node's place in its container."""
