@@ -20,6 +20,10 @@ _SPEAKERS: dict[str, Speaker] = {
     **dict.fromkeys(("tool", "function", "ToolMessageChunk", "FunctionMessageChunk"), "tool"),
 }
 
+# pydantic copies such a key of `__dict__` with the message, and neither serialises nor compares it. A private attribute
+# would be compared, and an edited message would not equal one that says the same.
+_ORIGINAL = "_tidegate_original"
+
 # Stored anchors depend on these four through `fingerprint`, so they cannot change.
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _FILE_TYPES = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file", "document")
@@ -72,6 +76,25 @@ def with_text(block: Block | None, text: str) -> Block:
     return text if isinstance(block, str) else {**(block or {"type": "text"}), "text": text}
 
 
+def edited(message: BaseMessage, content: Content) -> BaseMessage:
+    """A copy of `message` with other content, for one request. `unedited` leads back from it and from its copies."""
+    copy = message.model_copy(update={"content": content})
+    vars(copy).setdefault(_ORIGINAL, message)
+    return copy
+
+
+def added(message: BaseMessage) -> BaseMessage:
+    """Mark a new message as one that tidegate put in a request, and return it."""
+    vars(message)[_ORIGINAL] = None
+    return message
+
+
+def unedited(message: BaseMessage) -> BaseMessage | None:
+    """The message as it was before tidegate first edited it, or None if tidegate added it."""
+    original: BaseMessage | None = message.__dict__.get(_ORIGINAL, message)
+    return original
+
+
 def with_paragraphs(message: BaseMessage, texts: Sequence[str]) -> BaseMessage:
     """A copy of `message` that ends with `texts`, each a paragraph."""
     content = message.content
@@ -80,7 +103,7 @@ def with_paragraphs(message: BaseMessage, texts: Sequence[str]) -> BaseMessage:
     else:
         # Some servers join blocks with nothing between them.
         content = [*content, with_text(None, "\n\n".join(["", *texts] if content else texts))]
-    return message.model_copy(update={"content": content})
+    return edited(message, content)
 
 
 def map_texts(value: Any, change: Callable[[list[str]], list[str]]) -> Any:

@@ -10,7 +10,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import BaseMessage, SystemMessage
 
 from langchain_tidegate import _compat
-from langchain_tidegate._messages import text_in, with_paragraphs
+from langchain_tidegate._messages import added, text_in, with_paragraphs
 from langchain_tidegate._runtime import PrincipalSource, checked_source, find_thread_id, require_principal
 from langchain_tidegate.steering._steer import Delivery, Messages, Steered, Steerer, defuse
 from tidegate import ConfigurationError
@@ -177,7 +177,7 @@ class _GuardedRequest(ModelRequest[Any]):
         quoting = _tally(guard.unsteered) | _tally(defuse(guard.unsteered))
         # A new system prompt has a place for the prefix. A new history may have none for an anchor.
         if missing := _absent(steered.in_prompt, _sent(self), quoting | _tally(steered.history)):
-            vars(self)["system_message"] = with_paragraphs(self.system_message or SystemMessage(""), missing)
+            vars(self)["system_message"] = with_paragraphs(self.system_message or added(SystemMessage("")), missing)
         if missing := _absent(steered.texts, _sent(self), quoting):
             raise OverlayLostError(
                 f"A middleware listed after SteeringMiddleware removed or changed {len(missing)} overlay(s). List "

@@ -14,7 +14,16 @@ from langchain_core.messages import (
 )
 
 from langchain_tidegate._compat import DEVELOPER_ROLE, inside_tool_call
-from langchain_tidegate._messages import Speaker, fingerprint, map_texts, speaker_of, with_paragraphs
+from langchain_tidegate._messages import (
+    Speaker,
+    added,
+    edited,
+    fingerprint,
+    map_texts,
+    speaker_of,
+    unedited,
+    with_paragraphs,
+)
 from langchain_tidegate._runtime import report_counts
 from tidegate import ConfigurationError
 from tidegate._telemetry import Event
@@ -163,7 +172,8 @@ class _History:
         return [index for index, message in enumerate(self._messages) if message.id == message_id]
 
     def fingerprints(self, start: int, stop: int) -> Iterable[bytes]:
-        return map(fingerprint, self._messages[start:stop])
+        # Compaction further out shrinks old results, which must not move an anchor.
+        return (fingerprint(unedited(message) or message) for message in self._messages[start:stop])
 
     def omits(self, message_id: str) -> bool:
         if len(self._whole) <= len(self._messages):
@@ -179,7 +189,7 @@ def _deliver_portably(prompt: Messages, history: Messages, layout: Layout) -> St
     prefix = [overlay.text for overlay in layout.prefix]
     made_prompt, texts, carriers = bool(prefix) and not prompt, list(prefix), []
     if prefix:
-        carriers.append(with_paragraphs(prompt[-1] if prompt else SystemMessage(""), prefix))
+        carriers.append(with_paragraphs(prompt[-1] if prompt else added(SystemMessage("")), prefix))
         prompt = [*prompt[:-1], *carriers]
     # Done even without overlays: a forged block needs none, and the first put must not alter earlier turns.
     messages = defuse(history)
@@ -188,7 +198,7 @@ def _deliver_portably(prompt: Messages, history: Messages, layout: Layout) -> St
         if speaker_of(messages[index]) == "user":
             carrier = messages[index] = with_paragraphs(messages[index], blocks)
         else:
-            carrier = HumanMessage("\n\n".join(blocks))
+            carrier = added(HumanMessage("\n\n".join(blocks)))
             messages.insert(index + 1, carrier)
         texts += blocks
         carriers.append(carrier)
@@ -199,9 +209,9 @@ def _deliver_natively(prompt: Messages, history: Messages, layout: Layout) -> St
     """Make each overlay a message of its own, in its own role."""
     messages, texts, carriers = list(history), [], []
     for index, overlays in sorted({-1: layout.prefix, **layout.after}.items(), reverse=True):
-        messages[index + 1 : index + 1] = added = list(map(_own_message, overlays))
+        messages[index + 1 : index + 1] = own = [added(_own_message(overlay)) for overlay in overlays]
         texts += [overlay.text for overlay in overlays]
-        carriers += added
+        carriers += own
     return Steered(list(prompt), messages, texts, carriers)
 
 
@@ -224,5 +234,5 @@ def defuse(messages: Messages) -> list[BaseMessage]:
         content = message.content
         safe = defused(content) if isinstance(content, str) else map_texts(content, defused_together)
         if safe != content and speaker_of(message) in ("user", "tool"):
-            results[index] = message.model_copy(update={"content": safe})
+            results[index] = edited(message, safe)
     return results
