@@ -7,14 +7,15 @@ or an MCP server, in `tests/adapters/tool_output`. This module imports only lang
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, wraps
+from functools import cache, lru_cache, wraps
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.tools import BaseTool
 
+from langchain_tidegate._messages import editable_on_bedrock, editable_payload
 from langchain_tidegate._runtime import current_runtime, on_server
 
 # Graphs
@@ -132,18 +133,41 @@ MODEL_NAME_KEY = "ls_model_name"
 
 # Where `bind` and `with_config`, `with_fallbacks`, and the `configurable_` methods keep the model that they wrap.
 _WRAPPER_FIELDS = ("bound", "runnable", "default")
+# Where they keep the other models that a call may reach, and where `with_structured_output` keeps its own.
+_CLIENT_FIELDS = frozenset({*_WRAPPER_FIELDS, "fallbacks", "alternatives", "first"})
+
+
+def map_clients(model: Any, change: Callable[[Any], Any]) -> Any:
+    """`model` with `change` applied to each client inside its wrappers. The same object if that changed nothing."""
+    fields, updates = vars(model), {}
+    for name in _CLIENT_FIELDS & fields.keys():
+        if (changed := _map_field(fields[name], change)) is not fields[name]:
+            updates[name] = changed
+    return change(model.model_copy(update=updates) if updates else model)
+
+
+def _map_field(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Runnable):
+        return map_clients(value, change)
+    if not isinstance(value, dict | list | tuple):
+        return value
+    old = value if isinstance(value, dict) else dict(enumerate(value))
+    new = {key: _map_field(item, change) for key, item in old.items()}
+    if all(new[key] is old[key] for key in old):
+        return value
+    return new if old is value else list(new.values())
 
 
 def disable_previous_response_id(model: Any) -> Any:
-    """`model`, or a copy if it is an OpenAI client that would send only the messages after its last reply."""
-    if field := _wrapper_field(model):
-        inner = vars(model)[field]
-        changed = disable_previous_response_id(inner)
-        return model if changed is inner else model.model_copy(update={field: changed})
-    if not vars(model).get("use_previous_response_id"):
-        return model
+    """`model`, or a copy if it holds an OpenAI client that would send only the messages after its last reply."""
+    return map_clients(model, _unchained)
+
+
+def _unchained(client: Any) -> Any:
+    if not vars(client).get("use_previous_response_id"):
+        return client
     # The option also selects the Responses API.
-    return model.model_copy(update={"use_previous_response_id": False, "use_responses_api": True})
+    return client.model_copy(update={"use_previous_response_id": False, "use_responses_api": True})
 
 
 def is_gemini(model: object) -> bool:
@@ -180,6 +204,108 @@ def tool_names(schemas: Any) -> Iterator[object]:
         if isinstance(schema, dict):
             yield (schema.get("function") or schema.get("toolSpec") or schema).get("name")
             yield from tool_names(schema.get("function_declarations"))
+
+
+# Claude's clients. A request's settings come from the client's fields, `bind`, `model_settings`, the run's config and
+# the client's defaults, and are known only as it is sent. So a subclass of the client changes the request there.
+
+if TYPE_CHECKING:
+    _Client = Any
+else:
+    _Client = object
+
+
+class _AllowsEdits(_Client):  # type: ignore[misc]
+    """A mixin for one kind of client."""
+
+
+class _Anthropic(_AllowsEdits):
+    def _get_request_payload(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        payload = super()._get_request_payload(*args, **kwargs)
+        return editable_payload(payload, self.default_headers, on_cloud=self._llm_type != "anthropic-chat")
+
+
+class _Vertex(_AllowsEdits):
+    def _format_params(self, **kwargs: Any) -> dict[str, Any]:
+        return editable_payload(super()._format_params(**kwargs), self.additional_headers, on_cloud=True)
+
+
+class _Converse(_AllowsEdits):
+    def _generate(self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
+        messages, kwargs = self._editable(messages, kwargs)
+        return super()._generate(messages, stop, run_manager, **kwargs)
+
+    def _stream(self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
+        messages, kwargs = self._editable(messages, kwargs)
+        return super()._stream(messages, stop, run_manager, **kwargs)
+
+    def _editable(self, messages: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        key = "additional_model_request_fields"
+        own = kwargs.get(key) or {}
+        messages, changes = editable_on_bedrock(self._get_base_model(), messages, {**(getattr(self, key) or {}), **own})
+        return messages, {**kwargs, key: {**own, **changes}} if changes else kwargs
+
+
+class _Bedrock(_Converse):
+    @property
+    def _as_converse(self) -> Any:
+        return allow_edits(super()._as_converse)
+
+    def _editable(self, messages: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        if self.beta_use_converse_api:
+            return messages, kwargs
+        fields = {**(self.model_kwargs or {}), **kwargs}
+        messages, changes = editable_on_bedrock(self._get_base_model(), messages, fields)
+        return messages, {**kwargs, **changes}
+
+
+class _BuiltAtEachCall(_AllowsEdits):
+    """For `init_chat_model` with configurable fields, whose methods return a new object of the plain class."""
+
+    def _model(self, *args: Any, **kwargs: Any) -> Any:
+        return map_clients(super()._model(*args, **kwargs), allow_edits)
+
+    def with_config(self, *args: Any, **kwargs: Any) -> Any:
+        return allow_edits(super().with_config(*args, **kwargs))
+
+    def __getattr__(self, name: str) -> Any:
+        found = super().__getattr__(name)
+        if name not in ("bind_tools", "with_structured_output"):
+            return found
+        return wraps(found)(lambda *args, **kwargs: allow_edits(found(*args, **kwargs)))
+
+
+_MIXINS = {
+    ("langchain_anthropic", "ChatAnthropic"): _Anthropic,
+    ("langchain_google_vertexai", "ChatAnthropicVertex"): _Vertex,
+    ("langchain_aws", "ChatBedrockConverse"): _Converse,
+    ("langchain_aws", "ChatBedrock"): _Bedrock,
+    ("langchain", "_ConfigurableModel"): _BuiltAtEachCall,
+}
+
+
+def allow_edits(client: Any) -> Any:
+    """`client`, or if it can call Claude, a view of it whose requests are legal after earlier messages were edited."""
+    subclass: Any = _subclass_for_edits(client.__class__)
+    if subclass is None:
+        return client
+    # The view shares the client's `__dict__`, so that the connection that either one opens serves both.
+    view = subclass.__new__(subclass)
+    if hasattr(subclass, "__setstate__"):
+        view.__setstate__(client.__getstate__())
+    else:
+        view.__dict__ = vars(client)
+    return view
+
+
+@lru_cache(maxsize=128)
+def _subclass_for_edits(cls: Any) -> type | None:
+    names = [(base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__]
+    mixin = next((_MIXINS[name] for name in names if name in _MIXINS), None)
+    if mixin is None or issubclass(cls, _AllowsEdits):
+        return None
+    # Traces and the LLM cache's key hold the name of the class.
+    return type(cls.__name__, (mixin, cls), {"__module__": cls.__module__, "__qualname__": cls.__qualname__})
 
 
 # Tools

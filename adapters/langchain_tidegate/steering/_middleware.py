@@ -11,6 +11,7 @@ from langchain_core.messages import BaseMessage, SystemMessage
 
 from langchain_tidegate import _compat
 from langchain_tidegate._messages import added, text_in, with_paragraphs
+from langchain_tidegate._requests import EditedRequest
 from langchain_tidegate._runtime import PrincipalSource, checked_source, find_thread_id, require_principal
 from langchain_tidegate.steering._steer import Delivery, Messages, Steered, Steerer, defuse
 from tidegate import ConfigurationError
@@ -118,14 +119,13 @@ class _Guard(NamedTuple):
 
 
 @dataclass(init=False, repr=False, eq=False)
-class _GuardedRequest(ModelRequest[Any]):
+class _GuardedRequest(EditedRequest):
     """A steered request that keeps its overlays on the way through the middleware further in, or raises.
 
     It checks itself after `override` and assignment. An edit in place cannot be seen as it happens, so it also checks
     whenever `model` is read, which whatever sends the request must do.
     """
 
-    # `dataclasses.replace` hands on an InitVar, and code that lists a request's fields does not see one.
     _guard: InitVar[_Guard | None] = None
 
     def __init__(self, *, _guard: _Guard | None = None, **fields: Any) -> None:
@@ -138,19 +138,13 @@ class _GuardedRequest(ModelRequest[Any]):
         guard = _Guard(steered, request.messages, [*messages], _with_texts(steered.carriers)) if steered.texts else None
         # One that we made counts as the system prompt too, or inner middleware would put a second before it.
         system = messages.pop(0) if request.system_message is not None or steered.made_prompt else None
-        guarded = cls.__new__(cls)
-        vars(guarded).update(vars(request), system_message=system, messages=messages, _guard=guard)
+        guarded = cls.like(request, system_message=system, messages=messages, _guard=guard)
         guarded._check()
         return guarded
 
-    @property  # type: ignore[misc]  # It stands in for the dataclass's field.
-    def model(self) -> Any:
+    def _fit(self) -> None:
         self._check()
-        return vars(self)["model"]
-
-    @model.setter
-    def model(self, model: Any) -> None:
-        vars(self)["model"] = model
+        super()._fit()
 
     def override(self, **overrides: Any) -> ModelRequest[Any]:
         # Reading `model` would check this request, and the overrides may put back what was taken out of it.
@@ -167,8 +161,14 @@ class _GuardedRequest(ModelRequest[Any]):
         if guard is None:
             return
         vars(self)["model"] = _fit_client(vars(self)["model"], self, guard.steered.texts)
-        if _sent(self) != guard.checked or any(text_in(message.content) != text for message, text in guard.carriers):
+        if any(text_in(message.content) != text for message, text in guard.carriers):
             self._find_overlays(guard)
+        elif (sent := _sent(self)) != guard.checked:
+            # An edit of other messages, such as compaction makes at every step, needs no search.
+            if {id(message) for message, _ in guard.carriers} <= set(map(id, sent)):
+                vars(self)["_guard"] = guard._replace(checked=sent)
+            else:
+                self._find_overlays(guard)
 
     def _find_overlays(self, guard: _Guard) -> None:
         """Look for the overlays by their text, now that the messages have been changed."""

@@ -1,0 +1,352 @@
+"""Claude's thinking blocks across edits, through the real client and a server that enforces the rule."""
+
+import copy
+
+import anthropic
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import ModelFallbackMiddleware, wrap_model_call
+from langchain.chat_models import init_chat_model
+from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import ConfigurableField
+from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+
+from langchain_tidegate import drop_stale_thinking
+from langchain_tidegate._messages import edited
+from langchain_tidegate._requests import with_messages
+from langchain_tidegate.steering import steer
+from tests.adapters.claude_server import BETA, ClaudeServer, use
+from tests.adapters.steering.helpers import CALLER, CONFIG, asay, look_up, say, scripted, steered_agent
+from tests.steering.helpers import SCOPE, TAIL, overlay
+from tidegate.steering import OverlayLostError
+
+ADAPTIVE = {"type": "adaptive", "display": "summarized"}
+DROP = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+
+
+@pytest.fixture
+def claude():
+    with ClaudeServer() as server:
+        yield server
+
+
+def thoughts(*numbers):
+    return [f"thought {number}" for number in numbers]
+
+
+def settings(**values):
+    return wrap_model_call(lambda request, handler: handler(request.override(model_settings=values)))
+
+
+def across_a_put(model, store, writer, **options):
+    """One turn, a put in the prefix, and two more."""
+    agent = steered_agent(model, store, checkpointer=InMemorySaver(), **options)
+    say(agent, "one")
+    writer.put(overlay())
+    say(agent, "two")
+    return say(agent, "three")["messages"]
+
+
+def assert_went_on(claude):
+    assert [request.error for request in claude.requests] == [None] * 3
+    assert (claude.requests[-1].dropped, claude.requests[-1].kept) == (thoughts(1), thoughts(2))
+
+
+# The server
+
+
+def chat(model, turns):
+    history = []
+    for turn in range(turns):
+        history.append(HumanMessage(f"turn {turn}"))
+        history.append(model.invoke(history))
+    return [*history, HumanMessage("next")]
+
+
+def without_thoughts(history, *numbers):
+    gone = {2 * number - 1 for number in numbers}
+    return [AIMessage(each.text) if index in gone else each for index, each in enumerate(history)]
+
+
+def test_a_steered_request_is_refused_without_the_mechanism(claude, store, writer):
+    history = chat(claude.model(), 1)
+    writer.put(overlay())
+    with pytest.raises(anthropic.BadRequestError, match="bound to a different conversation"):
+        claude.model().invoke(steer(history, store, **SCOPE))
+
+
+def test_the_server_allows_only_an_unbroken_run(claude):
+    model = claude.model()
+    history = chat(model, 3)
+    model.invoke(without_thoughts(history, 1))
+    assert claude.requests[-1].kept == thoughts(2, 3)
+    with pytest.raises(anthropic.BadRequestError, match=r"messages\.5\."):
+        model.invoke(without_thoughts(history, 2))
+    reply = model.invoke(without_thoughts(history, 1, 2, 3))
+    with pytest.raises(anthropic.BadRequestError, match=r"messages\.7\."):
+        model.invoke([*history, reply, "put back"])
+
+
+def test_the_server_lets_cache_markers_move_and_wants_the_beta(claude):
+    history = chat(claude.model(), 1)
+    marked = HumanMessage([{"type": "text", "text": "turn 0", "cache_control": {"type": "ephemeral"}}])
+    claude.model().invoke([marked, *history[1:]])
+    assert claude.requests[-1].kept == thoughts(1)
+    with pytest.raises(anthropic.BadRequestError, match="Extra inputs"):
+        claude.model(thinking=ADAPTIVE | DROP).invoke(history)
+
+
+# Changes to overlays
+
+CHANGES = {
+    "put in the prefix": (lambda writer: writer.put(overlay("other")), [], [1, 2, 3]),
+    "put at the tail": (lambda writer: writer.put(overlay("other", "New.", TAIL)), [1, 2, 3], []),
+    "replacement": (lambda writer: writer.put(overlay("rule", "New.", TAIL)), [1], [2, 3]),
+    "last deactivation": (lambda writer: writer.deactivate("rule"), [1], [2, 3]),
+}
+
+
+@pytest.mark.parametrize("mode", ["sync", "async", "stream", "astream"])
+@pytest.mark.parametrize(("change", "kept", "dropped"), CHANGES.values(), ids=CHANGES)
+async def test_a_conversation_goes_on_and_keeps_its_valid_thinking(claude, store, writer, change, kept, dropped, mode):
+    saver = InMemorySaver()
+    claude.script += ["ok", use("look_up", order=1), "ok", use("look_up", order=2)]
+
+    async def turn(text):
+        # Each turn has a new agent and client, as a fresh worker would.
+        agent = steered_agent(claude.model(), store, checkpointer=saver, after=[AnthropicPromptCachingMiddleware()])
+        arguments, options = ({"messages": [text]}, CONFIG), {"context": CALLER, "stream_mode": "messages"}
+        if mode == "stream":
+            list(agent.stream(*arguments, **options))
+        elif mode == "astream":
+            _ = [chunk async for chunk in agent.astream(*arguments, **options)]
+        else:
+            _ = say(agent, text) if mode == "sync" else await asay(agent, text)
+        return agent.get_state(CONFIG).values["messages"]
+
+    await turn("one")
+    writer.put(overlay("rule", "Old.", TAIL))
+    before = await turn("two")
+    change(writer)
+    await turn("three")
+    after = await turn("four")
+
+    last = claude.requests[-1]
+    assert (last.kept, last.dropped) == (thoughts(*kept, 4, 5), thoughts(*dropped))
+    assert last.body.get("stream", False) == ("stream" in mode)
+    assert after[: len(before)] == before
+    assert [each.content[0]["thinking"] for each in after if each.type == "ai"] == thoughts(*range(1, 7))
+
+
+@pytest.mark.parametrize("output_version", ["v0", "v1"])
+def test_a_client_may_resend_the_history_without_ids_or_metadata(claude, store, writer, output_version):
+    agent, history = steered_agent(claude.model(output_version=output_version), store), []
+    for text in ("one", "two", "three"):
+        history.append({"role": "user", "content": text})
+        sent = copy.deepcopy(history)
+        reply = say(agent, *history)["messages"][-1]
+        assert history == sent
+        # The client reads LangChain's standard blocks only if the metadata says that they are.
+        history.append({"role": "assistant", "content": reply.content} if output_version == "v0" else reply)
+        writer.put(overlay())
+    assert_went_on(claude)
+
+
+def test_the_plain_function_needs_only_the_fitted_model(claude, store, writer):
+    model, history = drop_stale_thinking(claude.model()).bind_tools([look_up]), []
+    for text in ("one", "two", "three"):
+        history.append(HumanMessage(text))
+        history.append(model.invoke(steer(history, store, **SCOPE)))
+        writer.put(overlay())
+    assert_went_on(claude)
+
+
+# Settings
+
+
+def broken():
+    return scripted(*[TimeoutError()] * 3)
+
+
+def configurable(model):
+    return model.configurable_fields(thinking=ConfigurableField("thinking"))
+
+
+SOURCES = {
+    "field": lambda claude: (claude.model(thinking=ADAPTIVE), {}),
+    "model_kwargs": lambda claude: (claude.model().model_copy(update={"model_kwargs": {"thinking": ADAPTIVE}}), {}),
+    "bind": lambda claude: (claude.model().bind(thinking=ADAPTIVE), {"tools": ()}),
+    "outer model_settings": lambda claude: (claude.model(), {"before": [settings(thinking=ADAPTIVE)]}),
+    "inner model_settings": lambda claude: (claude.model(), {"after": [settings(thinking=ADAPTIVE)]}),
+    "extra_body": lambda claude: (claude.model(), {"after": [settings(extra_body={"thinking": ADAPTIVE})]}),
+    "configurable_fields": lambda claude: (
+        configurable(claude.model()).with_config(configurable={"thinking": ADAPTIVE}),
+        {},
+    ),
+    "configurable_alternatives": lambda claude: (
+        broken()
+        .configurable_alternatives(ConfigurableField("llm"), claude=claude.model(thinking=ADAPTIVE))
+        .with_config(configurable={"llm": "claude"}),
+        {},
+    ),
+    "init_chat_model": lambda claude: (
+        init_chat_model(configurable_fields=["model"], **claude.options(thinking=ADAPTIVE)),
+        {},
+    ),
+    "with_fallbacks, first": lambda claude: (claude.model(thinking=ADAPTIVE).with_fallbacks([broken()]), {}),
+    "with_fallbacks, second": lambda claude: (
+        broken().with_fallbacks([claude.model(thinking=ADAPTIVE)]),
+        {"tools": ()},
+    ),
+    "ModelFallbackMiddleware": lambda claude: (
+        broken(),
+        {"after": [ModelFallbackMiddleware(claude.model(thinking=ADAPTIVE))]},
+    ),
+}
+
+
+@pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
+def test_the_thinking_setting_is_kept_wherever_it_comes_from(claude, store, writer, source):
+    model, options = source(claude)
+    across_a_put(model, store, writer, **options)
+    assert_went_on(claude)
+    assert [request.body["thinking"] for request in claude.requests] == [ADAPTIVE, ADAPTIVE | DROP, ADAPTIVE | DROP]
+
+
+def test_the_setting_that_the_client_derives_from_the_effort_is_kept(claude, store, writer):
+    across_a_put(claude.model(model="claude-opus-5", effort="high"), store, writer)
+    assert claude.requests[-1].body["thinking"] == claude.requests[0].body["thinking"] | DROP
+
+
+@pytest.mark.parametrize(
+    ("options", "values"),
+    [
+        ({"betas": ["mine"]}, {}),
+        ({"betas": ["mine", BETA]}, {}),
+        ({"default_headers": {"anthropic-beta": "mine"}}, {}),
+        ({}, {"betas": ["mine"]}),
+        ({}, {"extra_headers": {"Anthropic-Beta": "mine"}}),
+    ],
+)
+def test_the_users_betas_are_kept(claude, store, writer, options, values):
+    across_a_put(claude.model(**options), store, writer, after=[settings(**values)])
+    assert_went_on(claude)
+    assert claude.requests[-1].betas == ["mine", BETA]
+
+
+def test_a_user_who_asks_for_the_error_gets_it(claude, store, writer):
+    model = claude.model(thinking=ADAPTIVE | {"block_binding": {"prefix_mismatch_behavior": "error"}}, betas=[BETA])
+    with pytest.raises(anthropic.BadRequestError, match="bound to a different conversation"):
+        across_a_put(model, store, writer)
+
+
+@pytest.mark.parametrize("kind", ["disabled", "between_tools"])
+def test_with_thinking_off_the_blocks_are_left_out(claude, store, writer, kind):
+    history = chat(claude.model(), 2)
+    history[1] = AIMessage(history[1].content[:1])  # a reply that ended before its text
+    writer.put(overlay())
+
+    result = say(steered_agent(claude.model(model="claude-haiku-5-5", thinking={"type": kind}), store), *history)
+
+    last = claude.requests[-1]
+    assert (last.body["thinking"], last.betas, last.kept) == ({"type": kind}, [], [])
+    assert result["messages"][3].content[0]["thinking"] == "thought 2"
+
+
+@pytest.mark.parametrize(
+    ("options", "turns"),
+    [
+        ({}, 0),
+        ({"thinking": ADAPTIVE, "betas": ["mine"]}, 0),
+        ({"model": "claude-opus-4-20250514"}, 1),
+        ({"model": "claude-sonnet-4-5", "thinking": {"type": "disabled"}}, 1),
+        ({"model": "another-providers-model", "thinking": {"type": "enabled", "budget_tokens": 1024}}, 1),
+    ],
+)
+def test_a_request_that_needs_nothing_is_sent_as_it_is(claude, store, options, turns):
+    history, model = chat(claude.model(), turns), claude.model(**options)
+    say(create_agent(model), *history)
+    say(steered_agent(model, store, tools=()), *history)
+    plain, steered = claude.requests[-2:]
+    assert (list(steered.body.items()), steered.betas) == (list(plain.body.items()), plain.betas)
+
+
+def test_the_users_model_is_not_changed(claude, store, writer):
+    model = claude.model(thinking=dict(ADAPTIVE), betas=["mine"])
+    history = across_a_put(model, store, writer)
+    with pytest.raises(anthropic.BadRequestError, match="bound to a different conversation"):
+        model.invoke([*history, "four"])
+    assert (claude.requests[-1].body["thinking"], claude.requests[-1].betas) == (ADAPTIVE, ["mine"])
+
+
+def test_middleware_further_in_may_copy_the_model(claude, store, writer):
+    @wrap_model_call
+    def shorten(request, handler):
+        return handler(request.override(model=request.model.model_copy(update={"max_tokens": 7})))
+
+    across_a_put(claude.model(), store, writer, after=[shorten])
+    assert_went_on(claude)
+    assert claude.requests[-1].body["max_tokens"] == 7
+
+
+# Other middleware that edits earlier messages
+
+
+def editor(change):
+    return wrap_model_call(name="editor")(
+        lambda request, handler: handler(with_messages(request, list(map(change, request.messages))))
+    )
+
+
+def shrink(message):
+    return edited(message, "Shipped.") if message.type == "tool" else message
+
+
+@pytest.mark.parametrize("side", ["alone", "before", "after"])
+def test_a_thread_can_begin_and_stop_editing_with_a_model_swapped_in(claude, store, writer, side):
+    saver = InMemorySaver()
+    writer.put(overlay("rule", "Pinned.", TAIL))
+    claude.script.append(use("look_up", order=1))
+
+    def turn(change):
+        ours, fallback = editor(change), ModelFallbackMiddleware(claude.model())
+        if side == "alone":
+            agent = create_agent(broken(), [look_up], middleware=[ours, fallback], checkpointer=saver)
+        else:
+            order = {"before": [ours], "after": [fallback]} if side == "before" else {"after": [ours, fallback]}
+            agent = steered_agent(broken(), store, checkpointer=saver, **order)
+        say(agent, "Well?")
+        return claude.requests[-1].kept
+
+    turn(lambda message: message)
+    assert turn(shrink) == thoughts(1)
+    assert turn(shrink) == thoughts(1, 3)
+    assert turn(lambda message: message) == thoughts(1, 2)
+    assert ("Pinned." in str(claude.requests[-1].body)) == (side != "alone")
+
+
+def test_the_guard_holds_through_an_edit_further_in(store, writer):
+    writer.put(overlay("rule", "Pinned.", TAIL))
+    with pytest.raises(OverlayLostError):
+        say(steered_agent(scripted(), store, after=[editor(lambda message: edited(message, "gone"))]), "Hi")
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_client_stops_chaining_responses_once_a_message_is_edited(store, side):
+    chaining, seen = ChatOpenAI(model="gpt-4.1", api_key="unused", use_previous_response_id=True), []
+
+    @wrap_model_call
+    def swap(request, _):
+        seen.append(request.override(system_message=SystemMessage("Hi")).override(model=chaining).model)
+        return AIMessage("ok")
+
+    def run(change):
+        order = {"before": [editor(change)], "after": [swap]} if side == "before" else {"after": [editor(change), swap]}
+        say(steered_agent(scripted(), store, **order), "Hi")
+
+    run(lambda message: message)
+    with pytest.warns(UserWarning, match="use_previous_response_id"):
+        run(lambda message: edited(message, "Hello"))
+    assert [model.use_previous_response_id for model in seen] == [True, False]
