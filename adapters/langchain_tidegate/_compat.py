@@ -1,7 +1,8 @@
 """Every assumption about the private names, texts and versions of LangChain and its neighbours.
 
 Each has a test that fails when it stops holding, in `tests/adapters/test_compat.py` or, where it takes a shell, a skill
-or an MCP server, in `tests/adapters/tool_output`. This module imports only langchain-core.
+or an MCP server, in `tests/adapters/tool_output`. Those about Claude's clients are in `tests/adapters/steering`.
+Of LangChain, this module imports only langchain-core.
 """
 
 import re
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.tools import BaseTool
+from pydantic import BaseModel
 
 from langchain_tidegate._messages import editable_on_bedrock, editable_payload
 from langchain_tidegate._runtime import current_runtime, on_server
@@ -143,7 +145,16 @@ def map_clients(model: Any, change: Callable[[Any], Any]) -> Any:
     for name in _CLIENT_FIELDS & fields.keys():
         if (changed := _map_field(fields[name], change)) is not fields[name]:
             updates[name] = changed
-    return change(model.model_copy(update=updates) if updates else model)
+    return change(_copy_as(type(model), model, {**fields, **updates}) if updates else model)
+
+
+def _copy_as(cls: Any, model: Any, fields: dict[str, Any]) -> Any:
+    """An object of `cls` like `model`, whose `__dict__` is `fields`. A user's own wrapper need not be pydantic's."""
+    copy = object.__new__(cls)
+    if isinstance(model, BaseModel):
+        copy.__setstate__(model.__getstate__())
+    object.__setattr__(copy, "__dict__", fields)
+    return copy
 
 
 def _map_field(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -286,20 +297,14 @@ _MIXINS = {
 
 def allow_edits(client: Any) -> Any:
     """`client`, or if it can call Claude, a view of it whose requests are legal after earlier messages were edited."""
-    subclass: Any = _subclass_for_edits(client.__class__)
-    if subclass is None:
-        return client
+    cls: type = type(client)
+    subclass = _subclass_for_edits(cls)
     # The view shares the client's `__dict__`, so that the connection that either one opens serves both.
-    view = subclass.__new__(subclass)
-    if hasattr(subclass, "__setstate__"):
-        view.__setstate__(client.__getstate__())
-    else:
-        view.__dict__ = vars(client)
-    return view
+    return client if subclass is None else _copy_as(subclass, client, vars(client))
 
 
 @lru_cache(maxsize=128)
-def _subclass_for_edits(cls: Any) -> type | None:
+def _subclass_for_edits(cls: type) -> type | None:
     names = [(base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__]
     mixin = next((_MIXINS[name] for name in names if name in _MIXINS), None)
     if mixin is None or issubclass(cls, _AllowsEdits):

@@ -282,6 +282,7 @@ _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _BETA_HEADER = "anthropic-beta"
 _CLAUDE_VERSION = re.compile(r"claude-[a-z]+-(\d+)(?:[-.](\d\d?)(?!\d))?")
 _FIRST_TO_BIND = (5, 1)
+_LEAVE_OUT = object()
 
 
 def editable_payload(payload: dict[str, Any], headers: Mapping[str, str] | None, *, on_cloud: bool) -> dict[str, Any]:
@@ -319,9 +320,6 @@ def editable_on_bedrock(
     if thinking is given:
         return messages, {}
     return messages, {"thinking": thinking, "anthropic_beta": _with_binding_beta(fields.get("anthropic_beta") or ())}
-
-
-_LEAVE_OUT = object()
 
 
 def _thinking_setting(model: str, given: Any, *, on_cloud: bool) -> Any:

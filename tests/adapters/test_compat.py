@@ -16,8 +16,9 @@ from langchain.agents.middleware import (
 from langchain_anthropic import ChatAnthropic
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.load import dumpd
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
-from langchain_core.runnables import ConfigurableField, RunnableConfig, ensure_config
+from langchain_core.runnables import ConfigurableField, Runnable, RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, tool
 from langchain_google_genai import ChatGoogleGenerativeAI
 from langchain_openai import ChatOpenAI
@@ -33,7 +34,7 @@ WRAPPERS = {
     "bare": lambda model: model,
     "bound": lambda model: model.bind(stop=["x"]),
     "fallbacks": lambda model: model.with_fallbacks([model]),
-    "configurable": lambda model: model.configurable_fields(temperature=ConfigurableField("temperature")),
+    "configurable": lambda model: model.configurable_fields(tags=ConfigurableField("tags")),
 }
 
 
@@ -133,6 +134,39 @@ def test_a_client_is_found_inside_its_wrappers(wrap):
     assert [len(each._get_request_payload(history)["input"]) for each in (openai, changed)] == [1, 3]
     assert _compat.disable_previous_response_id(gemini) is gemini
     assert (_compat.is_gemini(gemini), _compat.is_gemini(openai)) == (True, False)
+
+
+class OwnWrapper(Runnable):
+    def __init__(self, bound):
+        self.bound = bound
+
+    def invoke(self, *args, **kwargs):
+        return self.bound.invoke(*args, **kwargs)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        *WRAPPERS.values(),
+        OwnWrapper,
+        lambda model: model | (lambda reply: reply),
+    ],
+)
+def test_a_client_is_replaced_in_a_copy_of_its_wrappers(wrap):
+    old, new = scripted("old"), scripted("new")
+    wrapped = wrap(old)
+    assert _compat.map_clients(wrapped, lambda client: client) is wrapped
+    assert _compat.map_clients(wrapped, lambda client: new if client is old else client).invoke("Hi").text == "new"
+    assert wrapped.invoke("Hi").text == "old"
+
+
+def test_a_view_of_claudes_client_passes_for_it_and_shares_its_connection():
+    client = ChatAnthropic(model="claude-opus-5-5", api_key="unused")
+    view = _compat.allow_edits(client)
+    assert view is not client
+    assert _compat.allow_edits(view) is view
+    assert (dumpd(view), view._get_llm_string()) == (dumpd(client), client._get_llm_string())
+    assert view._client is client._client
 
 
 @pytest.mark.parametrize("method", ["with_retry", "with_config", "with_fallbacks"])

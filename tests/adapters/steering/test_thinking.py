@@ -174,6 +174,14 @@ def configurable(model):
     return model.configurable_fields(thinking=ConfigurableField("thinking"))
 
 
+def configure(**values):
+    @wrap_model_call
+    def configured(request, handler):
+        return handler(request.override(model=request.model.with_config(configurable=values)))
+
+    return configured
+
+
 SOURCES = {
     "field": lambda claude: (claude.model(thinking=ADAPTIVE), {}),
     "model_kwargs": lambda claude: (claude.model().model_copy(update={"model_kwargs": {"thinking": ADAPTIVE}}), {}),
@@ -194,6 +202,10 @@ SOURCES = {
     "init_chat_model": lambda claude: (
         init_chat_model(configurable_fields=["model"], **claude.options(thinking=ADAPTIVE)),
         {},
+    ),
+    "init_chat_model, configured further in": lambda claude: (
+        init_chat_model(configurable_fields=["thinking"], **claude.options()),
+        {"after": [configure(thinking=ADAPTIVE)]},
     ),
     "with_fallbacks, first": lambda claude: (claude.model(thinking=ADAPTIVE).with_fallbacks([broken()]), {}),
     "with_fallbacks, second": lambda claude: (
@@ -260,8 +272,8 @@ def test_with_thinking_off_the_blocks_are_left_out(claude, store, writer, kind):
     [
         ({}, 0),
         ({"thinking": ADAPTIVE, "betas": ["mine"]}, 0),
-        ({"model": "claude-opus-4-20250514"}, 1),
-        ({"model": "claude-sonnet-4-5", "thinking": {"type": "disabled"}}, 1),
+        ({"model": "claude-opus-5"}, 1),
+        ({"model": "claude-sonnet-5", "thinking": {"type": "disabled"}}, 1),
         ({"model": "another-providers-model", "thinking": {"type": "enabled", "budget_tokens": 1024}}, 1),
     ],
 )
