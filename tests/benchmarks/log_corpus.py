@@ -4,6 +4,7 @@ import json
 import lzma
 import random
 import re
+import zlib
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from tests.benchmarks.measure import data_folder
 ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 CONTROL = dict.fromkeys([*range(0x09), *range(0x0E, 0x20), 0x7F])
 VERDICT = re.compile(r'The command ".*(?:exited with (\d+)|failed and exited with (\d+))')
+SHORT_TASK_CHARS = 250
 TRAVIS_ONLY = re.compile(r"travis_(?:time|fold):|Done\. Your build|Your build has been stopped")
 
 
@@ -114,3 +116,16 @@ def cases_by_source(every=1):
         for source, restate in SOURCES.items():
             if shown := restate(case):
                 yield source, shown
+
+
+def unrelated_tasks():
+    """Short questions and long issues that are about no log here, each in an order that mixes their sources."""
+    tasks = set()
+    for path in [*data_folder().glob("cuts/*.xz"), *data_folder().glob("runs/*.xz")]:
+        with lzma.open(path) as rows:
+            tasks.update(json.loads(row)["task"] for row in rows)
+    mixed = sorted(tasks, key=lambda task: (zlib.crc32(task.encode()), task))
+    return {
+        "short": [task for task in mixed if len(task) <= SHORT_TASK_CHARS],
+        "long": [task for task in mixed if len(task) > SHORT_TASK_CHARS],
+    }

@@ -1,11 +1,12 @@
 """`salient` keeps the evidence in CI logs and other results. Floors lie under the figures in `docs/benchmarks.md`."""
 
 import statistics
+from itertools import cycle
 
 import pytest
 
 from tests.benchmarks import cut_corpus
-from tests.benchmarks.log_corpus import load_cases, recall
+from tests.benchmarks.log_corpus import load_cases, recall, unrelated_tasks
 from tidegate.tool_output import Rule, process
 
 # Recall and intactness at 4,000 bytes, in percent.
@@ -31,6 +32,13 @@ def test_recall_stays_above_its_floor(cases, max_bytes, floor):
     rule = Rule(max_bytes=max_bytes, truncation="salient")
     assert len(cases) == 392
     assert statistics.mean(recall(process(case.log, rule), case.evidence) for case in cases) >= floor
+
+
+@pytest.mark.parametrize("length", ["short", "long"])
+def test_an_unrelated_task_leaves_recall_above_its_floor(cases, length):
+    rule = Rule(max_bytes=2000, truncation="salient")
+    pairs = zip(cases, cycle(unrelated_tasks()[length]))
+    assert statistics.mean(recall(process(case.log, rule, task), case.evidence) for case, task in pairs) >= 0.785
 
 
 @pytest.mark.usefixtures("data")

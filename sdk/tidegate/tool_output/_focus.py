@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from tidegate._text import guess_language, identifier_parts, stemmer, stop_words, terms_of
+from tidegate._text import guess_language, identifier_parts, split_words, stemmer, stop_words, terms_of
 
 _TURN_WEIGHTS = (1.0, 0.5, 0.25)
 _REPLY_WEIGHT = 1.0
@@ -22,6 +22,9 @@ _PAIR_WEIGHT = 0.4
 _SHORT_TERMS = 12
 """A text with more terms than this gives each less weight, so that it does not drown a short one."""
 
+_LEAST_NAME_CHARS = 5
+_LEAST_CLUE_BYTES = 3
+
 _HEAD_CHARS, _TAIL_CHARS = 12_000, 4000
 _REQUEST_CHARS = 250
 _MOST_QUESTIONS = 2
@@ -31,6 +34,9 @@ WORD = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+")
 """A word or an identifier. Text beyond ASCII is split further by `word_terms`."""
 
 _SENTENCE_BREAK = re.compile(r"\r?\n|(?<=[.!?]) |(?<=[。！？])")
+_TOKEN = re.compile(r"[0-9A-Za-z_]++(?:[.-][0-9A-Za-z_]++)*+")
+_NAME_SIGN = re.compile(r"\d|[^\W_][._-]++[^\W_]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+_LOWER = bytes(range(256)).lower()
 _ADDRESS = re.compile(r"\bhttps?://[^\s#?]*+")
 _THE_RESULT = re.compile(r"\bth(?:is|at|e) (?:page|file|article|document|text|output|result|log|list|table)s?\b")
 _FILE_TOOL = re.compile(
@@ -91,8 +97,6 @@ class Terms(NamedTuple):
 
     weights: dict[str, float]
     pairs: dict[tuple[str, str], float]
-    names: set[str | tuple[str, str]]
-    """The terms and pairs that were written as an identifier is, and so name one thing."""
     language: str
     is_ascii: bool
 
@@ -103,6 +107,22 @@ class Terms(NamedTuple):
 
 def weigh_terms(focus: Focus, sample: str) -> Terms:
     """The terms of `focus`. `sample` is some of the text that they will be looked for in, to tell its language."""
+    sources = _sources(focus)
+    if not sources:
+        return Terms({}, {}, "en", is_ascii=True)
+
+    language, ignored = _language_of([text for text, _ in sources], sample)
+    terms = Terms(defaultdict(float), defaultdict(float), language, all(text.isascii() for text, _ in sources))
+    for text, weight in sources:
+        requests = _requests_in(text) if len(text) > _REQUEST_CHARS else []
+        _add(terms, text, weight * (_BACKGROUND_WEIGHT if requests else 1), ignored)
+        for request in requests:
+            _add(terms, request, weight, ignored)
+    return terms
+
+
+def _sources(focus: Focus) -> list[tuple[str, float]]:
+    """The texts of a focus that tell what is sought, each with its weight."""
     # An address or a path says which document was read, and all of the document is about that.
     arguments = (text for key, text in focus.texts_of_arguments() if " " in text or not _PATH_KEY.search(key))
     turns = (
@@ -110,20 +130,13 @@ def weigh_terms(focus: Focus, sample: str) -> Terms:
     )
     sources = [*zip(turns, _TURN_WEIGHTS, strict=False), (focus.reply, _REPLY_WEIGHT)]
     sources.append((_ADDRESS.sub(" ", " ; ".join(map(_shortened, arguments))), _ARGUMENT_WEIGHT))
-    sources = [(_THE_RESULT.sub(" ", _shortened(text)), weight) for text, weight in sources if text]
-    if not sources:
-        return Terms({}, {}, set(), "en", is_ascii=True)
+    return [(_THE_RESULT.sub(" ", _shortened(text)), weight) for text, weight in sources if text]
 
-    asked = " ".join(text[: len(sample) + 200] for text, _ in sources)
-    language = guess_language(f"{asked} {sample}")
-    ignored = _REQUEST_WORDS | stop_words("en") | stop_words(guess_language(asked))
-    terms = Terms(defaultdict(float), defaultdict(float), set(), language, all(text.isascii() for text, _ in sources))
-    for text, weight in sources:
-        requests = _requests_in(text) if len(text) > _REQUEST_CHARS else []
-        _add(terms, text, weight * (_BACKGROUND_WEIGHT if requests else 1), ignored)
-        for request in requests:
-            _add(terms, request, weight, ignored)
-    return terms
+
+def _language_of(texts: list[str], sample: str) -> tuple[str, frozenset[str]]:
+    """The language to stem in, and the words to ignore."""
+    asked = " ".join(text[: len(sample) + 200] for text in texts)
+    return guess_language(f"{asked} {sample}"), _REQUEST_WORDS | stop_words("en") | stop_words(guess_language(asked))
 
 
 def word_terms(word: str, language: str, *, query: bool = False) -> list[str]:
@@ -159,8 +172,6 @@ def _add(terms: Terms, text: str, weight: float, ignored: frozenset[str]) -> Non
     for word, own in found.items():
         is_name = word.isascii() and len(word) > 3 and bool(own) and (len(own) > 1 or not word.isalpha())
         is_name &= not (word.isalpha() and word[1:].islower())
-        if is_name:
-            terms.names.add(own[0])
         for place, term in enumerate(own):
             share = 1 if not is_name else _PART_WEIGHT if place else _IDENTIFIER_WEIGHT
             counts[term] += share * math.sqrt(min(words[word], 9))
@@ -173,6 +184,61 @@ def _add(terms: Terms, text: str, weight: float, ignored: frozenset[str]) -> Non
     joined = {pair for chunk in chunks for pair in pairwise(chunk)} - {
         p for own in found.values() for p in pairwise(own)
     }
-    terms.names.update(joined)
     for pair in dict.fromkeys(pairwise(term for chunk in chunks for term in chunk)):
         terms.pairs[pair] += weight * (1 if pair in joined else _PAIR_WEIGHT)
+
+
+# Clues: a focus as a few texts to find as they stand, which costs far less than matching its terms
+
+
+class Clue(NamedTuple):
+    """A name, or the stem of a word, as `folded` writes it."""
+
+    text: bytes
+    weight: float
+    """How much of a request it is, up to 1. A name is a whole request, and the words of one share it."""
+    is_name: bool
+
+
+def find_clues(focus: Focus, sample: str) -> list[Clue]:
+    """The names anywhere in a focus and the words of its requests, the weightiest first."""
+    if not (sources := _sources(focus)):
+        return []
+    language, ignored = _language_of([text for text, _ in sources], sample)
+    clues: list[Clue] = []
+    for source, weight in sources:
+        text = _ADDRESS.sub(" ", source)
+        is_long = len(text) > _REQUEST_CHARS
+        for request in _requests_in(text) if is_long else [text]:
+            clues += (Clue(name, weight, is_name=True) for name in _names_in(request))
+            stems = _stems_in(request, language, ignored)
+            clues += (Clue(stem, weight / (len(stems) + is_long), is_name=False) for stem in stems)
+        if is_long:
+            clues += (Clue(name, weight * _BACKGROUND_WEIGHT, is_name=True) for name in _names_in(text))
+    # A longer text is less likely to be found by chance.
+    clues.sort(key=lambda clue: (-clue.weight, -len(clue.text)))
+    best: dict[bytes, Clue] = {}
+    return [clue for clue in clues if len(clue.text) >= _LEAST_CLUE_BYTES and best.setdefault(clue.text, clue) is clue]
+
+
+def folded(data: bytes, *, is_ascii: bool = True) -> bytes:
+    """`data` in lower case and without what joins an identifier's parts. `is_ascii` leaves other letters alone."""
+    return (data if is_ascii else data.decode().casefold().encode()).translate(_LOWER, b"_-")
+
+
+def _names_in(text: str) -> list[bytes]:
+    """Identifiers, ids, hosts and file names. A year or a short version number could be anything's."""
+    tokens = [token for token in dict.fromkeys(_TOKEN.findall(text)) if not (token.isalpha() and token.islower())]
+    tokens += (part for token in tokens.copy() if "." in token for part in token.split("."))
+    return [folded(token.encode()) for token in tokens if len(token) >= _LEAST_NAME_CHARS and _NAME_SIGN.search(token)]
+
+
+def _stems_in(text: str, language: str, ignored: frozenset[str]) -> list[bytes]:
+    """The part of each word that its other forms share."""
+    stems = [token for token in _TOKEN.findall(text) if not token.isalpha()]
+    for word in split_words(_TOKEN.sub(lambda token: token[0] * token[0].isalpha(), text), language):
+        if word not in ignored:
+            terms = terms_of(word, language, query=True)
+            # A stem need not be spelled as its word is: "retry" has the stem "retri", and accents may go.
+            stems += [term for term in terms if term in word] or [word[: len(term) - 1] for term in terms[:1]]
+    return list(dict.fromkeys(folded(stem.encode(errors="ignore")) for stem in stems))

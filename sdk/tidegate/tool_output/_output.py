@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import ClassVar, Self
 
 from tidegate.tool_output._budget import byte_ceiling
-from tidegate.tool_output._focus import NO_FOCUS, Focus, Terms, weigh_terms
+from tidegate.tool_output._focus import NO_FOCUS, Clue, Focus, Terms, find_clues, weigh_terms
 from tidegate.tool_output._lines import blocks, character_start, encode, keep_both, keep_head, keep_tail
 from tidegate.tool_output._rule import Rule
 
@@ -48,6 +48,7 @@ class Output:
         self._cleaned: tuple[bytes, str] | None = None
         self._sample: list[bytes] | None = None
         self._terms: Terms | None = None
+        self._clues: list[Clue] | None = None
 
     def derived(self, text: str) -> "Output":
         """A text made from this one, such as a page without its markup. It may show what the original hid."""
@@ -84,10 +85,14 @@ class Output:
     @property
     def terms(self) -> Terms:
         if self._terms is None:
-            middle = len(self.text) // 2
-            sample = self.text[middle : middle + _LANGUAGE_CHARS]
-            self._terms = self.outer.terms if self.outer and self.in_string else weigh_terms(self.focus, sample)
+            self._terms = self.outer.terms if self.outer and self.in_string else weigh_terms(self.focus, self._middle())
         return self._terms
+
+    @property
+    def clues(self) -> list[Clue]:
+        if self._clues is None:
+            self._clues = self.outer.clues if self.outer and self.in_string else find_clues(self.focus, self._middle())
+        return self._clues
 
     def recognise(self, *, as_text: bool = False) -> "Kind":
         """The output as the first kind that recognises it. `as_text` passes over kinds whose cuts must still parse."""
@@ -95,6 +100,11 @@ class Output:
 
         fitting = (each for each in kinds(self.rule) if not (as_text and each.parses))
         return next(filter(None, (each.recognise(self) for each in fitting)))
+
+    def _middle(self) -> str:
+        """Some of the text, to tell its language by."""
+        middle = len(self.text) // 2
+        return self.text[middle : middle + _LANGUAGE_CHARS]
 
     def _clean(self) -> tuple[bytes, str]:
         if self._cleaned is None:

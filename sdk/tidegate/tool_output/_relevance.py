@@ -36,9 +36,7 @@ class Matches:
 
     def __init__(self, terms: Terms, data: bytes, starts: Integers, stops: Integers) -> None:
         self.sizes = (stops - starts + 1).astype(np.intc)
-        keys = [*terms.weights, *terms.pairs]
         self.weights = np.array([*terms.weights.values(), *terms.pairs.values()])
-        self.is_name: Flags = np.array([key in terms.names for key in keys], np.bool_)
         self.word_count = len(terms.weights)
         """The terms from this one on are pairs."""
         offsets, found = _with_pairs(terms, *_find(terms, data, _stretches(starts, stops)))
@@ -83,11 +81,6 @@ class Matches:
         words = self.weights[: self.word_count]
         found = np.bincount(self.terms, minlength=len(self.weights))[: self.word_count] > 0
         return math.fsum(words[found]) / math.fsum(words)
-
-    def units_with_term(self) -> Integers:
-        """For each occurrence, how many units hold its term."""
-        cells = np.unique(self.terms * len(self.sizes) + self.units)
-        return np.bincount(cells // len(self.sizes))[self.terms]
 
     def best_mention(self, unit: int) -> int:
         """The offset of the most telling term in a unit, or -1."""

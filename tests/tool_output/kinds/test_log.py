@@ -328,3 +328,53 @@ def test_a_log_keeps_what_the_focus_names_beside_its_failure():
     assert "order ORD-1873\n" in result
     assert "ERROR pool exhausted" in result
     assert "ORD-1873" not in salient(text, 1500)
+
+
+def failing_after(*lines):
+    """Failures that could fill any budget, far below `lines`."""
+    failures = "".join(f"FAIL {a} {b}\nAssertionError: {a} is not {b}\n" for a in WORDS for b in WORDS[:9])
+    return "".join(f"{chatter(100, seed)}{line}\n" for seed, line in enumerate(lines)) + chatter(300) + failures
+
+
+ISSUE = (
+    "Legends overlap in narrow figures\n"
+    + "When a figure is narrow, its legend covers the axes, whatever padding was chosen. " * 4
+    + "{} It used to work. I expected the legend to move.\n{}"
+)
+
+
+@pytest.mark.parametrize(
+    ("focus", "line"),
+    [
+        ("Was loadTariffs called at all?", "calling load_tariffs with 3 rows"),
+        ("Look at tests/test_depot.py::test_refill", "test_refill (depot.Suite) skipped"),
+        ("Did the request reach 10.0.4.17 before the deadline?", "sent to 10.0.4.17:443"),
+        ("What happened to order 1873?", "order 1873 shipped"),
+        ("Why did the build fail? Is it the zeppelins?", "Zeppelin plugin 2 is active"),
+        ("Что же было с накладной?", "Накладная отправлена"),
+        ("倉庫の状態は？", "倉庫の状態を確認しました"),
+        (ISSUE.format("", "What about the zeppelin?"), "zeppelin plugin 2 is active"),
+    ],
+    ids=["identifier", "test", "address", "number", "word", "Russian", "Japanese", "long"],
+)
+def test_what_the_focus_names_takes_room_from_many_failures(focus, line):
+    text = failing_after("rows 18730 and 21873 sent to 10.0.4.171", line)
+    result = salient(text, 1500, focus)
+    assert f"\n{line}\n" in result
+    assert "18730" not in result
+    assert line not in salient(text, 1500)
+
+
+def test_words_shared_by_chance_take_no_room_from_the_failures():
+    lines = ("drawing a narrow border for the index page", "legend.css was copied to the output folder")
+    text = failing_after(
+        *lines, "fetched https://example.com/plots/issues", "Copyright 2019 The Shop Authors, all rights reserved"
+    )
+    task = ISSUE.format("", "See https://example.com/plots/issues for 3.1 from 2019, which somebody reported earlier.")
+    assert salient(text, 1500, task) == salient(text, 1500)
+
+
+def test_a_name_deep_in_a_long_task_is_kept_when_there_is_room():
+    text = failing_after("calling place_legend with 3 rows")
+    assert "place_legend" in salient(text, 6000, ISSUE.format("It may be in place_legend.", ""))
+    assert "place_legend" not in salient(text, 6000)

@@ -7,21 +7,22 @@ import numpy as np
 from tidegate.projection._fit import Guide, fit_value
 from tidegate.tool_output._arrays import Integers
 from tidegate.tool_output._kinds.json import MIN_JSON_BYTES, Structured, note, read_json
-from tidegate.tool_output._kinds.log.kind import Log, Ranking, candidate_lines, from_both_ends
+from tidegate.tool_output._kinds.log.kind import Candidates, Log, Ranking, from_both_ends
 from tidegate.tool_output._kinds.log.ranking import has_trouble, rank_lines, read_lines
-from tidegate.tool_output._kinds.log.standouts import named
-from tidegate.tool_output._kinds.scoring import holds
+from tidegate.tool_output._kinds.log.standouts import relevant
 from tidegate.tool_output._kinds.values import Values
 from tidegate.tool_output._lines import excerpt
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._relevance import Matches
-from tidegate.tool_output._select import Reading, Units
+from tidegate.tool_output._select import Reading
 
 _SAMPLE_LINES = 10
 
 
 class JsonLines(Structured, Log):
     """Records are chosen like the lines of a log and the items of an array. Marks and the notice are records too."""
+
+    shares = (0.7, 0.4)
 
     _values: Values | None = None
     _records: list[Any]
@@ -47,21 +48,19 @@ class JsonLines(Structured, Log):
             return self.cut_as_text(notice, max_bytes)
         return super().cut(record.decode(), max_bytes)
 
-    def rank(self) -> Ranking:
-        data = self.output.cleaned
-        lines = candidate_lines(data, self.output)
-        units = Units(data, lines.starts.data, lines.stops.data, lines.numbers.data)
+    def rank(self, lines: Candidates) -> Ranking:
+        units = lines.as_units()
         log = read_lines([line.replace(b"\\n", b"  ").replace(b"\\t", b"  ") for line in lines.text])
-        order, share = (rank_lines(log), 0.4) if has_trouble(log) else (from_both_ends(lines), 0.7)
+        failed = has_trouble(log)
+        order = rank_lines(log) if failed else from_both_ends(lines)
         del log
-        kept = np.flatnonzero(holds(self.output.rule.keep, data, lines.starts, lines.stops)).tolist()
         values = self._values = self._read_values(lines.text)
         if values is None:
-            matches = Matches(self.output.terms, data, lines.starts, lines.stops)
-            return Ranking(units, order, kept, [named(matches, failed=False)], share)
+            matches = Matches(self.output.terms, lines.data, lines.starts, lines.stops)
+            return Ranking(units, order, failed, [relevant(matches)])
         self._firsts = np.flatnonzero(values.parents < 0)
-        is_whole = lines.numbers[-1] == len(lines.numbers) - 1
-        return Ranking(units, order, kept, [values.worthy_members()], share, None, values.survey if is_whole else None)
+        survey = values.survey if lines.is_whole else None
+        return Ranking(units, order, failed, [values.worthy_members()], survey=survey)
 
     def _read_values(self, lines: list[bytes]) -> Values | None:
         # Read as one array, the records share their keys. That fails if a line is not JSON.

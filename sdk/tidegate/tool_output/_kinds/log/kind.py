@@ -5,7 +5,7 @@ Of a very large text only some stretches are ranked, so that time and memory sta
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,9 @@ _MOST_SHAPES = 100_000
 _MOST_WANTED_STRETCHES = 64
 _BYTES_PER_TIME = 3000
 _MOST_TIMES = 8
+_MARK_BYTES = 12
+"""What gap marks add to a line, on average."""
+_HINT_SHARE = 0.03
 _LEADING_LINES = 4
 """The best line and the landmarks, which go before whatever else stands out."""
 
@@ -40,21 +43,28 @@ _LEADING_LINES = 4
 class Candidates(NamedTuple):
     """The lines to choose from, which for a very large text are not all of them."""
 
+    data: bytes
     text: list[bytes]
     starts: Integers
     stops: Integers
     numbers: Integers
 
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.numbers[-1] == len(self.numbers) - 1)
+
+    def as_units(self) -> Units:
+        return Units(self.data, self.starts.data, self.stops.data, self.numbers.data)
+
 
 class Ranking(NamedTuple):
     units: Units
     order: Sequence[int]
-    kept: Sequence[int]
-    """What the rule says to keep."""
-    standouts: Sequence[Sequence[int]]
+    failed: bool = False
+    standouts: Sequence[Sequence[int]] = ()
     """Lines that matter whether or not they explain a failure, a list for each reason."""
-    share: float
-    """How much of the room each such list may take."""
+    hints: Sequence[int] = ()
+    """Lines that share a word with the focus, perhaps by chance."""
     matches: Matches | None = None
     survey: Survey | None = None
 
@@ -62,7 +72,10 @@ class Ranking(NamedTuple):
 class Log(Kind):
     """Lines are kept by rank. A log in which nothing failed and little repeats keeps both ends."""
 
-    _ranking: Ranking | None = None
+    shares: ClassVar[tuple[float, float]] = (0.6, 0.2)
+    """How much of the room each list of standouts may take, where nothing failed and where something did."""
+
+    _ranking: tuple[Ranking, list[int]] | None = None
 
     def removed(self) -> str:
         return "most times" if has_ci_times(self.output.cleaned) else super().removed()
@@ -71,54 +84,50 @@ class Log(Kind):
         data, max_lines = self.output.cleaned, self.output.rule.max_lines
         if is_within(data, room, max_lines):
             return data.removesuffix(b"\n")
-        ranking = self._ranking = self._ranking or self.rank()
+        ranking, held = self._ranking = self._ranking or self._rank_and_find_kept()
         counts = b""
         if ranking.survey and room >= LEAST_ROOM_FOR_NOTES and (found := ranking.survey.counts(room // 8)):
             counts = b"\n" + self.mark(f"tidegate's counts over all of it: {found}")
             room -= len(counts)
 
-        first = [*ranking.kept, *ranking.order[: _LEADING_LINES if ranking.share < 0.5 else 0]]
+        first = [*held, *ranking.order[: _LEADING_LINES * ranking.failed]]
         for lines in ranking.standouts:
-            sizes = np.cumsum([ranking.units.stops[line] - ranking.units.starts[line] + 12 for line in lines])
-            first += lines[: max(1, int(sizes.searchsorted(room * ranking.share)))]
+            first += _within(ranking.units, lines, room * self.shares[ranking.failed]) or lines[:1]
+        first += _within(ranking.units, ranking.hints, room * _HINT_SHARE - _MARK_BYTES)
         kept = select(ranking.units, [*first, *ranking.order], room, max_lines, self.reading(ranking)).render()
         return (kept or self.last_resort(ranking, room)) + counts
 
-    def rank(self) -> Ranking:
+    def _rank_and_find_kept(self) -> tuple[Ranking, list[int]]:
         output = self.output
         is_timed = has_ci_times(output.cleaned)
-        data = without_ci_times(output.cleaned) if is_timed else output.cleaned
-        lines = candidate_lines(data, output)
-        units = Units(data, lines.starts.data, lines.stops.data, lines.numbers.data)
-        kept = np.flatnonzero(holds(output.rule.keep, data, lines.starts, lines.stops)).tolist()
+        lines = candidate_lines(without_ci_times(output.cleaned) if is_timed else output.cleaned, output)
+        held = np.flatnonzero(holds(output.rule.keep, lines.data, lines.starts, lines.stops)).tolist()
+        return self.rank(lines), held
+
+    def rank(self, lines: Candidates) -> Ranking:
+        output, units = self.output, lines.as_units()
         if not any(map(bytes.strip, lines.text)):
-            return Ranking(units, (), kept, (), 0)
+            return Ranking(units, ())
 
         log = read_lines(lines.text)
         failed = has_trouble(log)
         order = rank_lines(log) if failed or 2 * log.novel.sum() < len(log) else from_both_ends(lines)
-        matches = Matches(output.terms, data, lines.starts, lines.stops) if output.terms.weights else None
+        if failed:
+            data, matches = lines.data if lines.is_whole else b"\n".join(lines.text), None
+            wanted, hints = standouts.named(output.clues, data)
+        else:
+            matches = Matches(output.terms, lines.data, lines.starts, lines.stops) if output.terms.weights else None
+            wanted, hints = standouts.relevant(matches), []
         survey = standouts.survey_of_fields(lines.text)
-        found = [
-            standouts.named(matches, failed=failed),
-            standouts.odd(survey),
-            standouts.unlike(log, lines.text, failed=failed),
-        ]
-        if is_timed:
-            units = _with_times(
-                units,
-                lines,
-                output.cleaned,
-                _first_alarms(log, order, min(1 + output.reach // _BYTES_PER_TIME, _MOST_TIMES)),
-            )
-        is_whole = lines.numbers[-1] == len(lines.text) - 1
-        return Ranking(units, order, kept, found, 0.2 if failed else 0.6, matches, survey if is_whole else None)
+        found = [wanted, standouts.odd(survey), standouts.unlike(log, lines.text, failed=failed)]
+        if has_ci_times(output.cleaned):
+            count = min(1 + output.reach // _BYTES_PER_TIME, _MOST_TIMES)
+            units = _with_times(lines, output.cleaned, _first_alarms(log, order, count))
+        return Ranking(units, order, failed, found, hints, matches, survey if lines.is_whole else None)
 
     def reading(self, ranking: Ranking) -> Reading:
-        matches = ranking.matches if ranking.share > 0.5 else None
-
         def part(index: int, max_bytes: int) -> bytes:
-            mention = best_mention(ranking.units, index, matches, self.output.rule.keep)
+            mention = best_mention(ranking.units, index, ranking.matches, self.output.rule.keep)
             return excerpt(ranking.units.text(index), max_bytes, mention)
 
         return Reading(self.mark, part)
@@ -133,14 +142,20 @@ def from_both_ends(lines: Candidates) -> list[int]:
     return order
 
 
+def _within(units: Units, lines: Sequence[int], room: float) -> Sequence[int]:
+    """The first of `lines` that fit."""
+    sizes = np.cumsum([units.stops[line] - units.starts[line] + _MARK_BYTES for line in lines])
+    return lines[: int(sizes.searchsorted(room))]
+
+
 def _first_alarms(log: LogLines, order: Sequence[int], count: int) -> list[int]:
     alarms = set(log.index[log.alarms].tolist())
     return list(islice(dict.fromkeys(filter(alarms.__contains__, order)), count)) or list(order[:1])
 
 
-def _with_times(units: Units, lines: Candidates, timed: bytes, indexes: list[int]) -> Units:
-    """`units` with some lines as they stand in `timed`."""
-    data, starts, stops = units.data, lines.starts.copy(), lines.stops.copy()
+def _with_times(lines: Candidates, timed: bytes, indexes: list[int]) -> Units:
+    """The lines as units, some of them as they stand in `timed`."""
+    data, starts, stops = lines.data, lines.starts.copy(), lines.stops.copy()
     timed_starts, timed_stops = lines_of(timed)
     for index in indexes:
         line = timed[timed_starts[lines.numbers[index]] : timed_stops[lines.numbers[index]]]
@@ -148,7 +163,7 @@ def _with_times(units: Units, lines: Candidates, timed: bytes, indexes: list[int
         growth = len(line) - (stops[index] - starts[index])
         starts[index + 1 :] += growth
         stops[index:] += growth
-    return Units(data, starts.data, stops.data, units.lines)
+    return Units(data, starts.data, stops.data, lines.numbers.data)
 
 
 # The cheaper path
@@ -163,7 +178,7 @@ def candidate_lines(data: bytes, output: Output) -> Candidates:
     most_bytes = max(MAX_SCORED_BYTES, 2 * output.reach)
     most_lines = max(MAX_SCORED_LINES, 2 * output.rule.max_lines, 2 * output.reach * total // len(data))
     if len(data) <= most_bytes and total <= most_lines:
-        return Candidates(data.split(b"\n")[:total], *lines_of(data), np.arange(total))
+        return Candidates(data, data.split(b"\n")[:total], *lines_of(data), np.arange(total))
 
     stretches = list(blocks(data, _STRETCH))
     counts = [data.count(b"\n", start, stop - 1) + 1 for start, stop in stretches]
@@ -184,7 +199,7 @@ def candidate_lines(data: bytes, output: Output) -> Candidates:
         start, stop = stretches[index]
         text += data[start:stop].split(b"\n")[: counts[index]]
         places.append([*np.add(lines_of(data[start:stop]), start), firsts[index] + np.arange(counts[index])])
-    return Candidates(text, *np.concatenate(places, axis=1))
+    return Candidates(data, text, *np.concatenate(places, axis=1))
 
 
 def _best_first(data: bytes, stretches: list[tuple[int, int]], output: Output) -> Iterator[int]:

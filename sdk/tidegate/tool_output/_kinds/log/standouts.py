@@ -5,19 +5,30 @@ Each function gives indexes of lines, the best first.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from math import fsum
 
 import numpy as np
 
+from tidegate._vocabulary import FAILURE_STEMS
 from tidegate.tool_output._arrays import group_sizes
+from tidegate.tool_output._focus import Clue, folded
 from tidegate.tool_output._kinds.columns import Survey, columns_of
+from tidegate.tool_output._kinds.layout import lines_of
 from tidegate.tool_output._kinds.log.lines import LogLines
 from tidegate.tool_output._relevance import Matches
 
 _SAMPLE_LINES = 48
 _LEAST_LINES = 100
-_MOST_NAMED = 200
+_MOST_RELEVANT = 200
+_LEAST_RELEVANCE = 0.15
+_MOST_CLUES = 16
+"""Each costs a pass over the log."""
+_MOST_NAMED = 60
+_NAMING_WEIGHT = 0.5
+_LIKELY_WEIGHT = 0.1
+_SHORT_WORD = 4
 _MOST_UNLIKE = 12
 _FEW_LINES = 3
 _FEW_ALARMS = 4
@@ -28,22 +39,67 @@ _FIELD = re.compile(r'(?:[^\s"\[]++|"[^"]*+"|\[[^\]]*+\])++')
 _PLAIN_WORD = re.compile(rb"[^\d/\\_=.]{3,}+\.?")
 
 
-def named(matches: Matches | None, *, failed: bool) -> list[int]:
-    """The lines that match the focus best, each with the lines after it.
-
-    Where something failed, a word must be an identifier or very rare to take room from the failure.
-    """
+def relevant(matches: Matches | None) -> list[int]:
+    """The lines that match the focus best, the first few with the lines around them."""
     if not matches:
         return []
     scores = matches.of_units() / matches.of_one_rare_word()
-    if failed:
-        scores *= min(2 * matches.coverage(), 1)
-        telling = matches.is_name[matches.terms] | (matches.units_with_term() <= _FEW_LINES)
-        scores *= np.bincount(matches.units[telling], minlength=len(scores)) > 0
-    best = np.argsort(-scores, kind="stable")[:_MOST_NAMED]
-    best = best[scores[best] >= max(scores.max() / 2, 0.5 if failed else 0.15)]
-    first, around = best[:_FEW_LINES], (best[:_FEW_LINES, None] + [1, 2, -1]).clip(0, len(scores) - 1)
-    return list(dict.fromkeys(np.concatenate((first, *around[:1], best, *around)).tolist()))
+    best = np.argsort(-scores, kind="stable")[:_MOST_RELEVANT]
+    return _with_context(best[scores[best] >= max(scores.max() / 2, _LEAST_RELEVANCE)].tolist(), len(scores))
+
+
+def named(clues: Sequence[Clue], data: bytes) -> tuple[list[int], list[int]]:
+    """In a log where something failed, the lines that the focus names, and those that may only share a word with it.
+
+    Half of all tasks share a word with a few lines of any log. So a line takes much room from the failure only if it
+    has a name or most of a request, and one line is enough if the rest of the focus also fits the log.
+    """
+    clues = [clue for clue in clues if clue.is_name or not clue.text.startswith(FAILURE_STEMS)][:_MOST_CLUES]
+    if not clues:
+        return [], []
+    text = folded(data, is_ascii=all(clue.text.isascii() for clue in clues))
+    found = {clue: list(islice(_lines_with(clue, text), _most_lines(clue) + 1)) for clue in clues}
+    present = [clue for clue in clues if found[clue]]
+    # Of lines with equal weight, the one with the longest clue is the least likely to have it by chance.
+    rare = sorted((clue for clue in present if len(found[clue]) <= _most_lines(clue)), key=lambda clue: -len(clue.text))
+    weights = {start: _weight_in(text[start:stop], present) for clue in rare for start, stop in found[clue]}
+    if not weights:
+        return [], []
+
+    starts = sorted(weights, key=weights.__getitem__, reverse=True)
+    line_starts = lines_of(text)[0]
+    best = line_starts.searchsorted(starts).tolist()
+    if sure := sum(weight >= _NAMING_WEIGHT for weight in weights.values()):
+        return _with_context(best[:sure], len(line_starts)), best[sure:]
+    coverage = fsum(clue.weight for clue in present) / fsum(clue.weight for clue in clues)
+    return (best[:1], best[1:]) if weights[starts[0]] * coverage >= _LIKELY_WEIGHT else ([], best)
+
+
+def _most_lines(clue: Clue) -> int:
+    """On more lines than this, a clue points to none of them."""
+    return _MOST_NAMED if clue.is_name and clue.weight >= _NAMING_WEIGHT else _FEW_LINES
+
+
+def _weight_in(line: bytes, clues: Sequence[Clue]) -> float:
+    return fsum(clue.weight for clue in clues if clue.text in line and any(_lines_with(clue, line)))
+
+
+def _lines_with(clue: Clue, text: bytes) -> Iterator[tuple[int, int]]:
+    """The start and stop of each. A number must stand whole, and a short word must not be the end of another."""
+    at = text.find(clue.text)
+    while at >= 0:
+        end = at + len(clue.text)
+        opening, closing = text[max(at - 1, 0) : at + 1] * bool(at), text[end - 1 : end + 1] * (end < len(text))
+        if not (opening.isdigit() or closing.isdigit() or (len(clue.text) <= _SHORT_WORD and opening.isalpha())):
+            end = text.find(b"\n", end) + 1 or len(text)
+            yield text.rfind(b"\n", 0, at) + 1, end
+        at = text.find(clue.text, end)
+
+
+def _with_context(best: list[int], count: int) -> list[int]:
+    first = best[:_FEW_LINES]
+    around = [min(max(line + step, 0), count - 1) for line in first for step in (1, 2, -1)]
+    return list(dict.fromkeys([*first, *around[:3], *best, *around]))
 
 
 def survey_of_fields(lines: Sequence[bytes]) -> Survey | None:
