@@ -55,9 +55,9 @@ OPENINGS = {
 """What a line opens with, after its indentation. The first that matches counts."""
 
 MARKS = {
-    "exception": (r"Error(?<=\w\wError)(?:: |:?\n| \(| \[)", r"Exception(?<=\w\wException)(?:: |:?\n| \(| :)"),
+    "exception": (r"E(?<=\w\wE)(?:rror(?:: |:?\n| \(| \[)|xception(?:: |:?\n| \(| :))",),
     "location": (
-        r":(?:(?<=\.[a-z]:)|(?<=\.[a-z]{2}:)|(?<=\.[a-z]{3}:)|(?<=\.[a-z]{4}:)|(?<=\.[a-z]{5}:)) ?\d",
+        r":(?= ?\d)(?:(?<=\.[a-z]:)|(?<=\.[a-z]{2}:)|(?<=\.[a-z]{3}:)|(?<=\.[a-z]{4}:)|(?<=\.[a-z]{5}:))",
         r"\(\d{1,6},\d{1,4}\): ",
         r"line(?<= line) \d",
     ),
@@ -67,7 +67,7 @@ MARKS = {
         r"##\[error\](?:Process completed|The operation was|The process '|\w{1,20} exited with)",
         r"ERROR: (?:Job failed|script returned exit code)",
     ),
-    "passing": (r"\.(?:\. | \.\. )(?:ok|OK)\b", r"OK(?<=  OK)\b", r"\[ {0,8}OK {0,8}\]", r"PASS(?:ED)?\b"),
+    "passing": (r"\.\. (?:ok|OK)\b", r"OK(?<=  OK)\b", r"\[ {0,8}OK {0,8}\]", r"PASS(?:ED)?\b"),
     "script": (r"##\[group\]Run ",),
     "script_end": (r"##\[endgroup\]",),
 }

@@ -87,9 +87,11 @@ def group_sizes(group: Integers) -> Integers:
 
 def rank_in_group(group: Integers, values: Reals) -> Integers:
     """How many lines of the same group have a higher value. Of equals, the earlier line ranks first."""
-    order = np.lexsort((-values, group))
-    rank = np.empty_like(group)
-    rank[order] = np.arange(len(group)) - last_flagged(np.diff(group[order], prepend=-1) != 0)
+    shared = np.flatnonzero(group_sizes(group) > 1)
+    small = group[shared].astype(np.min_scalar_type(group.max(initial=0)))  # Integers of 16 bits sort by radix.
+    order = shared[np.lexsort((-values[shared], small))]
+    rank = np.zeros_like(group)
+    rank[order] = np.arange(len(order)) - last_flagged(np.diff(group[order], prepend=-1) != 0)
     return rank
 
 

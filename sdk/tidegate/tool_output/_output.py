@@ -49,6 +49,7 @@ class Output:
         self._sample: list[bytes] | None = None
         self._terms: Terms | None = None
         self._clues: list[Clue] | None = None
+        self._tests: dict[Callable[[Output], bool], bool] = {}
 
     def derived(self, text: str) -> "Output":
         """A text made from this one, such as a page without its markup. It may show what the original hid."""
@@ -93,6 +94,12 @@ class Output:
         if self._clues is None:
             self._clues = self.outer.clues if self.outer and self.in_string else find_clues(self.focus, self._middle())
         return self._clues
+
+    def passes(self, test: Callable[["Output"], bool]) -> bool:
+        """`test(self)`, which runs once however many kinds ask."""
+        if test not in self._tests:
+            self._tests[test] = test(self)
+        return self._tests[test]
 
     def recognise(self, *, as_text: bool = False) -> "Kind":
         """The output as the first kind that recognises it. `as_text` passes over kinds whose cuts must still parse."""
@@ -186,6 +193,7 @@ _CRS_PER_LF = 20
 _BOM = "\ufeff".encode()
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*+[mK]")  # Nearly all escapes, in a pattern that is quick to match.
+_CRLF = re.compile(rb"\r\n")  # Quicker than `bytes.replace`, which passes over the text twice.
 _PLAIN_FONT = b"\x1b(B"  # Part of how terminfo resets colours.
 _ESCAPE = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}+[ -/]?[@-~]"  # colours and cursor moves
@@ -208,7 +216,7 @@ def clean(data: bytes) -> tuple[bytes, str]:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     parts = []
     for start, stop in blocks(data, _BLOCK):
-        block = without_colours(data[start:stop]).replace(b"\r\n", b"\n")
+        block = _CRLF.sub(b"\n", without_colours(data[start:stop]))
         if any(control in block for control in b"\x1b\x08\r"):
             block, removed = _as_displayed(block), "redrawn text"
         parts.append(block)
@@ -224,7 +232,8 @@ def _crs_end_lines(data: bytes) -> bool:
 
 
 def without_colours(data: bytes) -> bytes:
-    return _COLOUR.sub(b"", data).replace(_PLAIN_FONT, b"") if b"\x1b" in data else data
+    data = _COLOUR.sub(b"", data) if b"\x1b" in data else data
+    return data.replace(_PLAIN_FONT, b"") if b"\x1b" in data else data
 
 
 def _as_displayed(block: bytes) -> bytes:

@@ -12,14 +12,14 @@ import numpy as np
 from tidegate._vocabulary import FAILURE_STEMS
 from tidegate.tool_output._arrays import Integers
 from tidegate.tool_output._kinds.columns import Survey
-from tidegate.tool_output._kinds.layout import lines_of
+from tidegate.tool_output._kinds.layout import line_total, lines_of
 from tidegate.tool_output._kinds.log import standouts
 from tidegate.tool_output._kinds.log.lines import LogLines, shape
 from tidegate.tool_output._kinds.log.ranking import has_trouble, rank_lines, read_lines
 from tidegate.tool_output._kinds.log.signs import has_ci_times, without_ci_times
 from tidegate.tool_output._kinds.ranked import is_within
 from tidegate.tool_output._kinds.scoring import best_mention, holds, mentions
-from tidegate.tool_output._lines import blocks, count_lines, excerpt, keep_both, keep_tail
+from tidegate.tool_output._lines import blocks, excerpt, keep_both, keep_tail
 from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind, Output
 from tidegate.tool_output._relevance import Matches
 from tidegate.tool_output._select import Reading, Units, select
@@ -78,7 +78,7 @@ class Log(Kind):
     _ranking: tuple[Ranking, list[int]] | None = None
 
     def removed(self) -> str:
-        return "most times" if has_ci_times(self.output.cleaned) else super().removed()
+        return "most times" if has_ci_times(self.output) else super().removed()
 
     def keep(self, room: int) -> bytes:
         data, max_lines = self.output.cleaned, self.output.rule.max_lines
@@ -99,7 +99,7 @@ class Log(Kind):
 
     def _rank_and_find_kept(self) -> tuple[Ranking, list[int]]:
         output = self.output
-        is_timed = has_ci_times(output.cleaned)
+        is_timed = has_ci_times(output)
         lines = candidate_lines(without_ci_times(output.cleaned) if is_timed else output.cleaned, output)
         held = np.flatnonzero(holds(output.rule.keep, lines.data, lines.starts, lines.stops)).tolist()
         return self.rank(lines), held
@@ -120,7 +120,7 @@ class Log(Kind):
             wanted, hints = standouts.relevant(matches), []
         survey = standouts.survey_of_fields(lines.text)
         found = [wanted, standouts.odd(survey), standouts.unlike(log, lines.text, failed=failed)]
-        if has_ci_times(output.cleaned):
+        if has_ci_times(output):
             count = min(1 + output.reach // _BYTES_PER_TIME, _MOST_TIMES)
             units = _with_times(lines, output.cleaned, _first_alarms(log, order, count))
         return Ranking(units, order, failed, found, hints, matches, survey if lines.is_whole else None)
@@ -174,7 +174,7 @@ def candidate_lines(data: bytes, output: Output) -> Candidates:
 
     The limits rise to what is needed to fill the budget.
     """
-    total = count_lines(data)
+    total = line_total(data)
     most_bytes = max(MAX_SCORED_BYTES, 2 * output.reach)
     most_lines = max(MAX_SCORED_LINES, 2 * output.rule.max_lines, 2 * output.reach * total // len(data))
     if len(data) <= most_bytes and total <= most_lines:

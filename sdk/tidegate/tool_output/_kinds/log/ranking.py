@@ -159,7 +159,10 @@ def weigh(features: Features, weights: Mapping[str, float], count: int) -> Reals
     """The weighted sum for each of `count` lines: its log-odds, up to a constant, of explaining the failure."""
     total = np.zeros(count)
     for name, values in features:
-        total += weights[name] * values
+        if values.dtype == np.bool_:
+            total[values.nonzero()] += weights[name]  # Most flags are rare.
+        else:
+            total += weights[name] * values
     return total
 
 

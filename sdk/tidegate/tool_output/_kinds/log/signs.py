@@ -35,7 +35,7 @@ def is_coloured(output: Output) -> bool:
 
 def is_a_run(output: Output) -> bool:
     """Whether lines open as a log's do, one reports a failure, or it ends as a failed run does."""
-    return _reads_as_a_log(output) or _reports_a_failure(output.cleaned)
+    return output.passes(_reads_as_a_log) or output.passes(_reports_a_failure)
 
 
 def _reads_as_a_log(output: Output) -> bool:
@@ -43,13 +43,12 @@ def _reads_as_a_log(output: Output) -> bool:
         return True
     last = [line[:_LINE_BYTES] for line in output.cleaned[-_END_BYTES:].split(b"\n") if line.strip()][-_LAST_LINES:]
     closes = (line for line in last if _CLOSING_LINE.match(line))
-    return any(not (_SCRIPT_EXIT.search(line) or _STATEMENT.match(line)) for line in closes) or has_ci_times(
-        output.cleaned
-    )
+    return any(not (_SCRIPT_EXIT.search(line) or _STATEMENT.match(line)) for line in closes) or has_ci_times(output)
 
 
-def _reports_a_failure(data: bytes) -> bool:
+def _reports_a_failure(output: Output) -> bool:
     """Whether any line opens with one. Samples can miss a log's only failure. Markdown's fences only quote one."""
+    data = output.cleaned
     fences = counted = 0
     for failure in _FAILURE_LINE.finditer(data):
         fences += data.count(b"\n```", counted, failure.start())
@@ -59,10 +58,16 @@ def _reports_a_failure(data: bytes) -> bool:
     return False
 
 
-def has_ci_times(data: bytes) -> bool:
+def has_ci_times(output: Output) -> bool:
     """Whether most lines open with a CI server's time. Without the server's own marks, times may be data."""
+    return output.passes(_opens_with_ci_times)
+
+
+def _opens_with_ci_times(output: Output) -> bool:
+    data = output.cleaned
     sample = b"\n" + data[: _END_BYTES * 4]
-    if b"Z" not in sample or 2 * len(_STAMP.findall(sample)) <= sample.count(b"\n", 0, -1):
+    lines = sample.count(b"\n", 0, -1)
+    if 2 * sample.count(b"Z") <= lines or 2 * len(_STAMP.findall(sample)) <= lines:
         return False
     return any(mark in data for mark in _CI_MARKS)
 
