@@ -62,6 +62,12 @@ def inside_tool_call() -> bool:
     return nodes != [MODEL_NODE] if marked else _TOOL_NODE in nodes
 
 
+def enclosing_tool_calls(runtime: Any) -> str:
+    """Tells apart the agents that share a thread: "" for its own, and another text for each run of a subagent."""
+    namespace = getattr(getattr(runtime, "execution_info", None), "checkpoint_ns", None) or ""
+    return "|".join(part for part in namespace.split("|")[:-1] if _nodes_in(part) == [_TOOL_NODE])
+
+
 def _nodes_in(namespace: object) -> list[str]:
     parts = namespace.split("|") if namespace and isinstance(namespace, str) else []
     return [part.rpartition(":")[0] for part in parts]

@@ -4,11 +4,14 @@ No other module looks inside a content block.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 import orjson
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
+
+from tidegate import ConfigurationError
 
 Block = str | dict[str, Any]
 Content = str | list[Block]
@@ -47,8 +50,20 @@ _DETAILS = ("low", "high", "auto", "original")
 _DOCUMENT_TEXT = {"text": "data", "content": "content"}
 _CUSTOM_OUTPUT = "custom_tool_call_output"
 _COMPUTER_OUTPUT = "computer_call_output"
+_BLANK_IMAGE = (  # one white pixel
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
+)
 _PAYLOAD_KEYS = frozenset({"url", "image_url", "file_id", "file_url", "file_uri", "source_type", "data"})
 _ENCODED = re.compile(r"data:[\w.+/-]*[;,]|[A-Za-z0-9+/]{76}")
+
+
+def checked_messages(messages: Iterable[MessageLikeRepresentation]) -> list[BaseMessage]:
+    """What a user gave to a plain function, as a new list of messages."""
+    if not isinstance(messages, str | dict | BaseMessage):
+        # LangChain's own error would quote the message.
+        with suppress(ValueError, TypeError, KeyError, NotImplementedError):
+            return convert_to_messages(messages)
+    raise ConfigurationError("messages must be a list of messages, (role, text) pairs or dicts with role and content.")
 
 
 def speaker_of(message: BaseMessage) -> Speaker:
@@ -249,6 +264,45 @@ def wrapped_like(original: object, content: Any) -> Any:
             each if (text := text_of(each)) is None else {"type": "input_text", "text": text} for each in content
         ]
     return [{**wrapper, "output": content}]
+
+
+def loads_tools(content: Content) -> bool:
+    """Whether a result makes tools known to Claude. Without it, they could no longer be called."""
+    return isinstance(content, list) and any(_standard(block).get("type") == "tool_reference" for block in content)
+
+
+def with_result(message: BaseMessage, text: str, *, keep_media: bool) -> BaseMessage:
+    """A tool's answer with one text in place of all that it held, in a form that its provider accepts."""
+    content = result_content(message)
+    media = [block for block in content if is_media(block)] if isinstance(content, list) else []
+    wrapper = next((block for block in map(_standard, media) if block.get("type") == _COMPUTER_OUTPUT), None)
+    if not keep_media:
+        # OpenAI takes only a screenshot as the answer to a computer call, and its client leaves any text out.
+        is_screenshot = media and message.additional_kwargs.get("type") == _COMPUTER_OUTPUT
+        media = [{"type": "input_image", "image_url": _BLANK_IMAGE}] if is_screenshot else []
+        if wrapper is not None:
+            output = {"type": wrapper["output"]["type"], "image_url": _BLANK_IMAGE}
+            media = [{"type": "non_standard", "value": {**wrapper, "output": output}}]
+    return edited(message, wrapped_like(message.content, [with_text(None, text), *media] if media else text))
+
+
+def without_source_citations(message: BaseMessage) -> BaseMessage:
+    """A reply without its citations of documents and search results, which Claude numbers by their place."""
+
+    def uncited(block: Block) -> Block:
+        if not isinstance(block, dict):
+            return block
+        lists = {key: block[key] for key in ("citations", "annotations") if isinstance(block.get(key), list)}
+        kept = {key: [each for each in cited if not _cites_by_place(each)] for key, cited in lists.items()}
+        return {key: kept.get(key, value) for key, value in block.items() if kept.get(key, True) or not value}
+
+    content = message.content if isinstance(message.content, str) else list(map(uncited, message.content))
+    return message if content == message.content else edited(message, content)
+
+
+def _cites_by_place(citation: object) -> bool:
+    fields = {**citation, **(citation.get("extras") or {})} if isinstance(citation, dict) else {}
+    return "document_index" in fields or "search_result_index" in fields
 
 
 def _standard(block: object) -> dict[str, Any]:

@@ -21,7 +21,9 @@ PrincipalSource = Principal | Callable[[Any], Principal | None] | None
 PAGES_ITSELF = "tidegate_pages_itself"
 """Set to True in the metadata of a tool that keeps its own replies within a budget."""
 
-Count = Literal["results_cut", "bytes_cut", "chunks_returned", "chunks_withheld", "overlays_injected"]
+Count = Literal[
+    "results_cut", "bytes_cut", "history_bytes_saved", "chunks_returned", "chunks_withheld", "overlays_injected"
+]
 
 
 def current_runtime() -> Any:

@@ -1,7 +1,6 @@
 """The one path from a list of messages to a steered one, and the plain functions built on it."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from langchain_core.messages import (
@@ -10,13 +9,13 @@ from langchain_core.messages import (
     HumanMessage,
     MessageLikeRepresentation,
     SystemMessage,
-    convert_to_messages,
 )
 
 from langchain_tidegate._compat import DEVELOPER_ROLE, inside_tool_call
 from langchain_tidegate._messages import (
     Speaker,
     added,
+    checked_messages,
     edited,
     fingerprint,
     map_texts,
@@ -70,7 +69,7 @@ def steer(
         ['You help.\\n\\nBe brief.', 'Hi']
     """
     steerer = Steerer(store, delivery, anchored, observer)
-    steered = steerer.steer(Conversation.of(account_id, thread_id), _checked_messages(messages))
+    steered = steerer.steer(Conversation.of(account_id, thread_id), checked_messages(messages))
     return [*steered.prompt, *steered.history]
 
 
@@ -86,16 +85,8 @@ async def asteer(
 ) -> list[BaseMessage]:
     """The async twin of `steer`."""
     steerer = Steerer(store, delivery, anchored, observer)
-    steered = await steerer.asteer(Conversation.of(account_id, thread_id), _checked_messages(messages))
+    steered = await steerer.asteer(Conversation.of(account_id, thread_id), checked_messages(messages))
     return [*steered.prompt, *steered.history]
-
-
-def _checked_messages(messages: Iterable[MessageLikeRepresentation]) -> list[BaseMessage]:
-    if not isinstance(messages, str | dict | BaseMessage):
-        # LangChain's own error would quote the message.
-        with suppress(ValueError, TypeError, KeyError, NotImplementedError):
-            return convert_to_messages(messages)
-    raise ConfigurationError("messages must be a list of messages, (role, text) pairs or dicts with role and content.")
 
 
 class Steered(NamedTuple):

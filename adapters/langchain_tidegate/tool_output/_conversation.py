@@ -1,14 +1,15 @@
-"""What the conversation says about a tool call: what it was made for, and how many were made with it."""
+"""What a conversation says about its tool calls: what each was made for, and which were made together."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from langchain_tidegate._compat import is_from_middleware, is_summary
-from langchain_tidegate._messages import speaker_of, text_in
-from tidegate.tool_output._engine import Focus
+from langchain_tidegate._messages import loads_tools, result_content, speaker_of, text_in, unedited
+from langchain_tidegate.tool_output._results import parts_of
+from tidegate.tool_output._engine import Focus, Result, Step, as_one_text
 
 _MOST_TURNS = 3
 
@@ -23,6 +24,41 @@ def focus_of(state: Any, call_id: str | None, tool: str, arguments: Mapping[str,
 def calls_in_step(state: Any, call_id: str | None) -> int:
     reply, _ = _split_at_call(state, call_id)
     return len(reply.tool_calls) if reply else 1
+
+
+def steps_in(messages: Sequence[object], is_exempt: Callable[[str], bool]) -> tuple[list[Step], list[int]]:
+    """The steps of a history, without its overlays, and the place of each result among the messages."""
+    steps: list[Step] = []
+    places: list[int] = []
+    turns: list[str] = []
+    results: list[Result] = []
+    calls: dict[str | None, Any] = {}
+    reply = ""
+    for place, message in enumerate([*messages, None]):
+        if isinstance(message, ToolMessage):
+            call: Mapping[str, Any] = calls.get(message.tool_call_id) or {"name": message.name or "", "args": {}}
+            if not is_exempt(call["name"]) and not loads_tools(message.content):
+                results.append(Result(message.tool_call_id, call["name"], call["args"], *_contents(message)))
+                places.append(place)
+            continue
+        if results:
+            steps.append(Step(tuple(turns), reply, tuple(results)))
+            turns, results = [], []
+        own = unedited(message) if isinstance(message, BaseMessage) else None
+        if isinstance(own, AIMessage):
+            reply, calls = _said(own), {call["id"]: call for call in own.tool_calls}
+        elif own is not None and _is_users_own(own) and (said := _said(own)):
+            turns.append(said)
+    return steps, places
+
+
+def _contents(message: ToolMessage) -> tuple[str, int]:
+    """The text of a result, and how many images and files it has."""
+    content = result_content(message)
+    if isinstance(content, str):
+        return content, 0
+    parts = list(parts_of(content))
+    return as_one_text(parts), sum(part.is_media for part in parts)
 
 
 def messages_in(state: Any) -> list[Any]:

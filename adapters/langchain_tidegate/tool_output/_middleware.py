@@ -1,19 +1,20 @@
 """The middleware that keeps every tool's result within its limit."""
 
 import warnings
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, cast
 from weakref import WeakValueDictionary
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
-from langchain_tidegate._compat import PAGING_TOOLS, setting_that_cut, skill_tool_names
+from langchain_tidegate._compat import PAGING_TOOLS, enclosing_tool_calls, setting_that_cut, skill_tool_names
+from langchain_tidegate._requests import with_messages
 from langchain_tidegate._runtime import (
     PAGES_ITSELF,
     PrincipalSource,
@@ -22,7 +23,8 @@ from langchain_tidegate._runtime import (
     find_thread_id,
     report_counts,
 )
-from langchain_tidegate.tool_output._conversation import calls_in_step, focus_of
+from langchain_tidegate.tool_output._conversation import calls_in_step, focus_of, messages_in
+from langchain_tidegate.tool_output._history import HistoryBound, checked_size
 from langchain_tidegate.tool_output._read_back import GraphStore, Runtime, read_tool
 from langchain_tidegate.tool_output._results import LimitedCall
 from tidegate import ConfigurationError
@@ -40,6 +42,8 @@ from tidegate.tool_output._engine import (
     Owner,
     Query,
     Redactor,
+    Shelf,
+    forget,
     read_original,
 )
 
@@ -56,6 +60,9 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         max_bytes: The size of the default cut, in place of 16,000, and the ceiling of any rule that limits only lines.
             0 is no limit. It cannot be given with `default`.
         default: For all other tools, except those that page themselves. It is also the budget of a policy without one.
+        max_history_bytes: A bound on all the tool output in each model request, which is held by shrinking older
+            results in the request alone. 0 is no bound.
+        history_exempt: Tools, by name or glob, whose results never shrink and do not count towards that bound.
         redact: A function from text to text, applied to every result after any allowlist and before it is stored or
             cut. If it fails, the result is withheld.
         principal: Whose originals these are, if not the principal in the run's context. None is needed.
@@ -78,6 +85,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         *,
         max_bytes: int | None = None,
         default: Rule | Policy = DEFAULT_RULE,
+        max_history_bytes: int = 0,
+        history_exempt: Iterable[str | BaseTool] = (),
         redact: Callable[[str], str] | None = None,
         principal: PrincipalSource = None,
         max_step_bytes: int = 0,
@@ -88,8 +97,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
     ) -> None:
         sizes = {"max_step_bytes": max_step_bytes, "max_memory_bytes": max_memory_bytes}
         for option, value in (sizes if max_bytes is None else sizes | {"max_bytes": max_bytes}).items():
-            if type(value) is not int or value < 0:
-                raise ConfigurationError(f"{option} must be a whole number of bytes, 0 or more.")
+            checked_size(value, option)
         if ttl_minutes is not None and not (isinstance(ttl_minutes, int | float) and 0 < ttl_minutes < 1e9):
             raise ConfigurationError("ttl_minutes must be a positive number, or None for the store's default.")
         if not isinstance(name, str | None):
@@ -104,7 +112,11 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         self._ttl_minutes = ttl_minutes
         self._used_stores: WeakValueDictionary[int, BaseStore] = WeakValueDictionary()  # A store may be unhashable.
         self._name = name or type(self).__name__
-        self.tools = [read_tool(self._read)] if read_back else []
+        history = HistoryBound(max_history_bytes, history_exempt, self._originals if read_back else None, self._redact)
+        self._history = history if max_history_bytes else None
+        self.tools = [read_tool(self._read, lists=bool(max_history_bytes))] if read_back else []
+        if max_history_bytes:
+            self.__class__ = _with_model_hooks(cast("Any", type(self)))
 
     @property
     def name(self) -> str:
@@ -116,7 +128,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         self._warn_if_cut_by_tool(request, result)
         if call.plainly_fits(result) or self._is_finished_page(request, result):
             return result
-        return run(self._limit(result, call, owner, request.runtime))
+        return run(self._limit(result, call, owner, request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
@@ -126,7 +138,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         self._warn_if_cut_by_tool(request, result)
         if call.plainly_fits(result) or self._is_finished_page(request, result):
             return result
-        return await arun(self._limit(result, call, owner, request.runtime))
+        return await arun(self._limit(result, call, owner, request))
 
     def erase_account(self, account_id: str, *, store: BaseStore | None = None) -> int:
         """Erase an account's originals from memory and from `store`, and count them.
@@ -156,7 +168,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         owner = self._owner(runtime) if self._read_back else None
         if _is_read_tool(tool):
             # Of two instances in one agent only the last has its tool registered, and the original may be here.
-            if owner and self._originals.in_memory(owner, str(tool_call["args"].get("handle"))):
+            handle = str(tool_call["args"].get("handle") or "")
+            if owner and (self._originals.in_memory(owner, handle) or (self._history and not handle)):
                 request = request.override(tool=self.tools[0])
             limit = Limit.of(self._page_rule(runtime))._replace(redact=self._redact)
             return request, LimitedCall(tool_call["id"], limit), None
@@ -183,23 +196,29 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
                 stacklevel=2,
             )
 
-    def _limit(self, result: Result, call: LimitedCall, owner: Owner | None, runtime: Any) -> Steps[Result]:
+    def _limit(self, result: Result, call: LimitedCall, owner: Owner | None, request: ToolCallRequest) -> Steps[Result]:
         """Cut the result and save its originals. If they cannot be saved, cut it again without offering them."""
         limited, limiter = yield from _rewrite(call, result, owner)
         if owner and limiter.originals:
-            if store := self._store(runtime):
-                self._used_stores[id(store.store)] = store.store
-            if not (yield from self._originals.save(store, owner, limiter.originals)):
+            shelf = self._shelf(request.runtime, owner)
+            if not (yield from self._originals.save(shelf.store, owner, limiter.originals)):
                 limited, limiter = yield from _rewrite(call, result, None)
+            elif self._history:
+                name, arguments = request.tool_call["name"], request.tool_call["args"]
+                yield from self._history.compactor.add_to_list(shelf, list(limiter.originals), name, arguments)
         if event := limiter.event():
             report_counts(event)
         return limited
 
     def _read(self, runtime: Runtime, handle: str, query: Query) -> Steps[str]:
-        loading = self._originals.load(self._store(runtime), self._owner(runtime), handle)
-        return read_original(loading, query, self._page_rule(runtime), self._redact)
+        shelf, rule = self._shelf(runtime, self._owner(runtime)), self._page_rule(runtime)
+        if self._history:
+            results = partial(self._history.results_in, messages_in(runtime.state))
+            return self._history.compactor.read(shelf, handle, query, rule, results)
+        return read_original(self._originals.load(shelf.store, shelf.owner, handle), query, rule, self._redact)
 
     def _erase(self, store: BaseStore | None, prefix: tuple[str, ...]) -> Steps[int]:
+        forget(prefix)
         # Only `valuerefs` takes its copy at once, while other threads may be saving.
         stores = [ref() for ref in self._used_stores.valuerefs()] if store is None else [store]
         return self._originals.erase([GraphStore(each) for each in stores if each is not None], prefix)
@@ -208,15 +227,44 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         principal = find_principal(self._principal, runtime)
         return Owner.of(principal.account_id if principal else None, find_thread_id(runtime))
 
-    def _store(self, runtime: Any) -> GraphStore | None:
-        store = getattr(runtime, "store", None)
-        return None if store is None else GraphStore(store, self._ttl_minutes)
+    def _shelf(self, runtime: Any, owner: Owner) -> Shelf:
+        """Runs without a thread share their owner, so nothing is listed for them."""
+        listed_for = None if find_thread_id(runtime) is None else enclosing_tool_calls(runtime)
+        if (store := getattr(runtime, "store", None)) is None:
+            return Shelf(None, owner, listed_for)
+        self._used_stores[id(store)] = store
+        return Shelf(GraphStore(store, self._ttl_minutes), owner, listed_for)
 
     def _page_rule(self, runtime: Any) -> Rule:
         return self._shared(self._limits.pick(READ_TOOL), runtime.state, runtime.tool_call_id).rule
 
     def _shared(self, limit: Limit, state: Any, call_id: str | None) -> Limit:
         return limit.shared(self._max_step_bytes, calls_in_step(state, call_id)) if self._max_step_bytes else limit
+
+
+class _ModelHooks(AgentMiddleware[Any, Any]):
+    """What a bound on the history adds. LangChain runs every hook that a class has, so others should not have these."""
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return handler(run(self._compacted(request)))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        return await handler(await arun(self._compacted(request)))
+
+    def _compacted(self: Any, request: ModelRequest[Any]) -> Steps[ModelRequest[Any]]:
+        shelf = self._shelf(request.runtime, self._owner(request.runtime))
+        return with_messages(request, (yield from self._history.compact(request.messages, shelf)))
+
+
+@cache
+def _with_model_hooks(cls: type[ToolOutputMiddleware]) -> type[ToolOutputMiddleware]:
+    return (
+        cls if issubclass(cls, _ModelHooks) else type(cls.__name__, (cls, _ModelHooks), {"__module__": cls.__module__})
+    )
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 from langchain.tools import ToolRuntime
@@ -19,10 +20,12 @@ from tidegate.tool_output._engine import READ_TOOL, Query
 Runtime = ToolRuntime[Any, Any]
 
 _ERASE_BATCH = 32
+_MOST_LISTED = 10_000
 _DESCRIPTION = (
     "Read, search or query the full text of a tool result that was cut, when what you need is not in the part shown. "
     "Use it only with a handle from a cut result's notice. Leave out, or leave empty, the arguments you do not need."
 )
+_LISTING = " Give no handle to list this conversation's stored outputs, such as those from before a summary."
 
 
 class _Arguments(BaseModel):
@@ -57,20 +60,25 @@ class _Arguments(BaseModel):
         return given
 
 
+class _ListingArguments(_Arguments):
+    handle: str = Field("", description="The handle in the notice. Empty lists the handles.")
+
+
 _NAMES = ", ".join(_Arguments.model_fields)
 
 
-def read_tool(reply: Callable[[Runtime, str, Query], Steps[str]]) -> BaseTool:
-    """The tool whose answers come from `reply(runtime, handle, query)`."""
+def read_tool(reply: Callable[[Runtime, str, Query], Steps[str]], *, lists: bool) -> BaseTool:
+    """The tool whose answers come from `reply(runtime, handle, query)`. If it `lists`, the handle is optional."""
 
-    def read(handle: str, runtime: Runtime, **query: Any) -> str:
+    def read(runtime: Runtime, handle: str = "", **query: Any) -> str:
         return run(reply(runtime, handle, Query(**query)))
 
-    async def aread(handle: str, runtime: Runtime, **query: Any) -> str:
+    async def aread(runtime: Runtime, handle: str = "", **query: Any) -> str:
         return await arun(reply(runtime, handle, Query(**query)))
 
+    description, schema = (_DESCRIPTION + _LISTING, _ListingArguments) if lists else (_DESCRIPTION, _Arguments)
     return StructuredTool.from_function(
-        read, aread, READ_TOOL, _DESCRIPTION, args_schema=_Arguments, metadata={PAGES_ITSELF: True}
+        read, aread, READ_TOOL, description, args_schema=schema, metadata={PAGES_ITSELF: True}
     )
 
 
@@ -79,6 +87,10 @@ class GraphStore(NamedTuple):
 
     store: BaseStore
     ttl_minutes: float | None = None
+
+    @property
+    def identity(self) -> BaseStore:
+        return self.store
 
     def put(self, namespace: tuple[str, ...], key: str, value: dict[str, Any]) -> Steps[None]:
         store = self.store
@@ -89,6 +101,10 @@ class GraphStore(NamedTuple):
         refresh = (self.store.ttl_config or {}).get("refresh_on_read", True)
         [item] = yield from self._batch(GetOp(namespace, key, refresh_ttl=refresh))
         return None if item is None else item.value
+
+    def items(self, namespace: tuple[str, ...]) -> Steps[dict[str, dict[str, Any]]]:
+        [found] = yield from self._batch(SearchOp(namespace, limit=_MOST_LISTED, refresh_ttl=False))
+        return {item.key: item.value for item in sorted(found, key=attrgetter("created_at"))}
 
     def erase(self, prefix: tuple[str, ...]) -> Steps[list[str]]:
         keys: list[str] = []

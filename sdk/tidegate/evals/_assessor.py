@@ -40,6 +40,7 @@ _UNITS = {
     "chunks_returned": Unit.COUNT,
     "chunks_withheld": Unit.COUNT,
     "duration": Unit.SECOND,
+    "history_bytes_saved": Unit.BYTE,
     "input_tokens": Unit.TOKEN,
     "interrupts": Unit.COUNT,
     "model_calls": Unit.COUNT,

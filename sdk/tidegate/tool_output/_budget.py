@@ -260,7 +260,7 @@ def rules_for_parts(texts: Sequence[str], rule: Rule) -> list[Rule] | None:
         return [rule]
     limits: list[dict[str, int]] = [{"max_tokens": 0} for _ in texts]
     for field, (limit, sizes) in _demands(texts, rule).items():
-        for part, size, share in zip(limits, sizes, _fair_shares(limit, sizes), strict=True):
+        for part, size, share in zip(limits, sizes, fair_shares(limit, sizes), strict=True):
             if share < min(size, _LEAST_SHARE[field]):
                 return None
             part[field] = max(share, 1)
@@ -280,7 +280,8 @@ def _demands(texts: Sequence[str], rule: Rule) -> dict[str, tuple[int, list[int]
     return demands
 
 
-def _fair_shares(budget: int, sizes: Sequence[int]) -> list[int]:
+def fair_shares(budget: int, sizes: Sequence[int]) -> list[int]:
+    """Small sizes whole, and equal shares of the rest for the others."""
     shares = [0] * len(sizes)
     for place, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
         shares[index] = min(sizes[index], budget // (len(sizes) - place))

@@ -2,6 +2,7 @@
 
 The adapter picks a `Limit`, describes the result as `Part`s and hands them to a `Limiter`. It saves the limiter's
 originals before the model sees the new result, and serves them through `read_original`.
+To bound a whole history, it describes that as `Step`s and asks a `Compactor` what to show.
 """
 
 import json
@@ -24,8 +25,10 @@ from tidegate.tool_output._budget import (
     rules_for_parts,
     utf8_size,
 )
+from tidegate.tool_output._compaction import Compactor, forget
 from tidegate.tool_output._focus import NO_FOCUS, Focus
-from tidegate.tool_output._originals import READ_AS_FILE, KeyValueStore, Originals, Owner, handle_for, pack
+from tidegate.tool_output._history import Result, Shrunk, Step
+from tidegate.tool_output._originals import READ_AS_FILE, KeyValueStore, Originals, Owner, Shelf, handle_for, pack
 from tidegate.tool_output._process import READ_TOOL, Shortened, process, shorten
 from tidegate.tool_output._read_back import Query, read_original
 from tidegate.tool_output._records import (
@@ -40,13 +43,14 @@ from tidegate.tool_output._records import (
     redacted_records,
     write_reply,
 )
-from tidegate.tool_output._redaction import RedactionError, Redactor
+from tidegate.tool_output._redaction import REDACTION_FAILED, RedactionError, Redactor
 from tidegate.tool_output._rule import Rule
 
 __all__ = [
     "DEFAULT_RULE",
     "NO_FOCUS",
     "READ_TOOL",
+    "Compactor",
     "Focus",
     "KeyValueStore",
     "Limit",
@@ -59,13 +63,18 @@ __all__ = [
     "Query",
     "RedactionError",
     "Redactor",
+    "Result",
+    "Shelf",
+    "Shrunk",
+    "Step",
+    "as_one_text",
+    "forget",
     "hides_fields",
     "plainly_fits",
     "project_value",
     "read_original",
 ]
 
-_REDACTION_FAILED = "[Withheld by tidegate: the tool ran, but its result could not be redacted.]"
 _TOO_LARGE = "[Withheld by tidegate: the tool ran, but its result is too large to check. Ask for fewer records.]"
 _RESULT_WITHHELD = "[Withheld by tidegate: the tool ran, but its result is not records that its allowlist can check.]"
 _ERROR_WITHHELD = "[The tool failed. Its error text was withheld by tidegate, since its allowlist cannot check it.]"
@@ -175,7 +184,7 @@ class Limiter:
 
     def withhold(self, parts: list[Part]) -> Limited:
         """A notice in place of a result that could not be redacted."""
-        return self._limited(parts, _withheld(_REDACTION_FAILED, self._limit.rule), None)
+        return self._limited(parts, _withheld(REDACTION_FAILED, self._limit.rule), None)
 
     def event(self) -> Event | None:
         """What to report, if anything was cut."""
@@ -196,9 +205,7 @@ class Limiter:
             if room and (rules := rules_for_parts(texts, room)):
                 cuts = map(self._cut_text, texts, rules)
                 return [part if part.is_media else part._replace(text=next(cuts)) for part in choice]
-        others = [part for part in parts if not part.is_media]
-        whole = _as_json([part.value for part in others]) if _are_records(others) else _joined(_texts(parts))
-        return _with_one_text(parts, self._cut_text(whole, rule), keep_media=True)
+        return _with_one_text(parts, self._cut_text(as_one_text(parts), rule), keep_media=True)
 
     def _project(
         self, parts: list[Part], structured: Any, policy: Policy, rule: Rule
@@ -216,7 +223,7 @@ class Limiter:
         records = [record for page in pages for record in page or ()]
         if hides and self._limit.redact:
             if (redacted := redacted_records(records, self._limit.redact)) is None:
-                return _withheld(_REDACTION_FAILED, rule), None
+                return _withheld(REDACTION_FAILED, rule), None
             records = redacted
         note = _PART_WITHHELD if None in pages else ""
         reply = write_reply(records, policy, 0, note)
@@ -258,8 +265,7 @@ def _ways_to_cut_apart(parts: list[Part]) -> Iterator[list[Part]]:
     while count:
         count //= 2
         rest = [part for part in parts[count:] if not part.is_media]
-        text = "\n\n".join(f"{part.label or ''}\n{part.text}".lstrip("\n") for part in rest)
-        joined = Part(None, text, label=f"tidegate: {len(rest)} more, joined")
+        joined = Part(None, _labelled(rest), label=f"tidegate: {len(rest)} more, joined")
         yield [*parts[:count], *(part for part in parts[count:] if part.is_media), joined]
 
 
@@ -292,6 +298,18 @@ def _pages_of_records(parts: list[Part], policy: Policy) -> list[list[Record] | 
     if len(texts) == len(parts) and None not in (pages := [records_in_text(text, policy) for text in texts]):
         return pages
     return [records_in_value([part.value for part in parts], policy)]
+
+
+def as_one_text(parts: Sequence[Part]) -> str:
+    """All that a model would read of some parts, without their media."""
+    others = [part for part in parts if not part.is_media]
+    if _has_sources(others) and _are_text_or_media(others):
+        return _labelled(others)
+    return _as_json([part.value for part in others]) if _are_records(others) else _joined(_texts(others))
+
+
+def _labelled(parts: Sequence[Part]) -> str:
+    return "\n\n".join(f"{part.label or ''}\n{part.text}".lstrip("\n") for part in parts)
 
 
 def _has_sources(parts: Sequence[Part]) -> bool:
@@ -329,8 +347,8 @@ def _as_json(value: Any) -> str:
 
 def _joined(texts: list[str]) -> str:
     """An MCP server sends a list as one JSON block for each item, and that is best cut as the array that it was."""
-    if len(texts) == 1:
-        return texts[0]
+    if len(texts) <= 1:
+        return "".join(texts)
     try:
         for text in texts:
             parse(text)

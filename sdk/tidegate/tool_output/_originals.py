@@ -3,6 +3,9 @@
 In a store, an original is compressed, split into parts and written in base64, since PostgreSQL's JSON takes neither
 NUL nor lone surrogates. The namespace is ("tidegate", "tool_output", account digest, thread digest), and the keys are
 "HANDLE-0", "HANDLE-1" and so on. A view follows its original as a second zlib stream, which earlier releases ignore.
+
+An original can also be listed, so that a model whose history was summarised can find it. The namespace of a list ends
+in one more digest, its keys are handles, and each value has a label that says which call the original answered.
 """
 
 import hashlib
@@ -13,7 +16,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
-from cachetools import LRUCache
+from cachetools import Cache, LRUCache
 
 from tidegate._errors import StoreError
 from tidegate._steps import Steps
@@ -50,22 +53,46 @@ class Original(NamedTuple):
     """The text that the cut showed and numbered, if that is another, such as a page without its markup."""
 
 
+class Shelf(NamedTuple):
+    """Where the originals of one run are kept."""
+
+    store: "KeyValueStore | None"
+    owner: Owner
+    listed_for: str | None = None
+    """Which of the thread's agents they are listed for. None lists nothing."""
+
+
 class KeyValueStore(Protocol):
     """A framework's store of JSON values. Each method raises `StoreError` if the store fails."""
+
+    @property
+    def identity(self) -> object:
+        """The framework's own object, which tells one store from another. It can be weakly referenced."""
 
     def put(self, namespace: tuple[str, ...], key: str, value: dict[str, Any]) -> Steps[None]: ...
 
     def get(self, namespace: tuple[str, ...], key: str) -> Steps[dict[str, Any] | None]: ...
 
+    def items(self, namespace: tuple[str, ...]) -> Steps[dict[str, dict[str, Any]]]:
+        """The values of a namespace, the oldest first."""
+
     def erase(self, prefix: tuple[str, ...]) -> Steps[list[str]]:
         """Delete the values of every namespace that begins with `prefix`, and give their keys."""
+
+
+class _Held(NamedTuple):
+    packed: bytes
+    labels: dict[str, str]
+    """By whom it is listed for."""
 
 
 class Originals:
     """Packed originals by owner and handle. Without a store they stay in memory, where the least recently used go."""
 
     def __init__(self, max_memory_bytes: int) -> None:
-        self._memory: LRUCache[tuple[Owner, str], bytes] = LRUCache(max_memory_bytes, _memory_size)
+        self._memory: LRUCache[tuple[Owner, str], _Held] = LRUCache(
+            max_memory_bytes, lambda held: _memory_size(held.packed)
+        )
         self._lock = threading.Lock()
 
     def save(self, store: KeyValueStore | None, owner: Owner, originals: dict[str, bytes]) -> Steps[bool]:
@@ -75,7 +102,8 @@ class Originals:
                 return _not_saved("It exceeds max_memory_bytes.")
             with self._lock:
                 for handle, packed in originals.items():
-                    self._memory[owner, handle] = packed
+                    held = self._memory.get((owner, handle))
+                    self._memory[owner, handle] = _Held(packed, held.labels if held else {})
             return True
         try:
             for handle, packed in originals.items():
@@ -90,9 +118,36 @@ class Originals:
             return None
         return self.in_memory(owner, handle) if store is None else (yield from _load_parts(store, owner, handle))
 
+    def add_to_list(self, shelf: Shelf, handle: str, label: str) -> Steps[None]:
+        """A failure is logged: the handle still works for a model that knows it."""
+        if shelf.listed_for is None:
+            return
+        if shelf.store is None:
+            with self._lock:
+                if held := self._memory.get((shelf.owner, handle)):
+                    held.labels[shelf.listed_for] = label
+            return
+        try:
+            yield from shelf.store.put(_list_namespace(shelf), handle, {"version": _VERSION, "label": label})
+        except StoreError as error:
+            warn("tool_output", "The original of a tool result was not added to its thread's list. %s", error)
+
+    def listed(self, shelf: Shelf) -> Steps[dict[str, str]]:
+        """The labels by handle, the oldest first."""
+        if shelf.listed_for is None:
+            return {}
+        if shelf.store is not None:
+            items = yield from shelf.store.items(_list_namespace(shelf))
+            return {handle: str(value.get("label", "")) for handle, value in items.items()}
+        with self._lock:
+            # `Cache`'s own look-up does not count as a use.
+            own = [(key[1], Cache.__getitem__(self._memory, key)) for key in self._memory if key[0] == shelf.owner]
+            return {handle: held.labels[shelf.listed_for] for handle, held in own if shelf.listed_for in held.labels}
+
     def in_memory(self, owner: Owner, handle: str) -> bytes | None:
         with self._lock:
-            return self._memory.get((owner, handle))
+            held = self._memory.get((owner, handle))
+        return held.packed if held else None
 
     def erase(self, stores: Iterable[KeyValueStore], prefix: tuple[str, ...]) -> Steps[int]:
         """Erase the originals of the owners that begin with `prefix`, from memory and `stores`, and count them."""
@@ -140,6 +195,10 @@ def unpack(packed: bytes) -> Original | None:
 def _digest(name: str | None) -> str:
     spelled = b"" if name is None else b"=" + name.encode(errors="surrogatepass")
     return hashlib.sha256(spelled).hexdigest()[:32]
+
+
+def _list_namespace(shelf: Shelf) -> tuple[str, ...]:
+    return (*_ROOT, *shelf.owner, _digest(shelf.listed_for))
 
 
 def _memory_size(packed: bytes) -> int:

@@ -43,22 +43,35 @@ class Query(NamedTuple):
     jmespath: str = ""
 
 
-def read_original(loading: Steps[bytes | None], query: Query, rule: Rule, redact: Redact | None = None) -> Steps[str]:
+def read_original(
+    loading: Steps[bytes | None],
+    query: Query,
+    rule: Rule,
+    redact: Redact | None = None,
+    *,
+    otherwise: Callable[[], tuple[bytes | None, str]] | None = None,
+) -> Steps[str]:
     """The reply of the read-back tool, for the original that `loading` gives. It is valid UTF-8.
 
     The original was redacted before it was stored. `redact` is for the texts that are derived from it.
+    `otherwise` looks elsewhere for one that cannot be loaded, and also gives what the reply must open with.
     """
+    packed, caveat, missing = None, "", _EXPIRED
     try:
         packed = yield from loading
     except StoreError as error:
         warn("tool_output", "The original of a cut tool result could not be read. %s", error)
-        return remark(_UNAVAILABLE, rule)
-    reply: str = yield Call.function(READ_TOOL, _reply, packed, query, rule, redact)
-    return reply
+        missing = _UNAVAILABLE
+    if packed is None and otherwise:
+        packed, caveat = yield Call.function(READ_TOOL, otherwise)
+    if packed is None or (room := beside(caveat, rule)) is None:
+        return remark(missing, rule)
+    reply: str = yield Call.function(READ_TOOL, _reply, packed, query, room, redact)
+    return caveat + reply
 
 
-def _reply(packed: bytes | None, query: Query, rule: Rule, redact: Redact | None) -> str:
-    if packed is None or (original := unpack(packed)) is None:
+def _reply(packed: bytes, query: Query, rule: Rule, redact: Redact | None) -> str:
+    if (original := unpack(packed)) is None:
         return remark(_EXPIRED, rule)
     redactor = redact if redact is None or isinstance(redact, Redactor) else Redactor(redact)
 

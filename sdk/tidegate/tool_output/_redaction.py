@@ -20,6 +20,9 @@ _BATCH = 64
 _WORD = re.compile(r"\w+")
 
 
+REDACTION_FAILED = "[Withheld by tidegate: the tool ran, but its result could not be redacted.]"
+
+
 class RedactionError(Exception):
     """The user's function failed, so the text must be withheld. The cause has been logged."""
 
@@ -32,7 +35,7 @@ class Redactor:
             raise ConfigurationError(f"redact= takes a function from text to text, not a {type(function).__name__}.")
         if iscoroutinefunction(function):
             raise ConfigurationError("redact= takes a plain function, not an async one. It runs in a worker thread.")
-        self._function = function
+        self.function = function
 
     def __call__(self, text: str) -> str:
         """`text` redacted. Raises `RedactionError`."""
@@ -49,7 +52,7 @@ class Redactor:
 
     def _apply(self, text: str) -> str:
         try:
-            result: object = self._function(text) if text else text
+            result: object = self.function(text) if text else text
         except Exception as error:
             fault = f"raised {type(error).__name__}"
         else:

@@ -1,0 +1,145 @@
+"""The one path from a list of messages to one whose tool output is bounded, and the plain functions built on it."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fnmatch import translate
+from typing import Any, TypeVar
+
+from langchain_core.messages import AIMessage, BaseMessage, MessageLikeRepresentation
+from langchain_core.tools import BaseTool
+from langgraph.store.base import BaseStore
+
+from langchain_tidegate._messages import checked_messages, citable, with_result, without_source_citations
+from langchain_tidegate._runtime import report_counts
+from langchain_tidegate.tool_output._conversation import steps_in
+from langchain_tidegate.tool_output._read_back import GraphStore
+from tidegate import ConfigurationError
+from tidegate._principal import checked_key
+from tidegate._steps import Call, Steps, arun, run
+from tidegate.tool_output._engine import Compactor, Originals, Owner, Redactor, Result, Shelf, Shrunk
+
+T = TypeVar("T")
+
+_LONG_HISTORY = 250
+
+
+def compact_history(
+    messages: Iterable[MessageLikeRepresentation],
+    max_history_bytes: int,
+    *,
+    history_exempt: Iterable[str | BaseTool] = (),
+    redact: Callable[[str], str] | None = None,
+    store: BaseStore | None = None,
+    account_id: str | None = None,
+    thread_id: object = None,
+) -> list[BaseMessage]:
+    """What `ToolOutputMiddleware(max_history_bytes=)` does, for graphs built by hand: `messages` within the bound.
+
+    The given messages are not changed. Send the result to the model, and never write it back to the state.
+    With a `store`, what shrinks is saved there under the account and thread, and names a handle for the middleware's
+    `read_tool_output`. Without one, no handle is offered.
+
+    Example:
+        >>> call = {"role": "assistant", "content": "", "tool_calls": [{"name": "ls", "args": {}, "id": "1"}]}
+        >>> answer = {"role": "tool", "content": "a.txt\\n" * 100, "tool_call_id": "1"}
+        >>> [message.text[:10] for message in compact_history([call, answer] * 2, 700)]
+        ['', '[Left out]', '', 'a.txt\\na.tx']
+    """
+    return run(_compact(messages, max_history_bytes, history_exempt, redact, store, account_id, thread_id))
+
+
+async def acompact_history(
+    messages: Iterable[MessageLikeRepresentation],
+    max_history_bytes: int,
+    *,
+    history_exempt: Iterable[str | BaseTool] = (),
+    redact: Callable[[str], str] | None = None,
+    store: BaseStore | None = None,
+    account_id: str | None = None,
+    thread_id: object = None,
+) -> list[BaseMessage]:
+    """The async twin of `compact_history`."""
+    return await arun(_compact(messages, max_history_bytes, history_exempt, redact, store, account_id, thread_id))
+
+
+def _compact(
+    messages: Iterable[MessageLikeRepresentation],
+    max_bytes: int,
+    exempt: Iterable[str | BaseTool],
+    redact: Callable[[str], str] | None,
+    store: BaseStore | None,
+    account_id: str | None,
+    thread_id: object,
+) -> Steps[list[BaseMessage]]:
+    if not isinstance(store, BaseStore | None):
+        raise ConfigurationError(f"store= takes a LangGraph store, not a {type(store).__name__}.")
+    originals = None if store is None else Originals(0)
+    bound = HistoryBound(max_bytes, exempt, originals, None if redact is None else Redactor(redact))
+    thread = None if thread_id is None else str(thread_id)
+    owner = Owner.of(None if account_id is None else checked_key(account_id, "account_id"), thread)
+    shelf = Shelf(None if store is None else GraphStore(store), owner, None if thread is None else "")
+    history = checked_messages(messages)
+    return (yield from bound.compact(history, shelf)) if max_bytes else history
+
+
+def checked_size(value: object, option: str) -> int:
+    if type(value) is not int or value < 0:
+        raise ConfigurationError(f"{option} must be a whole number of bytes, 0 or more.")
+    return value
+
+
+class HistoryBound:
+    """A bound, and the tools that lie outside it."""
+
+    def __init__(
+        self, max_bytes: int, exempt: Iterable[str | BaseTool], originals: Originals | None, redact: Redactor | None
+    ) -> None:
+        self.compactor = Compactor(checked_size(max_bytes, "max_history_bytes"), originals, redact)
+        self._is_exempt = _matcher(exempt)
+
+    def compact(self, messages: Sequence[BaseMessage], shelf: Shelf) -> Steps[list[BaseMessage]]:
+        """A new list, in which only the messages that had to change are copies."""
+        steps, places = yield from _work_on(messages, steps_in, self._is_exempt)
+        compacted = yield from self.compactor.compact(steps, shelf)
+        if not compacted.shrunk:
+            return list(messages)
+        report_counts(compacted.event())
+        return (yield from _work_on(messages, _rewritten, {places[i]: each for i, each in compacted.shrunk.items()}))
+
+    def results_in(self, messages: Sequence[object]) -> list[Result]:
+        return [result for step in steps_in(messages, self._is_exempt)[0] for result in step.results]
+
+
+def _matcher(tools: Iterable[str | BaseTool]) -> Callable[[str], bool]:
+    listed: list[Any] = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str | BaseTool) else [None]
+    names = [tool.name if isinstance(tool, BaseTool) else tool for tool in listed]
+    if not all(isinstance(name, str) and name for name in names):
+        raise ConfigurationError('history_exempt= takes a list of tools, tool names or globs, such as ["read_plan"].')
+    pattern = re.compile("|".join(map(translate, names)) or "(?!)")
+    return lambda name: pattern.match(name) is not None
+
+
+def _work_on(messages: Sequence[BaseMessage], function: Callable[..., T], argument: object) -> Steps[T]:
+    """Short histories run inline, because a thread hop costs more."""
+    if len(messages) <= _LONG_HISTORY:
+        return function(messages, argument)
+    result: T = yield Call.function("history", function, messages, argument)
+    return result
+
+
+def _rewritten(messages: Sequence[BaseMessage], shrunk: Mapping[int, Shrunk]) -> list[BaseMessage]:
+    request, lost_sources = list(messages), False
+    for place, each in shrunk.items():
+        content = messages[place].content
+        lost_sources = lost_sources or (isinstance(content, list) and any(map(citable, content)))
+        request[place] = with_result(messages[place], _defused(each.text), keep_media=each.keeps_media)
+    if lost_sources:
+        return [without_source_citations(each) if isinstance(each, AIMessage) else each for each in request]
+    return request
+
+
+def _defused(text: str) -> str:
+    """An excerpt is decoded, so it can spell the mark of an overlay that steering, listed earlier, did not see."""
+    from tidegate.steering._engine import defused  # Not every user of tool output needs steering's imports.
+
+    return defused(text)

@@ -1,0 +1,262 @@
+"""Keeps all the tool output of a conversation within a bound, by shrinking older results in batches.
+
+A history is replayed step by step, and a batch sees no step after the one that set it off. So the same history always
+comes out the same, and between batches a longer one only adds to it, which keeps a provider's prompt cache.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from tidegate.tool_output._budget import fair_shares, utf8_size
+from tidegate.tool_output._excerpts import (
+    LEAST_EXCERPT_BYTES,
+    Older,
+    excerpt,
+    handle_in,
+    share_out,
+    tools_own,
+    values_in,
+)
+from tidegate.tool_output._focus import Focus
+from tidegate.tool_output._originals import Owner, handle_for
+from tidegate.tool_output._process import READ_TOOL
+from tidegate.tool_output._redaction import RedactionError, Redactor
+
+MEDIA_BYTES = 6000
+"""What an image, a sound or a file counts for: about the 1,500 tokens of a screenshot, whatever its encoded size."""
+
+_STEPS_AHEAD = 8
+"""A batch tries to leave room for so many steps of the usual size."""
+_LEAST_KEPT, _MOST_KEPT = 0.15, 0.55
+"""The share of the free room that a batch fills."""
+_KEPT_OF_ALL = 0.16
+"""Nor does it fill more than this share of all the output so far, since what it keeps must be cached anew."""
+_RECENT_STEPS = 6
+_RECENT_TURNS = 3
+
+_OFFER = f"; {READ_TOOL} handle="
+_LINE_BYTES = len(f"[Left out{_OFFER}]") + 24
+
+
+class Result(NamedTuple):
+    """A tool's answer as the history holds it, which may be a cut already."""
+
+    call_id: str
+    tool: str
+    arguments: Mapping[str, Any]
+    text: str
+    media: int = 0
+    """How many images, sounds and files it holds."""
+
+
+class Step(NamedTuple):
+    """A reply of the model and the results of its calls."""
+
+    turns: tuple[str, ...]
+    """What the user said since the step before."""
+    reply: str
+    results: tuple[Result, ...]
+
+
+class Shrunk(NamedTuple):
+    """What is shown in place of a result."""
+
+    text: str
+    handle: str | None
+    """The handle that `text` names. None if only media was left out."""
+    keeps_media: bool = False
+
+    def without_handle(self) -> "Shrunk":
+        return self._replace(text=self.text.replace(f"{_OFFER}{self.handle}]", "]"), handle=None)
+
+
+def size_of(result: Result) -> int:
+    return utf8_size(result.text) + MEDIA_BYTES * result.media
+
+
+def handle_of(text: str, owner: Owner) -> str:
+    """The handle that reads back all of a result: the one that it names if it is a cut, or else its own."""
+    return handle_in(text) or handle_for(owner, text)
+
+
+class History:
+    """The results of some steps, numbered from 0, and what is shown of those that had to shrink."""
+
+    def __init__(self, max_bytes: int, owner: Owner, redact: Redactor | None = None) -> None:
+        self._max_bytes = max_bytes
+        self._owner = owner
+        self._redact = redact
+        self.steps: list[Step] = []
+        self.results: list[Result] = []
+        self.shrunk: dict[int, Shrunk] = {}
+        self.size = 0
+        """The bytes of tool output that are shown."""
+        self._step_of: list[int] = []
+        self._turns: tuple[str, ...] = ()
+        self._whole_size = self._least_size = 0
+        self._sizes: dict[int, int] = {}
+        """Of the results that could still be smaller."""
+        self._said: set[str] = set()
+        self._steps_heard = 0
+
+    @property
+    def room(self) -> int:
+        """The bytes that can be added without a batch."""
+        return max(self._limit() - self.size, 0)
+
+    def restore(self, steps: Sequence[Step], shrunk: Mapping[int, Shrunk]) -> None:
+        """Add steps for which `shrunk` is known already."""
+        for step in steps:
+            self._append(step)
+        for index, each in shrunk.items():
+            self._show(index, each)
+
+    def add(self, step: Step) -> bool:
+        """Add a step, and say whether that set off a batch."""
+        self._append(step)
+        if self.size <= self._limit():
+            return False
+        first = len(self.results) - len(step.results)
+        self._fit_newest([index for index in range(first, len(self.results)) if index in self._sizes])
+        self._shrink_older(sorted(index for index in self._sizes if index < first), first)
+        return True
+
+    def _append(self, step: Step) -> None:
+        for result in step.results:
+            size = size_of(result)
+            if size > _LINE_BYTES:
+                self._sizes[len(self.results)] = size
+            self.size += size
+            self._whole_size += size
+            self._least_size += min(size, _LINE_BYTES)
+            self.results.append(result)
+            self._step_of.append(len(self.steps))
+        self.steps.append(step)
+        if step.turns:
+            self._turns = (*reversed(step.turns), *self._turns)[:_RECENT_TURNS]
+
+    def _show(self, index: int, shrunk: Shrunk) -> None:
+        size = utf8_size(shrunk.text) + MEDIA_BYTES * self.results[index].media * shrunk.keeps_media
+        self.size += size - self._sizes[index]
+        self.shrunk[index], self._sizes[index] = shrunk, size
+        if size <= _LINE_BYTES:
+            del self._sizes[index]
+
+    def _limit(self) -> int:
+        """The bound. Once a line for each result is more than that, the lines and some room to work in."""
+        return self._max_bytes if self._least_size <= self._max_bytes else self._least_size + self._max_bytes // 2
+
+    # A batch
+
+    def _fit_newest(self, newest: list[int]) -> None:
+        """Cut the newest step if it does not fit beside a line for each older result. Its media always stays."""
+        wanted = [max(utf8_size(self.results[index].text) - _LINE_BYTES, 0) for index in newest]
+        room = self._max_bytes - self._least_size
+        # With so many lines, holding the bound would leave the model too little of what it has just asked for.
+        if room < self._max_bytes // 4:
+            room = self._max_bytes
+        if sum(wanted) > room:
+            for index, size, share in zip(newest, wanted, fair_shares(room * 3 // 4, wanted), strict=True):
+                if share < size:
+                    self._show(index, self._excerpt(index, share, keeps_media=True))
+
+    def _shrink_older(self, older: list[int], first_of_newest: int) -> None:
+        """Media gives way, then repeats, and then text, as far as it takes to put the next batch far off."""
+        free = max(self._limit() - self.size + self._spare(older), 0)
+        room = min(
+            max(free - _STEPS_AHEAD * self._whole_size // len(self.steps), free * _LEAST_KEPT), free * _MOST_KEPT
+        )
+        for index in older:
+            self._drop_media(index)
+        repeats = self._find_repeats()
+        for index in repeats.keys() & older:
+            self._show(index, self._line(index))
+        older = [index for index in older if index in self._sizes]
+        if self._spare(older) > max(room, free // 2):
+            self._share(older, int(min(room, _KEPT_OF_ALL * self._whole_size)), first_of_newest)
+        self._point(repeats, first_of_newest)
+
+    def _spare(self, indexes: list[int]) -> int:
+        """The most that these results could give up."""
+        return sum(self._sizes[index] - _LINE_BYTES for index in indexes)
+
+    def _drop_media(self, index: int) -> None:
+        result, shrunk = self.results[index], self.shrunk.get(index)
+        if result.media and (shrunk is None or shrunk.keeps_media):
+            note = "[Image or file left out]" if result.media == 1 else f"[{result.media} images or files left out]"
+            text, handle = (shrunk.text, shrunk.handle) if shrunk else (result.text, None)
+            self._show(index, Shrunk(f"{text}\n{note}" if text else note, handle))
+
+    def _find_repeats(self) -> dict[int, int]:
+        """For each result that is shown again in full further on, the last such copy."""
+        texts = {index: self.results[index].text for index in sorted(self._sizes) if not self.results[index].media}
+        last = {text: index for index, text in texts.items() if index not in self.shrunk}
+        return {index: last[text] for index, text in texts.items() if last.get(text, index) > index}
+
+    def _point(self, repeats: dict[int, int], first_of_newest: int) -> None:
+        """Have repeats point to their copies, if those are still whole. The latest go first, while there is room."""
+        room = self.room // 4
+        for index, copy in reversed(repeats.items()):
+            if index < first_of_newest and copy not in self.shrunk:
+                result, line = self.results[copy], self.shrunk[index]
+                text = f"[Same as the later result of {result.tool}, call {result.call_id}{_OFFER}{line.handle}]"
+                if utf8_size(text) < min(room + _LINE_BYTES, utf8_size(result.text)):
+                    room -= utf8_size(text) - _LINE_BYTES
+                    self._sizes[index] = _LINE_BYTES
+                    self._show(index, line._replace(text=text))
+
+    def _share(self, older: list[int], room: int, first_of_newest: int) -> None:
+        said = self._values_said()
+        newest = {
+            value for index in range(first_of_newest, len(self.results)) for value in values_in(self._body(index))
+        }
+        recent = Focus(self._turns, " ".join(_spoken(step) for step in self.steps[-_RECENT_STEPS:]))
+        texts = [Older(self._body(i), self._spare([i]), len(self.steps) - 1 - self._step_of[i]) for i in older]
+        shares = share_out(texts, room, is_shown=lambda value: value in said or value in newest, recent=recent)
+        for index, share in zip(older, shares, strict=True):
+            if share.size < self._spare([index]):
+                self._show(index, self._excerpt(index, share.size, share.passages))
+
+    def _values_said(self) -> set[str]:
+        """Those in the user's and the model's own messages, which never shrink."""
+        for step in self.steps[self._steps_heard :]:
+            self._said.update(values_in(" ".join([*step.turns, _spoken(step)])))
+        self._steps_heard = len(self.steps)
+        return self._said
+
+    # What a result becomes
+
+    def _handle(self, index: int) -> str:
+        shrunk = self.shrunk.get(index)
+        return (shrunk and shrunk.handle) or handle_of(self.results[index].text, self._owner)
+
+    def _body(self, index: int) -> str:
+        """What is shown of a result, without our own words."""
+        return tools_own(self.shrunk.get(index, self.results[index]).text)
+
+    def _line(self, index: int) -> Shrunk:
+        handle = self._handle(index)
+        return Shrunk(f"[Left out{_OFFER}{handle}]", handle)
+
+    def _excerpt(self, index: int, size: int, keep: Sequence[str] = (), *, keeps_media: bool = False) -> Shrunk:
+        """The result in at most `size` bytes more than its line."""
+        result, line = self.results[index], self._line(index)._replace(keeps_media=keeps_media)
+        if size < LEAST_EXCERPT_BYTES:
+            return line
+        # A result larger than the bound is read once, and not again at each batch.
+        text = self._body(index) if len(result.text) > self._max_bytes else tools_own(result.text)
+        lost = ", without its images or files" if result.media and not keeps_media else ""
+        notice = f"[Shortened{lost}{_OFFER}{line.handle}]"
+        arguments = dict(sorted(result.arguments.items()))  # A client may resend them in another order.
+        focus = Focus(self._turns, self.steps[self._step_of[index]].reply, result.tool, arguments)
+        with suppress(RedactionError):
+            text = self._redact(text) if self._redact else text
+            if cut := excerpt(text, size + _LINE_BYTES, notice, keep=keep, focus=focus, redact=self._redact):
+                return line._replace(text=cut)
+        return line
+
+
+def _spoken(step: Step) -> str:
+    """What the model wrote in a step."""
+    return " ".join([step.reply, *(str(result.arguments) for result in step.results)])
