@@ -58,13 +58,15 @@ def fit_json(value: Any, max_bytes: int) -> str:
     return fit_value(to_tree(value), max_bytes)
 
 
-def fit_value(tree: Any, max_bytes: int, *, guide: Guide = _UNGUIDED, notice: str | None = None) -> str:
+def fit_value(
+    tree: Any, max_bytes: int, *, guide: Guide = _UNGUIDED, notice: str | None = None, changed: bool = False
+) -> str:
     """`fit_json` for a tree, as `parse` gives it.
 
-    If anything is cut and there is room, `notice` becomes an object's
+    If anything is cut, or the tree was `changed` before, and there is room, `notice` becomes an object's
     `_tidegate` key, an array's last element or a string's suffix.
     """
-    if max_bytes <= 0 or size_up_to(tree, max_bytes) <= max_bytes:
+    if max_bytes <= 0 or (not changed and size_up_to(tree, max_bytes) <= max_bytes):
         return dumps(tree).decode()
     if notice:
         if isinstance(tree, dict) and NOTICE_KEY in tree:

@@ -140,9 +140,9 @@ class Kind(ABC):
     def keep(self, room: int) -> bytes:
         """The parts that fit in `room` bytes, with the gaps between them marked."""
 
-    def removed(self) -> str:
-        """What is missing from the kept parts themselves, for the notice to name."""
-        return self.output.cleaned_of
+    def changes(self, cut: str) -> set[str]:
+        """How the kept parts of `cut` differ from the tool's own, in the words of a notice. For "", a first guess."""
+        return {f"without {self.output.cleaned_of}"} if self.output.cleaned_of else set()
 
     def view(self) -> str | None:
         """The text whose lines the gap marks count, if they are not the original's."""
@@ -175,8 +175,8 @@ class Ends(Kind):
         keep = {"head": keep_head, "tail": keep_tail, "head_tail": keep_both}[rule.truncation]
         return keep(self.output.data, room, rule.max_lines)
 
-    def removed(self) -> str:
-        return ""
+    def changes(self, cut: str) -> set[str]:
+        return set()
 
     def view(self) -> None:
         return None

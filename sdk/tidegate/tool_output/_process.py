@@ -9,7 +9,7 @@ from tidegate._errors import ConfigurationError
 from tidegate.tool_output._budget import fits, largest_cut, within_share
 from tidegate.tool_output._focus import NO_FOCUS, Focus
 from tidegate.tool_output._lines import count_lines, counted, encode
-from tidegate.tool_output._output import Ends, Output
+from tidegate.tool_output._output import Ends, Kind, Output
 from tidegate.tool_output._rule import BYTES_PER_TOKEN, Rule, estimate_tokens
 
 READ_TOOL = "read_tool_output"
@@ -65,11 +65,21 @@ def shorten(
     if (compact := kind.compact().decode()) and fits(compact, rule):
         return Shortened(compact, cut=False)
 
-    notice = _closing_notice(output, kind.removed(), handle)
-    # Gap markers and JSON escapes can make the parts of a text larger than they were.
-    most = 8 * (len(output.data) + len(notice) + 32)
-    result = largest_cut(partial(kind.cut, notice), rule, most) or largest_cut(partial(kind.cut, ""), rule, most)
+    # What a cut changes can depend on its room, and so on its notice. After the first guess the notice only grows.
+    named = kind.changes("")
+    result = _cut(kind, _closing_notice(output, named, handle), rule)
+    found = kind.changes(result)
+    while found != named:
+        named = found
+        result = _cut(kind, _closing_notice(output, named, handle), rule)
+        found = named | kind.changes(result)
     return Shortened(result or _one_character(text, rule), cut=True, view=kind.view())
+
+
+def _cut(kind: Kind, notice: str, rule: Rule) -> str:
+    # Gap markers and JSON escapes can make the parts of a text larger than they were.
+    most = 8 * (len(kind.output.data) + len(notice) + 32)
+    return largest_cut(partial(kind.cut, notice), rule, most) or largest_cut(partial(kind.cut, ""), rule, most)
 
 
 def _one_character(text: str, rule: Rule) -> str:
@@ -81,19 +91,20 @@ def read_back_hints(handle: str) -> tuple[str, str]:
     return f'Call {READ_TOOL} with handle "{handle}" to read or search the rest.', f"{READ_TOOL} handle={handle}"
 
 
-def _closing_notice(output: Output, removed: str, handle: str | None) -> str:
+def _closing_notice(output: Output, changes: set[str], handle: str | None) -> str:
     """The fullest notice that leaves the content most of the room, or "" under a ceiling too small for any.
 
-    `removed` is what the kept parts lack. The user's own message and the handle may take more room than our wording.
+    The user's own message and the handle may take more room than our wording.
     """
     text, data, rule = output.text, output.data, output.rule
     lines = count_lines(data)
     size = f"{counted(lines, 'line')}, {counted(len(data), 'byte')}"
     kept = "parts" if rule.keep else _KEPT[rule.truncation]
-    full = f"Cut by tidegate: showing {kept} of {size}{removed and ', without '}{removed}."
+    changed = ", ".join(sorted(changes))
+    full = f"Cut by tidegate: showing {kept} of {size}{changed and ', '}{changed}."
     message = _users_message(rule, text, lines, len(data))
-    if message and removed:
-        message = f"[Shown without {removed}.] {message}"
+    if message and changed:
+        message = f"[Shown {changed}.] {message}"
     choices: list[tuple[str, float]] = []
     if handle:
         call, brief = read_back_hints(handle)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import math
 import re
 
 import pytest
@@ -234,3 +235,71 @@ def test_the_odd_value_is_kept_with_its_id_in_any_shape(shape, focus):
     result = salient(json.dumps(SHAPES[shape], separators=(",", ":")), 4000, focus)
     assert '"failed"' in result
     assert "A00411" in result
+
+
+def changes_in(result):
+    [changes] = re.findall(r"Cut by tidegate: showing parts of \d+ lines?, \d+ bytes(?:, (.*?))?\.", result)
+    return changes
+
+
+@pytest.mark.parametrize(
+    ("string", "changes"),
+    [
+        (SAMPLES["HTML"](20_000), "without markup, so lines are those of the page's text"),
+        (steps(0, 2000).replace("\n", "\r\n"), "without CRs"),
+        (steps(0, 2000).replace("ok", "10%\r99%"), "without redrawn text"),
+        (joined(f"2025-01-02T03:04:05.1234567Z ##[debug]step {n}" for n in range(900)), "without most times"),
+        (json.dumps([[n, math.nan] for n in range(2000)]), "with NaN in quotes"),
+        (steps(0, 2000).replace("ok", "\x1b[32mok\x1b[0m"), ""),
+    ],
+    ids=["page", "CRs", "frames", "times", "NaN", "colours"],
+)
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda string: json.dumps({"body": string}),
+        json.dumps,
+        lambda string: json.dumps({"reply": json.dumps({"body": string})}),
+        lambda string: joined(json.dumps({"n": n, "body": string}) for n in range(3)),
+    ],
+    ids=["field", "alone", "nested", "lines"],
+)
+def test_the_notice_names_what_changed_inside_a_string(wrap, string, changes):
+    assert changes_in(salient(wrap(string), 2000)) == changes
+
+
+@pytest.mark.parametrize("limit", [{"max_bytes": 1500}, {"max_bytes": 500}, {"max_lines": 5}], ids=str)
+@pytest.mark.parametrize(("number", "word"), [(math.nan, "NaN"), (-math.inf, "Infinity")])
+def test_a_number_that_json_lacks_is_quoted_with_a_notice(number, word, limit):
+    text = json.dumps({"mean": number, "sizes": list(range(200))}, indent=8)
+    result = shorten(text, Rule(truncation="salient", **limit))
+    assert result.cut
+    assert json.loads(result.text)["mean"] == json.dumps(number)
+    assert changes_in(result.text) == f"with {word} in quotes"
+
+
+def test_a_string_that_spells_nan_is_compacted_without_a_notice():
+    value = {"mean": "NaN", "note": 'a "NaN", or Infinity\\', "sizes": list(range(200))}
+    assert json.loads(salient(json.dumps(value, indent=8), 1500)) == value
+
+
+def test_json_lines_announce_nan_only_in_a_record_that_was_written_again():
+    def records(width):
+        return joined(json.dumps({"mean": math.nan, "sizes": list(range(n, n + width))}) for n in range(300))
+
+    assert changes_in(salient(records(900), 1500)) == "with NaN in quotes"
+    assert changes_in(salient(records(2), 1500)) == ""
+
+
+@pytest.mark.parametrize(
+    ("above", "changes"),
+    [("HTTP/1.1 200 OK\r\n\r\n", "without CRs"), ("10%\r50%\r100%\n", "without redrawn text")],
+    ids=["headers", "progress"],
+)
+def test_clean_up_around_json_is_announced(above, changes):
+    assert changes_in(salient(above + json.dumps(list(map(str, range(150))), indent=8), 1500)) == changes
+
+
+def test_crs_between_the_tokens_of_json_go_without_a_notice():
+    value = list(range(200))
+    assert json.loads(salient(json.dumps(value, indent=8).replace("\n", "\r\n"), 1500)) == value

@@ -378,3 +378,11 @@ def test_a_name_deep_in_a_long_task_is_kept_when_there_is_room():
     text = failing_after("calling place_legend with 3 rows")
     assert "place_legend" in salient(text, 6000, ISSUE.format("It may be in place_legend.", ""))
     assert "place_legend" not in salient(text, 6000)
+
+
+@pytest.mark.parametrize(("spare", "changes"), [(150, "without CRs"), (-150, "without CRs, without most times")])
+def test_the_notice_names_the_times_only_if_they_went(spare, changes):
+    shown = stamped(f"##[group]Run make\n{steps(0, 400)}")
+    body, _, notice = salient(shown.replace("\n", "\r\n"), size(shown) + spare).rpartition("\n")
+    assert notice.endswith(f" bytes, {changes}.]")
+    assert (body + "\n" == shown) == (spare > 0)

@@ -77,8 +77,8 @@ class Diff(Ranked):
         is_diff = _OPENING.search(data, 0, _TOP_BYTES) and sum(map(bool, map(_LINE.match, sample))) >= 0.8 * len(sample)
         return cls(output) if is_diff else None
 
-    def removed(self) -> str:
-        return "" if self._keeps_crs else super().removed()
+    def changes(self, cut: str) -> set[str]:
+        return set() if self._keeps_crs else super().changes(cut)
 
     def compact(self) -> bytes:
         return self._data if self._keeps_crs else b""

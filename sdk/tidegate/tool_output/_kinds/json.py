@@ -16,6 +16,7 @@ MAX_JSON_BYTES = 64_000_000
 
 _OPENS_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*+[\[{"]')
 _OPENS_BODY = re.compile(rb'(?:^|[\n>]|: ?)[ \t]*+(?=\{\s*+"|\[\s*+[\[{"])')
+_BARE_NAN = re.compile(rb'(?:[^"NI]++|"(?:[^"\\]++|\\.)*+")*+[NI]')
 _WRAPPER_BYTES = 2048
 _MOST_STRINGS_DEEP = 3
 
@@ -29,10 +30,26 @@ class Structured(Kind):
         super().__init__(output)
         self._whole: Kind | None = None
         self._strings: dict[str, Kind] = {}
+        self._text_cuts: set[str] = set()
+        self._changed: dict[str, set[str]] = {}
+        """Parts that a cut may show, as it would write them, and how each differs from the tool's own."""
+
+    def changes(self, cut: str) -> set[str]:
+        if self._whole and cut in self._text_cuts:
+            return self._whole.changes(cut)
+        return self.changes_to_all(cut).union(*(found for part, found in self._changed.items() if part in cut))
+
+    def changes_to_all(self, cut: str) -> set[str]:
+        return super().changes(cut)
+
+    def note_changes(self, part: bytes, changes: set[str]) -> None:
+        if changes:
+            self._changed[part.decode()] = changes
 
     def cut_as_text(self, notice: str, max_bytes: int) -> str:
         self._whole = self._whole or self.output.recognise(as_text=True)
-        return self._whole.cut(notice, max_bytes)
+        self._text_cuts.add(cut := self._whole.cut(notice, max_bytes))
+        return cut
 
     def shorten_string(self, text: str, max_bytes: int) -> str:
         """Cut a long string from inside the JSON as the kind of output that it is."""
@@ -40,27 +57,32 @@ class Structured(Kind):
             inner = self.output.in_a_string(text)
             self._strings[text] = inner.recognise(as_text=inner.depth > _MOST_STRINGS_DEEP)
         kind = self._strings[text]
-        compact = kind.compact()
-        return (compact if 0 < len(compact) <= max_bytes else kind.keep(max_bytes)).decode()
+        if 0 < len(compact := kind.compact()) <= max_bytes:
+            return compact.decode()
+        if cut := kind.keep(max_bytes).decode():
+            self.note_changes(dumps(cut)[1:-1], kind.changes(cut))
+        return cut
 
 
 class Json(Structured):
     """One object, array or string, perhaps between a few lines from a harness. The notice goes inside it."""
 
-    def __init__(self, output: Output, tree: Any, before: bytes = b"", after: bytes = b"") -> None:
+    def __init__(self, output: Output, tree: Any, body: bytes, before: bytes = b"", after: bytes = b"") -> None:
         super().__init__(output)
         self.tree = tree
         self._before, self._after = before, after
+        self._has_nan = has_bare_nan(body)
+        # Between the tokens of JSON, a CR is white space like any other.
+        self._was_cleaned = body is not output.data and bool(before or after or output.cleaned_of != "CRs")
         self._values: tuple[Values | None] | None = None
 
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
-        tree = read_json(output.data, output.text)
-        if tree is None and output.cleaned != output.data:
-            tree = read_json(output.cleaned)
-        if tree is not None:
-            return cls(output, tree)
+        if (tree := read_json(output.data, output.text)) is not None:
+            return cls(output, tree, output.data)
         data = output.cleaned
+        if data != output.data and (tree := read_json(data)) is not None:
+            return cls(output, tree, data)
         opening = _OPENS_BODY.search(data, 0, _WRAPPER_BYTES) if len(data) <= MAX_JSON_BYTES else None
         if opening is None or not any(closer in data[-_WRAPPER_BYTES:] for closer in b"}]"):
             return None
@@ -74,16 +96,19 @@ class Json(Structured):
         return (
             None
             if 0 < output.rule.max_lines <= (before + after).count(b"\n") or _OPENS_BODY.match(after)
-            else cls(output, tree, before, after)
+            else cls(output, tree, data[len(before) : len(data) - len(rest.encode())], before, after)
         )
 
     def keep(self, room: int) -> bytes:
         return self.cut("", room).encode()
 
-    def removed(self) -> str:
-        return ""
+    def changes_to_all(self, cut: str) -> set[str]:
+        changes = super().changes_to_all(cut) if self._was_cleaned else set()
+        return changes | quoted_nan(cut) if self._has_nan else changes
 
     def compact(self) -> bytes:
+        if self._is_changed():
+            return b""
         ceiling = byte_ceiling(self.output.rule)
         return b"" if 0 < ceiling < size_up_to(self.tree, ceiling) else self._before + dumps(self.tree) + self._after
 
@@ -100,8 +125,13 @@ class Json(Structured):
             if notice and room >= LEAST_ROOM_FOR_NOTES and (counts := values.survey.counts(room // 12)):
                 notice = f"[tidegate's counts over all of it: {counts}] {notice}"
             reserved = values.reserved(room - len(note(notice)))
-        body = fit_value(self.tree, room, guide=Guide(self.shorten_string, reserved), notice=notice)
+        guide = Guide(self.shorten_string, reserved)
+        body = fit_value(self.tree, room, guide=guide, notice=notice, changed=self._is_changed())
         return self._before.decode() + body + self._after.decode()
+
+    def _is_changed(self) -> bool:
+        """Whether even the whole tree needs a notice."""
+        return self._has_nan or bool(self.changes_to_all(""))
 
     def _find_values(self) -> "Values | None":
         output = self.output
@@ -121,6 +151,16 @@ def read_json(data: bytes, text: str | None = None) -> Any:
         return parse(data.decode() if text is None else text)
     except ValueError:
         return None
+
+
+def has_bare_nan(data: bytes) -> bool:
+    """Whether JSON holds `NaN` or `Infinity` as Python writes them, which become strings when it is written again."""
+    return (b"NaN" in data or b"Infinity" in data) and bool(_BARE_NAN.match(data))
+
+
+def quoted_nan(cut: str) -> set[str]:
+    """The words of a notice for those of them that `cut` shows."""
+    return {f"with {word} in quotes" for word in ("NaN", "Infinity") if f'{word}"' in cut}
 
 
 def note(text: str) -> bytes:

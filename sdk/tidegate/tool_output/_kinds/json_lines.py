@@ -6,7 +6,7 @@ import numpy as np
 
 from tidegate.projection._fit import Guide, fit_value
 from tidegate.tool_output._arrays import Integers
-from tidegate.tool_output._kinds.json import MIN_JSON_BYTES, Structured, note, read_json
+from tidegate.tool_output._kinds.json import MIN_JSON_BYTES, Structured, has_bare_nan, note, quoted_nan, read_json
 from tidegate.tool_output._kinds.log.kind import Candidates, Log, Ranking, from_both_ends
 from tidegate.tool_output._kinds.log.ranking import has_trouble, rank_lines, read_lines
 from tidegate.tool_output._kinds.log.standouts import relevant
@@ -83,7 +83,10 @@ class JsonLines(Structured, Log):
                 tree = read_json(line)
             if tree is None:
                 return excerpt(line, max_bytes)
-            return fit_value(tree, max_bytes, guide=Guide(self.shorten_string, reserved)).encode()
+            record = fit_value(tree, max_bytes, guide=Guide(self.shorten_string, reserved))
+            if has_bare_nan(line):
+                self.note_changes(record.encode(), quoted_nan(record))
+            return record.encode()
 
         return Reading(self.mark, shrink, whole=True)
 

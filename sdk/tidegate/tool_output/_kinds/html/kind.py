@@ -52,8 +52,8 @@ class Html(Text):
         roles = [_STRAY] * len(before) + [_MAIN if is_main else _ASIDE for is_main in page.main] + [_STRAY] * len(after)
         return cls(text, roles) if is_rankable(text.cleaned) and text.cleaned.strip() else None
 
-    def removed(self) -> str:
-        return "markup, so lines are those of the page's text"
+    def changes(self, cut: str) -> set[str]:
+        return {"without markup, so lines are those of the page's text"}
 
     def view(self) -> str:
         return self.output.cleaned.decode()

@@ -77,8 +77,9 @@ class Log(Kind):
 
     _ranking: tuple[Ranking, list[int]] | None = None
 
-    def removed(self) -> str:
-        return "most times" if has_ci_times(self.output) else super().removed()
+    def changes(self, cut: str) -> set[str]:
+        keeps_times = not has_ci_times(self.output) or cut.encode().startswith(self.output.cleaned.removesuffix(b"\n"))
+        return super().changes(cut) if keeps_times else {*super().changes(cut), "without most times"}
 
     def keep(self, room: int) -> bytes:
         data, max_lines = self.output.cleaned, self.output.rule.max_lines
