@@ -4,7 +4,7 @@ Sizes are in bytes, and a `max_lines` of 0 is no limit.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tidegate._vocabulary import FAILURE_LABELS
 
@@ -14,7 +14,7 @@ LF = ord("\n")
 
 _SMALLEST_PART = 16
 """Fewer bytes of a line than this say nothing, and are not worth a marker."""
-_THREE_PARTS_BYTES = 96
+_SMALLEST_MIDDLE = 45
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BLOCK = 4096
 
@@ -30,20 +30,27 @@ def _gap(count: int, unit: str = "line") -> bytes:
 # Parts of one line
 
 
-def excerpt(line: bytes, max_bytes: int, mention: int = -1) -> bytes:
-    """The start and the end of `line`, and between them the offset `mention` or else its first report of a failure."""
+def excerpt(
+    line: bytes, max_bytes: int, mention: int = -1, gap: Callable[[int, int], bytes] = lambda _start, _stop: ELLIPSIS
+) -> bytes:
+    """The start and the end of `line`, and between them the offset `mention` or else its first report of a failure.
+
+    `gap` writes the mark for the bytes between two offsets. No mark may be longer than that for the last byte.
+    """
     if len(line) <= max_bytes:
         return line
-    room = max_bytes - len(ELLIPSIS)
-    head, tail = room - room // 4, room // 4
-    middle = b""
+    mark = len(gap(len(line) - 1, len(line)))
+    room = max_bytes - mark
+    head, tail, around = room - room // 4, room // 4, room // 2 - mark
     if mention < 0:
         mention = min((found for label in FAILURE_LABELS if (found := line.find(label)) >= 0), default=-1)
-    if room >= _THREE_PARTS_BYTES and head // 2 < mention < len(line) - tail:
-        head, around = room // 4, room // 2 - len(ELLIPSIS)
-        start = max(head, min(mention - around // 4, len(line) - tail - around))
-        middle = line[_character_end(line, start) : character_start(line, start + around)] + ELLIPSIS
-    return line[: character_start(line, head)] + ELLIPSIS + middle + line[_character_end(line, len(line) - tail) :]
+    last = _character_end(line, len(line) - tail)
+    if around < _SMALLEST_MIDDLE or not head // 2 < mention < len(line) - tail:
+        first = character_start(line, head)
+        return line[:first] + gap(first, last) + line[last:]
+    at = max(room // 4, min(mention - around // 4, len(line) - tail - around))
+    first, start, stop = character_start(line, room // 4), _character_end(line, at), character_start(line, at + around)
+    return line[:first] + gap(first, start) + line[start:stop] + gap(stop, last) + line[last:]
 
 
 def worth_splitting(length: int, left: int, room: int) -> bool:

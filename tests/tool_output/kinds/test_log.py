@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import re
@@ -9,6 +10,7 @@ import pytest
 from langchain_tidegate import ToolOutputMiddleware
 from tests.adapters.tool_output.helpers import Runner, handle_in, returning
 from tests.tool_output.outputs import GAP, WORDS, assert_faithful, chatter, counts, joined, salient, size, steps
+from tests.tool_output.reading import ask
 from tidegate import _vocabulary
 from tidegate.tool_output._kinds.log import kind as log_kind
 from tidegate.tool_output._kinds.log.lines import _ALTERNATIVE, find_signals
@@ -386,3 +388,33 @@ def test_the_notice_names_the_times_only_if_they_went(spare, changes):
     body, _, notice = salient(shown.replace("\n", "\r\n"), size(shown) + spare).rpartition("\n")
     assert notice.endswith(f" bytes, {changes}.]")
     assert (body + "\n" == shown) == (spare > 0)
+
+
+GIANT = "start " + "".join(f"é{n}," for n in range(9000)) + " ERROR: bad total " + "".join(f"{n};" for n in range(9000))
+
+
+@pytest.mark.parametrize("budget", [500, 3000])
+@pytest.mark.parametrize(
+    "dress",
+    [str, lambda log: log.replace("ok\n", "\x1b[32mök\x1b[0m\r\n"), lambda log: stamped(f"##[group]Run make\n{log}")],
+    ids=["plain", "cleaned", "timed"],
+)
+def test_the_gaps_in_a_giant_line_give_offsets_for_read_back(dress, budget):
+    text = dress(f"{steps(0, 300)}{GIANT}\n{steps(300, 600)}")
+    [shown] = [line for line in salient(text, budget).split("\n") if "start é0" in line]
+    gap = re.compile(r" \[characters (\d+)-(\d+) omitted\] ")
+    assert gap.sub(lambda found: text[int(found[1]) : int(found[2])], shown).endswith(GIANT)
+    first = gap.search(shown)
+    assert shown[: first.start()].partition("start ")[2] + ask(text, offset=int(first[1]))[:99] in GIANT
+
+
+def test_a_giant_line_in_a_string_counts_the_characters_of_the_string():
+    text = json.dumps({"code": 1, "stdout": f"{steps(0, 300)}{GIANT}\n".replace("\n", "\r\n")})
+    before, offset = re.search(r"(start .*?) \[string characters (\d+)-", salient(text, 3000)).groups()
+    assert GIANT.startswith(before + ask(text, jmespath="stdout", offset=int(offset))[:99])
+
+
+def test_a_giant_line_that_was_cleaned_inside_gives_its_number():
+    text = steps(0, 300) + GIANT.replace("ERROR", "\x1b[31mERROR\x1b[0m")
+    assert re.search(r"\[part of line 301 omitted\] .* ERROR: bad total ", salient(text, 3000))
+    assert ask(text, start_line=301).startswith("start é0,")

@@ -3,7 +3,7 @@
 Of a very large text only some stretches are ranked, so that time and memory stay bounded.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import ClassVar, NamedTuple
 
@@ -22,7 +22,7 @@ from tidegate.tool_output._kinds.scoring import best_mention, holds, mentions
 from tidegate.tool_output._lines import blocks, excerpt, keep_both, keep_tail
 from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind, Output
 from tidegate.tool_output._relevance import Matches
-from tidegate.tool_output._select import Reading, Units, select
+from tidegate.tool_output._select import LONG_LINE_BYTES, Reading, Units, select
 
 MAX_SCORED_BYTES = 4_000_000
 MAX_SCORED_LINES = 60_000
@@ -36,6 +36,7 @@ _MOST_TIMES = 8
 _MARK_BYTES = 12
 """What gap marks add to a line, on average."""
 _HINT_SHARE = 0.03
+_SMALLEST_MARKED_PART = 32
 _LEADING_LINES = 4
 """The best line and the landmarks, which go before whatever else stands out."""
 
@@ -129,9 +130,28 @@ class Log(Kind):
     def reading(self, ranking: Ranking) -> Reading:
         def part(index: int, max_bytes: int) -> bytes:
             mention = best_mention(ranking.units, index, ranking.matches, self.output.rule.keep)
-            return excerpt(ranking.units.text(index), max_bytes, mention)
+            line = ranking.units.text(index)
+            if len(line) > LONG_LINE_BYTES:
+                gap = self._gap_marks(ranking.units, index)
+                if max_bytes >= len(gap(len(line) - 1, len(line))) + _SMALLEST_MARKED_PART:
+                    return excerpt(line, max_bytes, mention, gap)
+            return excerpt(line, max_bytes, mention)
 
         return Reading(self.mark, part)
+
+    def _gap_marks(self, units: Units, index: int) -> Callable[[int, int], bytes]:
+        """Marks for the gaps in a long line: by characters if read-back's text has the line as it is shown."""
+        line, output = units.text(index), self.output
+        # Clean-up only removes, so the line starts no earlier in the original.
+        at = -1 if output.in_string and self.view() else output.data.find(line, units.starts[index])
+        before = at if at < 0 or output.text.isascii() else len(output.data[:at].decode())
+
+        def gap(start: int, stop: int) -> bytes:
+            first, last = (before + len(line[:offset].decode(errors="ignore")) for offset in (start, stop))
+            words = f"characters {first}-{last}" if at >= 0 else f"part of line {units.lines[index] + 1}"
+            return b" %b " % self.mark(f"{words} omitted") if start < stop else b""
+
+        return gap
 
     def last_resort(self, ranking: Ranking, room: int) -> bytes:
         """What to show when there is no room for a line between two gap marks."""
