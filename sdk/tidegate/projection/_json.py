@@ -65,6 +65,11 @@ def parse_start(text: str) -> tuple[Any, str]:
     raise ValueError("The text does not start with JSON.")
 
 
+def most_values(text: str | bytes) -> int:
+    """A bound on the values inside some JSON, by its commas and opening brackets, which costs far less than parsing."""
+    return sum(map(text.count, ",[{")) if isinstance(text, str) else sum(map(text.count, b",[{"))
+
+
 def _integer(text: str) -> int | Verbatim:
     return int(text) if len(text) < 19 and text != "-0" else Verbatim(text)
 

@@ -10,6 +10,8 @@ from tidegate.tool_output._focus import NO_FOCUS, Clue, Focus, Terms, find_clues
 from tidegate.tool_output._lines import blocks, character_start, encode, keep_both, keep_head, keep_tail
 from tidegate.tool_output._rule import Rule
 
+COUNTS = "tidegate's counts"
+"""How every line of our counts opens."""
 LEAST_ROOM_FOR_NOTES = 600
 """Under this many bytes, a cut has no counts and no outline."""
 

@@ -5,8 +5,8 @@ from itertools import accumulate, takewhile
 from typing import Any
 
 from tidegate.projection._allowlist import Record, project
-from tidegate.projection._json import dumps, parse, unwrap
-from tidegate.projection._policy import Policy, empty_response_size, respond
+from tidegate.projection._json import dumps, most_values, parse, unwrap
+from tidegate.projection._policy import Policy, Response, empty_response_size, respond
 from tidegate.tool_output._budget import largest_cut
 from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._kinds import standout_records
@@ -17,7 +17,7 @@ from tidegate.tool_output._rule import Rule
 
 MOST_CHARS = 64_000_000
 MOST_VALUES = 4_000_000
-"""Counted by commas and opening brackets. Parsed, a value can take 200 bytes however short its text."""
+"""Parsed, a value can take 200 bytes however short its text."""
 
 _HANDLE_FROM_BYTES = 256
 _SENTENCES_FROM_BYTES = 1_000
@@ -28,7 +28,7 @@ class TooLargeError(Exception):
 
 
 def check_size(texts: Sequence[str]) -> None:
-    if sum(map(len, texts)) > MOST_CHARS or sum(text.count(mark) for text in texts for mark in ",[{") > MOST_VALUES:
+    if sum(map(len, texts)) > MOST_CHARS or sum(map(most_values, texts)) > MOST_VALUES:
         raise TooLargeError
 
 
@@ -121,11 +121,16 @@ def write_reply(records: list[Record], policy: Policy, max_bytes: int, notice: s
     room = max_bytes and max_bytes - len(ending) + 1
     if max_bytes and room < empty_response_size(policy):
         return ""
-    order = list(dict.fromkeys([*first, *range(len(records))]))
-    response = respond([records[index] for index in order], policy.model_copy(update={"max_response_bytes": room}))
-    kept = dict(zip(order, response.records, strict=False))
-    response = response.model_copy(update={"records": [kept[index] for index in sorted(kept)]})
+    policy = policy.model_copy(update={"max_response_bytes": room})
+    response = _respond_with_first(records, policy, first) if first else respond(records, policy)
     return (response.to_json()[:-1] + ending).decode()
+
+
+def _respond_with_first(records: list[Record], policy: Policy, first: Sequence[int]) -> Response:
+    order = list(dict.fromkeys([*first, *range(len(records))]))
+    response = respond([records[index] for index in order], policy)
+    kept = dict(zip(order, response.records, strict=False))
+    return response.model_copy(update={"records": [kept[index] for index in sorted(kept)]})
 
 
 def cut_reply(

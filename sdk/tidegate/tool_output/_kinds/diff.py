@@ -13,7 +13,7 @@ from tidegate.tool_output._kinds.ranked import Ranked, listed
 from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._kinds.strays import worth_of_strays
 from tidegate.tool_output._lines import counted, encode
-from tidegate.tool_output._output import Output, without_colours
+from tidegate.tool_output._output import COUNTS, Output, without_colours
 
 _TOP_BYTES = 1 << 14
 _SUBJECT_CHARS = 50
@@ -176,7 +176,7 @@ class Diff(Ranked):
         commits = len(self._changes) - len(files)
         what = f"{counted(commits, 'commit')}, " * bool(commits) + counted(len(files), "file change")
         added, removed = sum(file.added for file in files), sum(file.removed for file in files)
-        lead = f"tidegate's counts of all {what} (+{added} -{removed})"
+        lead = f"{COUNTS} of all {what} (+{added} -{removed})"
         # The fullest form that fits says where the hunks are, or what changed, or at least in which commit or folder.
         placed = f"{lead}, with the line where each starts: " + ", ".join(f"{c} at {c.line + 1}" for c in self._changes)
         named = f"{lead}: " + ", ".join(map(str, self._changes))

@@ -13,7 +13,7 @@ from tidegate.tool_output._kinds.ranked import Ranked, listed
 from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._kinds.strays import worth_of_strays
 from tidegate.tool_output._lines import counted, encode
-from tidegate.tool_output._output import Output
+from tidegate.tool_output._output import COUNTS, Output
 
 _LINE_CHARS = 600
 _TOP_BYTES = 1 << 16
@@ -110,7 +110,7 @@ class Hits(Ranked):
 
     def counts(self, max_bytes: int) -> list[str]:
         entries = self._entries
-        lead = "tidegate's counts of all "
+        lead = f"{COUNTS} of all "
         if entries and entries[0].is_path:
             folders = Counter(_folder(entry.path) for entry in entries)
             lead += counted(len(entries), "path")

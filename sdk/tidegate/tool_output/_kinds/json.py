@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tidegate.projection._fit import NOTICE_KEY, Guide, fit_value
 from tidegate.projection._json import dumps, parse, parse_start, size_up_to
 from tidegate.tool_output._budget import byte_ceiling
-from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Kind, Output
+from tidegate.tool_output._output import COUNTS, LEAST_ROOM_FOR_NOTES, Kind, Output
 
 if TYPE_CHECKING:
     from tidegate.tool_output._kinds.values import Values
@@ -123,7 +123,7 @@ class Json(Structured):
         reserved = {}
         if values := self._values[0]:
             if notice and room >= LEAST_ROOM_FOR_NOTES and (counts := values.survey.counts(room // 12)):
-                notice = f"[tidegate's counts over all of it: {counts}] {notice}"
+                notice = f"[{COUNTS} over all of it: {counts}] {notice}"
             reserved = values.reserved(room - len(note(notice)))
         guide = Guide(self.shorten_string, reserved)
         body = fit_value(self.tree, room, guide=guide, notice=notice, changed=self._is_changed())

@@ -16,7 +16,7 @@ from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._kinds.strays import worth_of_strays
 from tidegate.tool_output._kinds.table import Table, find_tables
 from tidegate.tool_output._lines import count_lines, counted
-from tidegate.tool_output._output import Output
+from tidegate.tool_output._output import COUNTS, Output
 
 _LONG_LINE_BYTES = 2000
 _TOP_BYTES, _TOP_LINES = 1 << 16, 40
@@ -114,7 +114,7 @@ class Text(Ranked):
         notes = []
         for table, survey in sorted(surveys, key=lambda each: each[0].top):
             place = f" from line {table.top + 1}" * (len(self._surveys) > 1)
-            lead = f"tidegate's counts of all {counted(len(table.rows), 'row')}{place}: "
+            lead = f"{COUNTS} of all {counted(len(table.rows), 'row')}{place}: "
             if found := survey.counts(max_bytes // len(surveys) - len(lead)):
                 notes.append(lead + found)
         return notes

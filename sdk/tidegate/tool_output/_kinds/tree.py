@@ -15,7 +15,7 @@ from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
 from tidegate.tool_output._kinds.nodes import Nodes
 from tidegate.tool_output._kinds.ranked import Ranked
 from tidegate.tool_output._kinds.scoring import Scales
-from tidegate.tool_output._output import Output
+from tidegate.tool_output._output import COUNTS, Output
 
 MOST_DEPTH = 100
 _VALUE_BYTES = 200
@@ -87,7 +87,7 @@ class Tree(Ranked):
         return worth[depths]
 
     def counts(self, max_bytes: int) -> list[str]:
-        lead = f"tidegate's counts {self.counted()}: "
+        lead = f"{COUNTS} {self.counted()}: "
         found = self._survey.counts(max_bytes - len(lead)) if self._survey else ""
         return [lead + found] if found else []
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tidegate.projection._fit import is_collection, reserve
-from tidegate.projection._json import MAX_DEPTH, dumps
+from tidegate.projection._json import MAX_DEPTH, dumps, most_values
 from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, Layout
 from tidegate.tool_output._kinds.nodes import Nodes
 from tidegate.tool_output._kinds.scoring import KEPT, Scales, holds, relevance
@@ -79,9 +79,8 @@ class Values:
     @staticmethod
     def are_too_many(data: bytes) -> bool:
         """Whether the JSON in `data` has too many values to give each a node."""
-        count = data.count(b",") + data.count(b"[") + data.count(b"{")
-        # Where these marks are far apart, most of them lie in strings.
-        return count > max(MAX_RANKED_UNITS if b'"' in data else _MOST_NUMBERS, len(data) // 100)
+        # Where commas and brackets are far apart, most of them lie in strings.
+        return most_values(data) > max(MAX_RANKED_UNITS if b'"' in data else _MOST_NUMBERS, len(data) // 100)
 
     def _add_members(self, container: Any, parent: int, depth: int, *, is_row: bool) -> None:
         is_list = isinstance(container, list)
