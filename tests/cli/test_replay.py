@@ -143,7 +143,7 @@ def test_a_long_run_fits_a_screen(replay):
     ]
     assert "庫_1000 " in output
     assert "1,994 more tools" in output
-    assert "each result keeps a line" in " ".join(output.split())
+    assert "every result keeps a line" in " ".join(output.split())
 
 
 def test_all_gives_every_request_and_tool_a_row(replay):

@@ -103,7 +103,7 @@ def _remarks(messages: Sequence[Message], replays: Replays, settings: Settings) 
         )
     bounded = (size for message, size in zip(messages, bound.sizes, strict=False) if is_bounded(message, settings))
     if sum(bounded) > settings.max_history_bytes > 0:
-        yield "Tool output ends over --max-history-bytes, since each result keeps a line and the newest its media."
+        yield "Tool output ends over --max-history-bytes, since every result keeps a line, and new images stay."
     if cuts := sum(any(handle_in(part.text or "") for part in result.parts) for result in results):
         yield f"tidegate had cut {plural(cuts, 'result')} before the file was saved, so the gain is more than is shown."
     made = {call.id for message in messages if message.speaker == "assistant" for call in message.calls}
