@@ -212,7 +212,7 @@ def find_clues(focus: Focus, sample: str) -> list[Clue]:
         for request in _requests_in(text) if is_long else [text]:
             clues += (Clue(name, weight, is_name=True) for name in _names_in(request))
             stems = _stems_in(request, language, ignored)
-            clues += (Clue(stem, weight / (len(stems) + is_long), is_name=False) for stem in stems)
+            clues += (Clue(stem, weight * _rarity(stem) / (len(stems) + is_long), is_name=False) for stem in stems)
         if is_long:
             clues += (Clue(name, weight * _BACKGROUND_WEIGHT, is_name=True) for name in _names_in(text))
     # A longer text is less likely to be found by chance.
@@ -224,6 +224,11 @@ def find_clues(focus: Focus, sample: str) -> list[Clue]:
 def folded(data: bytes, *, is_ascii: bool = True) -> bytes:
     """`data` in lower case and without what joins an identifier's parts. `is_ascii` leaves other letters alone."""
     return (data if is_ascii else data.decode().casefold().encode()).translate(_LOWER, b"_-")
+
+
+def _rarity(stem: bytes) -> float:
+    """Up to 1. Short words, such as "fix" and "run", are in every task and every log."""
+    return min((len(stem) - 2) / 4, 1) if stem.isalpha() else 1
 
 
 def _names_in(text: str) -> list[bytes]:

@@ -418,3 +418,9 @@ def test_a_giant_line_that_was_cleaned_inside_gives_its_number():
     text = steps(0, 300) + GIANT.replace("ERROR", "\x1b[31mERROR\x1b[0m")
     assert re.search(r"\[part of line 301 omitted\] .* ERROR: bad total ", salient(text, 3000))
     assert ask(text, start_line=301).startswith("start é0,")
+
+
+def test_a_short_everyday_word_brings_its_line_but_no_context():
+    text = failing_after("first\nsecond\nrun npm audit fix to update packages\nthird\nfourth")
+    result = salient(text, 1500, "Fix it.")
+    assert "omitted]\nrun npm audit fix to update packages\n[lines" in result
