@@ -1,4 +1,7 @@
-"""Evidence recall and CPU time of `salient` on failed CI logs, beside `tail` and Headroom's LogCompressor."""
+"""Evidence recall and CPU time of `salient` on failed CI logs, beside `tail` and Headroom's LogCompressor.
+
+`salient` runs without a focus, and with a short and a long task that have nothing to do with the log.
+"""
 
 import argparse
 import logging
@@ -6,8 +9,9 @@ import os
 import statistics
 import time
 from collections import defaultdict
+from itertools import cycle
 
-from tests.benchmarks.log_corpus import ESCAPE, cases_by_source, recall
+from tests.benchmarks.log_corpus import ESCAPE, cases_by_source, recall, unrelated_tasks
 from tests.benchmarks.measure import show
 from tidegate.tool_output import Rule, process
 
@@ -16,8 +20,8 @@ TARGETS = {2000: 72, 8000: 90}
 TIMED_BUDGET = 8000
 
 
-def salient(log, budget):
-    return process(log, Rule(max_bytes=budget, truncation="salient"))
+def salient(log, budget, task=None):
+    return process(log, Rule(max_bytes=budget, truncation="salient"), task)
 
 
 def tail(log, budget):
@@ -47,7 +51,8 @@ def main():
     parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth log, for a quick look")
     every = parser.parse_args().every
     headroom = load_headroom()
-    salient("ERROR warm-up\n" * 999, 99)
+    salient("ERROR warm-up\n" * 999, 99, "Warm up.")
+    tasks = {f"salient with a {length} task": cycle(texts) for length, texts in unrelated_tasks().items()}
 
     recalls, seconds, megabytes = defaultdict(list), defaultdict(float), 0
     for source, case in cases_by_source(every):
@@ -56,10 +61,12 @@ def main():
                 recalls[f"salient, {source}", budget].append(recall(salient(case.log, budget), case.evidence))
             continue
         megabytes += len(case.log.encode()) / 1e6
+        focuses = {"salient": None} | {name: next(texts) for name, texts in tasks.items()}
         for budget in BUDGETS:
-            output, spent = timed(salient, case.log, budget)
-            seconds["salient"] += spent * (budget == TIMED_BUDGET)
-            recalls["salient", budget].append(recall(output, case.evidence))
+            for name, task in focuses.items():
+                output, spent = timed(salient, case.log, budget, task)
+                seconds[name] += spent * (budget == TIMED_BUDGET)
+                recalls[name, budget].append(recall(output, case.evidence))
             recalls["tail without colour codes", budget].append(recall(tail(case.log, budget), case.evidence))
         if headroom:
             output, spent = timed(headroom, case.log)
@@ -73,8 +80,8 @@ def main():
         show(f"recall of {name}, {budget:,} bytes", 100 * statistics.mean(values), "%", at_least=target)
     for name, spent in seconds.items():
         show(f"CPU time of {name}", 1000 * spent / megabytes, "ms/MB")
-    if headroom:
-        show("salient / Headroom", seconds["salient"] / seconds["Headroom"], "x", at_most=0.25)
+    for name in ("salient", *tasks) if headroom else ():
+        show(f"{name} / Headroom", seconds[name] / seconds["Headroom"], "x", at_most=0.25)
 
 
 if __name__ == "__main__":
