@@ -35,6 +35,7 @@ WORD = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+")
 
 _SENTENCE_BREAK = re.compile(r"\r?\n|(?<=[.!?]) |(?<=[。！？])")
 _TOKEN = re.compile(r"[0-9A-Za-z_]++(?:[.-][0-9A-Za-z_]++)*+")
+_LABEL = re.compile(r"\b([A-Za-z]{3,}+) #?[0-9]{1,2}+(?![.,-]?\w)")  # As in "shard 7", whose number alone is anywhere
 _NAME_SIGN = re.compile(r"\d|[^\W_][._-]++[^\W_]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 _LOWER = bytes(range(256)).lower()
 _ADDRESS = re.compile(r"\bhttps?://[^\s#?]*+")
@@ -211,6 +212,8 @@ def find_clues(focus: Focus, sample: str) -> list[Clue]:
         is_long = len(text) > _REQUEST_CHARS
         for request in _requests_in(text) if is_long else [text]:
             clues += (Clue(name, weight, is_name=True) for name in _names_in(request))
+            labels = (label[0] for label in _LABEL.finditer(request) if label[1].lower() not in ignored)
+            clues += (Clue(folded(label.encode()), weight, is_name=True) for label in labels)
             stems = _stems_in(request, language, ignored)
             clues += (Clue(stem, weight * _rarity(stem) / (len(stems) + is_long), is_name=False) for stem in stems)
         if is_long:

@@ -352,12 +352,13 @@ ISSUE = (
         ("Look at tests/test_depot.py::test_refill", "test_refill (depot.Suite) skipped"),
         ("Did the request reach 10.0.4.17 before the deadline?", "sent to 10.0.4.17:443"),
         ("What happened to order 1873?", "order 1873 shipped"),
+        ("Was river 7 ever opened?", "river 7 is ready"),
         ("Why did the build fail? Is it the zeppelins?", "Zeppelin plugin 2 is active"),
         ("Что же было с накладной?", "Накладная отправлена"),
         ("倉庫の状態は？", "倉庫の状態を確認しました"),
         (ISSUE.format("", "What about the zeppelin?"), "zeppelin plugin 2 is active"),
     ],
-    ids=["identifier", "test", "address", "number", "word", "Russian", "Japanese", "long"],
+    ids=["identifier", "test", "address", "number", "label", "word", "Russian", "Japanese", "long"],
 )
 def test_what_the_focus_names_takes_room_from_many_failures(focus, line):
     text = failing_after("rows 18730 and 21873 sent to 10.0.4.171", line)
