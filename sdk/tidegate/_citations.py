@@ -5,6 +5,15 @@ import re
 _CITATION_ID = re.compile(r"(?<![0-9A-Za-z])src-[0-9a-z]{1,32}(?![0-9A-Za-z])")
 _BRACKETED = re.compile(r"[\[【][^\[\]【】]*[\]】]")
 _LIKE_A_DIGEST = re.compile(r"[0-9]|-[a-f]{6,}$")
+_RECORD_ID = re.compile(r'(?<!\\)"id": ?"(src-[0-9a-f]{10})"')
+
+READ_TOOL = "read_tool_output"
+"""The tool that can bring back a search's reply after the reply has left the history."""
+
+
+def find_record_ids(text: str) -> list[str]:
+    """The ids of the records in any part of a search tool's reply. Within a chunk's text, quotes are escaped."""
+    return _RECORD_ID.findall(text)
 
 
 def find_citation_ids(text: str) -> list[str]:

@@ -13,6 +13,7 @@ ARGUMENTS = {"string": "refund", "integer": 7, "number": 700}
 OUTCOMES = {
     "quickstart": ("The model received 0 bytes", "AssertionError"),
     "triage_ci_log": ("The model read 0:", "AssertionError"),
+    "bound_a_long_run": (REPLY, REPLY),
     "tame_json_and_mcp": (REPLY, "list_deployments: "),
     "redact_secrets": (REPLY, "[SECRET_DETECTED]"),
     "answer_from_policies": (REPLY, REPLY),

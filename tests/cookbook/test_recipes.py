@@ -33,6 +33,14 @@ def test_json_is_allowlisted_and_the_failed_deployment_survives(run_recipe):
     assert '"Card declined". Failed deployments: payments (readiness probe timed out).' in output
 
 
+def test_a_long_run_is_bounded_and_still_mends_the_bug(run_recipe):
+    output = run_recipe("bound_a_long_run")
+    sizes = re.findall(r"history +(\d+) +sent +(\d+)", output.replace(",", ""))
+    assert max(int(sent) for _, sent in sizes) <= 8_000 < int(sizes[-1][0]) / 2
+    assert "return price - 11" in output
+    assert output.endswith("| All checks pass.\n")
+
+
 def test_no_secret_reaches_the_model_or_read_back(run_recipe):
     output = run_recipe("redact_secrets")
     assert not re.search("made-?up", output)

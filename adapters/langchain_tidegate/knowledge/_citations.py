@@ -15,6 +15,7 @@ from langchain_core.messages import (
 from langchain_tidegate._compat import is_from_middleware, is_summary
 from langchain_tidegate._messages import text_in
 from tidegate import ConfigurationError
+from tidegate._citations import READ_TOOL, find_record_ids
 from tidegate.knowledge import CitationCheck
 from tidegate.knowledge._engine import ids_in_reply, sort_citations
 
@@ -25,7 +26,8 @@ def check_citations(
     """Sort the ids that an answer cites into this turn's, earlier ones and invented ones.
 
     The answer is the last assistant message unless `answer` is given. A turn starts at a user's message, and an id
-    that survives only in a summary counts as earlier. In a chain without tools, pass the retriever's `documents`.
+    that survives only in a summary, or was read back, counts as earlier. In a chain without tools, pass the
+    retriever's `documents`.
 
     Example:
         >>> check_citations([("user", "Can I get a refund?"), ("ai", "Yes [src-0123456789].")]).invented
@@ -38,7 +40,8 @@ def check_citations(
             raise ConfigurationError("There is no assistant message to check. Pass the run's messages, or answer=.")
         answer, history = text_in(history[replies[-1]].content), history[: replies[-1]]
     start = turn_start(history)
-    earlier = dict(_retrieved(history[:start]))
+    read_back = [text_in(each.content) for each in history if isinstance(each, ToolMessage) and each.name == READ_TOOL]
+    earlier = dict.fromkeys(find_record_ids("\n".join(read_back))) | dict(_retrieved(history[:start]))
     current = dict([*_retrieved(history[start:]), *_in_artifact(list(documents))])
     summaries = [text_in(message.content) for message in history if is_summary(message)]
     return sort_citations(answer, current, earlier, summaries)

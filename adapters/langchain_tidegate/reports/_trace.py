@@ -15,7 +15,7 @@ from langchain_core.outputs import LLMResult
 from langgraph.types import Command
 
 from langchain_tidegate._compat import tool_names
-from langchain_tidegate._messages import text_in
+from langchain_tidegate._messages import text_in, unedited
 from tidegate.evals import ModelCall, Observation, Scenario, TokenUsage, ToolCall
 from tidegate.reports import TargetErrorClass
 
@@ -186,7 +186,8 @@ def _conversation(trace: Trace) -> list[BaseMessage]:
             pass  # A graph of the user's own may keep anything under that key.
     reply = next((first_message(model.result) for model in reversed(trace.models) if not model.in_tool), None)
     replies = [] if reply is None else [AIMessage(reply) if isinstance(reply, str) else reply]
-    return convert_to_messages([*trace.last_request, *replies])
+    sent = convert_to_messages([*trace.last_request, *replies])
+    return [(unedited(each) or each) if each.type == "tool" else each for each in sent]  # A result may have shrunk.
 
 
 def _chat_message(message: BaseMessage) -> dict[str, Any]:

@@ -94,7 +94,8 @@ class HistoryBound:
     def __init__(
         self, max_bytes: int, exempt: Iterable[str | BaseTool], originals: Originals | None, redact: Redactor | None
     ) -> None:
-        self.compactor = Compactor(checked_size(max_bytes, "max_history_bytes"), originals, redact)
+        self.max_bytes = checked_size(max_bytes, "max_history_bytes")
+        self.compactor = Compactor(max_bytes, originals, redact)
         self._is_exempt = _matcher(exempt)
 
     def compact(self, messages: Sequence[BaseMessage], shelf: Shelf) -> Steps[list[BaseMessage]]:

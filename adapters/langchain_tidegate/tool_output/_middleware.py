@@ -143,7 +143,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
     def erase_account(self, account_id: str, *, store: BaseStore | None = None) -> int:
         """Erase an account's originals from memory and from `store`, and count them.
 
-        Without `store`, it erases from the stores that this instance has written to, which after a restart is none.
+        Without `store`, it erases from the stores that this instance has used, which after a restart is none.
         """
         return run(self._erase(store, _account_prefix(account_id)))
 
@@ -236,7 +236,10 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         return Shelf(GraphStore(store, self._ttl_minutes), owner, listed_for)
 
     def _page_rule(self, runtime: Any) -> Rule:
-        return self._shared(self._limits.pick(READ_TOOL), runtime.state, runtime.tool_call_id).rule
+        limit = self._shared(self._limits.pick(READ_TOOL), runtime.state, runtime.tool_call_id)
+        if self._history:  # A page that had to shrink would lose its place.
+            limit = limit.shared(self._history.max_bytes // 2, calls_in_step(runtime.state, runtime.tool_call_id))
+        return limit.rule
 
     def _shared(self, limit: Limit, state: Any, call_id: str | None) -> Limit:
         return limit.shared(self._max_step_bytes, calls_in_step(state, call_id)) if self._max_step_bytes else limit

@@ -26,6 +26,7 @@ ADAPTERS_TITLE = "What the adapters saved or withheld"
 ADAPTER_COUNTS = [
     ("Tool output cut", "bytes_cut", Unit.BYTE),
     ("Tool results cut", "results_cut", Unit.COUNT),
+    ("History left out of requests", "history_bytes_saved", Unit.BYTE),
     ("Chunks returned", "chunks_returned", Unit.COUNT),
     ("Chunks withheld", "chunks_withheld", Unit.COUNT),
     ("Overlays injected", "overlays_injected", Unit.COUNT),

@@ -12,7 +12,7 @@ import pydantic_core
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from tidegate import ConfigurationError
-from tidegate._citations import find_citation_ids
+from tidegate._citations import READ_TOOL, find_citation_ids, find_record_ids
 from tidegate.evals._errors import checked_limit, checked_name, truncate_name
 from tidegate.evals._evaluator import PAUSED, Evaluator, Verdict, count, inconclusive, pass_or_fail
 from tidegate.evals._observation import Observation, TokenUsage
@@ -432,6 +432,8 @@ def _retrieved_ids(observation: Observation, tools: set[str]) -> tuple[set[str],
             ids = _record_ids(message["content"])
             this_turn |= ids  # A resumed run did not make the calls that came before its interrupt.
             known |= ids
+        elif message["role"] == "tool" and message.get("name") == READ_TOOL:
+            known.update(find_record_ids(message["content"]))
     for call in observation.tool_calls:
         if call.name in tools and not call.is_error:
             this_turn |= _record_ids(call.result)

@@ -14,17 +14,18 @@ from math import fsum, sqrt
 from typing import NamedTuple
 
 from tidegate._text import identifier_parts
-from tidegate._vocabulary import FAILED_VALUE, FAILURE_LABELS
+from tidegate._vocabulary import FAILED_STATUSES, FAILURE_LABELS
 from tidegate.tool_output._budget import utf8_size
 from tidegate.tool_output._focus import Focus, weigh_terms
 from tidegate.tool_output._lines import encode
+from tidegate.tool_output._output import BRIEF_GAP
 from tidegate.tool_output._process import READ_TOOL, shorten
 from tidegate.tool_output._rule import Rule
 
-BRIEF_GAP = "[…]"
 LEAST_EXCERPT_BYTES = 120
 """Of the tool's own text. Less says too little to be worth reading."""
 
+_MOST_TRIES = 4
 _GAP_BYTES = 14
 _CONTEXT = 1.2
 """An excerpt's size over that of its passages. The rest is for their headings, and for what its kind would keep."""
@@ -43,7 +44,10 @@ _LETTERS = re.compile(r"[A-Za-z]{3,}")
 _PASSAGE = re.compile(r"[^\n\\]{1,140}[^\s\\]{0,60}")
 _JSON_PASSAGE = re.compile(r'[^\n\\"]{1,140}[^\s\\"]{0,60}')
 _OPENS_JSON = re.compile(r'.{0,2000}?\{\s*"[^"\n]*":|\s*\[\s*[\["]', re.S)
-_FAILURE = re.compile(b"|".join(FAILURE_LABELS).decode() + rf"|^\W*(?:{FAILED_VALUE})\w*\W*$")
+# An indented or numbered line is more likely to be source code that mentions a failure.
+_FAILURE = re.compile(
+    rf"(?!\s|\d+[\t:] ).*?(?:{b'|'.join(FAILURE_LABELS).decode()})|(?i:{'|'.join(FAILED_STATUSES)})$"
+)
 
 
 class Older(NamedTuple):
@@ -87,7 +91,7 @@ def share_out(older: Sequence[Older], room: int, *, is_shown: Callable[[str], bo
             break
         room -= cost
         share.size += cost
-        share.passages.append(passage.text)
+        share.passages.append(passage.text.lstrip(" \t,:{}[]…") or passage.text)
     for share, size in zip(reversed(shares), reversed(sizes), strict=True):
         if (wanted := min(share.size + room, size)) >= min(LEAST_EXCERPT_BYTES, size):
             room -= wanted - share.size
@@ -99,16 +103,20 @@ def excerpt(
     text: str, max_bytes: int, notice: str, *, keep: Sequence[str], focus: Focus, redact: Callable[[str], str] | None
 ) -> str | None:
     """A `salient` cut of `text` that holds `notice`, or None if that leaves no room. Its gaps have no line numbers."""
-    rule = Rule(max_bytes=max_bytes, truncation="salient", truncation_message=notice, keep=keep)
-    cut = shorten(text, rule, focus=focus, redact=redact)
-    if not cut.cut:  # It fits without its white space or colours, and so has no notice.
-        rule = rule.model_copy(update={"max_bytes": max(utf8_size(cut.text) - 1, 1)})
-        cut = shorten(text, rule, focus=focus, redact=redact)
-    if notice not in cut.text:
-        return None
-    # One of the items that JSON leaves out may itself have stood for many.
-    uncounted = _JSON_COUNT.sub(r"\1s", cut.text) if _JSON_COUNT.search(text) else cut.text
-    return _REPEATED_GAP.sub(r"\1", uncounted)
+    closed, seams = _without_gaps(text)
+    room = max_bytes
+    for _ in range(_MOST_TRIES):
+        rule = Rule(max_bytes=max(room, 1), truncation="salient", truncation_message=notice, keep=keep)
+        cut = shorten(closed, rule, focus=focus, redact=redact, brief=True)
+        # One of the items that JSON leaves out may itself have stood for many.
+        shown = _with_gaps(_JSON_COUNT.sub(r"\1s", cut.text) if _JSON_COUNT.search(text) else cut.text, seams)
+        if not cut.cut:  # It fits without its white space or colours, and so has no notice.
+            room = utf8_size(cut.text) - 1
+        elif (excess := utf8_size(shown) - max_bytes) > 0:
+            room -= 2 * excess
+        else:
+            return shown if notice in shown else None
+    return None
 
 
 # What an earlier cut wrote
@@ -121,6 +129,9 @@ _NOTE = re.compile(r"^\[tidegate's .*\]$\n?|\[tidegate's counts over (?:[^\"\\\n
 _EMPTIED = re.compile(r',""(?=\]\Z)|\n\{"_tidegate":""\}')
 _NUMBERED_GAP = re.compile(r"\[(?:\w+ )?(?:(?:lines?|characters|part of line) [\d-]+|\d+ lines?) omitted\]")
 _JSON_COUNT = re.compile(r'(?:(?<="…)|(?<=…":")|(?<=…\[))\d+ (item|key|char)s?(?= omitted)')
+_SEAM_CHARS = 24
+_LINE_BREAK = re.compile(r"(\n|\\n)")
+_GAP_LINE = re.compile(r"(\n|\\n)(?:\[…\]\1)+")
 _REPEATED_GAP = re.compile(r'(\[…\]|\{"_tidegate":"\[…\]"\})(?:(?:\n|\\n| )\1)+')
 
 
@@ -134,6 +145,29 @@ def tools_own(text: str) -> str:
     """`text` without the notice, the counts and the outline of a cut, and with gaps that have no line numbers."""
     bare, notices = _NOTICE.subn("", text)
     return _NUMBERED_GAP.sub(BRIEF_GAP, _EMPTIED.sub("", _NOTE.sub("", bare))) if notices else text
+
+
+def _without_gaps(text: str) -> tuple[str, set[tuple[str, str]]]:
+    """`text` without the marks between its lines, and the ends of the lines that now meet.
+
+    A cut keeps each line under its own heading, so it can be read again as its kind once nothing interrupts it.
+    """
+    pieces = _GAP_LINE.split(text)
+    return "".join(pieces), {_seam(above, below) for above, below in zip(pieces[::2], pieces[2::2], strict=False)}
+
+
+def _with_gaps(text: str, seams: set[tuple[str, str]]) -> str:
+    pieces = _LINE_BREAK.split(text) if seams else [text]
+    for place in range(1, len(pieces), 2):
+        if _seam(pieces[place - 1], pieces[place + 1]) in seams:
+            pieces[place] += BRIEF_GAP + pieces[place]
+    return _REPEATED_GAP.sub(r"\1", "".join(pieces))
+
+
+def _seam(above: str, below: str) -> tuple[str, str]:
+    """Only the near ends count, since the rest of a line may be cut away."""
+    last, first = _LINE_BREAK.split(above[-_SEAM_CHARS:])[-1], _LINE_BREAK.split(below[:_SEAM_CHARS])[0]
+    return last.rstrip("\r"), first.rstrip("\r\\")
 
 
 # Choosing passages
@@ -163,7 +197,7 @@ def _passages(older: Sequence[Older], is_shown: Callable[[str], bool], recent: F
         for text, held, score in zip(own, values, relevance, strict=True):
             new = tuple(value for value in held if not is_shown(value))
             worth = _FOCUS_WORTH * score
-            if failures < _MOST_FAILURES and _FAILURE.search(text):
+            if failures < _MOST_FAILURES and _FAILURE.match(text):
                 failures += 1
                 worth += _FAILURE_WORTH / failures
             if new or worth:
@@ -175,8 +209,8 @@ def _passages(older: Sequence[Older], is_shown: Callable[[str], bool], recent: F
 def _split(text: str) -> list[str]:
     """Passages end at escapes, and in JSON at quotes, so that they read the same once their string is decoded."""
     pattern = _JSON_PASSAGE if _OPENS_JSON.match(text) else _PASSAGE
-    found = (each.strip(" \t\r,:{}[]…") for each in pattern.findall(_ESCAPED_SPACE.sub("\n", text)))
-    return [each for each in dict.fromkeys(found) if len(each) > 2]
+    found = (each.rstrip(" \t\r,:{}[]…") for each in pattern.findall(_ESCAPED_SPACE.sub("\n", text)))
+    return [each for each in dict.fromkeys(found) if len(each.lstrip()) > 2]
 
 
 def _relevance(texts: list[list[str]], recent: Focus) -> Iterable[list[float]]:

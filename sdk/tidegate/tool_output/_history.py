@@ -26,14 +26,13 @@ from tidegate.tool_output._redaction import RedactionError, Redactor
 MEDIA_BYTES = 6000
 """What an image, a sound or a file counts for: about the 1,500 tokens of a screenshot, whatever its encoded size."""
 
-_STEPS_AHEAD = 8
+_STEPS_AHEAD = 6
 """A batch tries to leave room for so many steps of the usual size."""
-_LEAST_KEPT, _MOST_KEPT = 0.15, 0.55
+_LEAST_KEPT, _MOST_KEPT = 0.3, 0.55
 """The share of the free room that a batch fills."""
-_KEPT_OF_ALL = 0.16
-"""Nor does it fill more than this share of all the output so far, since what it keeps must be cached anew."""
 _RECENT_STEPS = 6
 _RECENT_TURNS = 3
+_END_CHARS = 200
 
 _OFFER = f"; {READ_TOOL} handle="
 _LINE_BYTES = len(f"[Left out{_OFFER}]") + 24
@@ -98,7 +97,7 @@ class History:
         self._sizes: dict[int, int] = {}
         """Of the results that could still be smaller."""
         self._said: set[str] = set()
-        self._steps_heard = 0
+        self._steps_heard = self._spoken_size = 0
 
     @property
     def room(self) -> int:
@@ -164,18 +163,22 @@ class History:
     def _shrink_older(self, older: list[int], first_of_newest: int) -> None:
         """Media gives way, then repeats, and then text, as far as it takes to put the next batch far off."""
         free = max(self._limit() - self.size + self._spare(older), 0)
-        room = min(
-            max(free - _STEPS_AHEAD * self._whole_size // len(self.steps), free * _LEAST_KEPT), free * _MOST_KEPT
-        )
         for index in older:
             self._drop_media(index)
         repeats = self._find_repeats()
         for index in repeats.keys() & older:
             self._show(index, self._line(index))
         older = [index for index in older if index in self._sizes]
-        if self._spare(older) > max(room, free // 2):
-            self._share(older, int(min(room, _KEPT_OF_ALL * self._whole_size)), first_of_newest)
+        if self._spare(older) > free // 2:
+            self._hear()
+            self._share(older, self._room_for_excerpts(free), first_of_newest)
         self._point(repeats, first_of_newest)
+
+    def _room_for_excerpts(self, free: int) -> int:
+        """Less where steps are large. Less too where the model writes much, since each batch has that cached anew."""
+        room = free - _STEPS_AHEAD * self._whole_size // len(self.steps)
+        tools_part = self._whole_size / (self._whole_size + self._spoken_size)
+        return int(min(max(room, free * _LEAST_KEPT), free * _MOST_KEPT * tools_part * tools_part))
 
     def _spare(self, indexes: list[int]) -> int:
         """The most that these results could give up."""
@@ -207,7 +210,7 @@ class History:
                     self._show(index, line._replace(text=text))
 
     def _share(self, older: list[int], room: int, first_of_newest: int) -> None:
-        said = self._values_said()
+        said = self._said
         newest = {
             value for index in range(first_of_newest, len(self.results)) for value in values_in(self._body(index))
         }
@@ -218,12 +221,12 @@ class History:
             if share.size < self._spare([index]):
                 self._show(index, self._excerpt(index, share.size, share.passages))
 
-    def _values_said(self) -> set[str]:
-        """Those in the user's and the model's own messages, which never shrink."""
+    def _hear(self) -> None:
+        """Read the user's and the model's own messages, which never shrink, up to the newest step."""
         for step in self.steps[self._steps_heard :]:
-            self._said.update(values_in(" ".join([*step.turns, _spoken(step)])))
+            self._said.update(values_in(" ".join([*step.turns, spoken := _spoken(step)])))
+            self._spoken_size += len(spoken)
         self._steps_heard = len(self.steps)
-        return self._said
 
     # What a result becomes
 
@@ -249,12 +252,18 @@ class History:
         lost = ", without its images or files" if result.media and not keeps_media else ""
         notice = f"[Shortened{lost}{_OFFER}{line.handle}]"
         arguments = dict(sorted(result.arguments.items()))  # A client may resend them in another order.
-        focus = Focus(self._turns, self.steps[self._step_of[index]].reply, result.tool, arguments)
+        # The passages to keep already answer to all that the user said, and weighing a long text takes time.
+        turns = tuple(map(_both_ends, self._turns)) if keep else self._turns
+        focus = Focus(turns, self.steps[self._step_of[index]].reply, result.tool, arguments)
         with suppress(RedactionError):
             text = self._redact(text) if self._redact else text
             if cut := excerpt(text, size + _LINE_BYTES, notice, keep=keep, focus=focus, redact=self._redact):
                 return line._replace(text=cut)
         return line
+
+
+def _both_ends(text: str) -> str:
+    return text if len(text) <= 2 * _END_CHARS else f"{text[:_END_CHARS]}\n{text[-_END_CHARS:]}"
 
 
 def _spoken(step: Step) -> str:

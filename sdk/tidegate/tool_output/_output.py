@@ -12,9 +12,9 @@ from tidegate.tool_output._rule import Rule
 
 COUNTS = "tidegate's counts"
 """How every line of our counts opens."""
-LEAST_ROOM_FOR_NOTES = 600
-"""Under this many bytes, a cut has no counts and no outline."""
+BRIEF_GAP = "[…]"
 
+_LEAST_ROOM_FOR_NOTES = 600
 _MOST_BYTES_PER_TOKEN = 8
 _USUAL_LINE_BYTES = 80
 _SAMPLE_LINES = 80
@@ -33,6 +33,8 @@ class Output:
         focus: Focus = NO_FOCUS,
         redact: Callable[[str], str] | None = None,
         outer: "Output | None" = None,
+        *,
+        brief: bool = False,
     ) -> None:
         self.text = text
         self.data = encode(text)
@@ -40,6 +42,7 @@ class Output:
         self.focus = focus
         self.redact = redact
         self.outer = outer
+        self.is_brief: bool = outer.is_brief if outer else brief
         self.depth: int = outer.depth + 1 if outer else 0
         ceiling = byte_ceiling(rule) or rule.max_tokens * _MOST_BYTES_PER_TOKEN
         self.reach = ceiling or rule.max_lines * _USUAL_LINE_BYTES
@@ -96,6 +99,10 @@ class Output:
         if self._clues is None:
             self._clues = self.outer.clues if self.outer and self.in_string else find_clues(self.focus, self._middle())
         return self._clues
+
+    def has_notes(self, room: int) -> bool:
+        """Whether a cut of this many bytes has counts and an outline."""
+        return room >= _LEAST_ROOM_FOR_NOTES and not self.is_brief
 
     def passes(self, test: Callable[["Output"], bool]) -> bool:
         """`test(self)`, which runs once however many kinds ask."""
@@ -160,8 +167,10 @@ class Kind(ABC):
 
     def mark(self, words: str) -> bytes:
         """Words of ours as they stand among the tool's."""
-        in_string = self.output.in_string and words.endswith(" omitted")
-        return encode(f"[string {words}]" if in_string else f"[{words}]")
+        is_gap = words.endswith(" omitted")
+        if is_gap and self.output.is_brief:
+            return BRIEF_GAP.encode()
+        return encode(f"[string {words}]" if is_gap and self.output.in_string else f"[{words}]")
 
     def cut(self, notice: str, max_bytes: int) -> str:
         """A result of at most `max_bytes` that ends with `notice`, if that is not empty. "" when nothing fits."""

@@ -48,10 +48,12 @@ def shorten(
     handle: str | None = None,
     focus: Focus = NO_FOCUS,
     redact: Callable[[str], str] | None = None,
+    brief: bool = False,
 ) -> Shortened:
     """`process`, saying whether anything was left out. The notice offers `handle` for `read_tool_output`.
 
     `redact` is applied to text that is derived from `text`, which it is taken to have seen already.
+    A `brief` cut has no counts, no outline and no numbers in its gap marks, so `text` may be a cut itself.
     """
     if not isinstance(text, str):
         raise ConfigurationError(f"process takes a str, not {type(text).__name__}: decode or serialise it first")
@@ -60,7 +62,7 @@ def shorten(
     if not text or fits(text, rule):
         return Shortened(text, cut=False)
 
-    output = Output(text, rule, focus, redact)
+    output = Output(text, rule, focus, redact, brief=brief)
     kind = output.recognise() if rule.truncation == "salient" or rule.keep else Ends(output)
     if (compact := kind.compact().decode()) and fits(compact, rule):
         return Shortened(compact, cut=False)

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from tidegate.tool_output._arrays import Integers, Reals, closeness, group_sizes, groups_of, rank_in_group
+from tidegate.tool_output._arrays import Integers, Reals, closeness, group_sizes, groups_of, log2, rank_in_group
 from tidegate.tool_output._kinds.layout import Layout, is_rankable, lines_of
 from tidegate.tool_output._kinds.ranked import Ranked, listed
 from tidegate.tool_output._kinds.scoring import Scales
@@ -88,7 +88,8 @@ class Hits(Ranked):
         starts, stops = lines_of(data)
         lines = [line[:_LINE_CHARS] for line in data.decode().split("\n")[: len(starts)]]
         parents = np.full(len(lines), -1)
-        found = list((_read_listing if _is_recursive_listing(data) else _read_hits)(lines, parents))
+        is_listing = _is_recursive_listing(data)
+        found = list((_read_listing if is_listing else _read_hits)(lines, parents))
         are_paths = 2 * sum(entry.is_path for entry in found) >= len(found)
         self._entries = [entry for entry in found if entry.is_path == are_paths]
         own = np.array([entry.line for entry in self._entries], np.intp)
@@ -106,7 +107,8 @@ class Hits(Ranked):
         prior[strays] = worth_of_strays(data, starts[strays], stops[strays], self.output.reach)
         prior[own] = _spread(self._entries) if len(own) else 0
         entries = own.searchsorted(np.arange(len(lines)), "right")
-        return Layout(data, starts, stops, prior, parents, companions.get, {"entry": entries})
+        layout = Layout(data, starts, stops, prior, parents, companions.get, {"entry": entries})
+        return _by_folder(layout, lines, parents) if is_listing else layout
 
     def counts(self, max_bytes: int) -> list[str]:
         entries = self._entries
@@ -223,6 +225,18 @@ def _spread(entries: Sequence[_Entry]) -> Reals:
     rare_status = _turns(rules) * (10 * group_sizes(rules) < len(rules))
     worth: Reals = np.maximum.reduce([shallow, rare_type, rare_status])
     return worth
+
+
+def _by_folder(layout: Layout, lines: list[str], headings: Integers) -> Layout:
+    """In `ls -R`, a name is as relevant as its folder, and less so if many folders list the same."""
+    is_listed = headings >= 0
+    # The blank line tells a folder from a name, should the cut be cut again.
+    blanks = {line: [line - 1] for line in np.unique(headings).tolist() if line > 0 and not lines[line - 1].strip()}
+    return layout._replace(
+        companions=blanks.get,
+        blocks={"entry": np.where(is_listed, headings, np.arange(len(lines)))},
+        emphasis=is_listed * closeness(log2(group_sizes(groups_of(lines))), 2),
+    )
 
 
 def _turns(groups: Integers) -> Reals:

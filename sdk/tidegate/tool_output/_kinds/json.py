@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tidegate.projection._fit import NOTICE_KEY, Guide, fit_value
 from tidegate.projection._json import dumps, parse, parse_start, size_up_to
 from tidegate.tool_output._budget import byte_ceiling
-from tidegate.tool_output._output import COUNTS, LEAST_ROOM_FOR_NOTES, Kind, Output
+from tidegate.tool_output._output import COUNTS, Kind, Output
 
 if TYPE_CHECKING:
     from tidegate.tool_output._kinds.values import Values
@@ -122,7 +122,7 @@ class Json(Structured):
         self._values = self._values or (self._find_values(),)
         reserved = {}
         if values := self._values[0]:
-            if notice and room >= LEAST_ROOM_FOR_NOTES and (counts := values.survey.counts(room // 12)):
+            if notice and self.output.has_notes(room) and (counts := values.survey.counts(room // 12)):
                 notice = f"[{COUNTS} over all of it: {counts}] {notice}"
             reserved = values.reserved(room - len(note(notice)))
         guide = Guide(self.shorten_string, reserved)

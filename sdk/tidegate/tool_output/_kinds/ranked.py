@@ -13,7 +13,7 @@ from tidegate.tool_output._arrays import Integers, closeness
 from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, Layout, Title, as_units, lines_of
 from tidegate.tool_output._kinds.scoring import KEPT, Scales, best_mention, holds, in_stretches, relevance
 from tidegate.tool_output._lines import count_lines, encode, excerpt, keep_head
-from tidegate.tool_output._output import LEAST_ROOM_FOR_NOTES, Ends, Kind
+from tidegate.tool_output._output import Ends, Kind
 from tidegate.tool_output._relevance import Matches
 from tidegate.tool_output._select import Reading, Units, name_lines, select
 
@@ -61,7 +61,7 @@ class Ranked(Kind):
 
         counts: list[bytes] = []
         reserve = 0
-        if room >= LEAST_ROOM_FOR_NOTES:
+        if self.output.has_notes(room):
             # Counts give way to the best unit.
             best = [order[0], *layout.needs(order[0])]
             needed = min(

@@ -20,7 +20,7 @@ from tidegate.tool_output._kinds.log.signs import has_ci_times, without_ci_times
 from tidegate.tool_output._kinds.ranked import is_within
 from tidegate.tool_output._kinds.scoring import best_mention, holds, mentions
 from tidegate.tool_output._lines import blocks, excerpt, keep_both, keep_tail
-from tidegate.tool_output._output import COUNTS, LEAST_ROOM_FOR_NOTES, Kind, Output
+from tidegate.tool_output._output import COUNTS, Kind, Output
 from tidegate.tool_output._relevance import Matches
 from tidegate.tool_output._select import LONG_LINE_BYTES, Reading, Units, select
 
@@ -88,7 +88,7 @@ class Log(Kind):
             return data.removesuffix(b"\n")
         ranking, held = self._ranking = self._ranking or self._rank_and_find_kept()
         counts = b""
-        if ranking.survey and room >= LEAST_ROOM_FOR_NOTES and (found := ranking.survey.counts(room // 8)):
+        if ranking.survey and self.output.has_notes(room) and (found := ranking.survey.counts(room // 8)):
             counts = b"\n" + self.mark(f"{COUNTS} over all of it: {found}")
             room -= len(counts)
 

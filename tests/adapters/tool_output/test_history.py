@@ -1,0 +1,343 @@
+"""The bound on a request's tool output: what gives way, when, and what is left of it."""
+
+import asyncio
+import json
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import HumanMessage, ToolMessage, convert_to_openai_messages
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.memory import InMemoryStore
+
+from langchain_tidegate import Policy, Rule, ToolOutputMiddleware
+from langchain_tidegate.tool_output import acompact_history, compact_history
+from tests.adapters.knowledge.helpers import Counts
+from tests.adapters.tool_output.helpers import IMAGE, Runner, handle_in, size
+from tests.adapters.tool_output.long_runs import (
+    BOUND,
+    batches,
+    bounded,
+    contents,
+    drive,
+    fetching,
+    history_of,
+    long_run,
+    output,
+    results,
+    shown,
+    tool_bytes,
+    tool_of,
+)
+from tidegate import ConfigurationError
+
+OUTPUTS = [output(number, 1_000) for number in range(40)]
+
+
+def test_a_long_run_stays_within_the_bound_in_few_batches(run):
+    requests = long_run(OUTPUTS, run=run)
+    assert max(map(tool_bytes, requests)) <= BOUND
+    assert batches(requests)[0] == BOUND // 1_000 + 1
+    assert len(batches(requests)) <= 5
+    assert [request[-1].text for request in requests[1:]] == OUTPUTS
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_run_holds_the_bound_and_shrinks_only_when_it_must(seed):
+    rng = random.Random(seed)
+    bound = rng.choice([6_000, 20_000, 50_000])
+    outputs = [
+        output(rng.randrange(30), rng.choice([0, 30, 90, 500, 3_000, 15_000])) + "é" * (n % 3) for n in range(45)
+    ]
+    cuts = sorted(rng.sample(range(1, len(outputs)), 24))
+    steps = [range(start, stop) for start, stop in zip([0, *cuts], [*cuts, len(outputs)], strict=True)]
+    requests, state = drive(bounded(max_history_bytes=bound), [fetching(*step) for step in steps], [tool_of(outputs)])
+
+    assert [message.text for message in results(state["messages"])] == outputs
+    for place, (step, request) in enumerate(zip(steps, requests[1:], strict=True), 1):
+        answers, added = results(request), sum(len(outputs[number].encode()) for number in step)
+        assert [message.tool_call_id for message in answers] == [f"fetch{number}" for number in range(step.stop)]
+        assert tool_bytes(request) <= bound
+        assert place not in batches(requests) or tool_bytes(requests[place - 1]) + added > bound
+        assert all(each.text == whole or handle_in(each) for each, whole in zip(answers, outputs, strict=False))
+        if added + 60 * step.start <= bound:
+            assert [message.text for message in answers[step.start :]] == outputs[step.start : step.stop]
+
+
+def test_only_the_request_changes_and_a_new_turn_extends_it(run):
+    saver, middleware = InMemorySaver(), bounded()
+    first, state = drive(middleware, map(fetching, range(20)), [tool_of(OUTPUTS)], run=run, checkpointer=saver)
+    [second], _ = drive(bounded(), [], messages=["Now find item_00 and batch 3."], run=run, checkpointer=saver)
+    assert batches(first)
+    assert batches([first[-1], second]) == []
+    saved = saver.get({"configurable": {"thread_id": "t"}})["channel_values"]["messages"]
+    assert contents(results(saved)) == contents(results(state["messages"])) == OUTPUTS[:20]
+
+
+def test_a_thread_that_turns_it_on_gets_the_request_of_one_that_always_had_it():
+    _, state = drive(ToolOutputMiddleware(), map(fetching, range(40)), [tool_of(OUTPUTS)])
+    resent = convert_to_openai_messages(state["messages"][:-1])
+    assert contents(shown(resent)) == contents(results(long_run(OUTPUTS)[-1]))
+
+
+WORKER = """
+from tests.adapters.tool_output.long_runs import *
+print(ascii(contents(shown(history_of([output(number % 33, 1_500) for number in range(40)], "Find batch 7.")))))
+"""
+
+
+def test_another_process_makes_the_same_request():
+    def in_a_process(seed):
+        env = os.environ | {"PYTHONHASHSEED": seed}
+        return subprocess.check_output([sys.executable, "-c", WORKER], cwd=Path(__file__).parents[3], env=env)
+
+    first = in_a_process("1")
+    assert b"Shortened" in first
+    assert in_a_process("2") == first
+
+
+def test_an_edited_history_is_not_served_from_the_cache():
+    middleware = bounded()
+    shown(history_of(OUTPUTS), middleware)
+    edited = history_of([text.replace("item_", "part_") for text in OUTPUTS])
+    assert contents(shown(edited, middleware)) == contents(shown(edited))
+
+
+def test_the_oldest_end_as_one_line():
+    oldest = shown(history_of([output(number, 1_000) for number in range(120)]))[0]
+    assert oldest.text == f"[Left out; read_tool_output handle={handle_in(oldest)}]"
+
+
+def test_past_a_line_for_each_result_the_newest_is_still_whole_and_batches_are_still_rare():
+    outputs = [output(number, 200) for number in range(90)]
+    requests = long_run(outputs, bounded(max_history_bytes=3_000))
+    assert [request[-1].text for request in requests[1:]] == outputs
+    assert all(tool_bytes(request) <= 3_000 for request in requests[:47])
+    assert tool_bytes(requests[-1]) <= 90 * 60 + 1_500
+    assert len([place for place in batches(requests) if place > 50]) <= 5
+
+
+def test_a_step_that_alone_passes_the_bound_is_cut_to_fit(run):
+    outputs = [output(0, 100), *(f"{output(n, 7_000)}\nERROR lost crate_{n}\n{output(-n, 7_000)}" for n in (1, 2))]
+    requests, _ = drive(middleware := bounded(), [fetching(0, 1, 2)], [tool_of(outputs)], run=run)
+    small, *large = results(requests[-1])
+    assert BOUND / 2 < tool_bytes(requests[-1]) <= BOUND
+    assert small.text == outputs[0]
+    assert [f"ERROR lost crate_{n}\n" in message.text for n, message in enumerate(large, 1)] == [True, True]
+    assert run.read_all(middleware, handle_in(large[0]), thread="t") == outputs[1]
+
+
+# What is kept
+
+FILLER = "".join(f"the {a} {b} went on as usual\n" for a in ("night", "day", "late") for b in ("shift", "crew", "work"))
+
+
+def first_of(text, task="go"):
+    """What is left of `text` once a dozen dull results have followed it."""
+    others = [f"{FILLER * 4}{number}" for number in range(12)]
+    message = shown(history_of([text, *others], task))[0]
+    assert size(message) < len(text) / 2
+    return message.text
+
+
+@pytest.mark.parametrize(
+    "line", ["FAILED to reach the depot", "the parcel has the number ZX-88412 now", "its total came to 1204.75 in all"]
+)
+def test_a_failure_an_id_or_a_figure_stays_in_its_line(line):
+    assert f"\n{line}\n" in first_of(f"{FILLER * 14}{line}\n{FILLER * 14}")
+
+
+def test_what_the_user_asked_about_stays():
+    line = "the lighthouse keeper prefers green tea"
+    text = f"{FILLER * 14}{line}\n{FILLER * 14}"
+    others = [output(number, 1_000) for number in range(6)]
+    assert line in shown(history_of([text, *others], "What does the lighthouse keeper drink?"))[0].text
+
+
+def test_a_value_that_the_model_has_said_gives_way_to_one_that_is_shown_nowhere_else():
+    said, unsaid = output(1, 4_000), output(2, 4_000)
+    history = history_of([unsaid, said, output(3, 5_000)])
+    history[-2].content = " ".join(word for word in said.split() if "_" in word)
+    first, second, _ = shown(history)
+    assert first.text.count("item_") > 10 > second.text.count("item_")
+
+
+@pytest.mark.parametrize("count", [60, 900], ids=["whole", "cut before"])
+def test_json_still_parses_and_keeps_its_failure(count):
+    jobs = [{"name": f"job-{n:04}", "status": "failed" if n == count // 2 else "done"} for n in range(count)]
+    [first, *_] = results(long_run([json.dumps(jobs, indent=1), *OUTPUTS[:22]], bounded(max_history_bytes=20_000))[-1])
+    assert size(first) < 2_000
+    assert jobs[count // 2] in json.loads(first.text)
+    assert handle_in(first)
+
+
+def test_a_cut_that_is_cut_again_gives_no_count_that_would_be_wrong():
+    jobs = [{"name": f"job-{n:04}", "kind": "abc"[n % 3]} for n in range(2_000)]
+    [first, *_] = results(long_run([json.dumps(jobs), *OUTPUTS[:9]], bounded(max_history_bytes=20_000))[-1])
+    assert {item for item in json.loads(first.text)[:-1] if isinstance(item, str)} == {"…items omitted"}
+    assert "counts" not in first.text
+
+
+def source(classes):
+    return "".join(
+        f"class Shape{c}:\n"
+        + "".join(f"    def side_{c}_{m}(self):\n        return size_{c}_{m}\n\n" for m in range(9))
+        for c in range(classes)
+    )
+
+
+def listing(folders):
+    return "".join(f"./part{f}:\n" + "".join(f"file_{f}_{n}.py\n" for n in range(30)) + "\n" for f in range(folders))
+
+
+@pytest.mark.parametrize(
+    ("text", "heading"), [(source(90), "class Shape"), (listing(150), "./part")], ids=["code", "ls"]
+)
+def test_lines_of_a_cut_stay_under_their_own_headings_and_every_gap_is_marked(text, heading):
+    outputs = [text, *(f"{FILLER * 4}{number}" for number in range(9))]
+    [first, *_] = results(long_run(outputs, bounded(max_history_bytes=20_000), messages=["Find 41_3 and 7_5."])[-1])
+    *stretches, _ = first.text.removesuffix(first.text.splitlines()[-1]).split("[…]\n")
+    assert len(stretches) > 5
+    assert all(stretch in text for stretch in stretches)
+    under = None
+    for line in "".join(stretches).splitlines():
+        if line.startswith(heading):
+            under = line.removeprefix(heading).rstrip(":")
+        elif line.strip():
+            assert line.split("_")[1] == under
+
+
+# What gives way first
+
+
+def test_a_repeat_gives_way_first_and_points_to_its_copy():
+    same = output(0, 4_000)
+    first, second, third, fourth = shown(history_of([same, OUTPUTS[1], same, same]))
+    assert (second.text, fourth.text) == (OUTPUTS[1], same)
+    assert first.text == third.text
+    assert first.text.startswith("[Same as the later result of fetch, call fetch3; ")
+
+
+def test_a_repeat_never_points_to_what_is_no_longer_shown():
+    rng = random.Random(3)
+    outputs = [output(rng.randrange(9), 1_500) for _ in range(50)]
+    pointers = 0
+    for request in long_run(outputs):
+        answers = {message.tool_call_id: message.text for message in results(request)}
+        for text, whole in zip(answers.values(), outputs, strict=False):
+            if text.startswith("[Same as"):
+                pointers += 1
+                assert answers[text.partition("call ")[2].partition(";")[0]] == whole
+    assert pointers
+
+
+def test_old_images_give_way_before_text():
+    outputs = [[{"type": "text", "text": output(number, 300)}, IMAGE] for number in range(6)]
+    requests = long_run(outputs, bounded(max_history_bytes=30_000))
+    *older, newest = results(requests[5])
+    assert batches(requests) == [5]
+    assert contents(older) == [f"{output(number, 300)}\n[Image or file left out]" for number in range(4)]
+    assert newest.content == outputs[4]
+
+
+@pytest.mark.parametrize("exempt", ["plan", "pl*", tool_of([], "plan")], ids=["name", "glob", "tool"])
+def test_an_exempt_tool_lies_outside_the_bound(exempt):
+    plan = output(99, 15_000)
+    script = [fetching(0, name="plan"), *map(fetching, range(20))]
+    requests, _ = drive(bounded(history_exempt=[exempt]), script, [tool_of([plan], "plan"), tool_of(OUTPUTS)])
+    assert results(requests[-1])[0].text == plan
+    assert batches(requests)[0] == 1 + batches(long_run(OUTPUTS[:20]))[0]
+
+
+def test_an_allowlist_holds_in_excerpts_and_in_read_back():
+    outputs = [[{"id": f"order-{n}-{row}", "card": "CANARY"} for row in range(60)] for n in range(14)]
+    middleware = bounded(rules={"fetch": Policy(include_fields=["id"])})
+    request = long_run(outputs, middleware)[-1]
+    whole = Runner().read_all(middleware, handle_in(results(request)[0]), thread="t")
+    assert len(json.loads(whole)["records"]) == 60
+    assert "CANARY" not in f"{request}{whole}"
+
+
+def test_redaction_holds_for_a_history_that_is_older_than_it():
+    middleware = bounded(redact=lambda text: text.replace("key_CANARY_1", "[KEY]"))
+    history = history_of([f"{FILLER * 9}ERROR with key_CANARY_1\n{FILLER * 9}", *OUTPUTS[:9]])
+    first = shown(history, middleware)[0]
+    assert "ERROR with [KEY]" in first.text
+    assert "ERROR with [KEY]" in Runner().read_all(middleware, handle_in(first), thread="t")
+
+
+def test_what_cannot_be_redacted_is_neither_shown_nor_stored():
+    middleware = bounded(redact=lambda text: 1 / 0)
+    first = shown(history_of(OUTPUTS[:13]), middleware)[0]
+    assert first.text.startswith("[Left out")
+    assert "could not be redacted" in Runner().read_all(middleware, handle_in(first), thread="t")
+
+
+# Around it
+
+
+def test_reports_count_the_bytes_that_requests_were_spared():
+    counts = Counts()
+    requests = long_run(OUTPUTS[:20], config={"callbacks": [counts]})
+    spared = sum(1_000 * len(results(request)) - tool_bytes(request) for request in requests)
+    assert counts.totals == {"history_bytes_saved": spared}
+
+
+def test_it_is_off_by_default_and_then_adds_no_hook():
+    assert batches(long_run(OUTPUTS[:20], ToolOutputMiddleware())) == []
+    assert type(ToolOutputMiddleware()).wrap_model_call is AgentMiddleware.wrap_model_call
+
+
+def test_a_subclass_has_the_bound_too():
+    class Mine(ToolOutputMiddleware):
+        pass
+
+    middleware = Mine(max_history_bytes=BOUND)
+    assert (isinstance(middleware, Mine), middleware.name) == (True, "Mine")
+    assert tool_bytes(shown(history_of(OUTPUTS), middleware)) <= BOUND
+
+
+def test_a_result_that_no_rule_cut_is_bounded():
+    [_, request] = long_run([output(0, 300_000)], bounded(default=Rule()))
+    assert tool_bytes(request) <= BOUND
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_history_bytes": -1}, "max_history_bytes must be a whole number"),
+        ({"max_history_bytes": "64k"}, "max_history_bytes must be a whole number"),
+        ({"max_history_bytes": True}, "max_history_bytes must be a whole number"),
+        ({"history_exempt": "plan"}, "history_exempt= takes a list"),
+        ({"history_exempt": [3]}, "history_exempt= takes a list"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(ConfigurationError, match=message):
+        bounded(**options)
+    with pytest.raises(ConfigurationError, match=message):
+        compact_history([], **{"max_history_bytes": BOUND} | options)
+
+
+def test_the_plain_function_gives_the_middlewares_request():
+    history, store = history_of(OUTPUTS), InMemoryStore()
+    compacted = compact_history(history, BOUND, store=store, thread_id="t")
+    assert contents(results(compacted)) == contents(shown(history))
+    assert compacted == asyncio.run(acompact_history(history, BOUND, store=store, thread_id="t"))
+    assert contents(results(history)) == OUTPUTS
+    assert Runner().read_all(bounded(), handle_in(compacted[2]), thread="t", store=store) == OUTPUTS[0]
+
+
+def test_the_plain_function_offers_no_handle_without_a_store():
+    compacted = compact_history(convert_to_openai_messages(history_of(OUTPUTS)), BOUND)
+    assert tool_bytes(compacted) <= BOUND
+    assert "read_tool_output" not in str(compacted)
+
+
+def test_a_result_whose_call_was_trimmed_away_is_bounded_too():
+    history = [HumanMessage("go"), *(ToolMessage(text, tool_call_id="gone") for text in OUTPUTS)]
+    assert tool_bytes(compact_history(history, BOUND)) <= BOUND
