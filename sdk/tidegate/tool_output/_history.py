@@ -9,17 +9,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tidegate.tool_output._budget import fair_shares, utf8_size
-from tidegate.tool_output._excerpts import (
-    LEAST_EXCERPT_BYTES,
-    Older,
-    excerpt,
-    handle_in,
-    share_out,
-    tools_own,
-    values_in,
-)
+from tidegate.tool_output._excerpts import excerpt, handle_in, tools_own
 from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._originals import Owner, handle_for
+from tidegate.tool_output._passages import LEAST_SHARE_BYTES, Older, share_out, values_in
 from tidegate.tool_output._process import READ_TOOL
 from tidegate.tool_output._redaction import RedactionError, Redactor
 
@@ -28,9 +21,9 @@ MEDIA_BYTES = 6000
 
 _STEPS_AHEAD = 6
 """A batch tries to leave room for so many steps of the usual size."""
-_LEAST_KEPT, _MOST_KEPT = 0.3, 0.55
+_LEAST_KEPT, _MOST_KEPT = 0.36, 0.5
 """The share of the free room that a batch fills."""
-_RECENT_STEPS = 6
+_RECENT_STEPS = 3
 _RECENT_TURNS = 3
 _END_CHARS = 200
 
@@ -192,10 +185,11 @@ class History:
             self._show(index, Shrunk(f"{text}\n{note}" if text else note, handle))
 
     def _find_repeats(self) -> dict[int, int]:
-        """For each result that is shown again in full further on, the last such copy."""
-        texts = {index: self.results[index].text for index in sorted(self._sizes) if not self.results[index].media}
-        last = {text: index for index, text in texts.items() if index not in self.shrunk}
-        return {index: last[text] for index, text in texts.items() if last.get(text, index) > index}
+        """For each result that comes again further on, the last such copy that has not shrunk."""
+        # Two cuts of one output can differ, and their handles cannot.
+        handles = {index: self._handle(index) for index in sorted(self._sizes) if not self.results[index].media}
+        last = {handle: index for index, handle in handles.items() if index not in self.shrunk}
+        return {index: last[handle] for index, handle in handles.items() if last.get(handle, index) > index}
 
     def _point(self, repeats: dict[int, int], first_of_newest: int) -> None:
         """Have repeats point to their copies, if those are still whole. The latest go first, while there is room."""
@@ -210,10 +204,7 @@ class History:
                     self._show(index, line._replace(text=text))
 
     def _share(self, older: list[int], room: int, first_of_newest: int) -> None:
-        said = self._said
-        newest = {
-            value for index in range(first_of_newest, len(self.results)) for value in values_in(self._body(index))
-        }
+        said, newest = self._said, set(values_in("\n".join(map(self._body, range(first_of_newest, len(self.results))))))
         recent = Focus(self._turns, " ".join(_spoken(step) for step in self.steps[-_RECENT_STEPS:]))
         texts = [Older(self._body(i), self._spare([i]), len(self.steps) - 1 - self._step_of[i]) for i in older]
         shares = share_out(texts, room, is_shown=lambda value: value in said or value in newest, recent=recent)
@@ -245,7 +236,7 @@ class History:
     def _excerpt(self, index: int, size: int, keep: Sequence[str] = (), *, keeps_media: bool = False) -> Shrunk:
         """The result in at most `size` bytes more than its line."""
         result, line = self.results[index], self._line(index)._replace(keeps_media=keeps_media)
-        if size < LEAST_EXCERPT_BYTES:
+        if size < LEAST_SHARE_BYTES:
             return line
         # A result larger than the bound is read once, and not again at each batch.
         text = self._body(index) if len(result.text) > self._max_bytes else tools_own(result.text)

@@ -17,7 +17,7 @@ from langgraph.store.memory import InMemoryStore
 from langchain_tidegate import Policy, Rule, ToolOutputMiddleware
 from langchain_tidegate.tool_output import acompact_history, compact_history
 from tests.adapters.knowledge.helpers import Counts
-from tests.adapters.tool_output.helpers import IMAGE, Runner, handle_in, size
+from tests.adapters.tool_output.helpers import IMAGE, LOG, Runner, handle_in, size
 from tests.adapters.tool_output.long_runs import (
     BOUND,
     batches,
@@ -33,6 +33,7 @@ from tests.adapters.tool_output.long_runs import (
     tool_bytes,
     tool_of,
 )
+from tests.benchmarks import run_corpus
 from tidegate import ConfigurationError
 
 OUTPUTS = [output(number, 1_000) for number in range(40)]
@@ -211,6 +212,14 @@ def test_lines_of_a_cut_stay_under_their_own_headings_and_every_gap_is_marked(te
             assert line.split("_")[1] == under
 
 
+@pytest.mark.parametrize(("name", "in_view"), [("openhands", 93), ("miniswe", 98)])
+def test_recorded_runs_keep_their_values_in_view(data, name, in_view):
+    score = run_corpus.score(run_corpus.load_runs(name), lambda: [bounded(max_history_bytes=64_000)])
+    assert score.in_view >= in_view
+    assert score.intact >= 50
+    assert score.most_output <= 64_000
+
+
 # What gives way first
 
 
@@ -220,6 +229,14 @@ def test_a_repeat_gives_way_first_and_points_to_its_copy():
     assert (second.text, fourth.text) == (OUTPUTS[1], same)
     assert first.text == third.text
     assert first.text.startswith("[Same as the later result of fetch, call fetch3; ")
+
+
+def test_two_cuts_of_one_output_are_repeats_too():
+    script = [fetching(0), fetching(1), fetching(2)]
+    script[0].content, script[2].content = "Look for step 1234.", "Look for step 3210."
+    requests, _ = drive(bounded(max_bytes=5_000), script, [tool_of([LOG, output(1, 2_500), LOG])])
+    assert results(requests[1])[0].text != results(requests[3])[2].text
+    assert results(requests[3])[0].text.startswith("[Same as the later result of fetch, call fetch2; ")
 
 
 def test_a_repeat_never_points_to_what_is_no_longer_shown():

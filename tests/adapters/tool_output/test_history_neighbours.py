@@ -35,7 +35,7 @@ from tests.adapters.tool_output.long_runs import (
 )
 from tests.adapters.tool_output.test_blocks import DATA_URL, sent
 from tests.knowledge.helpers import OAK, chunk
-from tests.steering.helpers import TAIL, PREFIX, overlay
+from tests.steering.helpers import PREFIX, TAIL, overlay
 from tidegate import Principal
 from tidegate.evals import Observation, valid_citations
 from tidegate.knowledge import SqliteKnowledgeStore

@@ -12,6 +12,7 @@ from psycopg.conninfo import make_conninfo
 from langchain_tidegate import ToolOutputMiddleware
 from langchain_tidegate.testing import ScriptedChatModel
 from tests.adapters.tool_output.helpers import LOG, Runner, calling, handle_in, returning
+from tests.adapters.tool_output.long_runs import bounded, history_of, output, shown
 from tidegate import Principal
 
 TEXT = "\0\ud800🚀\n" + LOG
@@ -115,3 +116,16 @@ async def test_the_async_store_goes_on_working_after_hidden_originals_are_erased
         assert await ToolOutputMiddleware().aerase_thread("t", account_id="acme", store=store) == 1
         gc.collect()
         assert (keys_left(url), await store.aget(("notes",), "mine"), task.done()) == ({"mine"}, None, False)
+
+
+def test_a_bounded_history_is_listed_read_and_erased_by_another_instance(url):
+    outputs = [TEXT[:900], *(output(number, 1_000) for number in range(14))]
+    options = {"account": "acme", "thread": "t"}
+    with PostgresStore.from_conn_string(url) as store:
+        answers = shown(history_of(outputs), context=Principal(account_id="acme"), store=store)
+        handles = list(filter(None, map(handle_in, answers)))
+        listed = Runner().read_all(bounded(), "", store=store, **options).splitlines()[1:]
+        assert [line.split()[0] for line in listed] == handles[::-1]
+        assert Runner().read_all(bounded(), handles[0], store=store, **options) == SHOWN[:900]
+        assert bounded().erase_account("acme", store=store) == len(handles)
+        assert store.search(("tidegate",)) == []

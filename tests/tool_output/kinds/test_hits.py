@@ -143,3 +143,10 @@ def test_a_rare_status_in_version_control_is_kept_and_counted():
     result = salient(joined(f"{'UU' if n == 700 else ' M'} src/m{n % 9}/file{n}.py" for n in range(1200)), 4000)
     assert "UU src/m7/file700.py" in result
     assert "M ×1199, UU ×1" in notes(result)
+
+
+def test_a_recursive_listing_shows_the_folder_that_the_focus_names_before_many_that_list_the_same():
+    names = ["tests.py"] * 16 + ["ledger.py"] * 4
+    apps = [f"./tests/{word}{n}:\n__init__.py  {name}\n" for word in WORDS for n, name in enumerate(names)]
+    text = "\n".join([*apps[:100], "./shop/core/ledger/sql:\nwriter.py  where.py\nplanner.py  joins.py\n", *apps[100:]])
+    assert "sql:\nwriter.py  where.py\nplanner.py  joins.py\n" in salient(text, 1500, "The ledger is out of order.")
