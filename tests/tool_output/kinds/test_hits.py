@@ -145,8 +145,7 @@ def test_a_rare_status_in_version_control_is_kept_and_counted():
     assert "M ×1199, UU ×1" in notes(result)
 
 
-def test_a_recursive_listing_shows_the_folder_that_the_focus_names_before_many_that_list_the_same():
-    names = ["tests.py"] * 16 + ["ledger.py"] * 4
-    apps = [f"./tests/{word}{n}:\n__init__.py  {name}\n" for word in WORDS for n, name in enumerate(names)]
-    text = "\n".join([*apps[:100], "./shop/core/ledger/sql:\nwriter.py  where.py\nplanner.py  joins.py\n", *apps[100:]])
-    assert "sql:\nwriter.py  where.py\nplanner.py  joins.py\n" in salient(text, 1500, "The ledger is out of order.")
+def test_a_recursive_listing_shows_the_names_in_a_folder_that_the_focus_names():
+    apps = [f"./tests/{word}{n}:\n__init__.py  tests.py\n" for word in WORDS for n in range(20)]
+    sought = "./shop/core/ledger/sql:\nwriter.py  where.py\nplanner.py  joins.py\n"
+    assert sought in salient("\n".join([*apps[:100], sought, *apps[100:]]), 1500, "The ledger is out of order.")

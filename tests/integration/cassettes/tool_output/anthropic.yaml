@@ -27,12 +27,12 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-YB4PlchsrvBQ6d6mXRWkZO24Q4C1Vrsn
+      id: chatcmpl-nBXq3vjeEwNovThqnepBKgtB2d5tWGsD
       type: message
       role: assistant
       content:
       - type: tool_use
-        id: zgszvssJR112dZVc1useK3hosMKaAvhI
+        id: FWCIt6O4lHOj6sdSkgBWoSKFhM5P1KGH
         name: read_log
         input:
           job: 7
@@ -57,17 +57,14 @@
           name: read_log
           input:
             job: 7
-          id: zgszvssJR112dZVc1useK3hosMKaAvhI
+          id: FWCIt6O4lHOj6sdSkgBWoSKFhM5P1KGH
       - role: user
         content:
         - type: tool_result
           content: |-
             step 0 ok
-            [lines 2-7 omitted]
-            step 7 ok
-            step 8 ok
-            step 9 ok
-            [lines 11-394 omitted]
+            [lines 2-393 omitted]
+            step 393 ok
             step 394 ok
             step 395 ok
             step 396 ok
@@ -83,12 +80,15 @@
             step 406 ok
             step 407 ok
             step 408 ok
-            [lines 410-797 omitted]
+            step 409 ok
+            [lines 411-795 omitted]
+            step 795 ok
+            step 796 ok
             step 797 ok
             step 798 ok
             step 799 ok
             [Cut by tidegate: showing parts of 800 lines, 9525 bytes. Call read_tool_output with handle "77bf17ebd37a746ebc2f78a5" to read or search the rest.]
-          tool_use_id: zgszvssJR112dZVc1useK3hosMKaAvhI
+          tool_use_id: FWCIt6O4lHOj6sdSkgBWoSKFhM5P1KGH
           is_error: false
       model: smollm2
       system: You are a support agent.
@@ -97,7 +97,7 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-VpbxgGGwluyStRQjjGfnrmpCBLb1rG1w
+      id: chatcmpl-TSBuReoaeBS8rIrpwcPtMhrfFr1yEhdp
       type: message
       role: assistant
       content:
@@ -110,5 +110,5 @@
       stop_sequence: null
       usage:
         cache_read_input_tokens: 9
-        input_tokens: 308
+        input_tokens: 311
         output_tokens: 16

@@ -40,8 +40,8 @@
             function:
               name: read_log
               arguments: '{"job": 7}'
-            id: MBYiJRk7p6qFvqHkDFiZ5WB4L5sr1SVg
-      created: 1798377216
+            id: mxM9naxTJ7EFP9KZcAz9pCjRGsqyEJEo
+      created: 1798521050
       model: smollm2
       object: chat.completion
       usage:
@@ -50,7 +50,7 @@
         total_tokens: 377
         prompt_tokens_details:
           cached_tokens: 0
-      id: chatcmpl-6frqk9YunjQOOpuLKRTuhbnK30Q4uKG6
+      id: chatcmpl-XJRC55FMMEhaKNFSPOkiSWrTxsVt04UR
 - request:
     method: POST
     path: /v1/chat/completions
@@ -66,17 +66,14 @@
         role: assistant
         tool_calls:
         - type: function
-          id: MBYiJRk7p6qFvqHkDFiZ5WB4L5sr1SVg
+          id: mxM9naxTJ7EFP9KZcAz9pCjRGsqyEJEo
           function:
             name: read_log
             arguments: '{"job": 7}'
       - content: |-
           step 0 ok
-          [lines 2-7 omitted]
-          step 7 ok
-          step 8 ok
-          step 9 ok
-          [lines 11-394 omitted]
+          [lines 2-393 omitted]
+          step 393 ok
           step 394 ok
           step 395 ok
           step 396 ok
@@ -92,13 +89,16 @@
           step 406 ok
           step 407 ok
           step 408 ok
-          [lines 410-797 omitted]
+          step 409 ok
+          [lines 411-795 omitted]
+          step 795 ok
+          step 796 ok
           step 797 ok
           step 798 ok
           step 799 ok
           [Cut by tidegate: showing parts of 800 lines, 9525 bytes. Call read_tool_output with handle "77bf17ebd37a746ebc2f78a5" to read or search the rest.]
         role: tool
-        tool_call_id: MBYiJRk7p6qFvqHkDFiZ5WB4L5sr1SVg
+        tool_call_id: mxM9naxTJ7EFP9KZcAz9pCjRGsqyEJEo
       max_completion_tokens: 16
       temperature: 0.0
   response:
@@ -113,13 +113,13 @@
           content: |-
             <tool_call>
             {"name": "read_log", "arguments
-      created: 1798377220
+      created: 1798521051
       model: smollm2
       object: chat.completion
       usage:
         completion_tokens: 16
-        prompt_tokens: 317
-        total_tokens: 333
+        prompt_tokens: 320
+        total_tokens: 336
         prompt_tokens_details:
           cached_tokens: 9
-      id: chatcmpl-rZgEw0BMmEpn4gcE3yuVuRnUtGe1shPy
+      id: chatcmpl-j3lPpIsrdVKiIik3lAgZjH9McPN9QHxF
