@@ -1,12 +1,13 @@
-"""Claude's thinking through Bedrock's and Vertex's clients, which the locks leave out for their size.
+"""Claude's thinking through Bedrock's and Vertex's clients.
 
-Install langchain-aws, langchain-google-vertexai and anthropic[bedrock,vertex] to run those that need a client.
+The locks leave out langchain-google-vertexai, since it would hold back Gemini's client. Install it to run its case.
 """
 
 import io
 import json
 from types import SimpleNamespace
 
+import langchain_aws
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -80,14 +81,14 @@ class Runtime:
 def on_bedrock(name, **options):
     def make(claude):
         client = Runtime(claude)
-        cls = getattr(pytest.importorskip("langchain_aws"), name)
+        cls = getattr(langchain_aws, name)
         return cls(model=ON_BEDROCK, client=client, bedrock_client=client, region_name="us-east-1", **options)
 
     return make
 
 
 def anthropic_on_bedrock(_):
-    return pytest.importorskip("langchain_aws").ChatAnthropicBedrock(model=ON_BEDROCK, max_tokens=2048)
+    return langchain_aws.ChatAnthropicBedrock(model=ON_BEDROCK, max_tokens=2048)
 
 
 def on_vertex(claude):
