@@ -37,6 +37,8 @@ class Guide(NamedTuple):
     shorten: Shorten | None = None
     reserved: Mapping[int, Mapping[int, int]] = MappingProxyType({})
     """By the `id` of a container, the members that must stay and the bytes that each needs. See `reserve`."""
+    shortens_all: bool = False
+    """Whether `shorten` is worth calling in little room too, since its marks are short."""
 
 
 _UNGUIDED = Guide()
@@ -104,7 +106,7 @@ def _fit(tree: Any, budget: int, depth: int, guide: Guide) -> tuple[Any, int]:
     if size <= budget:
         return tree, size
     if isinstance(tree, str):
-        text = fit_string(tree, budget, guide.shorten)
+        text = fit_string(tree, budget, guide.shorten, at_any_size=guide.shortens_all)
         return text, len(dumps(text))
     members = _Members(tree)
     collection = is_collection(tree)

@@ -65,10 +65,11 @@ def omitted_chars(length: int) -> str:
     return f"…[{length} chars omitted]"
 
 
-def fit_string(text: str, max_bytes: int, shorten: Shorten | None) -> str:
+def fit_string(text: str, max_bytes: int, shorten: Shorten | None, *, at_any_size: bool = False) -> str:
     """A marked part of `text` that takes at most `max_bytes` as JSON, which must leave room for the mark."""
     room = max_bytes - 2
-    if shorten and room >= (_BOTH_ENDS_BYTES if text.find("\n", 0, -1) >= 0 else _PASSAGES_BYTES):
+    least = _BOTH_ENDS_BYTES if text.find("\n", 0, -1) >= 0 else _PASSAGES_BYTES
+    if shorten and (at_any_size or room >= least):
         lines = _fit_lines(text, room, shorten)
         if lines is not None:
             return lines

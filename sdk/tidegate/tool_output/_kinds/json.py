@@ -125,7 +125,7 @@ class Json(Structured):
             if notice and self.output.has_notes(room) and (counts := values.survey.counts(room // 12)):
                 notice = f"[{COUNTS} over all of it: {counts}] {notice}"
             reserved = values.reserved(room - len(note(notice)))
-        guide = Guide(self.shorten_string, reserved)
+        guide = Guide(self.shorten_string, reserved, self.output.is_brief)
         body = fit_value(self.tree, room, guide=guide, notice=notice, changed=self._is_changed())
         return self._before.decode() + body + self._after.decode()
 

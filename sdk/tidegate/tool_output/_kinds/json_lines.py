@@ -83,7 +83,7 @@ class JsonLines(Structured, Log):
                 tree = read_json(line)
             if tree is None:
                 return excerpt(line, max_bytes)
-            record = fit_value(tree, max_bytes, guide=Guide(self.shorten_string, reserved))
+            record = fit_value(tree, max_bytes, guide=Guide(self.shorten_string, reserved, self.output.is_brief))
             if has_bare_nan(line):
                 self.note_changes(record.encode(), quoted_nan(record))
             return record.encode()
