@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tidegate._imports import lazy_exports
 
 if TYPE_CHECKING:
-    from langchain_tidegate._requests import drop_stale_thinking
+    from langchain_tidegate._claude import drop_stale_thinking
     from langchain_tidegate.knowledge import (
         EvidenceGuardMiddleware,
         KnowledgeRetriever,
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 else:  # A type checker that saw __getattr__ would accept any misspelt import.
     _adapter_export = lazy_exports(
         __name__,
-        _requests=["drop_stale_thinking"],
+        _claude=["drop_stale_thinking"],
         knowledge=["EvidenceGuardMiddleware", "KnowledgeRetriever", "VectorStoreProvider", "knowledge_tool"],
         reports=["EvalReportCallback"],
         steering=["SteeringMiddleware"],

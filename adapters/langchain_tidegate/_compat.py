@@ -1,23 +1,23 @@
 """Every assumption about the private names, texts and versions of LangChain and its neighbours.
 
 Each has a test that fails when it stops holding, in `tests/adapters/test_compat.py` or, where it takes a shell, a skill
-or an MCP server, in `tests/adapters/tool_output`. Those about Claude's clients are in `tests/adapters/steering`.
+or an MCP server, in `tests/adapters/tool_output`. Those about Claude's clients are in `_claude`.
 Of LangChain, this module imports only langchain-core.
 """
 
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, lru_cache, wraps
+from copy import copy as shallow_copy
+from functools import cache, wraps
 from importlib.metadata import PackageNotFoundError, version
-from typing import TYPE_CHECKING, Any
+from types import FrameType
+from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel
 
-from langchain_tidegate._messages import editable_on_bedrock, editable_payload
 from langchain_tidegate._runtime import current_runtime, on_server
 
 # Graphs
@@ -116,6 +116,17 @@ def _captured(function: Any, name: str) -> object:
         return None
 
 
+def is_agent_code(frame: FrameType) -> bool:
+    """Whether a frame is `create_agent`'s own, which calls the model once all middleware has had the request."""
+    return frame.f_globals.get("__name__") == "langchain.agents.factory"
+
+
+def swallowed_error(reply: BaseMessage) -> str:
+    """The text of the reply that `ModelRetryMiddleware` gives in place of an error, or "" for any other."""
+    text = reply.content
+    return text if isinstance(text, str) and text.startswith("Model call failed after") else ""
+
+
 def saves_requests(middleware: object) -> bool:
     """Whether a middleware writes the request's messages to the agent's files before it hands the request on."""
     return any(_REQUEST_SAVERS.get(base.__module__) == base.__name__ for base in type(middleware).__mro__)
@@ -145,31 +156,34 @@ _WRAPPER_FIELDS = ("bound", "runnable", "default")
 _CLIENT_FIELDS = frozenset({*_WRAPPER_FIELDS, "fallbacks", "alternatives", "first"})
 
 
-def map_clients(model: Any, change: Callable[[Any], Any]) -> Any:
-    """`model` with `change` applied to each client inside its wrappers. The same object if that changed nothing."""
-    fields, updates = vars(model), {}
+def map_clients(model: Any, change: Callable[[Any], Any], *, any_wrapper: bool = False) -> Any:
+    """`model` with `change` applied to each client inside its wrappers. The same object if that changed nothing.
+
+    Only LangChain's wrappers are opened, unless `any_wrapper`: a user's may keep state, which a copy would lose.
+    """
+    fields = fields_of(model) if any_wrapper or type(model).__module__.startswith("langchain_core.") else {}
+    updates = {}
     for name in _CLIENT_FIELDS & fields.keys():
-        if (changed := _map_field(fields[name], change)) is not fields[name]:
+        if (changed := _map_field(fields[name], change, any_wrapper)) is not fields[name]:
             updates[name] = changed
-    return change(_copy_as(type(model), model, {**fields, **updates}) if updates else model)
+    if updates:
+        model = shallow_copy(model)
+        vars(model).update(updates)
+    return change(model)
 
 
-def _copy_as(cls: Any, model: Any, fields: dict[str, Any]) -> Any:
-    """An object of `cls` like `model`, whose `__dict__` is `fields`. A user's own wrapper need not be pydantic's."""
-    copy = object.__new__(cls)
-    if isinstance(model, BaseModel):
-        copy.__setstate__(model.__getstate__())
-    object.__setattr__(copy, "__dict__", fields)
-    return copy
+def fields_of(model: object) -> Mapping[str, Any]:
+    """An object's own attributes, without asking a proxy for its target's. One with `__slots__` has none."""
+    return vars(model) if type(model).__dictoffset__ else {}
 
 
-def _map_field(value: Any, change: Callable[[Any], Any]) -> Any:
+def _map_field(value: Any, change: Callable[[Any], Any], any_wrapper: bool) -> Any:
     if isinstance(value, Runnable):
-        return map_clients(value, change)
+        return map_clients(value, change, any_wrapper=any_wrapper)
     if not isinstance(value, dict | list | tuple):
         return value
     old = value if isinstance(value, dict) else dict(enumerate(value))
-    new = {key: _map_field(item, change) for key, item in old.items()}
+    new = {key: _map_field(item, change, any_wrapper) for key, item in old.items()}
     if all(new[key] is old[key] for key in old):
         return value
     return new if old is value else list(new.values())
@@ -177,11 +191,12 @@ def _map_field(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def disable_previous_response_id(model: Any) -> Any:
     """`model`, or a copy if it holds an OpenAI client that would send only the messages after its last reply."""
-    return map_clients(model, _unchained)
+    # Left as it is, a user's wrapper would lose the edits without a sign.
+    return map_clients(model, _unchained, any_wrapper=True)
 
 
 def _unchained(client: Any) -> Any:
-    if not vars(client).get("use_previous_response_id"):
+    if not fields_of(client).get("use_previous_response_id"):
         return client
     # The option also selects the Responses API.
     return client.model_copy(update={"use_previous_response_id": False, "use_responses_api": True})
@@ -198,7 +213,7 @@ def unwrap(runnable: object) -> object:
 
 
 def _wrapper_field(model: object) -> str | None:
-    fields = vars(model)
+    fields = fields_of(model)
     return next((name for name in _WRAPPER_FIELDS if name in fields and isinstance(fields[name], Runnable)), None)
 
 
@@ -221,102 +236,6 @@ def tool_names(schemas: Any) -> Iterator[object]:
         if isinstance(schema, dict):
             yield (schema.get("function") or schema.get("toolSpec") or schema).get("name")
             yield from tool_names(schema.get("function_declarations"))
-
-
-# Claude's clients. A request's settings come from the client's fields, `bind`, `model_settings`, the run's config and
-# the client's defaults, and are known only as it is sent. So a subclass of the client changes the request there.
-
-if TYPE_CHECKING:
-    _Client = Any
-else:
-    _Client = object
-
-
-class _AllowsEdits(_Client):  # type: ignore[misc]
-    """A mixin for one kind of client."""
-
-
-class _Anthropic(_AllowsEdits):
-    def _get_request_payload(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        payload = super()._get_request_payload(*args, **kwargs)
-        return editable_payload(payload, self.default_headers, on_cloud=self._llm_type != "anthropic-chat")
-
-
-class _Vertex(_AllowsEdits):
-    def _format_params(self, **kwargs: Any) -> dict[str, Any]:
-        return editable_payload(super()._format_params(**kwargs), self.additional_headers, on_cloud=True)
-
-
-class _Converse(_AllowsEdits):
-    def _generate(self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
-        messages, kwargs = self._editable(messages, kwargs)
-        return super()._generate(messages, stop, run_manager, **kwargs)
-
-    def _stream(self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
-        messages, kwargs = self._editable(messages, kwargs)
-        return super()._stream(messages, stop, run_manager, **kwargs)
-
-    def _editable(self, messages: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        key = "additional_model_request_fields"
-        own = kwargs.get(key) or {}
-        messages, changes = editable_on_bedrock(self._get_base_model(), messages, {**(getattr(self, key) or {}), **own})
-        return messages, {**kwargs, key: {**own, **changes}} if changes else kwargs
-
-
-class _Bedrock(_Converse):
-    @property
-    def _as_converse(self) -> Any:
-        return allow_edits(super()._as_converse)
-
-    def _editable(self, messages: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        if self.beta_use_converse_api:
-            return messages, kwargs
-        fields = {**(self.model_kwargs or {}), **kwargs}
-        messages, changes = editable_on_bedrock(self._get_base_model(), messages, fields)
-        return messages, {**kwargs, **changes}
-
-
-class _BuiltAtEachCall(_AllowsEdits):
-    """For `init_chat_model` with configurable fields, whose methods return a new object of the plain class."""
-
-    def _model(self, *args: Any, **kwargs: Any) -> Any:
-        return map_clients(super()._model(*args, **kwargs), allow_edits)
-
-    def with_config(self, *args: Any, **kwargs: Any) -> Any:
-        return allow_edits(super().with_config(*args, **kwargs))
-
-    def __getattr__(self, name: str) -> Any:
-        found = super().__getattr__(name)
-        if name not in ("bind_tools", "with_structured_output"):
-            return found
-        return wraps(found)(lambda *args, **kwargs: allow_edits(found(*args, **kwargs)))
-
-
-_MIXINS = {
-    ("langchain_anthropic", "ChatAnthropic"): _Anthropic,
-    ("langchain_google_vertexai", "ChatAnthropicVertex"): _Vertex,
-    ("langchain_aws", "ChatBedrockConverse"): _Converse,
-    ("langchain_aws", "ChatBedrock"): _Bedrock,
-    ("langchain", "_ConfigurableModel"): _BuiltAtEachCall,
-}
-
-
-def allow_edits(client: Any) -> Any:
-    """`client`, or if it can call Claude, a view of it whose requests are legal after earlier messages were edited."""
-    cls: type = type(client)
-    subclass = _subclass_for_edits(cls)
-    # The view shares the client's `__dict__`, so that the connection that either one opens serves both.
-    return client if subclass is None else _copy_as(subclass, client, vars(client))
-
-
-@lru_cache(maxsize=128)
-def _subclass_for_edits(cls: type) -> type | None:
-    names = [(base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__]
-    mixin = next((_MIXINS[name] for name in names if name in _MIXINS), None)
-    if mixin is None or issubclass(cls, _AllowsEdits):
-        return None
-    # Traces and the LLM cache's key hold the name of the class.
-    return type(cls.__name__, (mixin, cls), {"__module__": cls.__module__, "__qualname__": cls.__qualname__})
 
 
 # Tools

@@ -4,7 +4,7 @@ No other module looks inside a content block.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -328,89 +328,26 @@ def _is_encoded(payload: object) -> bool:
     return any(isinstance(part, bytes) or (isinstance(part, str) and _ENCODED.match(part)) for part in parts)
 
 
-# Thinking. Claude binds each thinking block to all that came before it, and refuses a request in which that has
-# changed. The history does not tell which blocks are stale, so the API is asked to drop those that are.
+# Thinking
 
 _THINKING_TYPES = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
-_BINDING_BETA = "thinking-binding-controls-2026-08-01"
-_BETA_HEADER = "anthropic-beta"
-_CLAUDE_VERSION = re.compile(r"claude-[a-z]+-(\d+)(?:[-.](\d\d?)(?!\d))?")
-_FIRST_TO_BIND = (5, 1)
-_LEAVE_OUT = object()
 
 
-def editable_payload(payload: dict[str, Any], headers: Mapping[str, str] | None, *, on_cloud: bool) -> dict[str, Any]:
-    """The arguments of Anthropic's `messages.create`, made legal after any edit. `headers` are the client's own."""
-    messages, body = payload["messages"], payload.get("extra_body") or {}
-    if not any(_holds_thinking(message["content"]) for message in messages):
-        return payload
-    given = body.get("thinking", payload.get("thinking"))
-    thinking = _thinking_setting(payload["model"], given, on_cloud=on_cloud)
-    if thinking is _LEAVE_OUT:
-        left = [{**message, "content": _without_thinking(message["content"])} for message in messages]
-        kept = [new for new, old in zip(left, messages, strict=True) if new["content"] or not old["content"]]
-        return {**payload, "messages": kept}
-    if thinking is given:
-        return payload
-    # The client sends the first of these that is set, and the call's own header overrides the others.
-    extra = payload.get("extra_headers") or {}
-    betas = _betas_in(extra) or payload.get("betas") or _betas_in(headers or {})
-    extra = {name: value for name, value in extra.items() if name.lower() != _BETA_HEADER}
-    setting = {"extra_body": {**body, "thinking": thinking}} if "thinking" in body else {"thinking": thinking}
-    return {**payload, **setting, "extra_headers": {**extra, _BETA_HEADER: ",".join(_with_binding_beta(betas))}}
-
-
-def editable_on_bedrock(
-    model: str, messages: list[BaseMessage], fields: Mapping[str, Any]
-) -> tuple[list[BaseMessage], dict[str, Any]]:
-    """The messages to send, and what to set among the model's own `fields`, for a request that is legal after edits."""
-    if not any(_holds_thinking(message.content) for message in messages):
-        return messages, {}
-    given = fields.get("thinking")
-    thinking = _thinking_setting(model, given, on_cloud=True)
-    if thinking is _LEAVE_OUT:
-        left = [edited(message, _without_thinking(message.content)) for message in messages]
-        return [each for each in left if each.content or each.type != "ai" or vars(each).get("tool_calls")], {}
-    if thinking is given:
-        return messages, {}
-    return messages, {"thinking": thinking, "anthropic_beta": _with_binding_beta(fields.get("anthropic_beta") or ())}
-
-
-def _thinking_setting(model: str, given: Any, *, on_cloud: bool) -> Any:
-    """The `thinking` parameter that has stale blocks dropped. `given` if that will do, and `_LEAVE_OUT` if none can."""
-    version = _CLAUDE_VERSION.search(model)
-    binds = version is not None and (int(version[1]), int(version[2] or 0)) >= _FIRST_TO_BIND
-    # Every model that binds its thinking thinks by default.
-    thinking = given or ({"type": "adaptive"} if binds else {})
-    if thinking.get("type") not in ("adaptive", "enabled"):
-        # With thinking off the API refuses the setting. Sending no blocks at all is always legal.
-        return _LEAVE_OUT if binds else given
-    binding = thinking.get("block_binding") or {}
-    # Anthropic's API takes the setting for any Claude. A cloud may not, nor another provider that copies the API.
-    if binding.get("prefix_mismatch_behavior") or not (binds or ("claude" in model and not on_cloud)):
-        return given
-    return {**thinking, "block_binding": {**binding, "prefix_mismatch_behavior": "drop_block"}}
-
-
-def _is_thinking(block: object) -> bool:
-    return _standard(block).get("type") in _THINKING_TYPES
-
-
-def _holds_thinking(content: Content) -> bool:
+def holds_thinking(content: Content) -> bool:
+    """Whether a message's content has a thinking block, in the notation of any of Claude's clients."""
     return isinstance(content, list) and any(map(_is_thinking, content))
 
 
-def _without_thinking(content: Content) -> Content:
-    return content if isinstance(content, str) else [block for block in content if not _is_thinking(block)]
+def without_thinking(message: BaseMessage) -> BaseMessage:
+    """`message` without its thinking blocks. One that held nothing else stays, empty, since it may be an anchor."""
+    if not holds_thinking(message.content):
+        return message
+    return edited(message, [block for block in message.content if not _is_thinking(block)] or "")
 
 
-def _betas_in(headers: Mapping[str, Any]) -> list[str]:
-    values = [value for name, value in headers.items() if name.lower() == _BETA_HEADER and isinstance(value, str)]
-    return ",".join(values).replace(",", " ").split()
-
-
-def _with_binding_beta(betas: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys([*betas, _BINDING_BETA]))
+def _is_thinking(block: object) -> bool:
+    # OpenAI's reasoning has an id, and its tool calls are refused without it.
+    return _standard(block).get("type") in _THINKING_TYPES and not has_own_id(block)
 
 
 # Anchors

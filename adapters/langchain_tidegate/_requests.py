@@ -1,29 +1,105 @@
-"""What a model's client needs in order to send a request whose earlier messages were edited."""
+"""Sending a request whose earlier messages were edited, whichever model gets it."""
 
+import json
+import sys
 import warnings
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import InitVar, dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-from langchain.agents.middleware import ModelRequest
+from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import BaseMessage
 
 from langchain_tidegate import _compat
+from langchain_tidegate._claude import drop_stale_thinking
+from langchain_tidegate._messages import holds_thinking, without_thinking
 
-Model = TypeVar("Model")
+_STALE = "bound to a different conversation"
+# In a reply's `response_metadata`, so that any worker finds it. Stored threads hold this key, so it cannot change.
+_LEFT_OUT = "tidegate_earlier_thinking_left_out"
 
 
-def drop_stale_thinking(model: Model) -> Model:
-    """`model`, set so that Claude drops the thinking blocks that an edit made stale and does not refuse the request.
+def send(request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]) -> ModelResponse[Any]:
+    """`handler(request)`, and if Claude refuses the request's thinking as stale, once more without any."""
+    request = _leave_out(request, _last_marked(request))
+    try:
+        response = handler(request)
+        if not _was_refused(request, response):
+            return response
+    except Exception as error:
+        if not _was_refused(request, error):
+            raise
+    return _marked(handler(_leave_out(request, len(request.messages))))
 
-    The middleware does this itself. In a graph built by hand, call it on the model that gets edited messages, before
-    you put the model in a chain. The given model is not changed, and another provider's is returned as it is.
 
-    Example:
-        >>> drop_stale_thinking(model).invoke("Hi").text
-        'Done.'
-    """
-    fitted: Model = _compat.map_clients(model, _compat.allow_edits)
-    return fitted
+async def asend(
+    request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+) -> ModelResponse[Any]:
+    """`send`, for an async handler."""
+    request = _leave_out(request, _last_marked(request))
+    try:
+        response = await handler(request)
+        if not _was_refused(request, response):
+            return response
+    except Exception as error:
+        if not _was_refused(request, error):
+            raise
+    return _marked(await handler(_leave_out(request, len(request.messages))))
+
+
+def _marked(response: ModelResponse[Any]) -> ModelResponse[Any]:
+    """Note on the reply that it was written without the thinking before it, which may then never be put back."""
+    for reply in response.result[:1]:
+        reply.response_metadata[_LEFT_OUT] = True
+    return response
+
+
+def _last_marked(request: ModelRequest[Any]) -> int:
+    marked = [i for i, each in enumerate(request.messages) if _LEFT_OUT in getattr(each, "response_metadata", ())]
+    return marked[-1] if marked else 0
+
+
+def _leave_out(request: ModelRequest[Any], count: int) -> ModelRequest[Any]:
+    """`request` without the thinking in its first `count` messages."""
+    if not count:
+        return request
+    messages: list[Any] = [*map(without_thinking, request.messages[:count]), *request.messages[count:]]
+    return request.override(messages=messages)
+
+
+def _holds_thinking(request: ModelRequest[Any]) -> bool:
+    return any(holds_thinking(getattr(message, "content", "")) for message in request.messages)
+
+
+def _was_refused(request: ModelRequest[Any], outcome: ModelResponse[Any] | Exception) -> bool:
+    """Whether Claude refused the request's thinking, and the user did not ask for that error."""
+    errors: list[Any]
+    if isinstance(outcome, Exception):
+        errors = [outcome, outcome.__cause__]
+    else:
+        errors = list(map(_compat.swallowed_error, getattr(outcome, "result", ())))
+    errors = [error for error in errors if _STALE in str(error)]
+    if not errors or not _holds_thinking(request):
+        return False
+    # Anthropic's errors hold what was sent, through any wrapper. Bedrock's do not, so the clients are read too.
+    settings = [request.model_settings]
+    with suppress(AttributeError, TypeError, ValueError, RuntimeError):
+        settings.append({"thinking": json.loads(errors[-1].request.content).get("thinking")})
+
+    def note(client: Any) -> Any:
+        settings.append(dict(_compat.fields_of(client)))
+        return client
+
+    _compat.map_clients(request.model, note, any_wrapper=True)
+    return not any(map(_asks_for_error, settings))
+
+
+def _asks_for_error(settings: object, depth: int = 5) -> bool:
+    if not isinstance(settings, dict) or not depth:
+        return False
+    asks = settings.get("prefix_mismatch_behavior") == "error"
+    return asks or any(_asks_for_error(value, depth - 1) for value in settings.values())
 
 
 def with_messages(request: ModelRequest[Any], messages: list[BaseMessage]) -> ModelRequest[Any]:
@@ -60,7 +136,14 @@ class EditedRequest(ModelRequest[Any]):
     @property  # type: ignore[misc]  # It stands in for the dataclass's field.
     def model(self) -> Any:
         self._fit()
-        return vars(self)["model"]
+        model = vars(self)["model"]
+        # Middleware gets the user's own object, which it may compare, pickle or look up by type. The setting cannot
+        # go in `model_settings`, which middleware hands on to other providers' models.
+        if _compat.is_agent_code(sys._getframe(1)):
+            view = drop_stale_thinking(model)
+            if view is not model and _holds_thinking(self):
+                return view
+        return model
 
     @model.setter
     def model(self, model: Any) -> None:
@@ -68,8 +151,8 @@ class EditedRequest(ModelRequest[Any]):
 
     def _fit(self) -> None:
         fields = vars(self)
-        model = fields["model"] = drop_stale_thinking(fields["model"])
         if fields.get("_send_history"):
+            model = fields["model"]
             fields["model"] = _compat.disable_previous_response_id(model)
             if fields["model"] is not model:
                 warnings.warn(

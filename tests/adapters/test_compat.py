@@ -26,7 +26,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, Send
 from pydantic import ValidationError
 
-from langchain_tidegate import _compat
+from langchain_tidegate import _compat, drop_stale_thinking
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 
 HISTORY = {"messages": ["one", ("ai", "ok"), "two"]}
@@ -155,16 +155,18 @@ class OwnWrapper(Runnable):
 def test_a_client_is_replaced_in_a_copy_of_its_wrappers(wrap):
     old, new = scripted("old"), scripted("new")
     wrapped = wrap(old)
-    assert _compat.map_clients(wrapped, lambda client: client) is wrapped
-    assert _compat.map_clients(wrapped, lambda client: new if client is old else client).invoke("Hi").text == "new"
+    replace = partial(_compat.map_clients, wrapped, lambda client: new if client is old else client)
+    assert _compat.map_clients(wrapped, lambda client: client, any_wrapper=True) is wrapped
+    assert replace(any_wrapper=True).invoke("Hi").text == "new"
+    assert (replace() is wrapped) == (wrap is OwnWrapper)
     assert wrapped.invoke("Hi").text == "old"
 
 
 def test_a_view_of_claudes_client_passes_for_it_and_shares_its_connection():
     client = ChatAnthropic(model="claude-opus-5-5", api_key="unused")
-    view = _compat.allow_edits(client)
+    view = drop_stale_thinking(client)
     assert view is not client
-    assert _compat.allow_edits(view) is view
+    assert drop_stale_thinking(view) is view
     assert (dumpd(view), view._get_llm_string()) == (dumpd(client), client._get_llm_string())
     assert view._client is client._client
 

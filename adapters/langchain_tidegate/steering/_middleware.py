@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage, SystemMessage
 
 from langchain_tidegate import _compat
 from langchain_tidegate._messages import added, text_in, with_paragraphs
-from langchain_tidegate._requests import EditedRequest
+from langchain_tidegate._requests import EditedRequest, asend, send
 from langchain_tidegate._runtime import PrincipalSource, checked_source, find_thread_id, require_principal
 from langchain_tidegate.steering._steer import Delivery, Messages, Steered, Steerer, defuse
 from tidegate import ConfigurationError
@@ -63,7 +63,7 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     ) -> ModelResponse[Any]:
         _check_order(request, handler)
         steered = self._steerer.steer(self._conversation(request), _sent(request), request.state.get("messages", ()))
-        return handler(_GuardedRequest.of(request, steered))
+        return send(_GuardedRequest.of(request, steered), handler)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
@@ -71,7 +71,7 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
         _check_order(request, handler)
         conversation = self._conversation(request)
         steered = await self._steerer.asteer(conversation, _sent(request), request.state.get("messages", ()))
-        return await handler(_GuardedRequest.of(request, steered))
+        return await asend(_GuardedRequest.of(request, steered), handler)
 
     def _conversation(self, request: ModelRequest[Any]) -> Conversation:
         principal = require_principal(self._principal, request.runtime, "SteeringMiddleware")

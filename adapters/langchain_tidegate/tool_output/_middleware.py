@@ -14,7 +14,7 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
 from langchain_tidegate._compat import PAGING_TOOLS, enclosing_tool_calls, setting_that_cut, skill_tool_names
-from langchain_tidegate._requests import with_messages
+from langchain_tidegate._requests import asend, send, with_messages
 from langchain_tidegate._runtime import (
     PAGES_ITSELF,
     PrincipalSource,
@@ -251,12 +251,12 @@ class _ModelHooks(AgentMiddleware[Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return handler(run(self._compacted(request)))
+        return send(run(self._compacted(request)), handler)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        return await handler(await arun(self._compacted(request)))
+        return await asend(await arun(self._compacted(request)), handler)
 
     def _compacted(self: Any, request: ModelRequest[Any]) -> Steps[ModelRequest[Any]]:
         shelf = self._shelf(request.runtime, self._owner(request.runtime))

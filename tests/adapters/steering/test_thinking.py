@@ -1,19 +1,32 @@
 """Claude's thinking blocks across edits, through the real client and a server that enforces the rule."""
 
 import copy
+from contextlib import suppress
+from dataclasses import fields
+from typing import Any, ClassVar
 
 import anthropic
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelFallbackMiddleware, wrap_model_call
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelFallbackMiddleware,
+    ModelRequest,
+    ModelRetryMiddleware,
+    wrap_model_call,
+)
 from langchain.chat_models import init_chat_model
+from langchain_anthropic import ChatAnthropic
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
-from langchain_core.runnables import ConfigurableField
+from langchain_core.runnables import ConfigurableField, Runnable
+from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from pydantic import PrivateAttr
 
-from langchain_tidegate import drop_stale_thinking
+from langchain_tidegate import SteeringMiddleware, ToolOutputMiddleware, drop_stale_thinking
 from langchain_tidegate._messages import edited
 from langchain_tidegate._requests import with_messages
 from langchain_tidegate.steering import steer
@@ -174,14 +187,6 @@ def configurable(model):
     return model.configurable_fields(thinking=ConfigurableField("thinking"))
 
 
-def configure(**values):
-    @wrap_model_call
-    def configured(request, handler):
-        return handler(request.override(model=request.model.with_config(configurable=values)))
-
-    return configured
-
-
 SOURCES = {
     "field": lambda claude: (claude.model(thinking=ADAPTIVE), {}),
     "model_kwargs": lambda claude: (claude.model().model_copy(update={"model_kwargs": {"thinking": ADAPTIVE}}), {}),
@@ -198,14 +203,6 @@ SOURCES = {
         .configurable_alternatives(ConfigurableField("llm"), claude=claude.model(thinking=ADAPTIVE))
         .with_config(configurable={"llm": "claude"}),
         {},
-    ),
-    "init_chat_model": lambda claude: (
-        init_chat_model(configurable_fields=["model"], **claude.options(thinking=ADAPTIVE)),
-        {},
-    ),
-    "init_chat_model, configured further in": lambda claude: (
-        init_chat_model(configurable_fields=["thinking"], **claude.options()),
-        {"after": [configure(thinking=ADAPTIVE)]},
     ),
     "with_fallbacks, first": lambda claude: (claude.model(thinking=ADAPTIVE).with_fallbacks([broken()]), {}),
     "with_fallbacks, second": lambda claude: (
@@ -248,23 +245,12 @@ def test_the_users_betas_are_kept(claude, store, writer, options, values):
     assert claude.requests[-1].betas == ["mine", BETA]
 
 
-def test_a_user_who_asks_for_the_error_gets_it(claude, store, writer):
-    model = claude.model(thinking=ADAPTIVE | {"block_binding": {"prefix_mismatch_behavior": "error"}}, betas=[BETA])
-    with pytest.raises(anthropic.BadRequestError, match="bound to a different conversation"):
-        across_a_put(model, store, writer)
-
-
-@pytest.mark.parametrize("kind", ["disabled", "between_tools"])
-def test_with_thinking_off_the_blocks_are_left_out(claude, store, writer, kind):
-    history = chat(claude.model(), 2)
-    history[1] = AIMessage(history[1].content[:1])  # a reply that ended before its text
-    writer.put(overlay())
-
-    result = say(steered_agent(claude.model(model="claude-haiku-5-5", thinking={"type": kind}), store), *history)
-
-    last = claude.requests[-1]
-    assert (last.body["thinking"], last.betas, last.kept) == ({"type": kind}, [], [])
-    assert result["messages"][3].content[0]["thinking"] == "thought 2"
+@pytest.mark.parametrize(
+    "name", ["claude-test", "claude-mythos-preview", "claude-6-opus", "claude-opus-5", "anthropic/Claude-Opus-5.5"]
+)
+def test_any_claude_that_is_not_known_to_be_older_gets_the_setting(claude, store, writer, name):
+    across_a_put(claude.model(model=name), store, writer)
+    assert_went_on(claude)
 
 
 @pytest.mark.parametrize(
@@ -272,8 +258,10 @@ def test_with_thinking_off_the_blocks_are_left_out(claude, store, writer, kind):
     [
         ({}, 0),
         ({"thinking": ADAPTIVE, "betas": ["mine"]}, 0),
-        ({"model": "claude-opus-5"}, 1),
-        ({"model": "claude-sonnet-5", "thinking": {"type": "disabled"}}, 1),
+        ({"model": "claude-sonnet-4-5-20250929"}, 1),
+        ({"model": "Claude-3-7-Sonnet-latest", "thinking": {"type": "enabled", "budget_tokens": 1024}}, 1),
+        ({"thinking": {"type": "disabled"}}, 1),
+        ({"thinking": {"type": "between_tools"}}, 1),
         ({"model": "another-providers-model", "thinking": {"type": "enabled", "budget_tokens": 1024}}, 1),
     ],
 )
@@ -301,6 +289,221 @@ def test_middleware_further_in_may_copy_the_model(claude, store, writer):
     across_a_put(claude.model(), store, writer, after=[shorten])
     assert_went_on(claude)
     assert claude.requests[-1].body["max_tokens"] == 7
+
+
+def test_a_model_that_is_already_fitted_can_be_steered(claude, store, writer):
+    across_a_put(drop_stale_thinking(claude.model()), store, writer)
+    assert_went_on(claude)
+
+
+# The user's own objects
+
+
+def test_middleware_further_in_gets_the_users_model_and_settings(claude, store, writer):
+    model, seen = claude.model(), []
+
+    @wrap_model_call
+    def note(request, handler):
+        seen.append((request.model is model, request.model_settings))
+        return handler(request)
+
+    across_a_put(model, store, writer, after=[note])
+    assert_went_on(claude)
+    assert seen == [(True, {})] * 3
+
+
+def test_a_subclass_keeps_its_state_and_is_itself_until_there_is_thinking(claude, store, writer):
+    class Counting(ChatAnthropic):
+        calls: int = 0
+        _itself: tuple = PrivateAttr(())
+
+        @property
+        def _llm_type(self):
+            return "acme"
+
+        def _generate(self, *args, **kwargs):
+            self.calls += 1
+            self._itself += (self is model,)
+            return super()._generate(*args, **kwargs)
+
+    model = Counting(**claude.options(model="claude-opus-5"))
+    across_a_put(model, store, writer)
+    assert_went_on(claude)
+    assert (model.calls, model._itself) == (3, (True, False, False))
+
+
+class OwnWrapper(Runnable):
+    def __init__(self, bound):
+        self.bound, self.calls = bound, 0
+
+    def bind_tools(self, *_, **__):
+        return self
+
+    def invoke(self, *args, **kwargs):
+        self.calls += 1
+        return self.bound.invoke(*args, **kwargs)
+
+
+def test_a_users_wrapper_is_not_copied(claude, store, writer):
+    wrapper = OwnWrapper(claude.model())
+    across_a_put(wrapper, store, writer)
+    assert wrapper.calls == len(claude.requests) == 4
+
+
+def test_a_fake_model_may_have_slots(store, writer):
+    class Fake:
+        __slots__ = ()
+
+        def bind_tools(self, *_, **__):
+            return scripted()
+
+    assert across_a_put(Fake(), store, writer)[-1].text == "ok"
+
+
+# A second call, where the setting cannot be sent
+
+
+class Holder(BaseChatModel):
+    inner: Any
+    _llm_type: ClassVar[str] = "holder"
+
+    def bind_tools(self, *_, **__):
+        return self
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        try:
+            return self.inner._generate(messages, stop, **kwargs)
+        except anthropic.APIError as error:
+            raise RuntimeError("The model failed.") from error
+
+
+class Proxy:
+    __slots__ = ("_target",)
+
+    def __init__(self, target):
+        self._target = target
+
+    def __getattr__(self, name):
+        return getattr(self._target, name)
+
+
+class Registered(ChatAnthropic):
+    def __init_subclass__(cls, *, team, **kwargs):
+        super().__init_subclass__(**kwargs)
+
+
+class OfTeam(Registered, team="support"):
+    pass
+
+
+class Rebuild(AgentMiddleware):
+    def wrap_model_call(self, request, handler):
+        return handler(ModelRequest(**{each.name: getattr(request, each.name) for each in fields(ModelRequest)}))
+
+    awrap_model_call = wrap_model_call
+
+
+def alias(options):
+    return ChatAnthropic(**options | {"model": "prod-llm"})
+
+
+HIDDEN = {
+    "alias": (alias, []),
+    "inner field": (lambda options: Holder(inner=ChatAnthropic(**options)), []),
+    "proxy": (lambda options: Proxy(ChatAnthropic(**options)), []),
+    "__init_subclass__": (lambda options: OfTeam(**options), []),
+    "init_chat_model": (lambda options: init_chat_model(configurable_fields=["model"], **options), []),
+    "new request": (lambda options: ChatAnthropic(**options), [Rebuild()]),
+    "retry that gives up": (alias, [ModelRetryMiddleware(max_retries=0, retry_on=(Exception,))]),
+}
+
+
+def outcomes(claude):
+    return ["refused" if request.error else request.kept for request in claude.requests]
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize(("make", "after"), HIDDEN.values(), ids=HIDDEN)
+async def test_an_edit_costs_one_refusal_and_later_thinking_is_kept(claude, store, writer, make, after, mode):
+    saver = InMemorySaver()
+    for turn in range(6):
+        if turn in (1, 4):
+            writer.put(overlay("rule", f"Rule {turn}."))
+        # Each turn has a new agent and client, as a fresh worker would.
+        agent = steered_agent(make(claude.options()), store, checkpointer=saver, after=after)
+        state = say(agent, "Well?") if mode == "sync" else await asay(agent, "Well?")
+
+    assert outcomes(claude) == [[], "refused", [], thoughts(2), thoughts(2, 3), "refused", [], thoughts(5)]
+    assert [each.content[0]["thinking"] for each in state["messages"][1::2]] == thoughts(*range(1, 7))
+
+
+@pytest.mark.parametrize(("make", "after"), HIDDEN.values(), ids=HIDDEN)
+def test_a_user_who_asks_for_the_error_gets_no_second_call(claude, store, writer, make, after):
+    strict = claude.options(thinking=ADAPTIVE | {"block_binding": {"prefix_mismatch_behavior": "error"}}, betas=[BETA])
+    with suppress(anthropic.BadRequestError, RuntimeError):
+        across_a_put(make(strict), store, writer, after=after)
+    assert set(outcomes(claude)[1:]) == {"refused"}
+
+
+def test_a_user_who_asks_for_the_error_gets_it(claude, store, writer):
+    model = claude.model(thinking=ADAPTIVE | {"block_binding": {"prefix_mismatch_behavior": "error"}}, betas=[BETA])
+    with pytest.raises(anthropic.BadRequestError, match="bound to a different conversation"):
+        across_a_put(model, store, writer)
+
+
+def test_another_error_gets_no_second_call(claude, store):
+    forged = AIMessage([{"type": "thinking", "thinking": "Hm.", "signature": "forged"}, {"type": "text", "text": "ok"}])
+    with pytest.raises(anthropic.BadRequestError, match="Invalid `signature`"):
+        say(steered_agent(claude.model(), store), "one", forged, "two")
+    assert outcomes(claude) == ["refused"]
+
+
+@pytest.mark.parametrize("output_version", ["v0", "v1"])
+@pytest.mark.parametrize("kind", ["disabled", "between_tools"])
+def test_with_thinking_off_stale_blocks_are_left_out(claude, store, writer, kind, output_version):
+    history = chat(claude.model(output_version=output_version), 2)
+    history[1].content = history[1].content[:1]  # a reply that ended before its text
+    writer.put(overlay())
+    say(steered_agent(claude.model(thinking={"type": kind}), store), *history)
+    assert outcomes(claude)[2:] == ["refused", []]
+    assert (claude.requests[-1].body["thinking"], claude.requests[-1].betas) == ({"type": kind}, [])
+
+
+def test_a_client_that_drops_the_metadata_is_refused_once_a_turn(claude, store, writer):
+    agent, history = steered_agent(alias(claude.options()), store), []
+    for text in ("one", "two", "three"):
+        history += [text, AIMessage(say(agent, *history, text)["messages"][-1].content)]
+        writer.put(overlay())
+    assert outcomes(claude) == [[], "refused", [], "refused", []]
+
+
+def test_openais_reasoning_is_not_left_out(store):
+    reasoning, seen = AIMessage([{"type": "reasoning", "id": "rs_1", "summary": []}]), []
+    marked = AIMessage("ok", response_metadata={"tidegate_earlier_thinking_left_out": True})
+    claudes = AIMessage([{"type": "redacted_thinking", "data": "x"}, "ok"])
+    model = scripted(lambda messages: seen.extend(messages) or "ok")
+    say(steered_agent(model, store), "one", reasoning, "two", claudes, "three", marked, "four")
+    assert [each.content for each in seen[1:4:2]] == [reasoning.content, ["ok"]]
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("side", ["alone", "before", "after"])
+async def test_a_batch_of_shrunk_results_costs_one_refusal(claude, store, writer, side, mode):
+    @tool
+    def read(page: int) -> str:
+        """Read a page."""
+        return "".join(f"page {page} line {line} value {page * line * 7919 % 10007}\n" for line in range(60))
+
+    claude.script += [use("read", page=page) for page in range(1, 10)]
+    writer.put(overlay("rule", "Pinned.", TAIL))
+    bound, steering = ToolOutputMiddleware(max_history_bytes=10_000), SteeringMiddleware(store)
+    middleware = {"alone": [bound], "before": [bound, steering], "after": [steering, bound]}[side]
+    agent = create_agent(alias(claude.options()), [read], middleware=middleware)
+    _ = say(agent, "go") if mode == "sync" else await asay(agent, "go")
+
+    at = outcomes(claude).index("refused")
+    assert outcomes(claude)[at + 1 : at + 4] == [[], thoughts(at + 1), thoughts(at + 1, at + 2)]
+    assert ("Pinned." in str(claude.requests[-1].body)) == (side != "alone")
 
 
 # Other middleware that edits earlier messages

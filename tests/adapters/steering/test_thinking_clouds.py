@@ -5,47 +5,20 @@ The locks leave out langchain-google-vertexai, since it would hold back Gemini's
 
 import io
 import json
+from contextlib import suppress
 from types import SimpleNamespace
 
 import langchain_aws
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from botocore.exceptions import ClientError
 from langgraph.checkpoint.memory import InMemorySaver
 
-from langchain_tidegate._messages import editable_on_bedrock
 from tests.adapters.claude_server import BETA, MODEL, ClaudeServer
 from tests.adapters.steering.helpers import CALLER, CONFIG, steered_agent
 from tests.steering.helpers import overlay
 
 ON_BEDROCK = f"us.anthropic.{MODEL}"
 DROPPING = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-REASONING = {"type": "reasoning_content", "reasoning_content": {"text": "Hm.", "signature": "s"}}
-HISTORY = [HumanMessage("one"), AIMessage([REASONING, "ok"]), HumanMessage("two")]
-
-
-@pytest.mark.parametrize(
-    ("model", "binds"),
-    [
-        (ON_BEDROCK, True),
-        ("global.anthropic.claude-fable-5-1-v1:0", True),
-        ("anthropic.claude-opus-6", True),
-        ("anthropic.claude-opus-5-20260101-v1:0", False),
-        ("anthropic.claude-3-7-sonnet-20250219-v1:0", False),
-        ("deepseek.r1-v1:0", False),
-    ],
-)
-def test_bedrock_gets_the_setting_only_for_a_model_that_binds_its_thinking(model, binds):
-    fields = {"thinking": {"type": "adaptive"}, "anthropic_beta": ["mine"]}
-    changes = {"thinking": DROPPING, "anthropic_beta": ["mine", BETA]} if binds else {}
-    assert editable_on_bedrock(model, HISTORY, fields) == (HISTORY, changes)
-    assert editable_on_bedrock(model, HISTORY[:1], fields) == (HISTORY[:1], {})
-
-
-def test_bedrock_gets_no_blocks_with_thinking_off():
-    call = {"name": "look_up", "args": {}, "id": "1"}
-    history = [*HISTORY, AIMessage([REASONING]), AIMessage([REASONING], tool_calls=[call])]
-    messages, changes = editable_on_bedrock(ON_BEDROCK, history, {"thinking": {"type": "disabled"}})
-    assert ([message.content for message in messages], changes) == (["one", ["ok"], "two", []], {})
 
 
 class Runtime:
@@ -58,7 +31,8 @@ class Runtime:
 
     def _answer(self, body):
         status, reply = self._claude.answer(body, body.get("anthropic_beta", []))
-        assert status == 200, reply
+        if status != 200:
+            raise ClientError({"Error": {"Code": "ValidationException", "Message": reply["error"]["message"]}}, "Call")
         return reply
 
     def invoke_model(self, body, **_):
@@ -78,11 +52,11 @@ class Runtime:
         return {"output": {"message": {"role": "assistant", "content": content}}, "usage": usage}
 
 
-def on_bedrock(name, **options):
+def on_bedrock(name, model=ON_BEDROCK, **options):
     def make(claude):
         client = Runtime(claude)
         cls = getattr(langchain_aws, name)
-        return cls(model=ON_BEDROCK, client=client, bedrock_client=client, region_name="us-east-1", **options)
+        return cls(model=model, client=client, bedrock_client=client, region_name="us-east-1", **options)
 
     return make
 
@@ -122,3 +96,37 @@ def test_a_conversation_goes_on_after_a_put(client, store, writer, monkeypatch):
 
     assert [request.betas for request in claude.requests] == [[], [BETA], [BETA]]
     assert (claude.requests[-1].dropped, claude.requests[-1].kept) == (["thought 1"], ["thought 2"])
+
+
+def across_a_put(client, store, writer):
+    with ClaudeServer() as claude:
+        agent = steered_agent(client(claude), store, checkpointer=InMemorySaver())
+        for text in ("one", "two", "three"):
+            with suppress(ClientError):
+                agent.invoke({"messages": [text]}, CONFIG, context=CALLER)
+            writer.put(overlay())
+    return claude.requests
+
+
+FIELDS = {"ChatBedrockConverse": "additional_model_request_fields", "ChatBedrock": "model_kwargs"}
+
+
+@pytest.mark.parametrize(("name", "key"), FIELDS.items())
+def test_bedrock_keeps_the_users_betas(store, writer, name, key):
+    last = across_a_put(on_bedrock(name, **{key: {"anthropic_beta": ["mine"]}}), store, writer)[-1]
+    assert (last.body["thinking"], last.betas) == (DROPPING, ["mine", BETA])
+
+
+@pytest.mark.parametrize("name", FIELDS)
+@pytest.mark.parametrize("model", ["claude-opus-5-20260101-v1:0", "claude-3-7-sonnet-20250219-v1:0"])
+def test_bedrock_gets_no_setting_for_an_older_model_and_a_refusal_is_met(store, writer, name, model):
+    requests = across_a_put(on_bedrock(name, f"anthropic.{model}"), store, writer)
+    assert [(each.betas, bool(each.error)) for each in requests] == [([], False), ([], True), ([], False), ([], False)]
+    assert requests[-1].kept == ["thought 2"]
+
+
+@pytest.mark.parametrize(("name", "key"), FIELDS.items())
+def test_a_user_who_asks_bedrock_for_the_error_gets_it(store, writer, name, key):
+    thinking = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "error"}}
+    requests = across_a_put(on_bedrock(name, **{key: {"thinking": thinking, "anthropic_beta": [BETA]}}), store, writer)
+    assert [bool(each.error) for each in requests] == [False, True, True]

@@ -1,0 +1,162 @@
+"""Claude's clients, set to have the API drop stale thinking.
+
+Claude binds each thinking block to all that came before it, and refuses a request in which that has changed. The
+history does not tell which blocks are stale, so the API is asked to drop those that are. A request's settings come from
+the client's fields, `bind`, `model_settings` and the run's config, and are known only as it is sent. So a subclass of
+the client adds the setting there. The private names that it overrides are tested in `tests/adapters/steering`.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import BaseModel
+
+from langchain_tidegate._compat import map_clients
+from langchain_tidegate._messages import holds_thinking
+
+Model = TypeVar("Model")
+
+_BETA = "thinking-binding-controls-2026-08-01"
+_BETA_HEADER = "anthropic-beta"
+_VERSION = re.compile(r"claude-(?:(?:opus|sonnet|haiku|instant)-)?v?(\d\d?)(?!\d)(?:[-.](\d\d?)(?!\d))?")
+
+
+def drop_stale_thinking(model: Model) -> Model:
+    """`model`, set so that Claude drops the thinking blocks that an edit made stale and does not refuse the request.
+
+    The middleware does this itself. In a graph built by hand, call it on the model that gets edited messages, before
+    you put the model in a chain. The given model is not changed, and another provider's is returned as it is.
+
+    Example:
+        >>> drop_stale_thinking(model).invoke("Hi").text
+        'Done.'
+    """
+    fitted: Model = map_clients(model, _view)
+    return fitted
+
+
+def _dropping(model: str, given: Mapping[str, Any] | None, *, on_cloud: bool) -> dict[str, Any] | None:
+    """The `thinking` parameter that has stale blocks dropped, or None if the `given` one must stay."""
+    name = model.lower()
+    version = _VERSION.search(name)
+    # Anthropic's API takes the setting for any Claude. A cloud may refuse it before 5.1, the first that needs it.
+    is_older = version and (int(version[1]), int(version[2] or 0)) < ((5, 1) if on_cloud else (5, 0))
+    # Every model that binds its thinking thinks by default. With thinking off, the API refuses the setting.
+    thinking = given or {"type": "adaptive"}
+    if "claude" not in name or is_older or thinking.get("type") not in ("adaptive", "enabled"):
+        return None
+    binding = thinking.get("block_binding") or {}
+    if binding.get("prefix_mismatch_behavior"):
+        return None
+    return {**thinking, "block_binding": {**binding, "prefix_mismatch_behavior": "drop_block"}}
+
+
+def _payload(payload: dict[str, Any], headers: Mapping[str, str] | None, *, on_cloud: bool) -> dict[str, Any]:
+    """The arguments of Anthropic's `messages.create`, with the setting. `headers` are the client's own."""
+    body = payload.get("extra_body") or {}
+    thinking = _dropping(payload["model"], body.get("thinking", payload.get("thinking")), on_cloud=on_cloud)
+    if thinking is None or not any(holds_thinking(message["content"]) for message in payload["messages"]):
+        return payload
+    # The client sends the first of these that is set, and the call's own header overrides the others.
+    extra = payload.get("extra_headers") or {}
+    betas = _betas_in(extra) or payload.get("betas") or _betas_in(headers or {})
+    extra = {name: value for name, value in extra.items() if name.lower() != _BETA_HEADER}
+    setting = {"extra_body": {**body, "thinking": thinking}} if "thinking" in body else {"thinking": thinking}
+    return {**payload, **setting, "extra_headers": {**extra, _BETA_HEADER: ",".join(_with_beta(betas))}}
+
+
+def _bedrock_fields(model: str, messages: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """What to set among the model's own `fields` on Bedrock."""
+    thinking = _dropping(model, fields.get("thinking"), on_cloud=True)
+    if thinking is None or not any(holds_thinking(message.content) for message in messages):
+        return {}
+    return {"thinking": thinking, "anthropic_beta": _with_beta(fields.get("anthropic_beta") or ())}
+
+
+def _betas_in(headers: Mapping[str, Any]) -> list[str]:
+    values = [value for name, value in headers.items() if name.lower() == _BETA_HEADER and isinstance(value, str)]
+    return ",".join(values).replace(",", " ").split()
+
+
+def _with_beta(betas: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*betas, _BETA]))
+
+
+if TYPE_CHECKING:
+    _Client = Any
+else:
+    _Client = object
+
+
+class _View(_Client):  # type: ignore[misc]
+    """A mixin for one kind of client."""
+
+
+class _Anthropic(_View):
+    def _get_request_payload(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        on_cloud = any(base.__module__.startswith("langchain_aws.") for base in type(self).__mro__)
+        return _payload(super()._get_request_payload(*args, **kwargs), self.default_headers, on_cloud=on_cloud)
+
+
+class _Vertex(_View):
+    def _format_params(self, **kwargs: Any) -> dict[str, Any]:
+        return _payload(super()._format_params(**kwargs), self.additional_headers, on_cloud=True)
+
+
+class _Converse(_View):
+    def _generate(self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
+        return super()._generate(messages, stop, run_manager, **kwargs | self._changes(messages, kwargs))
+
+    def _stream(self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
+        return super()._stream(messages, stop, run_manager, **kwargs | self._changes(messages, kwargs))
+
+    def _changes(self, messages: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+        key = "additional_model_request_fields"
+        own = kwargs.get(key) or {}
+        fields = _bedrock_fields(self._get_base_model(), messages, {**(getattr(self, key) or {}), **own})
+        return {key: {**own, **fields}} if fields else {}
+
+
+class _Bedrock(_Converse):
+    @property
+    def _as_converse(self) -> Any:
+        return _view(super()._as_converse)
+
+    def _changes(self, messages: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+        if self.beta_use_converse_api:
+            return {}
+        return _bedrock_fields(self._get_base_model(), messages, {**(self.model_kwargs or {}), **kwargs})
+
+
+_MIXINS = {
+    ("langchain_anthropic", "ChatAnthropic"): _Anthropic,
+    ("langchain_google_vertexai", "ChatAnthropicVertex"): _Vertex,
+    ("langchain_aws", "ChatBedrockConverse"): _Converse,
+    ("langchain_aws", "ChatBedrock"): _Bedrock,
+}
+
+
+def _view(client: Any) -> Any:
+    """`client` as an object of the subclass, if it has one. The two share all state, such as connections and counts."""
+    cls: type = type(client)
+    if (subclass := _subclass(cls)) is None:
+        return client
+    view: object = object.__new__(subclass)
+    for slot in BaseModel.__slots__:
+        object.__setattr__(view, slot, getattr(client, slot))
+    return view
+
+
+@lru_cache(maxsize=128)
+def _subclass(cls: type) -> type | None:
+    for base in cls.__mro__:
+        if mixin := _MIXINS.get((base.__module__.partition(".")[0], base.__name__)):
+            break
+    # A user's class may refuse or register its subclasses, or keep state in slots, which cannot be shared.
+    own = {name for each in cls.__mro__ if each not in base.__mro__ for name in vars(each)}
+    if mixin is None or issubclass(cls, _View) or {"__init_subclass__", "__slots__"} & own:
+        return None
+    # Traces and the LLM cache's key hold the name of the class.
+    return type(cls.__name__, (mixin, cls), {"__module__": cls.__module__, "__qualname__": cls.__qualname__})
