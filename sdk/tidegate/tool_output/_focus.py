@@ -9,12 +9,15 @@ from pathlib import PurePosixPath
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from tidegate._text import guess_language, identifier_parts, split_words, stemmer, stop_words, terms_of
+from tidegate._text import guess_language, identifier_parts, stemmer, stop_words, terms_of
 
-_TURN_WEIGHTS = (1.0, 0.5, 0.25)
+MOST_TURNS = 3
+"""How many of the user's latest turns a focus holds."""
+
+_TURN_WEIGHTS = tuple(0.5**age for age in range(MOST_TURNS))
 _REPLY_WEIGHT = 1.0
 _ARGUMENT_WEIGHT = 1.0
-_BACKGROUND_WEIGHT = 0.2
+BACKGROUND_WEIGHT = 0.2
 """Of a long text as a whole, beside the requests in it."""
 _IDENTIFIER_WEIGHT = 2.0
 _PART_WEIGHT = 0.5
@@ -22,11 +25,8 @@ _PAIR_WEIGHT = 0.4
 _SHORT_TERMS = 12
 """A text with more terms than this gives each less weight, so that it does not drown a short one."""
 
-_LEAST_NAME_CHARS = 5
-_LEAST_CLUE_BYTES = 3
-
 _HEAD_CHARS, _TAIL_CHARS = 12_000, 4000
-_REQUEST_CHARS = 250
+REQUEST_CHARS = 250
 _MOST_QUESTIONS = 2
 _MOST_ARGUMENTS = 64
 
@@ -34,11 +34,7 @@ WORD = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+")
 """A word or an identifier. Text beyond ASCII is split further by `word_terms`."""
 
 _SENTENCE_BREAK = re.compile(r"\r?\n|(?<=[.!?]) |(?<=[。！？])")
-_TOKEN = re.compile(r"[0-9A-Za-z_]++(?:[.-][0-9A-Za-z_]++)*+")
-_LABEL = re.compile(r"\b([A-Za-z]{3,}+) #?[0-9]{1,2}+(?![.,-]?\w)")  # As in "shard 7", whose number alone is anywhere
-_NAME_SIGN = re.compile(r"\d|[^\W_][._-]++[^\W_]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
-_LOWER = bytes(range(256)).lower()
-_ADDRESS = re.compile(r"\bhttps?://[^\s#?]*+")
+ADDRESS = re.compile(r"\bhttps?://[^\s#?]*+")
 _THE_RESULT = re.compile(r"\bth(?:is|at|e) (?:page|file|article|document|text|output|result|log|list|table)s?\b")
 _FILE_TOOL = re.compile(
     r"(?i)(?:read|get|view|open|show|cat).*file|file.*(?:read|view|content)|editor|^(?:read|view|cat|open)$"
@@ -108,21 +104,21 @@ class Terms(NamedTuple):
 
 def weigh_terms(focus: Focus, sample: str) -> Terms:
     """The terms of `focus`. `sample` is some of the text that they will be looked for in, to tell its language."""
-    sources = _sources(focus)
+    sources = weighted_texts(focus)
     if not sources:
         return Terms({}, {}, "en", is_ascii=True)
 
-    language, ignored = _language_of([text for text, _ in sources], sample)
+    language, ignored = language_and_ignored([text for text, _ in sources], sample)
     terms = Terms(defaultdict(float), defaultdict(float), language, all(text.isascii() for text, _ in sources))
     for text, weight in sources:
-        requests = _requests_in(text) if len(text) > _REQUEST_CHARS else []
-        _add(terms, text, weight * (_BACKGROUND_WEIGHT if requests else 1), ignored)
+        requests = requests_in(text) if len(text) > REQUEST_CHARS else []
+        _add(terms, text, weight * (BACKGROUND_WEIGHT if requests else 1), ignored)
         for request in requests:
             _add(terms, request, weight, ignored)
     return terms
 
 
-def _sources(focus: Focus) -> list[tuple[str, float]]:
+def weighted_texts(focus: Focus) -> list[tuple[str, float]]:
     """The texts of a focus that tell what is sought, each with its weight."""
     # An address or a path says which document was read, and all of the document is about that.
     arguments = (text for key, text in focus.texts_of_arguments() if " " in text or not _PATH_KEY.search(key))
@@ -130,11 +126,11 @@ def _sources(focus: Focus) -> list[tuple[str, float]]:
         turn for turn in focus.turns if not set(WORD.findall(turn[:200].lower())) <= _REQUEST_WORDS | stop_words("en")
     )
     sources = [*zip(turns, _TURN_WEIGHTS, strict=False), (focus.reply, _REPLY_WEIGHT)]
-    sources.append((_ADDRESS.sub(" ", " ; ".join(map(_shortened, arguments))), _ARGUMENT_WEIGHT))
+    sources.append((ADDRESS.sub(" ", " ; ".join(map(_shortened, arguments))), _ARGUMENT_WEIGHT))
     return [(_THE_RESULT.sub(" ", _shortened(text)), weight) for text, weight in sources if text]
 
 
-def _language_of(texts: list[str], sample: str) -> tuple[str, frozenset[str]]:
+def language_and_ignored(texts: list[str], sample: str) -> tuple[str, frozenset[str]]:
     """The language to stem in, and the words to ignore."""
     asked = " ".join(text[: len(sample) + 200] for text in texts)
     return guess_language(f"{asked} {sample}"), _REQUEST_WORDS | stop_words("en") | stop_words(guess_language(asked))
@@ -154,12 +150,12 @@ def word_terms(word: str, language: str, *, query: bool = False) -> list[str]:
     return [stem(part) for part in parts if part not in ignored]
 
 
-def _requests_in(text: str) -> list[str]:
+def requests_in(text: str) -> list[str]:
     """What a long text asks for is usually in its first sentence, its last, or a question."""
     sentences = [sentence for sentence in _SENTENCE_BREAK.split(text.strip()) if WORD.search(sentence)]
     questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))][-_MOST_QUESTIONS:]
     found = dict.fromkeys([*sentences[:1], *questions, *sentences[-1:]])
-    return [sentence for sentence in found if len(sentence) <= _REQUEST_CHARS]
+    return [sentence for sentence in found if len(sentence) <= REQUEST_CHARS]
 
 
 def _shortened(text: str) -> str:
@@ -187,66 +183,3 @@ def _add(terms: Terms, text: str, weight: float, ignored: frozenset[str]) -> Non
     }
     for pair in dict.fromkeys(pairwise(term for chunk in chunks for term in chunk)):
         terms.pairs[pair] += weight * (1 if pair in joined else _PAIR_WEIGHT)
-
-
-# Clues: a focus as a few texts to find as they stand, which costs far less than matching its terms
-
-
-class Clue(NamedTuple):
-    """A name, or the stem of a word, as `folded` writes it."""
-
-    text: bytes
-    weight: float
-    """How much of a request it is, up to 1. A name is a whole request, and the words of one share it."""
-    is_name: bool
-
-
-def find_clues(focus: Focus, sample: str) -> list[Clue]:
-    """The names anywhere in a focus and the words of its requests, the weightiest first."""
-    if not (sources := _sources(focus)):
-        return []
-    language, ignored = _language_of([text for text, _ in sources], sample)
-    clues: list[Clue] = []
-    for source, weight in sources:
-        text = _ADDRESS.sub(" ", source)
-        is_long = len(text) > _REQUEST_CHARS
-        for request in _requests_in(text) if is_long else [text]:
-            clues += (Clue(name, weight, is_name=True) for name in _names_in(request))
-            labels = (label[0] for label in _LABEL.finditer(request) if label[1].lower() not in ignored)
-            clues += (Clue(folded(label.encode()), weight, is_name=True) for label in labels)
-            stems = _stems_in(request, language, ignored)
-            clues += (Clue(stem, weight * _rarity(stem) / (len(stems) + is_long), is_name=False) for stem in stems)
-        if is_long:
-            clues += (Clue(name, weight * _BACKGROUND_WEIGHT, is_name=True) for name in _names_in(text))
-    # A longer text is less likely to be found by chance.
-    clues.sort(key=lambda clue: (-clue.weight, -len(clue.text)))
-    best: dict[bytes, Clue] = {}
-    return [clue for clue in clues if len(clue.text) >= _LEAST_CLUE_BYTES and best.setdefault(clue.text, clue) is clue]
-
-
-def folded(data: bytes, *, is_ascii: bool = True) -> bytes:
-    """`data` in lower case and without what joins an identifier's parts. `is_ascii` leaves other letters alone."""
-    return (data if is_ascii else data.decode().casefold().encode()).translate(_LOWER, b"_-")
-
-
-def _rarity(stem: bytes) -> float:
-    """Up to 1. Short words, such as "fix" and "run", are in every task and every log."""
-    return min((len(stem) - 2) / 4, 1) if stem.isalpha() else 1
-
-
-def _names_in(text: str) -> list[bytes]:
-    """Identifiers, ids, hosts and file names. A year or a short version number could be anything's."""
-    tokens = [token for token in dict.fromkeys(_TOKEN.findall(text)) if not (token.isalpha() and token.islower())]
-    tokens += (part for token in tokens.copy() if "." in token for part in token.split("."))
-    return [folded(token.encode()) for token in tokens if len(token) >= _LEAST_NAME_CHARS and _NAME_SIGN.search(token)]
-
-
-def _stems_in(text: str, language: str, ignored: frozenset[str]) -> list[bytes]:
-    """The part of each word that its other forms share."""
-    stems = [token for token in _TOKEN.findall(text) if not token.isalpha()]
-    for word in split_words(_TOKEN.sub(lambda token: token[0] * token[0].isalpha(), text), language):
-        if word not in ignored:
-            terms = terms_of(word, language, query=True)
-            # A stem need not be spelled as its word is: "retry" has the stem "retri", and accents may go.
-            stems += [term for term in terms if term in word] or [word[: len(term) - 1] for term in terms[:1]]
-    return list(dict.fromkeys(folded(stem.encode(errors="ignore")) for stem in stems))

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import ClassVar, Self
 
 from tidegate.tool_output._budget import byte_ceiling
-from tidegate.tool_output._focus import NO_FOCUS, Clue, Focus, Terms, find_clues, weigh_terms
+from tidegate.tool_output._clues import Clue, find_clues
+from tidegate.tool_output._focus import NO_FOCUS, Focus, Terms, weigh_terms
 from tidegate.tool_output._lines import blocks, character_start, encode, keep_both, keep_head, keep_tail
 from tidegate.tool_output._rule import Rule
 

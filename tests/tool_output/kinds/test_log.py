@@ -12,8 +12,11 @@ from tests.adapters.tool_output.helpers import Runner, handle_in, returning
 from tests.tool_output.outputs import GAP, WORDS, assert_faithful, chatter, counts, joined, salient, size, steps
 from tests.tool_output.reading import ask
 from tidegate import _vocabulary
+from tidegate.tool_output import Rule
+from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._kinds.log import kind as log_kind
 from tidegate.tool_output._kinds.log.lines import _ALTERNATIVE, find_signals
+from tidegate.tool_output._process import shorten
 
 FAILURES = {
     "python": "Traceback (most recent call last):\n"
@@ -368,10 +371,72 @@ def test_what_the_focus_names_takes_room_from_many_failures(focus, line):
     assert line not in salient(text, 1500)
 
 
+def assert_named(focus, line, others):
+    """`line` is kept for `focus` alone, among a hundred lines of the form `others`."""
+    lookalikes = [others.format(n) for n in range(700, 800)]
+    text = failing_after("\n".join(lookalikes[:50]), line, "\n".join(lookalikes[50:]))
+    assert f"\n{line}\n" in salient(text, 1500, focus)
+    assert f"\n{line}\n" not in salient(text, 1500)
+
+
+@pytest.mark.parametrize("asked", ["shard 7", "Shard #7", "shard=7", "shard-7", "shard_7", "shard 07"])
+@pytest.mark.parametrize(
+    "form", ["shard {}", "shard={}", "shard-{}", "shard #{}", "SHARD: {}", "shard[{}]", "shard_0{}"]
+)
+def test_a_word_and_its_number_are_found_however_they_are_joined(asked, form):
+    assert_named(f"What did {asked} do?", f"{form.format(7)} done", f"{form} done")
+
+
+@pytest.mark.parametrize(
+    ("focus", "line", "others"),
+    [
+        ("Was PR 42 merged?", "PR 42 merged", "PR {} merged, expr 42"),
+        ("Что сделал шард 7?", "Шард №7 готов", "Шард №{} готов"),
+        ("what happened at 10:20:07", "at 10:20:07 tick", "at 10:21:07 tick {}"),
+        ("what happened at 10:20?", "at 10:20:07 tick", "at 10:21:07 tick {}"),
+        ("Did it get (https://acme.io/pkg/zlib).", "GET https://acme.io/pkg/zlib", "GET https://acme.io/pkg/{}"),
+        ("where is the failover replica", "failover replica beta", "primary replica {}"),
+        ("Did errorprone start?", "errorprone starts", "step {} starts"),
+    ],
+    ids=["short label", "Russian label", "second", "minute", "URL", "failover", "errorprone"],
+)
+def test_a_named_line_is_told_from_lines_like_it(focus, line, others):
+    assert_named(focus, line, others)
+
+
+@pytest.mark.parametrize("word", ["failures", "failing", "errored", "exceptions", "panicked"])
+def test_a_word_for_failure_names_no_line(word):
+    text = failing_after(f"copied docs/{word}.md to the output folder")
+    assert salient(text, 1500, f"{word}?") == salient(text, 1500)
+
+
+def test_the_address_that_a_call_reads_names_no_line():
+    address = "https://ci.acme.io/jobs/nightly_build"
+    text, rule = failing_after(f"see {address}"), Rule(max_bytes=1500, truncation="salient")
+    assert address in shorten(text, rule, focus=Focus(reply=f"I will read {address}")).text
+    assert address not in shorten(text, rule, focus=Focus(arguments={"url": address})).text
+
+
+@pytest.mark.parametrize("budget", [2000, 16_000])
+@pytest.mark.parametrize(
+    ("form", "name"), [("job_{}=ok", "job_5000"), ("a-_-job #{}", "job 5000"), ("İẞ_задача_{}", "задача 5000")]
+)
+def test_a_giant_line_of_a_failed_log_shows_what_the_focus_names(form, name, budget):
+    giant = " ".join(map(form.format, range(9000)))
+    result = salient(f"{steps(0, 300)}{giant}\n{steps(300, 350)}ERROR bad total\n", budget, f"What of {name}?")
+    assert form.format(5000) in result
+    assert "ERROR bad total" in result
+
+
+def test_a_word_shared_by_chance_does_not_displace_the_failure_in_a_giant_line():
+    text = steps(0, 300) + GIANT.replace("é4000,", " fix ")
+    assert "ERROR: bad total" in salient(text, 2000, "Fix it.")
+
+
 def test_words_shared_by_chance_take_no_room_from_the_failures():
     lines = ("drawing a narrow border for the index page", "legend.css was copied to the output folder")
     text = failing_after(
-        *lines, "fetched https://example.com/plots/issues", "Copyright 2019 The Shop Authors, all rights reserved"
+        *lines, "fetched https://example.com/plots/archive", "Copyright 2019 The Shop Authors, all rights reserved"
     )
     task = ISSUE.format("", "See https://example.com/plots/issues for 3.1 from 2019, which somebody reported earlier.")
     assert salient(text, 1500, task) == salient(text, 1500)

@@ -22,7 +22,8 @@ _SAMPLE_LINES = 10
 class JsonLines(Structured, Log):
     """Records are chosen like the lines of a log and the items of an array. Marks and the notice are records too."""
 
-    shares = (0.7, 0.4)
+    standout_share = 0.7
+    standout_share_beside_failure = 0.4
 
     _values: Values | None = None
     _records: list[Any]

@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tidegate.tool_output._arrays import Integers, Reals, closeness
-from tidegate.tool_output._lines import LF
+from tidegate.tool_output._lines import LF, count_lines
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._select import LONG_LINE_BYTES, Units
 
 MAX_RANKED_BYTES = 16_000_000
 MAX_RANKED_UNITS = 400_000
 """Past either, a text is cut as a log, of which only some stretches are ranked."""
-
-_BLOCK = 1 << 18
 
 
 class Title(NamedTuple):
@@ -55,14 +53,7 @@ class Layout(NamedTuple):
 
 
 def is_rankable(data: bytes) -> bool:
-    return len(data) <= MAX_RANKED_UNITS or (len(data) <= MAX_RANKED_BYTES and line_total(data) <= MAX_RANKED_UNITS)
-
-
-def line_total(data: bytes) -> int:
-    """`count_lines`, in a third of the time."""
-    text = np.frombuffer(data, np.uint8)
-    ends = sum(np.count_nonzero(text[start : start + _BLOCK] == LF) for start in range(0, len(text), _BLOCK))
-    return int(ends) + (data[-1:] not in (b"", b"\n"))
+    return len(data) <= MAX_RANKED_UNITS or (len(data) <= MAX_RANKED_BYTES and count_lines(data) <= MAX_RANKED_UNITS)
 
 
 def lines_of(data: bytes) -> tuple[Integers, Integers]:

@@ -11,15 +11,16 @@ import numpy as np
 
 from tidegate._vocabulary import FAILURE_STEMS
 from tidegate.tool_output._arrays import Integers
+from tidegate.tool_output._clues import Named, named_lines
 from tidegate.tool_output._kinds.columns import Survey
-from tidegate.tool_output._kinds.layout import line_total, lines_of
+from tidegate.tool_output._kinds.layout import lines_of
 from tidegate.tool_output._kinds.log import standouts
 from tidegate.tool_output._kinds.log.lines import LogLines, shape
 from tidegate.tool_output._kinds.log.ranking import has_trouble, rank_lines, read_lines
 from tidegate.tool_output._kinds.log.signs import has_ci_times, without_ci_times
 from tidegate.tool_output._kinds.ranked import is_within
 from tidegate.tool_output._kinds.scoring import best_mention, holds, mentions
-from tidegate.tool_output._lines import blocks, excerpt, keep_both, keep_tail
+from tidegate.tool_output._lines import blocks, count_lines, excerpt, keep_both, keep_tail
 from tidegate.tool_output._output import COUNTS, Kind, Output
 from tidegate.tool_output._relevance import Matches
 from tidegate.tool_output._select import LONG_LINE_BYTES, Reading, Units, select
@@ -64,17 +65,19 @@ class Ranking(NamedTuple):
     failed: bool = False
     standouts: Sequence[Sequence[int]] = ()
     """Lines that matter whether or not they explain a failure, a list for each reason."""
-    hints: Sequence[int] = ()
-    """Lines that share a word with the focus, perhaps by chance."""
+    named: Named = Named()
+    """What the focus's clues find, where something failed."""
     matches: Matches | None = None
+    """Where the focus's terms are, where nothing did."""
     survey: Survey | None = None
 
 
 class Log(Kind):
     """Lines are kept by rank. A log in which nothing failed and little repeats keeps both ends."""
 
-    shares: ClassVar[tuple[float, float]] = (0.6, 0.2)
-    """How much of the room each list of standouts may take, where nothing failed and where something did."""
+    standout_share: ClassVar[float] = 0.6
+    """How much of the room each list of standouts may take."""
+    standout_share_beside_failure: ClassVar[float] = 0.2
 
     _ranking: tuple[Ranking, list[int]] | None = None
 
@@ -92,10 +95,13 @@ class Log(Kind):
             counts = b"\n" + self.mark(f"{COUNTS} over all of it: {found}")
             room -= len(counts)
 
-        first = [*held, *ranking.order[: _LEADING_LINES * ranking.failed]]
+        if ranking.failed:
+            first, share = [*held, *ranking.order[:_LEADING_LINES]], self.standout_share_beside_failure
+        else:
+            first, share = [*held], self.standout_share
         for lines in ranking.standouts:
-            first += _within(ranking.units, lines, room * self.shares[ranking.failed]) or lines[:1]
-        first += _within(ranking.units, ranking.hints, room * _HINT_SHARE - _MARK_BYTES)
+            first += _within(ranking.units, lines, room * share) or lines[:1]
+        first += _within(ranking.units, ranking.named.hints, room * _HINT_SHARE - _MARK_BYTES)
         kept = select(ranking.units, [*first, *ranking.order], room, max_lines, self.reading(ranking)).render()
         return (kept or self.last_resort(ranking, room)) + counts
 
@@ -115,22 +121,24 @@ class Log(Kind):
         failed = has_trouble(log)
         order = rank_lines(log) if failed or 2 * log.novel.sum() < len(log) else from_both_ends(lines)
         if failed:
-            data, matches = lines.data if lines.is_whole else b"\n".join(lines.text), None
-            wanted, hints = standouts.named(output.clues, data)
+            named = named_lines(output.clues, lines.data if lines.is_whole else b"\n".join(lines.text))
+            matches, wanted = None, standouts.named(named, len(lines.text))
         else:
             matches = Matches(output.terms, lines.data, lines.starts, lines.stops) if output.terms.weights else None
-            wanted, hints = standouts.relevant(matches), []
+            named, wanted = Named(), standouts.relevant(matches)
         survey = standouts.survey_of_fields(lines.text)
         found = [wanted, standouts.odd(survey), standouts.unlike(log, lines.text, failed=failed)]
         if has_ci_times(output):
             count = min(1 + output.reach // _BYTES_PER_TIME, _MOST_TIMES)
             units = _with_times(lines, output.cleaned, _first_alarms(log, order, count))
-        return Ranking(units, order, failed, found, hints, matches, survey if lines.is_whole else None)
+        return Ranking(units, order, failed, found, named, matches, survey if lines.is_whole else None)
 
     def reading(self, ranking: Ranking) -> Reading:
         def part(index: int, max_bytes: int) -> bytes:
             mention = best_mention(ranking.units, index, ranking.matches, self.output.rule.keep)
             line = ranking.units.text(index)
+            if mention < 0:
+                mention = ranking.named.mention(index, line)
             if len(line) > LONG_LINE_BYTES:
                 gap = self._gap_marks(ranking.units, index)
                 if max_bytes >= len(gap(len(line) - 1, len(line))) + _SMALLEST_MARKED_PART:
@@ -195,7 +203,7 @@ def candidate_lines(data: bytes, output: Output) -> Candidates:
 
     The limits rise to what is needed to fill the budget.
     """
-    total = line_total(data)
+    total = count_lines(data)
     most_bytes = max(MAX_SCORED_BYTES, 2 * output.reach)
     most_lines = max(MAX_SCORED_LINES, 2 * output.rule.max_lines, 2 * output.reach * total // len(data))
     if len(data) <= most_bytes and total <= most_lines:

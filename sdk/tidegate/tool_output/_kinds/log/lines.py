@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tidegate._vocabulary import MARKS, OPENINGS, PHRASES
 from tidegate.tool_output._arrays import FAR, Flags, groups_of, last_flagged, lines_until, shifted
-from tidegate.tool_output._lines import blocks
+from tidegate.tool_output._lines import blocks, count_lines
 
 _FAMILY_BYTES = 6
 _SAMPLE_LINES = 64
@@ -144,7 +144,7 @@ _OTHER_MARKS = [mark for mark in _MARKS if not mark[1].pattern.startswith(rb"##\
 
 def find_signals(data: bytes) -> dict[str, Flags]:
     """For each signal, the lines of `data` that have it. The last line must end with LF like the rest."""
-    signals = dict(zip(_SIGNAL_NAMES, np.zeros((len(_SIGNAL_NAMES), data.count(b"\n")), np.bool_), strict=True))
+    signals = dict(zip(_SIGNAL_NAMES, np.zeros((len(_SIGNAL_NAMES), count_lines(data)), np.bool_), strict=True))
     first = 0
     for start, stop in blocks(data, _BLOCK):
         block = b"\n" + data[start:stop]
