@@ -245,7 +245,7 @@ def changes_in(result):
 @pytest.mark.parametrize(
     ("string", "changes"),
     [
-        (SAMPLES["HTML"](20_000), "without markup, so lines are those of the page's text"),
+        (SAMPLES["HTML"](20_000), "without markup"),
         (steps(0, 2000).replace("\n", "\r\n"), "without CRs"),
         (steps(0, 2000).replace("ok", "10%\r99%"), "without redrawn text"),
         (joined(f"2025-01-02T03:04:05.1234567Z ##[debug]step {n}" for n in range(900)), "without most times"),
@@ -303,3 +303,7 @@ def test_clean_up_around_json_is_announced(above, changes):
 def test_crs_between_the_tokens_of_json_go_without_a_notice():
     value = list(range(200))
     assert json.loads(salient(json.dumps(value, indent=8).replace("\n", "\r\n"), 1500)) == value
+
+
+def test_only_a_page_outside_json_has_lines_of_its_own():
+    assert changes_in(salient(SAMPLES["HTML"](20_000), 2000)) == "without markup, so lines are those of the page's text"

@@ -53,6 +53,8 @@ class Html(Text):
         return cls(text, roles) if is_rankable(text.cleaned) and text.cleaned.strip() else None
 
     def changes(self, cut: str) -> set[str]:
+        if self.output.in_string:
+            return {"without markup"}  # The notice counts the lines of the JSON.
         return {"without markup, so lines are those of the page's text"}
 
     def view(self) -> str:
