@@ -84,6 +84,15 @@ WAYS_TO_SAVE = {
     "thread": lambda messages: dumpd(snapshot(messages)._asdict()),
     "snapshot": lambda messages: dumps(snapshot(messages)),
     "checkpoint": lambda messages: dumps(checkpoint(messages)),
+    "traced graph": lambda messages: dumpd({"inputs": {"messages": messages[:2]}, "outputs": {"messages": messages}}),
+    "traced node": lambda messages: dumpd(
+        {"inputs": {"messages": messages[:-1]}, "outputs": {"messages": messages[-1:]}}
+    ),
+    "traced model": lambda messages: dumpd({"inputs": {"messages": [messages[:-1]]}, "outputs": {"generations": []}}),
+    "batch line": lambda messages: {"custom_id": "1", "method": "POST", "body": openai(messages)},
+    "log of events": lambda messages: "\n".join(
+        json.dumps({"type": message["role"], "message": message}) for message in openai(messages)["messages"]
+    ),
     "json lines": lambda messages: "".join(f"{message.model_dump_json()}\r\n\n" for message in messages),
 }
 
@@ -149,6 +158,31 @@ def test_chunks_roles_and_pairs(figures):
     assert figures(saved)["no_middleware"]["requests"] == [3, 10]
 
 
+@pytest.mark.parametrize("save", [dumps, dumped, messages_to_dict])
+def test_a_custom_role_counts_as_the_users(figures, save):
+    messages = [HumanMessage("1"), AIMessage("22"), ChatMessage("333", role="critic")]
+    assert figures(save(messages))["no_middleware"]["requests"] == [1, 6]
+
+
+def test_pairs_alone_are_one_conversation(figures):
+    assert figures([("user", "1"), ("ai", "22"), ("user", "333")])["no_middleware"]["requests"] == [1, 6]
+
+
+@pytest.mark.parametrize(("name", "shown"), [("sh", "sh"), (None, "(unknown)")])
+def test_an_invalid_call_is_a_call(replay, figures, name, shown):
+    reply = AIMessage("", tool_calls=CALLS[1:], invalid_tool_calls=[{"name": name, "args": "{x", "id": "9"}])
+    saved = dumps([HumanMessage("Go"), reply, ToolMessage("", tool_call_id="b"), ToolMessage("bad", tool_call_id="9")])
+    assert [tool["name"] for tool in figures(saved)["tools"]] == [shown, "ls"]
+    assert "lacks" not in replay(saved)[1]
+
+
+def test_a_history_of_states_is_refused(replay):
+    agent, config = thread(MESSAGES)
+    code, _, errors = replay(dumps(list(agent.get_state_history(config))))
+    assert code == 2
+    assert "holds 3 conversations or states" in errors
+
+
 def test_a_result_belongs_to_the_latest_call_with_its_id(figures):
     steps = [[AIMessage("", tool_calls=[{**call, "id": "0"}]), ToolMessage("x", tool_call_id="0")] for call in CALLS]
     assert [tool["name"] for tool in figures(dumped([*steps[0], *steps[1]]))["tools"]] == ["grep", "ls"]
@@ -178,6 +212,10 @@ USER = {"role": "user", "content": "SECRET"}
         pytest.param("1" * 5000, "too many digits", id="digits"),
         (gzip.compress(b"[]", mtime=0), "gzip archive"),
         ([{"messages": [USER]}] * 2, "2 conversations"),
+        ({"messages": [[USER], [USER]]}, "2 conversations"),
+        ({"messages": [[]]}, "holds no messages"),
+        (json.dumps({"messages": [HumanMessage("SECRET")]}, default=str), "save them with langchain_core.load.dumps"),
+        ([{"type": "ai", "content": "", "invalid_tool_calls": "SECRET"}], "not a list"),
         ([USER, "SECRET"], "message 2 is not a JSON object"),
         ([{"role": "SECRET", "content": ""}], "message 1 has no known role"),
         ([{"role": "user", "parts": [{"text": "SECRET"}]}], "message 1 has no 'content'"),

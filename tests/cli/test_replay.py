@@ -117,13 +117,23 @@ def section(output, title):
 def test_the_chart_draws_the_figures(replay, figures):
     arguments = (conversation([steps(n * 1000, n * 1000 + 400) for n in range(4)]), "--max-bytes=4000")
     arguments += ("--max-history-bytes=10000",)
-    found, (_, heading, *rows) = figures(*arguments), section(replay(*arguments)[1], "Size of each request")
-    assert [number for number, row in enumerate(rows, 1) if "*" in row] == found["batches"] == [4]
+    found, (_, _, heading, *rows) = figures(*arguments), section(replay(*arguments)[1], "Size of each request")
+    assert [number for number, row in enumerate(rows, 1) if "*" in row] == found["batches"]
+    assert found["batches"][0] == 4  # Three cut results are the first to pass the bound.
     bars = [row[len(heading) + 2 :] for row in rows]
     per_mark = found["no_middleware"]["requests"][-1] / len(bars[-1])
     for setup, behind in {"no_middleware": "", "first_cut": ".", "history_bound": ".+"}.items():
         lengths = [size / per_mark for size in found[setup]["requests"]]
         assert [len(bar.rstrip(behind)) for bar in bars] == pytest.approx(lengths, abs=1)
+
+
+def test_the_legend_and_the_headings_name_the_set_ups_alike(replay):
+    output = replay(conversation(["x"]))[1]
+    legend, *chart = section(output, "Size of each request")
+    assert legend.startswith(". no middleware   + first cut   # history bound")
+    for above, below, *_ in (chart, section(output, "What the last request holds")):
+        assert above.split() == ["No", "First", "History"]
+        assert "middleware cut bound" in " ".join(below.split())
 
 
 def test_the_totals(replay):
@@ -138,7 +148,7 @@ def test_a_long_run_fits_a_screen(replay):
     saved = conversation([f"{n} " * 30 for n in range(1999)], name="倉庫" * 30 + "_{}")
     output = replay(saved)[1]
     assert max(map(cell_len, output.splitlines())) < 80
-    assert [row.split()[0] for row in section(output, "Size")[2:]] == [
+    assert [row.split()[0] for row in section(output, "Size")[3:]] == [
         f"{n + 1}-{n + 100}" for n in range(0, 2000, 100)
     ]
     assert "庫_1000 " in output
@@ -148,8 +158,8 @@ def test_a_long_run_fits_a_screen(replay):
 
 def test_all_gives_every_request_and_tool_a_row(replay):
     output = replay(conversation(["x" * n for n in range(30)], name="tool_{}"), "--all")[1]
-    assert len(section(output, "Size")[2:]) == 31
-    assert [row.split()[0] for row in section(output, "What")[1:-1]] == [f"tool_{n}" for n in reversed(range(30))]
+    assert len(section(output, "Size")[3:]) == 31
+    assert [row.split()[0] for row in section(output, "What")[2:-1]] == [f"tool_{n}" for n in reversed(range(30))]
 
 
 @pytest.mark.parametrize("form", ["terminal", "json"])

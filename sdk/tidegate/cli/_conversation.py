@@ -21,12 +21,12 @@ _SPEAKERS: dict[str, Speaker] = {
     **dict.fromkeys(("assistant", "ai"), "assistant"),
     **dict.fromkeys(("tool", "function"), "tool"),
 }
-_HOLDERS = ("messages", "input", "values", "channel_values")
+_HOLDERS = ("messages", "input", "values", "channel_values", "body", "inputs")
 _SYSTEM_KEYS = ("system", "instructions")
 _TEXT_TYPES = ("text", "input_text", "output_text", "text-plain")
 _MEDIA_TYPE = re.compile(r"(?:input_)?(?:image|audio|video|file)(?:_url)?|document|media|computer_screenshot")
 _PAYLOAD_KEYS = ("source", "url", "image_url", "base64", "data", "file_data", "file_id", "file_url", "file_uri")
-_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
+_CALL_BLOCKS = ("tool_use", "tool_call", "invalid_tool_call", "function_call")
 _ARGUMENT_KEYS = ("args", "arguments", "input", "action", "operation")
 _PROVIDERS_ITEM = re.compile(r"reasoning|compaction|item_reference|mcp_\w+|tool_search_\w+|\w+_call")
 _SPACE = re.compile(r"\s*")
@@ -94,27 +94,41 @@ def _values(text: str) -> Iterator[Any]:
 def _find_messages(value: Any) -> tuple[list[Any], list[Any]]:
     """The system messages that a request keeps apart, and the list of all the others."""
     system = []
-    while not isinstance(value, list) or any(map(_holder_key, value)):
+    while not isinstance(value, list) or _conversations_in(value):
         if isinstance(value, list):
-            value, *others = filter(_holder_key, value)
+            value, *others = _conversations_in(value)
             if others:
                 raise ConfigurationError(
                     f"the input holds {len(others) + 1:,} conversations or states: pipe one of them to tidegate replay"
                 )
-        if (key := _holder_key(value)) is None:
+        elif key := _holder_key(value):
+            system += [{"role": "system", "content": value[name]} for name in _SYSTEM_KEYS if value.get(name)]
+            value = value[key]
+        else:
             raise ConfigurationError(f"the input holds no list of messages. {_EXPECTED}")
-        system += [{"role": "system", "content": value[name]} for name in _SYSTEM_KEYS if value.get(name)]
-        value = value[key]
     if not value:
         raise ConfigurationError(f"the input holds no messages. {_EXPECTED}")
     return system, value
 
 
+def _conversations_in(items: list[Any]) -> list[Any]:
+    """The items that hold messages, if these are not messages. A list that opens with a role is a message."""
+    are_lists = all(isinstance(item, list) and not (item and isinstance(item[0], str)) for item in items)
+    return items if are_lists else list(filter(_holder_key, items))
+
+
 def _holder_key(value: Any) -> str | None:
-    """The key that leads to the messages, if `value` is a request, a state or a thread."""
+    """The key that leads to the messages, if `value` is a request, a state, a thread or a traced run."""
     if not isinstance(value, dict) or "role" in value or "call_id" in value:
         return None
-    return next((key for key in _HOLDERS if isinstance(value.get(key), list | dict)), None)
+    key = next((key for key in _HOLDERS if isinstance(value.get(key), list | dict)), None)
+    # A graph's run puts out the whole conversation, and a model's or a node's only what is new.
+    return "outputs" if key == "inputs" and _message_count(value.get("outputs")) > _message_count(value[key]) else key
+
+
+def _message_count(state: Any) -> int:
+    messages = state.get("messages") if isinstance(state, dict) else None
+    return len(messages) if isinstance(messages, list) else 0
 
 
 def _joined(messages: list[Message]) -> list[Message]:
@@ -139,7 +153,9 @@ def _joined(messages: list[Message]) -> list[Message]:
 
 def _read_item(item: Any) -> list[Message]:
     fields = _fields(item)
-    kind = str(fields.get("role") or fields.get("type")).lower().removesuffix("chunk").removesuffix("message")
+    kind = _plain_name(fields.get("role") or fields.get("type"))
+    if kind not in _SPEAKERS and _plain_name(fields.get("type")) == "chat":
+        kind = "user"  # As the middleware counts a role that it does not know.
     if kind.endswith("_call_output"):
         return [_result(fields, fields.get("output"))]
     if _PROVIDERS_ITEM.fullmatch(kind):
@@ -162,15 +178,26 @@ def _read_item(item: Any) -> list[Message]:
     return results if results and not parts else [*results, Message(speaker, parts)]
 
 
+def _plain_name(role_or_type: Any) -> str:
+    return str(role_or_type).lower().removesuffix("chunk").removesuffix("message")
+
+
 def _fields(item: Any) -> dict[str, Any]:
-    """A message's own fields, out of the wrapping of LangChain's `dumps` or `messages_to_dict`."""
+    """A message's own fields, out of the wrapping of LangChain's `dumps` or `messages_to_dict`, or of a log."""
     match item:
         case {"lc": _, "id": [*_, kind], "kwargs": dict(fields)} | {"type": kind, "data": dict(fields)}:
             return {"type": kind, **fields}
         case [str(role), content]:
             return {"role": role, "content": content}
+        case {"message": dict(fields)} if "content" not in item:
+            return fields
         case dict():
             return item
+        case str() if item.startswith("content="):
+            raise ConfigurationError(
+                "the messages were saved as text, as by json.dumps(default=str): "
+                "save them with langchain_core.load.dumps"
+            )
     raise _UnreadableError("is not a JSON object")
 
 
@@ -185,15 +212,18 @@ def _blocks(content: Any) -> list[dict[str, Any]]:
 def _calls(fields: dict[str, Any], blocks: list[dict[str, Any]]) -> tuple[Call, ...]:
     """LangChain lists a reply's calls, and may keep the provider's blocks for them too."""
     listed = fields.get("tool_calls") or [each for each in [fields.get("function_call")] if each]
-    if not isinstance(listed, list):
-        raise _UnreadableError("has 'tool_calls' that are not a list")
-    return tuple(map(_call, listed or [block for block in blocks if block["type"] in _CALL_BLOCKS]))
+    invalid = fields.get("invalid_tool_calls") or []
+    if not isinstance(listed, list) or not isinstance(invalid, list):
+        raise _UnreadableError("has tool calls that are not a list")
+    return tuple(map(_call, [*listed, *invalid] or [block for block in blocks if block["type"] in _CALL_BLOCKS]))
 
 
 def _call(call: Any) -> Call:
     match call:
         case {"function": dict(inner)} | {"custom": dict(inner)}:
             call = {**call, **inner}
+        case {"type": "invalid_tool_call"} if not call.get("name"):
+            call = {**call, "name": _UNKNOWN_TOOL}
     name = (call.get("name") or ("call_id" in call and call.get("type"))) if isinstance(call, dict) else None
     if not name or not isinstance(name, str):
         raise _UnreadableError("has a tool call without a name")

@@ -58,7 +58,7 @@ def _run(options: argparse.Namespace) -> int:
     advice = "replay its first part, as with jq '.[:1000]' on a list"
     data = read_bytes(options.file, command="replay", max_bytes=MAX_INPUT_BYTES, if_too_large=advice)
     try:
-        text = _savings(data, options)
+        text = _output_for(data, options)
     except RecursionError:
         raise ConfigurationError("the JSON is nested too deeply: check that it is a saved conversation") from None
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -67,7 +67,7 @@ def _run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _savings(data: bytes, options: argparse.Namespace) -> str:
+def _output_for(data: bytes, options: argparse.Namespace) -> str:
     from tidegate.cli._conversation import read_conversation
     from tidegate.cli._requests import Settings, is_named, replay_all
     from tidegate.cli._savings import savings_as_json, savings_as_text

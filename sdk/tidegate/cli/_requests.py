@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tidegate.cli._conversation import Message
 from tidegate.tool_output._budget import DEFAULT_RULE, LimitTable, utf8_size
-from tidegate.tool_output._engine import Focus, Limiter, Owner, Part, as_one_text
+from tidegate.tool_output._engine import Limiter, Owner, Part, as_one_text
+from tidegate.tool_output._focus import MOST_TURNS, Focus
 from tidegate.tool_output._history import MEDIA_BYTES, History, Result, Shrunk, Step
 
 CACHE_READ_PRICE, CACHE_WRITE_PRICE = 0.1, 1.25
@@ -16,7 +17,6 @@ CACHE_READ_PRICE, CACHE_WRITE_PRICE = 0.1, 1.25
 
 # A handle has the same length whoever owns it.
 _OWNER = Owner.of(None, None)
-_RECENT_TURNS = 3
 
 
 class Settings(NamedTuple):
@@ -79,7 +79,7 @@ def _after_first_cut(messages: Sequence[Message], max_bytes: int) -> Iterator[Me
     before_reply, reply = turns, ""
     for message in messages:
         if message.speaker == "user" and (turn := _said(message)):
-            turns = (turn, *turns)[:_RECENT_TURNS]
+            turns = (turn, *turns)[:MOST_TURNS]
         elif message.speaker == "assistant":
             before_reply, reply = turns, _said(message)
         elif message.speaker == "tool":

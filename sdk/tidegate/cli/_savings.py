@@ -24,7 +24,6 @@ _MOST_BARS = 20
 _MOST_TOOLS = 5
 _NAME_WIDTH = 40
 _SETUPS = ("No middleware", "First cut", "History bound")
-_HEADINGS = ("None", "Cut", "Bound")
 _MARKS = ".+#"
 
 
@@ -115,14 +114,14 @@ def _chart(replays: Replays, every_row: bool) -> list[str]:
     """A bar for each request, or for each run of requests. The set-ups' bars start together, the shortest in front."""
     count = len(replays.first_cut.requests)
     span = 1 if every_row else math.ceil(count / _MOST_BARS)
-    rows, sizes = [["Request", *_HEADINGS, "Batch"]], []
+    rows, sizes = _headings(["Request", *_SETUPS, "Batch"]), []
     for start in range(0, count, span):
         end = min(start + span, count)
         sizes.append([max(request.size for request in replay.requests[start:end]) for replay in replays])
         batches = sum(request.batch for request in replays.history_bound.requests[start:end])
         label = f"{end}" if end == start + 1 else f"{start + 1}-{end}"
         rows.append([label, *map(_bytes, sizes[-1]), "*" * batches if batches < 4 else f"{batches}*"])
-    heading, *lines = _columns(rows)
+    above, heading, *lines = _columns(rows)
     room, peak = _WIDTH - len(heading + _GUTTER), max(map(max, sizes)) or 1
     bars = [_bar([math.ceil(room * size / peak) for size in row]) for row in sizes]
     title = (
@@ -131,7 +130,8 @@ def _chart(replays: Replays, every_row: bool) -> list[str]:
     legend = [f"{mark} {name.lower()}" for mark, name in zip(_MARKS, _SETUPS, strict=True)]
     return [
         title,
-        "   ".join([*reversed(legend), "* a batch shrinks results"]),
+        "   ".join([*legend, "* a batch shrinks results"]),
+        above,
         heading,
         *(f"{line:{len(heading)}}{_GUTTER}{bar}".rstrip() for line, bar in zip(lines, bars, strict=True)),
     ]
@@ -168,7 +168,7 @@ def _tools_table(tools: Sequence[_Tool], replays: Replays, every_row: bool) -> l
         rows.append([label, f"{sum(tool.results for tool in others):,}", *map(_bytes, sizes)])
     rest = _bytes(sum(replays.no_middleware.sizes) - sum(tool.sizes[0] for tool in tools))
     rows.append(["(other messages, which never shrink)", "", *[rest] * len(replays)])
-    return ["What the last request holds", *_columns([["Tool", "Results", *_HEADINGS], *rows])]
+    return ["What the last request holds", *_columns([*_headings(["Tool", "Results", *_SETUPS]), *rows])]
 
 
 def _name(name: str) -> str:
@@ -178,6 +178,12 @@ def _name(name: str) -> str:
         return text
     half = (_NAME_WIDTH - 3) // 2
     return f"{set_cell_size(text, half)}...{set_cell_size(text[::-1], half)[::-1]}"
+
+
+def _headings(names: Sequence[str]) -> list[list[str]]:
+    """Two rows, so that a name of two words leaves its column narrow."""
+    words = [name.rpartition(" ") for name in names]
+    return [[first for first, _, _ in words], [last for _, _, last in words]]
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
