@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import tracemalloc
+from functools import partial
 
 from langchain.agents.middleware import ClearToolUsesEdit, ContextEditingMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -71,19 +72,33 @@ def astep(middleware, request):
     return asyncio.run(middleware.awrap_model_call(request, handler))
 
 
+def block_history():
+    """As MCP servers send lists: a text block of JSON for each item."""
+    history = [HumanMessage("Go.")]
+    for number in range(100):
+        blocks = [{"type": "text", "text": f'{{"id": "item_{number}_{row}", "state": "open"}}'} for row in range(150)]
+        history.append(AIMessage("", tool_calls=[{"name": "list_items", "args": {}, "id": str(number)}]))
+        history.append(ToolMessage(blocks, tool_call_id=str(number)))
+    return history
+
+
+def between_batches(name, request):
+    ours, theirs = bounded(), context_editing()
+    for mode, run in [("sync", step), ("async", astep)]:
+        times = race({each: partial(run, each, request) for each in (ours, theirs)})
+        show(f"{name}, a step between batches, {mode}", times[ours] * 1_000, "ms")
+        show(f"{name}, the same over context editing's", times[ours] / times[theirs], "x", at_most=1)
+
+
 def steps():
-    first = {}
+    between_batches("200 messages of 150 blocks", request_for(block_history()))
     for count in (200, 2_000):
-        history = long_history(count)
-        request, ours, theirs = request_for(history), bounded(), context_editing()
-        for mode, run in [("sync", step), ("async", astep)]:
-            times = race({each: lambda e=each, run=run, r=request: run(e, r) for each in (ours, theirs)})
-            show(f"{count} messages, a step between batches, {mode}", times[ours] * 1_000, "ms")
-            show(f"{count} messages, the same over context editing's", times[ours] / times[theirs], "x", at_most=1)
-        first[count] = race({0: lambda r=request: step(bounded(), r)}, rounds=3)[0]
-        output = sum(len(message.text.encode()) for message in history if message.type == "tool")
-        show(f"{count} messages, the first step in a fresh worker", first[count], "s")
-        show(f"{count} messages, the same for each MB of tool output", first[count] / output * 1e6, "s")
+        request = request_for(long_history(count))
+        between_batches(f"{count} messages", request)
+        first = race({"fresh": lambda request=request: step(bounded(), request)}, rounds=3)["fresh"]
+        output = sum(len(message.text.encode()) for message in request.messages if message.type == "tool")
+        show(f"{count} messages, the first step in a fresh worker", first, "s")
+        show(f"{count} messages, the same for each MB of tool output", first / output * 1e6, "s")
 
     tracemalloc.start()
     step(bounded(), request)

@@ -7,18 +7,16 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from langchain_tidegate._compat import is_from_middleware, is_summary
-from langchain_tidegate._messages import loads_tools, result_content, speaker_of, text_in, unedited
+from langchain_tidegate._messages import loads_tools, result_content, result_text, speaker_of, text_in, unedited
 from langchain_tidegate.tool_output._results import parts_of
-from tidegate.tool_output._engine import Focus, Result, Step, as_one_text
-
-_MOST_TURNS = 3
+from tidegate.tool_output._engine import MOST_TURNS, Focus, Result, Step, as_one_text, join_blocks
 
 
 def focus_of(state: Any, call_id: str | None, tool: str, arguments: Mapping[str, Any]) -> Focus:
     """The focus of a call. Overlays are never in a graph's state, so they cannot reach it."""
     reply, earlier = _split_at_call(state, call_id)
     turns = (_said(message) for message in reversed(earlier) if _is_users_own(message))
-    return Focus(tuple(islice(filter(None, turns), _MOST_TURNS)), _said(reply) if reply else "", tool, arguments)
+    return Focus(tuple(islice(filter(None, turns), MOST_TURNS)), _said(reply) if reply else "", tool, arguments)
 
 
 def calls_in_step(state: Any, call_id: str | None) -> int:
@@ -38,7 +36,9 @@ def steps_in(messages: Sequence[object], is_exempt: Callable[[str], bool]) -> tu
         if isinstance(message, ToolMessage):
             call: Mapping[str, Any] = calls.get(message.tool_call_id) or {"name": message.name or "", "args": {}}
             if not is_exempt(call["name"]) and not loads_tools(message.content):
-                results.append(Result(message.tool_call_id, call["name"], call["args"], *_contents(message)))
+                text, media = _contents(message)
+                failed = message.status == "error"
+                results.append(Result(message.tool_call_id, call["name"], call["args"], text, media, failed))
                 places.append(place)
             continue
         if results:
@@ -57,6 +57,8 @@ def _contents(message: ToolMessage) -> tuple[str, int]:
     content = result_content(message)
     if isinstance(content, str):
         return content, 0
+    if len(texts := [text for text in map(result_text, content) if text is not None]) == len(content):
+        return join_blocks(texts), 0
     parts = list(parts_of(content))
     return as_one_text(parts), sum(part.is_media for part in parts)
 

@@ -20,7 +20,7 @@ from tidegate.tool_output._engine import Compactor, Originals, Owner, Redactor, 
 
 T = TypeVar("T")
 
-_LONG_HISTORY = 250
+_MANY_BLOCKS = 250
 
 
 def compact_history(
@@ -122,7 +122,7 @@ def _matcher(tools: Iterable[str | BaseTool]) -> Callable[[str], bool]:
 
 def _work_on(messages: Sequence[BaseMessage], function: Callable[..., T], argument: object) -> Steps[T]:
     """Short histories run inline, because a thread hop costs more."""
-    if len(messages) <= _LONG_HISTORY:
+    if sum(1 if isinstance(each.content, str) else len(each.content) for each in messages) <= _MANY_BLOCKS:
         return function(messages, argument)
     result: T = yield Call.function("history", function, messages, argument)
     return result

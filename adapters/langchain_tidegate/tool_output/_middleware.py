@@ -47,7 +47,7 @@ from tidegate.tool_output._engine import (
     read_original,
 )
 
-Result = ToolMessage | Command[Any]
+_Returned = ToolMessage | Command[Any]
 
 
 class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
@@ -122,7 +122,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
     def name(self) -> str:
         return self._name
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]) -> Result:
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Returned]) -> _Returned:
         request, call, owner = self._prepare(request)
         result = handler(request)
         self._warn_if_cut_by_tool(request, result)
@@ -131,8 +131,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         return run(self._limit(result, call, owner, request))
 
     async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
-    ) -> Result:
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Returned]]
+    ) -> _Returned:
         request, call, owner = self._prepare(request)
         result = await handler(request)
         self._warn_if_cut_by_tool(request, result)
@@ -181,13 +181,13 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             request = _InterceptingRequest.of(request, call.intercept)
         return request, call, owner
 
-    def _is_finished_page(self, request: ToolCallRequest, result: Result) -> bool:
+    def _is_finished_page(self, request: ToolCallRequest, result: _Returned) -> bool:
         """Whether `result` is a reply of the read-back tool. One from another instance's has yet to be redacted."""
         if not (_is_read_tool(request.tool) and isinstance(result, ToolMessage) and result.status != "error"):
             return False
         return self._redact is None or any(request.tool is tool for tool in self.tools)
 
-    def _warn_if_cut_by_tool(self, request: ToolCallRequest, result: Result) -> None:
+    def _warn_if_cut_by_tool(self, request: ToolCallRequest, result: _Returned) -> None:
         # `setdefault` is atomic, so of several parallel calls only one warns.
         if (setting := setting_that_cut(result)) and self._settings_named.setdefault(setting, mark := object()) is mark:
             warnings.warn(
@@ -196,7 +196,9 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
                 stacklevel=2,
             )
 
-    def _limit(self, result: Result, call: LimitedCall, owner: Owner | None, request: ToolCallRequest) -> Steps[Result]:
+    def _limit(
+        self, result: _Returned, call: LimitedCall, owner: Owner | None, request: ToolCallRequest
+    ) -> Steps[_Returned]:
         """Cut the result and save its originals. If they cannot be saved, cut it again without offering them."""
         limited, limiter = yield from _rewrite(call, result, owner)
         if owner and limiter.originals:
@@ -288,9 +290,9 @@ class _InterceptingRequest(ToolCallRequest):
         return super().override(**overrides)
 
 
-def _rewrite(call: LimitedCall, result: Result, owner: Owner | None) -> Steps[tuple[Result, Limiter]]:
+def _rewrite(call: LimitedCall, result: _Returned, owner: Owner | None) -> Steps[tuple[_Returned, Limiter]]:
     """Cutting takes time, so an async run does it in a thread."""
-    rewritten: tuple[Result, Limiter] = yield Call("rewrite", call.rewrite, args=(result, owner))
+    rewritten: tuple[_Returned, Limiter] = yield Call("rewrite", call.rewrite, args=(result, owner))
     return rewritten
 
 

@@ -20,7 +20,7 @@ from tidegate.projection import fit_json
 from tidegate.tool_output._budget import utf8_size
 from tidegate.tool_output._excerpts import handle_in
 from tidegate.tool_output._history import History, Result, Shrunk, Step, handle_of, size_of
-from tidegate.tool_output._originals import Originals, Owner, Shelf, is_handle, pack
+from tidegate.tool_output._originals import Originals, Owner, Shelf, pack
 from tidegate.tool_output._pages import remark
 from tidegate.tool_output._read_back import Query, read_original
 from tidegate.tool_output._redaction import REDACTION_FAILED, RedactionError, Redactor
@@ -30,11 +30,12 @@ MAX_CACHE_BYTES = 32 * 2**20
 """For all the conversations of a process."""
 
 _ENTRY_BYTES = 400
-_LABEL_CHARS = 160
-_MANY_TO_SAVE = 32
+_LABEL_BYTES = 160
+_WORD_CHARS = 8
+"""A model may write a word such as "list" for no handle. What is longer is a handle that it mistyped."""
 
 _NO_LIST = "Give a handle from a result's notice. A run without a thread has no list of outputs."
-_LIST_TITLE = "The outputs kept for this conversation, the latest first. Each line has a handle and its call."
+_LIST_TITLE = "The outputs kept for this conversation, the last saved first. Each line has a handle and its call."
 _EMPTY_LIST = "No outputs are kept for this conversation yet."
 _PART_ONLY = "[The whole output is no longer kept. This reply is from the part that was first shown.]\n"
 
@@ -89,6 +90,7 @@ class Compactor:
         results = [result for step in steps for result in step.results]
         if sum(map(size_of, results)) <= self._max_bytes:
             return Compacted({}, 0)
+        # Where nothing is saved, any lasting object will do.
         place = shelf.store.identity if shelf.store else self._originals or Compactor
         keys = self._keys(steps, shelf, place)
         redact = self._redact and self._redact.function
@@ -110,10 +112,10 @@ class Compactor:
 
     def _keys(self, steps: Sequence[Step], shelf: Shelf, place: object) -> list[tuple[Owner, int]]:
         """For each count of leading steps, from 0. A string remembers its hash, so this seldom reads the texts."""
-        options = (self._max_bytes, id(place), shelf.listed_for)
+        options = (self._max_bytes, id(place), shelf.listed_for, self._originals is None)
 
         def following(key: int, step: Step) -> int:
-            results = [(each.call_id, each.tool, repr(each.arguments), each.text, each.media) for each in step.results]
+            results = [(*each[:2], repr(each.arguments), *each[3:]) for each in step.results]
             return hash((key, step.turns, step.reply, *results))
 
         return [(shelf.owner, key) for key in accumulate(steps, following, initial=hash(options))]
@@ -134,8 +136,8 @@ class Compactor:
             each.handle: index for index, each in history.shrunk.items() if each.handle and each.handle not in done
         }
         if self._originals is not None:
-            # A new worker would otherwise write all of a long thread again.
-            listed = (yield from self._listed(shelf)) if len(pending) > _MANY_TO_SAVE else {}
+            # What is listed was saved. A new worker would otherwise write all of a long thread again.
+            listed = (yield from self._listed(shelf)) if pending else {}
             for handle, index in sorted(pending.items(), key=lambda item: item[1]):
                 if handle in listed or (yield from self._save_one(history.results[index], handle, shelf)):
                     del pending[handle]
@@ -168,7 +170,7 @@ class Compactor:
 
     def _label(self, tool: str, arguments: Mapping[str, Any]) -> str:
         try:
-            return f"{tool} {fit_json(self._redact.value(arguments) if self._redact else arguments, _LABEL_CHARS)}"
+            return f"{tool} {fit_json(self._redact.value(arguments) if self._redact else arguments, _LABEL_BYTES)}"
         except RedactionError:
             return tool
 
@@ -185,7 +187,7 @@ class Compactor:
     ) -> Steps[str]:
         """The reply of the read-back tool. Without a handle it reads the thread's list."""
         originals = self._originals or Originals(0)
-        if is_handle(handle):
+        if len(handle) > _WORD_CHARS:
             loading = originals.load(shelf.store, shelf.owner, handle)
             find = partial(self._find, history, shelf.owner, handle)
             return (yield from read_original(loading, query, rule, self._redact, otherwise=find))

@@ -26,7 +26,7 @@ from tidegate.tool_output._budget import (
     utf8_size,
 )
 from tidegate.tool_output._compaction import Compactor, forget
-from tidegate.tool_output._focus import NO_FOCUS, Focus
+from tidegate.tool_output._focus import MOST_TURNS, NO_FOCUS, Focus
 from tidegate.tool_output._history import Result, Shrunk, Step
 from tidegate.tool_output._originals import READ_AS_FILE, KeyValueStore, Originals, Owner, Shelf, handle_for, pack
 from tidegate.tool_output._process import READ_TOOL, Shortened, process, shorten
@@ -48,6 +48,7 @@ from tidegate.tool_output._rule import Rule
 
 __all__ = [
     "DEFAULT_RULE",
+    "MOST_TURNS",
     "NO_FOCUS",
     "READ_TOOL",
     "Compactor",
@@ -70,6 +71,7 @@ __all__ = [
     "as_one_text",
     "forget",
     "hides_fields",
+    "join_blocks",
     "plainly_fits",
     "project_value",
     "read_original",
@@ -306,6 +308,12 @@ def as_one_text(parts: Sequence[Part]) -> str:
     if _has_sources(others) and _are_text_or_media(others):
         return _labelled(others)
     return _as_json([part.value for part in others]) if _are_records(others) else _joined(_texts(others))
+
+
+def join_blocks(texts: list[str]) -> str:
+    """`as_one_text` for plain texts, quick enough for every step of a history: it tells JSON by its brackets alone."""
+    are_json = len(texts) > 1 and all(text[:1] + text[-1:] in ("{}", "[]") for text in texts)
+    return "[" + ",".join(texts) + "]" if are_json else "\n".join(texts)
 
 
 def _labelled(parts: Sequence[Part]) -> str:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from tidegate.tool_output._budget import fair_shares, utf8_size
 from tidegate.tool_output._excerpts import excerpt, handle_in, tools_own
-from tidegate.tool_output._focus import Focus
-from tidegate.tool_output._originals import Owner, handle_for
+from tidegate.tool_output._focus import MOST_TURNS, Focus
+from tidegate.tool_output._originals import HANDLE_CHARS, Owner, handle_for
 from tidegate.tool_output._passages import LEAST_SHARE_BYTES, Older, share_out, values_in
 from tidegate.tool_output._process import READ_TOOL
 from tidegate.tool_output._redaction import RedactionError, Redactor
@@ -24,11 +24,10 @@ _STEPS_AHEAD = 6
 _LEAST_KEPT, _MOST_KEPT = 0.36, 0.5
 """The share of the free room that a batch fills."""
 _RECENT_STEPS = 3
-_RECENT_TURNS = 3
 _END_CHARS = 200
 
 _OFFER = f"; {READ_TOOL} handle="
-_LINE_BYTES = len(f"[Left out{_OFFER}]") + 24
+_LINE_BYTES = len(f"[Left out{_OFFER}]") + HANDLE_CHARS
 
 
 class Result(NamedTuple):
@@ -40,6 +39,7 @@ class Result(NamedTuple):
     text: str
     media: int = 0
     """How many images, sounds and files it holds."""
+    failed: bool = False
 
 
 class Step(NamedTuple):
@@ -117,22 +117,22 @@ class History:
     def _append(self, step: Step) -> None:
         for result in step.results:
             size = size_of(result)
-            if size > _LINE_BYTES:
+            if size > _least_size(result):
                 self._sizes[len(self.results)] = size
             self.size += size
             self._whole_size += size
-            self._least_size += min(size, _LINE_BYTES)
+            self._least_size += min(size, _least_size(result))
             self.results.append(result)
             self._step_of.append(len(self.steps))
         self.steps.append(step)
         if step.turns:
-            self._turns = (*reversed(step.turns), *self._turns)[:_RECENT_TURNS]
+            self._turns = (*reversed(step.turns), *self._turns)[:MOST_TURNS]
 
     def _show(self, index: int, shrunk: Shrunk) -> None:
         size = utf8_size(shrunk.text) + MEDIA_BYTES * self.results[index].media * shrunk.keeps_media
         self.size += size - self._sizes[index]
         self.shrunk[index], self._sizes[index] = shrunk, size
-        if size <= _LINE_BYTES:
+        if size <= _least_size(self.results[index]):
             del self._sizes[index]
 
     def _limit(self) -> int:
@@ -143,11 +143,12 @@ class History:
 
     def _fit_newest(self, newest: list[int]) -> None:
         """Cut the newest step if it does not fit beside a line for each older result. Its media always stays."""
-        wanted = [max(utf8_size(self.results[index].text) - _LINE_BYTES, 0) for index in newest]
-        room = self._max_bytes - self._least_size
-        # With so many lines, holding the bound would leave the model too little of what it has just asked for.
-        if room < self._max_bytes // 4:
-            room = self._max_bytes
+        results = [self.results[index] for index in newest]
+        wanted = [max(utf8_size(result.text) - _least_size(result), 0) for result in results]
+        beside_lines = self._max_bytes - self._least_size
+        beside_media = beside_lines - MEDIA_BYTES * sum(result.media for result in results)
+        # With less than a quarter, the model would get too little of what it has just asked for.
+        room = next(each for each in (beside_media, beside_lines, self._max_bytes) if each >= self._max_bytes // 4)
         if sum(wanted) > room:
             for index, size, share in zip(newest, wanted, fair_shares(room * 3 // 4, wanted), strict=True):
                 if share < size:
@@ -175,21 +176,25 @@ class History:
 
     def _spare(self, indexes: list[int]) -> int:
         """The most that these results could give up."""
-        return sum(self._sizes[index] - _LINE_BYTES for index in indexes)
+        return sum(self._sizes[index] - _least_size(self.results[index]) for index in indexes)
 
     def _drop_media(self, index: int) -> None:
         result, shrunk = self.results[index], self.shrunk.get(index)
         if result.media and (shrunk is None or shrunk.keeps_media):
-            note = "[Image or file left out]" if result.media == 1 else f"[{result.media} images or files left out]"
             text, handle = (shrunk.text, shrunk.handle) if shrunk else (result.text, None)
-            self._show(index, Shrunk(f"{text}\n{note}" if text else note, handle))
+            self._show(index, Shrunk(text + _media_note(result) if text else _media_note(result).lstrip(), handle))
 
     def _find_repeats(self) -> dict[int, int]:
         """For each result that comes again further on, the last such copy that has not shrunk."""
-        # Two cuts of one output can differ, and their handles cannot.
-        handles = {index: self._handle(index) for index in sorted(self._sizes) if not self.results[index].media}
-        last = {handle: index for index, handle in handles.items() if index not in self.shrunk}
-        return {index: last[handle] for index, handle in handles.items() if last.get(handle, index) > index}
+        keys = {index: self._identity(index) for index in sorted(self._sizes) if not self.results[index].media}
+        last = {key: index for index, key in keys.items() if index not in self.shrunk}
+        return {index: last[key] for index, key in keys.items() if last.get(key, index) > index}
+
+    def _identity(self, index: int) -> object:
+        """Two cuts of one output can have their gaps in other places, and still name one handle."""
+        result = self.results[index]
+        handle = " omitted" in result.text and handle_in(result.text)
+        return (handle, result.tool) if handle else result.text
 
     def _point(self, repeats: dict[int, int], first_of_newest: int) -> None:
         """Have repeats point to their copies, if those are still whole. The latest go first, while there is room."""
@@ -200,13 +205,16 @@ class History:
                 text = f"[Same as the later result of {result.tool}, call {result.call_id}{_OFFER}{line.handle}]"
                 if utf8_size(text) < min(room + _LINE_BYTES, utf8_size(result.text)):
                     room -= utf8_size(text) - _LINE_BYTES
-                    self._sizes[index] = _LINE_BYTES
+                    self._sizes[index] = _LINE_BYTES  # It can shrink again.
                     self._show(index, line._replace(text=text))
 
     def _share(self, older: list[int], room: int, first_of_newest: int) -> None:
         said, newest = self._said, set(values_in("\n".join(map(self._body, range(first_of_newest, len(self.results))))))
         recent = Focus(self._turns, " ".join(_spoken(step) for step in self.steps[-_RECENT_STEPS:]))
-        texts = [Older(self._body(i), self._spare([i]), len(self.steps) - 1 - self._step_of[i]) for i in older]
+        texts = [
+            Older(self._body(i), self._spare([i]), len(self.steps) - 1 - self._step_of[i], self.results[i].failed)
+            for i in older
+        ]
         shares = share_out(texts, room, is_shown=lambda value: value in said or value in newest, recent=recent)
         for index, share in zip(older, shares, strict=True):
             if share.size < self._spare([index]):
@@ -229,13 +237,13 @@ class History:
         """What is shown of a result, without our own words."""
         return tools_own(self.shrunk.get(index, self.results[index]).text)
 
-    def _line(self, index: int) -> Shrunk:
-        handle = self._handle(index)
-        return Shrunk(f"[Left out{_OFFER}{handle}]", handle)
+    def _line(self, index: int, *, keeps_media: bool = False) -> Shrunk:
+        handle, note = self._handle(index), "" if keeps_media else _media_note(self.results[index])
+        return Shrunk(f"[Left out{_OFFER}{handle}]{note}", handle, keeps_media)
 
     def _excerpt(self, index: int, size: int, keep: Sequence[str] = (), *, keeps_media: bool = False) -> Shrunk:
         """The result in at most `size` bytes more than its line."""
-        result, line = self.results[index], self._line(index)._replace(keeps_media=keeps_media)
+        result, line = self.results[index], self._line(index, keeps_media=keeps_media)
         if size < LEAST_SHARE_BYTES:
             return line
         # A result larger than the bound is read once, and not again at each batch.
@@ -248,9 +256,19 @@ class History:
         focus = Focus(turns, self.steps[self._step_of[index]].reply, result.tool, arguments)
         with suppress(RedactionError):
             text = self._redact(text) if self._redact else text
-            if cut := excerpt(text, size + _LINE_BYTES, notice, keep=keep, focus=focus, redact=self._redact):
+            if cut := excerpt(text, size + _least_size(result), notice, keep=keep, focus=focus, redact=self._redact):
                 return line._replace(text=cut)
         return line
+
+
+def _media_note(result: Result) -> str:
+    if not result.media:
+        return ""
+    return "\n[Image or file left out]" if result.media == 1 else f"\n[{result.media} images or files left out]"
+
+
+def _least_size(result: Result) -> int:
+    return _LINE_BYTES + len(_media_note(result))
 
 
 def _both_ends(text: str) -> str:

@@ -26,7 +26,9 @@ from tidegate.tool_output._budget import utf8_pieces
 READ_AS_FILE = ""
 """In place of a view: the tool read a file, so a cut showed the markup in its strings as source."""
 
-_HANDLE = re.compile(r"[0-9a-f]{24}")
+HANDLE_CHARS = 24
+
+_HANDLE = re.compile(f"[0-9a-f]{{{HANDLE_CHARS}}}")
 _ENTRY_OVERHEAD_BYTES = 512
 
 _ROOT = ("tidegate", "tool_output")
@@ -167,7 +169,7 @@ def handle_for(owner: Owner, text: str) -> str:
     digest = hashlib.sha256(f"tidegate/tool-output/1 {owner.account} {owner.thread} ".encode())
     for piece in utf8_pieces(text):
         digest.update(piece)
-    return digest.hexdigest()[:24]
+    return digest.hexdigest()[:HANDLE_CHARS]
 
 
 def is_handle(text: str) -> bool:

@@ -23,6 +23,8 @@ LEAST_SHARE_BYTES = 120
 """Less of a result says too little to be worth reading."""
 
 _GAP_BYTES = 8
+_JSON_BYTES, _JSON_GAP_BYTES = 140, 40
+"""What JSON spends on keys and marks: before it shows anything, and around each passage."""
 _CONTEXT = 1.2
 """A share over the size of its passages. The rest is for their headings, and for what the result's kind would keep."""
 
@@ -33,6 +35,7 @@ _BESIDE_SHOWN_WORTH = 1.5
 _FAILURE_WORTH = 6.0
 _FOCUS_WORTH = 0.5
 _MOST_FAILURES = 8
+_MOST_COPIES = 3
 
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 _TOKEN = re.compile(r"\w[\w.-]{1,78}\w")
@@ -55,6 +58,7 @@ class Older(NamedTuple):
     """The share with which it stays as it is."""
     age: int
     """In steps, from 1."""
+    failed: bool
 
 
 @dataclass
@@ -94,9 +98,11 @@ def share_out(older: Sequence[Older], room: int, *, is_shown: Callable[[str], bo
     `is_shown` tells the values that stay in view whatever is done. `recent` is what the user and the model last said.
     """
     shares = [Share() for _ in older]
+    frames = [_JSON_BYTES if _HOLDS_JSON.match(each.text) else 0 for each in older]
     for passage in _best_first(_passages(older, is_shown, recent), _worth_of_values(older, recent)):
         share = shares[passage.result]
-        wanted = min(max(share.size + int(_CONTEXT * passage.size), LEAST_SHARE_BYTES), older[passage.result].size)
+        wanted = (share.size or frames[passage.result]) + int(_CONTEXT * passage.size)
+        wanted = min(max(wanted, LEAST_SHARE_BYTES), older[passage.result].size)
         if wanted - share.size > room:
             break
         room, share.size = room - (wanted - share.size), wanted
@@ -134,22 +140,27 @@ def _passages(older: Sequence[Older], is_shown: Callable[[str], bool], recent: F
         recency = 1 / sqrt(sqrt(1 + result.age))
         # Of a thousand names in a listing, each is less likely to be wanted than the one name in a short answer.
         weight = recency * 3 / sqrt(9 + sum(map(len, values)))
-        failures = 0
+        gap, failures = _JSON_GAP_BYTES if _HOLDS_JSON.match(result.text) else _GAP_BYTES, 0
         for text, held in zip(own, values, strict=True):
             new, worth = tuple(value for value in held if not is_shown(value)), _FOCUS_WORTH * next(scores)
-            if failures < _MOST_FAILURES and _FAILURE.match(text):
+            if failures < _MOST_FAILURES and (_FAILURE.match(text) or (result.failed and not failures)):
                 failures += 1
                 worth += _FAILURE_WORTH / failures
             if new or worth:
                 beside = _BESIDE_SHOWN_WORTH if len(new) < len(held) else 1
-                yield _Passage(place, text, utf8_size(text) + _GAP_BYTES, new, weight * beside, worth * recency)
+                yield _Passage(place, text, utf8_size(text) + gap, new, weight * beside, worth * recency)
 
 
 def _split(text: str) -> list[str]:
     """Passages end at escapes, and in JSON at quotes, so that they read the same once their string is decoded."""
     pattern = _JSON_PASSAGE if _HOLDS_JSON.match(text) else _PASSAGE
-    found = (each.rstrip(_PUNCTUATION) for each in pattern.findall(_ESCAPED_SPACE.sub("\n", text)))
-    return [each for each in dict.fromkeys(found) if len(each.lstrip(_PUNCTUATION)) > 2]
+    found = Counter(each.rstrip(_PUNCTUATION) for each in pattern.findall(_ESCAPED_SPACE.sub("\n", text)))
+    # A cut would keep every copy of a passage, such as a key in each record, and have no room for the others.
+    return [
+        each
+        for each, copies in found.items()
+        if len(each.lstrip(_PUNCTUATION)) > 2 and (copies <= _MOST_COPIES or _FAILURE.match(each))
+    ]
 
 
 def _relevance(texts: list[str], turns: tuple[str, ...]) -> list[float]:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +18,7 @@ from langgraph.store.memory import InMemoryStore
 from langchain_tidegate import Policy, Rule, ToolOutputMiddleware
 from langchain_tidegate.tool_output import acompact_history, compact_history
 from tests.adapters.knowledge.helpers import Counts
-from tests.adapters.tool_output.helpers import IMAGE, LOG, Runner, handle_in, size
+from tests.adapters.tool_output.helpers import IMAGE, LOG, Runner, handle_in, returning, size
 from tests.adapters.tool_output.long_runs import (
     BOUND,
     batches,
@@ -35,6 +36,7 @@ from tests.adapters.tool_output.long_runs import (
 )
 from tests.benchmarks import run_corpus
 from tidegate import ConfigurationError
+from tidegate.tool_output._excerpts import tools_own
 
 OUTPUTS = [output(number, 1_000) for number in range(40)]
 
@@ -183,6 +185,68 @@ def test_a_cut_that_is_cut_again_gives_no_count_that_would_be_wrong():
     assert "counts" not in first.text
 
 
+ROWS = [{"id": f"row_{n:04}", "state": "open" if n % 7 else "shut", "size": n % 5} for n in range(900)]
+KINDS = {
+    "log": LOG,
+    "json": json.dumps({"groups": [ROWS[:400], ROWS[400:]]}),
+    "json lines": "".join(json.dumps(row) + "\n" for row in ROWS),
+    "log in json": json.dumps({"stdout": LOG}),
+    "csv": "id,state,size\n" + "".join("{id},{state},{size}\n".format(**row) for row in ROWS),
+    "xml": "<rows>\n" + "".join('<row id="{id}" state="{state}"/>\n'.format(**row) for row in ROWS) + "</rows>\n",
+    "markdown": "".join(f"## Part {n}\n\nThe crate_{n:04} went on as usual. {FILLER}\n" for n in range(90)),
+    "one line": " ".join(row["id"] for row in ROWS * 3),
+}
+LIMITS = {mode: Rule(max_bytes=8_000, truncation=mode) for mode in ("salient", "head", "tail", "head_tail")}
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit"),
+    [
+        *(pytest.param(kind, rule, id=f"{kind} {mode}") for kind in KINDS for mode, rule in LIMITS.items()),
+        pytest.param("json lines", Policy(include_fields=["id"], max_response_bytes=8_000), id="policy"),
+    ],
+)
+def test_an_excerpt_of_any_cut_names_its_handle_alone_and_none_of_its_figures(kind, limit):
+    cut = Runner()(returning(KINDS[kind]), ToolOutputMiddleware(default=limit), thread="t")
+    text = shown(history_of([cut.text, *(f"{FILLER * 4}{number}" for number in range(5))]))[0].text
+    assert re.findall(r"[0-9a-f]{24}", text) == [handle_in(cut)]
+    assert "[Shortened; " in text
+    assert not re.search(r'\d[a-z ]* omitted|tidegate\'s|Cut by|,""|\ufdd0', text)
+    assert not re.search(r"(lines?|characters) [\d-]+ omitted|tidegate's|\ufdd0", tools_own(cut.text))
+    mode = getattr(limit, "truncation", "")
+    assert mode != "tail" or text.startswith("[…]\n")
+    assert mode != "head" or "\n" not in text or "[…]" in text.splitlines()[-2]
+
+
+@pytest.mark.parametrize("wrap", [str, lambda log: json.dumps({"exit_code": 1, "stdout": log})], ids=["text", "json"])
+def test_every_failure_of_a_long_run_stays_in_view(wrap):
+    logs = [wrap(f"{output(n, 3_000)}\nERROR cannot link unit_{n}\n{output(-n, 3_000)}") for n in range(1, 41)]
+    request = shown(history_of(logs), bounded(max_history_bytes=64_000))
+    assert [f"ERROR cannot link unit_{n}" in message.text for n, message in enumerate(request, 1)] == [True] * 40
+
+
+def test_an_error_stays_whatever_its_words():
+    history = history_of(["the depot is shut until the morning, so come back when it has opened its doors", *OUTPUTS])
+    history[2].status = "error"
+    assert shown(history)[0].text == history[2].text
+
+
+def test_a_page_that_shrinks_no_longer_says_where_to_read_on():
+    page = f"{output(0, 3_000)}\n[lines 100-169 of 953; next start_line=170]"
+    text = shown(history_of([page, output(1, 10_000)]))[0].text
+    assert "[Shortened; " in text
+    assert "start_line" not in text
+
+
+def test_blocks_of_json_shrink_as_one_array_and_no_id_stands_alone():
+    blocks = [{"type": "text", "text": json.dumps(row, indent=2)} for row in ROWS[:150]]
+    *kept, notice = json.loads(shown(history_of([blocks, FILLER * 25]))[0].text)
+    records = [each for each in kept if isinstance(each, dict)]
+    assert notice.startswith("[Shortened; ")
+    assert len(records) > 20
+    assert all({"id", "state"} <= record.keys() for record in records)
+
+
 def source(classes):
     return "".join(
         f"class Shape{c}:\n"
@@ -201,8 +265,9 @@ def listing(folders):
 def test_lines_of_a_cut_stay_under_their_own_headings_and_every_gap_is_marked(text, heading):
     outputs = [text, *(f"{FILLER * 4}{number}" for number in range(9))]
     [first, *_] = results(long_run(outputs, bounded(max_history_bytes=20_000), messages=["Find 41_3 and 7_5."])[-1])
-    *stretches, _ = first.text.removesuffix(first.text.splitlines()[-1]).split("[…]\n")
+    stretches = first.text.removesuffix(first.text.splitlines()[-1]).split("[…]\n")
     assert len(stretches) > 5
+    assert (text.startswith(stretches[0]), text.rstrip().endswith(stretches[-1].rstrip())) == (True, True)
     assert all(stretch in text for stretch in stretches)
     under = None
     for line in "".join(stretches).splitlines():
@@ -259,6 +324,20 @@ def test_old_images_give_way_before_text():
     assert batches(requests) == [5]
     assert contents(older) == [f"{output(number, 300)}\n[Image or file left out]" for number in range(4)]
     assert newest.content == outputs[4]
+
+
+def test_the_newest_steps_text_makes_room_for_its_images_and_a_line_still_tells_of_them():
+    outputs = [[{"type": "text", "text": output(number, 9_000)}, IMAGE] for number in range(2)]
+    script = [fetching(0, 1), *map(fetching, range(2, 42))]
+    requests, _ = drive(bounded(max_history_bytes=24_000), script, [tool_of([*outputs, *map(output, range(2, 42))])])
+    assert tool_bytes(requests[1]) <= 24_000 - 2 * 6_000
+    assert [message.content[-1] for message in results(requests[1])] == [IMAGE, IMAGE]
+    assert all("mage" in results(request)[0].text for request in requests[batches(requests)[0] :])
+
+
+def test_results_that_end_with_the_same_notice_are_not_repeats():
+    notice = f"\n[Cut by tidegate from 9 bytes; read_tool_output handle={'a' * 24}]"
+    assert "Same as" not in shown(history_of([output(number, 7_000) + notice for number in (1, 2)]))[0].text
 
 
 @pytest.mark.parametrize("exempt", ["plan", "pl*", tool_of([], "plan")], ids=["name", "glob", "tool"])

@@ -90,6 +90,18 @@ def test_a_text_that_imitates_a_notice_is_not_lost():
     assert text in long_run([text, *OUTPUTS], after=[reading_the_first()])[-1][-1].text
 
 
+def test_a_report_that_quotes_a_notice_has_a_handle_of_its_own():
+    middleware = bounded(max_bytes=3_000)
+    report = f"{OUTPUTS[0]}\n{long_run([LOG], middleware)[-1][-1].text.splitlines()[-1]}"
+    handle = handle_in(results(long_run([LOG, report, *OUTPUTS[1:]], middleware)[-1])[1])
+    assert Runner().read_all(middleware, handle, thread="t") == report
+
+
+def test_a_mistyped_handle_is_not_taken_for_a_wish_to_list():
+    handle = handle_in(shown(history_of(OUTPUTS), middleware := bounded())[0])
+    assert "mistyped" in Runner().read(middleware, handle[1:], {"search": "item"}, thread="t")
+
+
 def test_what_could_not_be_stored_is_not_offered_until_it_is(caplog):
     store, middleware = Flaky(), bounded()
     store.is_down = True
@@ -111,6 +123,12 @@ def test_nothing_is_offered_where_nothing_is_kept(options):
     request = long_run([LOG, *OUTPUTS], bounded(max_bytes=3_000, **options))[-1]
     assert tool_bytes(request) <= BOUND
     assert "handle" not in str(request)
+
+
+def test_an_instance_without_read_back_is_not_given_anothers_handles():
+    store, history = InMemoryStore(), history_of(OUTPUTS)
+    offers = [shown(history, bounded(read_back=each), store=store)[0] for each in (True, False, True)]
+    assert [bool(handle_in(message)) for message in offers] == [True, False, True]
 
 
 def test_a_new_worker_does_not_write_a_long_thread_again():

@@ -26,6 +26,7 @@ _MOST_COLUMNS = 12
 _NEIGHBOUR_NODES = 18
 _MOST_CELLS = 64
 _VALUE_CHARS = 200
+_SHORT_CHARS = 64
 _JSON_SYNTAX = re.compile(r'["\\]|^[: ]')
 """A text without any of this lies within one key or value, so the fields need not be written as JSON to find it."""
 
@@ -39,10 +40,12 @@ class Values:
 
     def __init__(self, output: Output, tree: Any) -> None:
         self._tree = tree
+        self._is_brief = output.is_brief
         self._is_quoted = any(not isinstance(each, str) or _JSON_SYNTAX.search(each) for each in output.rule.keep)
         self._nodes = Nodes()
         self._places = array("i")
         """Each node's place in its container."""
+        self._is_short = bytearray()
         self._headers: list[int] = []
         self._keys: dict[int, list[str]] = {}
         self._text, self._stops = bytearray(), array("q")
@@ -93,6 +96,7 @@ class Values:
             index = self._nodes.add(parent, name, "" if holds_others else value)
             self._places.append(place)
             text = "" if holds_others else _spelled(value)
+            self._is_short.append(not holds_others and len(text) <= _SHORT_CHARS)
             self._text += encode(f"{key}: {text}\n" if key else f"{text}\n")
             if self._is_quoted and not holds_others:  # What a rule keeps may be written as it stands in the JSON.
                 self._text += b"".join(b"%b%b%b\n" % (dumps(key or ""), colon, dumps(value)) for colon in (b": ", b":"))
@@ -123,11 +127,18 @@ class Values:
         seen = {top}
         for node in nodes:
             names = map(self._nodes.names, [*self._up(node, top), *[top] * (top >= 0)])
-            for each in chain([node], *names):
+            for each in chain([node], *names, self._fields_beside(node)):
                 if each not in seen:
                     seen.add(each)
                     path = self._path(each, top)
                     yield from (path, *_beside(path))
+
+    def _fields_beside(self, node: int) -> list[int]:
+        """A brief cut has no room to spare for them, and an id alone would not say what it is the id of."""
+        if not self._is_brief:
+            return []
+        near = range(max(node - 1, 0), min(node + 2, len(self.parents)))
+        return [each for each in near if self.parents[each] == self.parents[node] and self._is_short[each]]
 
     def _path(self, node: int, top: int) -> Path:
         path: Path = []
