@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tidegate.cli._conversation import Message
 from tidegate.tool_output._budget import DEFAULT_RULE, LimitTable, utf8_size
-from tidegate.tool_output._engine import Limiter, Owner, Part, as_one_text
+from tidegate.tool_output._engine import Limiter, Owner, Part, as_one_text, join_blocks
 from tidegate.tool_output._focus import MOST_TURNS, Focus
 from tidegate.tool_output._history import MEDIA_BYTES, History, Result, Shrunk, Step
 
@@ -143,7 +143,9 @@ def _exchanges(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
 
 def _result(message: Message) -> Result:
     [call] = message.calls
-    return Result(call.id, call.tool, call.arguments, as_one_text(message.parts), _media(message))
+    plain = [part.text for part in message.parts if part.text is not None and part.label is None]
+    text = join_blocks(plain) if len(plain) == len(message.parts) else as_one_text(message.parts)
+    return Result(call.id, call.tool, call.arguments, text, _media(message))
 
 
 def _size(message: Message) -> int:

@@ -7,15 +7,19 @@ import random
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import HumanMessage, ToolMessage, convert_to_openai_messages
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.store.memory import InMemoryStore
 
-from langchain_tidegate import Policy, Rule, ToolOutputMiddleware
+from langchain_tidegate import Policy, Principal, Rule, ToolOutputMiddleware
+from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from langchain_tidegate.tool_output import acompact_history, compact_history
 from tests.adapters.knowledge.helpers import Counts
 from tests.adapters.tool_output.helpers import IMAGE, LOG, Runner, handle_in, returning, size
@@ -432,6 +436,47 @@ def test_the_plain_function_offers_no_handle_without_a_store():
     compacted = compact_history(convert_to_openai_messages(history_of(OUTPUTS)), BOUND)
     assert tool_bytes(compacted) <= BOUND
     assert "read_tool_output" not in str(compacted)
+
+
+def test_a_graph_built_by_hand_reads_back_and_lists():
+    store, [read_tool] = InMemoryStore(), bounded().tools
+
+    def read_the_first(request):
+        return call_tool("read_tool_output", handle=handle_in(results(request)[0]))
+
+    model = ScriptedChatModel(script=[read_the_first, call_tool("read_tool_output"), "Done."])
+
+    def call_model(state):
+        request = compact_history(state["messages"], BOUND, store=store, account_id="acme", thread_id="t")
+        return {"messages": [model.invoke(request)]}
+
+    graph = StateGraph(MessagesState).add_node(call_model).add_node("tools", ToolNode([read_tool]))
+    graph.add_edge(START, "call_model").add_conditional_edges("call_model", tools_condition).add_edge(
+        "tools", "call_model"
+    )
+    state = graph.compile(store=store).invoke(
+        {"messages": history_of(OUTPUTS)}, {"configurable": {"thread_id": "t"}}, context=Principal(account_id="acme")
+    )
+    page, listing = results(state["messages"])[-2:]
+    assert page.text.startswith(OUTPUTS[0])
+    assert 'fetch {"number":0}' in listing.text
+
+
+def test_concurrent_forks_and_tenants_each_get_their_own_request():
+    middleware = bounded()
+    runs = [
+        (
+            history_of([*OUTPUTS[:20], *(output(100 * fork + n, 1_000) for n in range(12))]),
+            Principal(account_id=account),
+        )
+        for fork in (1, 2)
+        for account in ("acme", "globex")
+    ]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda run: contents(shown(run[0], middleware, context=run[1])), runs * 2))
+    alone = [contents(shown(history, context=principal)) for history, principal in runs]
+    assert together == alone * 2
+    assert len(set(map(tuple, alone))) == 4
 
 
 def test_a_result_whose_call_was_trimmed_away_is_bounded_too():
