@@ -12,6 +12,7 @@ from langchain_tidegate.testing import ScriptedChatModel
 from tests.adapters.tool_output.helpers import Runner
 
 BOUND = 12_000
+FILLER = "".join(f"the {a} {b} went on as usual\n" for a in ("night", "day", "late") for b in ("shift", "crew", "work"))
 
 
 def output(number, size=2_000):
