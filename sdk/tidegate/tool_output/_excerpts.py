@@ -21,7 +21,7 @@ _SEAM_CHARS = 24
 # What cuts and pages write, as it stands in text and in a string of JSON. A test holds these to every kind and mode.
 _HANDLE = rf'{READ_TOOL} (?:with handle \\?"|handle=)?([0-9a-f]{{{HANDLE_CHARS}}})'
 _CLOSING_HANDLE = re.compile(rf'{_HANDLE}[^\[\]{{}}\n]{{0,60}}(?:\]\s*(?:-->)?|\]?"[\]}}](?s:.{{0,200}}))\Z')
-_CLAIMS_GAPS = re.compile(r"showing parts of \d+ lines?, \d+ bytes\.")
+_CLAIMS_GAPS = re.compile(r"showing parts of \d+ lines?, \d+ bytes\.[^\]]*\]\s*\Z")
 _NOTICE = re.compile(rf"\n?\[(?:Cut by tidegate|(?:\w[^\[\]\n]{{0,60}})?{_HANDLE})[^\[\]\n]{{0,400}}\]")
 _NOTE = re.compile(r"""^(?:\[|<!-- ?\[|\{"_tidegate":")tidegate's .*\n?""", re.M)
 _NOTE_IN_JSON = re.compile(r"\[tidegate's (?:[^\"\\\n\[]|\\[^n]|\[(?!tidegate))*\] ?")

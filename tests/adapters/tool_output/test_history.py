@@ -273,8 +273,8 @@ def test_bad_options_are_refused(options, message):
 def test_the_plain_function_gives_the_middlewares_request():
     history, store = history_of(OUTPUTS), InMemoryStore()
     compacted = compact_history(history, BOUND, store=store, thread_id="t")
-    assert contents(results(compacted)) == contents(shown(history))
     assert compacted == asyncio.run(acompact_history(history, BOUND, store=store, thread_id="t"))
+    assert contents(results(compacted)) == contents(shown(history))
     assert contents(results(history)) == OUTPUTS
     assert Runner().read_all(bounded(), handle_in(compacted[2]), thread="t", store=store) == OUTPUTS[0]
 

@@ -108,6 +108,12 @@ def test_every_failure_of_a_long_run_stays_in_view(wrap):
     assert [f"ERROR cannot link unit_{n}" in message.text for n, message in enumerate(request, 1)] == [True] * 40
 
 
+def test_a_cut_that_only_closed_up_json_in_a_string_keeps_its_handle():
+    cut = Runner()(returning({"body": json.dumps(ROWS[:150], indent=12)}), ToolOutputMiddleware(), thread="t")
+    assert "omitted" not in cut.text
+    assert handle_in(shown(history_of([cut.text, *OUTPUTS[:5]]))[0]) == handle_in(cut) is not None
+
+
 def test_an_error_stays_whatever_its_words():
     history = history_of(["the depot is shut until the morning, so come back when it has opened its doors", *OUTPUTS])
     history[2].status = "error"
