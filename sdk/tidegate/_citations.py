@@ -8,7 +8,7 @@ _LIKE_A_DIGEST = re.compile(r"[0-9]|-[a-f]{6,}$")
 _RECORD_ID = re.compile(r'(?<!\\)"id": ?"(src-[0-9a-f]{10})"')
 
 READ_TOOL = "read_tool_output"
-"""The tool that can bring back a search's reply after the reply has left the history."""
+"""Named here, below tool output, since it can bring back a search's reply after that has left the history."""
 
 
 def find_record_ids(text: str) -> list[str]:

@@ -1,8 +1,7 @@
 """The one path from a list of messages to one whose tool output is bounded, and the plain functions built on it."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fnmatch import translate
+from functools import partial
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, MessageLikeRepresentation
@@ -12,11 +11,10 @@ from langgraph.store.base import BaseStore
 from langchain_tidegate._messages import checked_messages, citable, with_result, without_source_citations
 from langchain_tidegate._runtime import report_counts
 from langchain_tidegate.tool_output._conversation import steps_in
-from langchain_tidegate.tool_output._read_back import GraphStore
+from langchain_tidegate.tool_output._read_back import GraphStore, owner_of
 from tidegate import ConfigurationError
-from tidegate._principal import checked_key
 from tidegate._steps import Call, Steps, arun, run
-from tidegate.tool_output._engine import Compactor, Originals, Owner, Redactor, Result, Shelf, Shrunk
+from tidegate.tool_output._engine import Compactor, Originals, Redactor, Result, Shelf, Shrunk, is_named
 
 T = TypeVar("T")
 
@@ -75,9 +73,8 @@ def _compact(
         raise ConfigurationError(f"store= takes a LangGraph store, not a {type(store).__name__}.")
     originals = None if store is None else Originals(0)
     bound = HistoryBound(max_bytes, exempt, originals, None if redact is None else Redactor(redact))
-    thread = None if thread_id is None else str(thread_id)
-    owner = Owner.of(None if account_id is None else checked_key(account_id, "account_id"), thread)
-    shelf = Shelf(None if store is None else GraphStore(store), owner, None if thread is None else "")
+    owner = owner_of(account_id, thread_id)
+    shelf = Shelf(None if store is None else GraphStore(store), owner, None if thread_id is None else "")
     history = checked_messages(messages)
     return (yield from bound.compact(history, shelf)) if max_bytes else history
 
@@ -116,8 +113,7 @@ def _matcher(tools: Iterable[str | BaseTool]) -> Callable[[str], bool]:
     names = [tool.name if isinstance(tool, BaseTool) else tool for tool in listed]
     if not all(isinstance(name, str) and name for name in names):
         raise ConfigurationError('history_exempt= takes a list of tools, tool names or globs, such as ["read_plan"].')
-    pattern = re.compile("|".join(map(translate, names)) or "(?!)")
-    return lambda name: pattern.match(name) is not None
+    return partial(is_named, names=names)
 
 
 def _work_on(messages: Sequence[BaseMessage], function: Callable[..., T], argument: object) -> Steps[T]:
@@ -129,18 +125,14 @@ def _work_on(messages: Sequence[BaseMessage], function: Callable[..., T], argume
 
 
 def _rewritten(messages: Sequence[BaseMessage], shrunk: Mapping[int, Shrunk]) -> list[BaseMessage]:
+    from tidegate.steering._engine import defused  # Not every user of tool output needs steering's imports.
+
     request, lost_sources = list(messages), False
     for place, each in shrunk.items():
         content = messages[place].content
         lost_sources = lost_sources or (isinstance(content, list) and any(map(citable, content)))
-        request[place] = with_result(messages[place], _defused(each.text), keep_media=each.keeps_media)
+        # An excerpt is decoded, so it can spell the mark of an overlay that steering, listed earlier, did not see.
+        request[place] = with_result(messages[place], defused(each.text), keep_media=each.keeps_media)
     if lost_sources:
         return [without_source_citations(each) if isinstance(each, AIMessage) else each for each in request]
     return request
-
-
-def _defused(text: str) -> str:
-    """An excerpt is decoded, so it can spell the mark of an overlay that steering, listed earlier, did not see."""
-    from tidegate.steering._engine import defused  # Not every user of tool output needs steering's imports.
-
-    return defused(text)

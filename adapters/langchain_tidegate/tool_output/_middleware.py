@@ -25,7 +25,7 @@ from langchain_tidegate._runtime import (
 )
 from langchain_tidegate.tool_output._conversation import calls_in_step, focus_of, messages_in
 from langchain_tidegate.tool_output._history import HistoryBound, checked_size
-from langchain_tidegate.tool_output._read_back import GraphStore, Runtime, read_tool
+from langchain_tidegate.tool_output._read_back import GraphStore, Runtime, owner_of, read_tool
 from langchain_tidegate.tool_output._results import LimitedCall
 from tidegate import ConfigurationError
 from tidegate._principal import checked_key
@@ -153,11 +153,11 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
 
     def erase_thread(self, thread_id: object, *, account_id: str | None, store: BaseStore | None = None) -> int:
         """`erase_account` for one thread. `account_id` is None for runs that had no principal."""
-        return run(self._erase(store, _thread_prefix(account_id, thread_id)))
+        return run(self._erase(store, owner_of(account_id, thread_id)))
 
     async def aerase_thread(self, thread_id: object, *, account_id: str | None, store: BaseStore | None = None) -> int:
         """`erase_thread`, without blocking the event loop."""
-        return await arun(self._erase(store, _thread_prefix(account_id, thread_id)))
+        return await arun(self._erase(store, owner_of(account_id, thread_id)))
 
     def _prepare(self, request: ToolCallRequest) -> tuple[ToolCallRequest, LimitedCall, Owner | None]:
         """Whatever can be refused is refused here, before the tool has had any effect."""
@@ -311,8 +311,3 @@ def _is_read_tool(tool: BaseTool | None) -> bool:
 
 def _account_prefix(account_id: str) -> tuple[str]:
     return (Owner.of(checked_key(account_id, "account_id"), None).account,)
-
-
-def _thread_prefix(account_id: str | None, thread_id: object) -> Owner:
-    account = None if account_id is None else checked_key(account_id, "account_id")
-    return Owner.of(account, None if thread_id is None else str(thread_id))

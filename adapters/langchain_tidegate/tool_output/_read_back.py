@@ -14,8 +14,9 @@ from pydantic_core import PydanticCustomError
 
 from langchain_tidegate._runtime import PAGES_ITSELF
 from tidegate import StoreUnavailableError
+from tidegate._principal import checked_key
 from tidegate._steps import Call, Steps, arun, run
-from tidegate.tool_output._engine import READ_TOOL, Query
+from tidegate.tool_output._engine import READ_TOOL, Owner, Query
 
 Runtime = ToolRuntime[Any, Any]
 
@@ -80,6 +81,12 @@ def read_tool(reply: Callable[[Runtime, str, Query], Steps[str]], *, lists: bool
     return StructuredTool.from_function(
         read, aread, READ_TOOL, description, args_schema=schema, metadata={PAGES_ITSELF: True}
     )
+
+
+def owner_of(account_id: str | None, thread_id: object) -> Owner:
+    """The owner that a user's arguments name. LangGraph allows a thread id that is not text."""
+    account = None if account_id is None else checked_key(account_id, "account_id")
+    return Owner.of(account, None if thread_id is None else str(thread_id))
 
 
 class GraphStore(NamedTuple):

@@ -69,8 +69,9 @@ def _run(options: argparse.Namespace) -> int:
 
 def _output_for(data: bytes, options: argparse.Namespace) -> str:
     from tidegate.cli._conversation import read_conversation
-    from tidegate.cli._requests import Settings, is_named, replay_all
+    from tidegate.cli._requests import Settings, replay_all
     from tidegate.cli._savings import savings_as_json, savings_as_text
+    from tidegate.tool_output._budget import is_named
 
     messages = read_conversation(data)
     settings = Settings(options.max_bytes, options.max_history_bytes, options.history_exempt)

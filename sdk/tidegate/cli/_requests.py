@@ -1,13 +1,12 @@
 """Works out the requests of a conversation: with no middleware, with the first cut, and with the history bound too."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from tidegate.cli._conversation import Message
-from tidegate.tool_output._budget import DEFAULT_RULE, LimitTable, utf8_size
+from tidegate.tool_output._budget import DEFAULT_RULE, LimitTable, is_named, utf8_size
 from tidegate.tool_output._engine import Limiter, Owner, Part, as_one_text, join_blocks
 from tidegate.tool_output._focus import MOST_TURNS, Focus
 from tidegate.tool_output._history import MEDIA_BYTES, History, Result, Shrunk, Step
@@ -69,10 +68,6 @@ def replay_all(messages: Sequence[Message], settings: Settings) -> Replays:
     return Replays(_replay(messages, unbounded), _replay(cut, unbounded), _replay(cut, settings))
 
 
-def is_named(tool: str, names: Collection[str]) -> bool:
-    return any(fnmatchcase(tool, name) for name in names)
-
-
 def _after_first_cut(messages: Sequence[Message], max_bytes: int) -> Iterator[Message]:
     limits = LimitTable(None, DEFAULT_RULE, max_bytes)
     turns: tuple[str, ...] = ()
@@ -113,8 +108,7 @@ def _replay(messages: Sequence[Message], settings: Settings) -> Replay:
             changed = [index for index, each in history.shrunk.items() if shown.get(index) != each]
             shown = dict(history.shrunk)
             for index in changed:
-                media = history.results[index].media if shown[index].keeps_media else 0
-                sizes[places[index]] = utf8_size(shown[index].text) + MEDIA_BYTES * media
+                sizes[places[index]] = shown[index].size(history.results[index])
             size, cached = sum(sizes), sum(sizes[: min([start, *(places[index] for index in changed)])])
         turns += filter(None, (_said(message) for message in exchange if message.speaker == "user"))
         requests.append(Request(size, cached, batch))

@@ -147,6 +147,11 @@ class LimitTable:
                 )
 
 
+def is_named(tool: str, names: Collection[str]) -> bool:
+    """Whether one of `names`, each of which may be a glob, names the tool."""
+    return any(fnmatchcase(tool, name) for name in names)
+
+
 # Measuring a text
 
 

@@ -22,6 +22,7 @@ from tidegate.tool_output._budget import (
     beside,
     fit_together,
     fits,
+    is_named,
     rules_for_parts,
     utf8_size,
 )
@@ -71,6 +72,7 @@ __all__ = [
     "as_one_text",
     "forget",
     "hides_fields",
+    "is_named",
     "join_blocks",
     "plainly_fits",
     "project_value",

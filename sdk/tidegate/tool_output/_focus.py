@@ -126,8 +126,8 @@ def weighted_texts(focus: Focus) -> list[tuple[str, float]]:
         turn for turn in focus.turns if not set(WORD.findall(turn[:200].lower())) <= _REQUEST_WORDS | stop_words("en")
     )
     sources = [*zip(turns, _TURN_WEIGHTS, strict=False), (focus.reply, _REPLY_WEIGHT)]
-    sources.append((ADDRESS.sub(" ", " ; ".join(map(_shortened, arguments))), _ARGUMENT_WEIGHT))
-    return [(_THE_RESULT.sub(" ", _shortened(text)), weight) for text, weight in sources if text]
+    sources.append((ADDRESS.sub(" ", " ; ".join(map(both_ends, arguments))), _ARGUMENT_WEIGHT))
+    return [(_THE_RESULT.sub(" ", both_ends(text)), weight) for text, weight in sources if text]
 
 
 def language_and_ignored(texts: list[str], sample: str) -> tuple[str, frozenset[str]]:
@@ -158,8 +158,9 @@ def requests_in(text: str) -> list[str]:
     return [sentence for sentence in found if len(sentence) <= REQUEST_CHARS]
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _HEAD_CHARS + _TAIL_CHARS else f"{text[:_HEAD_CHARS]}\n{text[-_TAIL_CHARS:]}"
+def both_ends(text: str, head: int = _HEAD_CHARS, tail: int = _TAIL_CHARS) -> str:
+    """The first and the last characters of a long text, which is where it says what it wants."""
+    return text if len(text) <= head + tail else f"{text[:head]}\n{text[-tail:]}"
 
 
 def _add(terms: Terms, text: str, weight: float, ignored: frozenset[str]) -> None:

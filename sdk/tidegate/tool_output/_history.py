@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tidegate.tool_output._budget import fair_shares, utf8_size
 from tidegate.tool_output._excerpts import excerpt, handle_in, tools_own
-from tidegate.tool_output._focus import MOST_TURNS, Focus
+from tidegate.tool_output._focus import MOST_TURNS, Focus, both_ends
 from tidegate.tool_output._originals import HANDLE_CHARS, Owner, handle_for
 from tidegate.tool_output._passages import LEAST_SHARE_BYTES, Older, share_out, values_in
 from tidegate.tool_output._process import READ_TOOL
@@ -59,6 +59,10 @@ class Shrunk(NamedTuple):
     """The handle that `text` names. None if only media was left out."""
     keeps_media: bool = False
 
+    def size(self, result: Result) -> int:
+        """What it counts for in place of `result`."""
+        return utf8_size(self.text) + (MEDIA_BYTES * result.media if self.keeps_media else 0)
+
     def without_handle(self) -> "Shrunk":
         return self._replace(text=self.text.replace(f"{_OFFER}{self.handle}]", "]"), handle=None)
 
@@ -86,7 +90,7 @@ class History:
         """The bytes of tool output that are shown."""
         self._step_of: list[int] = []
         self._turns: tuple[str, ...] = ()
-        self._whole_size = self._least_size = 0
+        self._whole_size = self._lines_size = 0
         self._sizes: dict[int, int] = {}
         """Of the results that could still be smaller."""
         self._said: set[str] = set()
@@ -121,7 +125,7 @@ class History:
                 self._sizes[len(self.results)] = size
             self.size += size
             self._whole_size += size
-            self._least_size += min(size, _least_size(result))
+            self._lines_size += min(size, _least_size(result))
             self.results.append(result)
             self._step_of.append(len(self.steps))
         self.steps.append(step)
@@ -129,7 +133,7 @@ class History:
             self._turns = (*reversed(step.turns), *self._turns)[:MOST_TURNS]
 
     def _show(self, index: int, shrunk: Shrunk) -> None:
-        size = utf8_size(shrunk.text) + MEDIA_BYTES * self.results[index].media * shrunk.keeps_media
+        size = shrunk.size(self.results[index])
         self.size += size - self._sizes[index]
         self.shrunk[index], self._sizes[index] = shrunk, size
         if size <= _least_size(self.results[index]):
@@ -137,7 +141,7 @@ class History:
 
     def _limit(self) -> int:
         """The bound. Once a line for each result is more than that, the lines and some room to work in."""
-        return self._max_bytes if self._least_size <= self._max_bytes else self._least_size + self._max_bytes // 2
+        return self._max_bytes if self._lines_size <= self._max_bytes else self._lines_size + self._max_bytes // 2
 
     # A batch
 
@@ -145,7 +149,7 @@ class History:
         """Cut the newest step if it does not fit beside a line for each older result. Its media always stays."""
         results = [self.results[index] for index in newest]
         wanted = [max(utf8_size(result.text) - _least_size(result), 0) for result in results]
-        beside_lines = self._max_bytes - self._least_size
+        beside_lines = self._max_bytes - self._lines_size
         beside_media = beside_lines - MEDIA_BYTES * sum(result.media for result in results)
         # With less than a quarter, the model would get too little of what it has just asked for.
         room = next(each for each in (beside_media, beside_lines, self._max_bytes) if each >= self._max_bytes // 4)
@@ -252,7 +256,7 @@ class History:
         notice = f"[Shortened{lost}{_OFFER}{line.handle}]"
         arguments = dict(sorted(result.arguments.items()))  # A client may resend them in another order.
         # The passages to keep already answer to all that the user said, and weighing a long text takes time.
-        turns = tuple(map(_both_ends, self._turns)) if keep else self._turns
+        turns = tuple(both_ends(turn, _END_CHARS, _END_CHARS) for turn in self._turns) if keep else self._turns
         focus = Focus(turns, self.steps[self._step_of[index]].reply, result.tool, arguments)
         with suppress(RedactionError):
             text = self._redact(text) if self._redact else text
@@ -269,10 +273,6 @@ def _media_note(result: Result) -> str:
 
 def _least_size(result: Result) -> int:
     return _LINE_BYTES + len(_media_note(result))
-
-
-def _both_ends(text: str) -> str:
-    return text if len(text) <= 2 * _END_CHARS else f"{text[:_END_CHARS]}\n{text[-_END_CHARS:]}"
 
 
 def _spoken(step: Step) -> str:

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from tidegate._citations import READ_TOOL as READ_TOOL
 from tidegate._errors import ConfigurationError
 from tidegate.tool_output._budget import fits, largest_cut, within_share
 from tidegate.tool_output._focus import NO_FOCUS, Focus
 from tidegate.tool_output._lines import count_lines, counted, encode
 from tidegate.tool_output._output import Ends, Kind, Output
 from tidegate.tool_output._rule import BYTES_PER_TOKEN, Rule, estimate_tokens
-
-READ_TOOL = "read_tool_output"
 
 _KEPT = {"head": "the start", "tail": "the end", "head_tail": "both ends", "salient": "parts"}
 
