@@ -9,6 +9,8 @@ from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_openai_messages
+from langchain_core.runnables import RunnableLambda
+from langchain_google_genai import ChatGoogleGenerativeAI
 from langgraph.checkpoint.memory import InMemorySaver
 
 from langchain_tidegate import SteeringMiddleware, ToolOutputMiddleware, drop_stale_thinking, knowledge_tool
@@ -17,6 +19,7 @@ from langchain_tidegate.steering import steer
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from langchain_tidegate.tool_output import compact_history
 from tests.adapters.claude_server import ClaudeServer, use
+from tests.adapters.reports.helpers import measured, watch
 from tests.adapters.tool_output.helpers import IMAGE, Runner, handle_in
 from tests.adapters.tool_output.long_runs import (
     BOUND,
@@ -236,6 +239,29 @@ def test_replies_and_their_signatures_go_back_as_they_came():
     assert [(each.tool_call_id, each.name) for each in results(compacted)] == [
         (f"fetch{n}", "fetch") for n in range(30)
     ]
+
+
+def test_geminis_client_sends_each_signature_and_an_answer_to_each_call():
+    history = history_of(OUTPUTS)
+    for reply in history[1::2]:
+        reply.additional_kwargs["__gemini_function_call_thought_signatures__"] = {reply.tool_calls[0]["id"]: "c2ln"}
+    gemini = ChatGoogleGenerativeAI(model="gemini-2.5-flash", api_key="unused")
+    request = gemini._prepare_request(compact_history(history, BOUND))
+    parts = [part for content in request["contents"] for part in content.parts]
+    assert [part.thought_signature for part in parts if part.function_call] == [b"sig"] * 30
+    answers = [part.function_response for part in parts if part.function_response]
+    assert [answer.name for answer in answers] == ["fetch"] * 30
+    assert "[Left out]" in str(answers[0].response)
+
+
+def test_a_report_counts_what_was_saved_and_its_evaluators_read_whole_results():
+    model = ScriptedChatModel(script=["Done."])
+    agent = create_agent(model, middleware=[bounded()])
+    # This run returns no messages, so evaluators get the conversation from the model's last request.
+    answer = RunnableLambda(lambda state: agent.invoke(state)["messages"][-1].text)
+    observation, sample = watch(answer, {"messages": history_of(OUTPUTS)})
+    assert measured(sample)["history_bytes_saved"] == 30_000 - tool_bytes(model.requests[0]) > 0
+    assert [message["content"] for message in observation.messages if message["role"] == "tool"] == OUTPUTS
 
 
 def test_two_instances_share_one_tool_and_the_list_still_works():
