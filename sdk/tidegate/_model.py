@@ -1,6 +1,7 @@
-"""Base classes for the public models and for ordered enums."""
+"""Base classes for the public models, for their mappings and for ordered enums."""
 
 from enum import StrEnum
+from typing import Any, NoReturn
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,6 +10,31 @@ class Model(BaseModel):
     """A frozen model that rejects unknown fields. The text of its validation errors leaves out the rejected values."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, use_attribute_docstrings=True)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A pickle from an earlier release lacks the fields that were added since."""
+        held = state["__dict__"]
+        fields = {
+            name: held[name] if name in held else field.get_default(call_default_factory=True)
+            for name, field in type(self).model_fields.items()
+            if name in held or not field.is_required()
+        }
+        super().__setstate__({**state, "__dict__": fields | held})
+
+
+class FrozenDict(dict[str, Any]):
+    """A dict that cannot change, so that a model which holds one can be hashed and shared."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenDict, (dict(self),)
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("This mapping is frozen. Copy it with dict().")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
 
 class Level(StrEnum):

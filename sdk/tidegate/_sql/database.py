@@ -59,7 +59,10 @@ class Format:
 
     def _version(self, session: Session) -> int:
         rows = session.execute("SELECT version FROM tidegate_formats WHERE name = ?", (self.name,))
-        version = rows[0][0] if rows else 0
+        return self.checked(rows[0][0] if rows else 0)
+
+    def checked(self, version: object) -> int:
+        """A version from the table `tidegate_formats`. Raises unless this release reads it."""
         if not isinstance(version, int) or version < 0:
             raise StoreDamagedError(f"The {self.name} store's format version is damaged. Restore it from a backup.")
         if version > len(self.steps):

@@ -13,6 +13,7 @@ from tidegate.knowledge._errors import (
     KnowledgeUnauthorizedError,
     KnowledgeUnavailableError,
 )
+from tidegate.knowledge._inspection import Explanation, Reason, SourcePage, StoredSource
 from tidegate.knowledge._types import (
     MAX_CHUNK_CHARS,
     MAX_QUERY_CHARS,
@@ -43,6 +44,7 @@ __all__ = [
     "CitationCheck",
     "DataSensitivity",
     "Decay",
+    "Explanation",
     "KnowledgeChunk",
     "KnowledgeError",
     "KnowledgeMalformedError",
@@ -54,8 +56,11 @@ __all__ = [
     "KnowledgeUnavailableError",
     "Page",
     "PostgresKnowledgeStore",
+    "Reason",
     "SearchResult",
+    "SourcePage",
     "SourcePolicy",
     "SqliteKnowledgeStore",
+    "StoredSource",
     "TrustLevel",
 ]

@@ -1,21 +1,21 @@
 """Who may see a chunk, and what a conversation may do once it has read one.
 
-`is_visible` is the only statement of the access rule: stores and adapters all call it.
+`failed_conditions` is the only statement of the access rule: stores, adapters and explanations all call it.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from difflib import get_close_matches
 from enum import IntEnum
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import orjson
 from pydantic import ValidationError
 
 from tidegate._errors import ConfigurationError
-from tidegate._principal import DataSensitivity, Principal
+from tidegate._principal import DataSensitivity, Principal, checked_key
 from tidegate._steps import Call, Steps
 from tidegate._telemetry import warn
 from tidegate.knowledge._errors import KnowledgeUnauthorizedError, content_free, describe
@@ -31,6 +31,11 @@ from tidegate.knowledge._types import (
 )
 
 _RANK = {level: rank for rank, level in enumerate(DataSensitivity)}  # Quicker than comparing levels, for each chunk.
+_MAX_SHARED_ACCOUNTS = 32
+
+Condition = Literal["account", "permissions", "any_permissions", "sensitivity", "source_policy", "cases", "dates"]
+Where = tuple[tuple[str, frozenset[str]], ...]
+"""Each key of a filter, with the texts of which its value must be one."""
 
 
 class Access(NamedTuple):
@@ -44,6 +49,7 @@ class Access(NamedTuple):
     cases: frozenset[tuple[str, str]]
     effective_from: date | None
     effective_to: date | None
+    any_permissions: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, chunk: KnowledgeChunk, account_id: str | None = None) -> Self:
@@ -57,16 +63,17 @@ class Access(NamedTuple):
             frozenset((case.workflow, case.case_id) for case in chunk.cases),
             chunk.effective_from,
             chunk.effective_to,
+            chunk.any_permissions,
         )
 
     def encode(self) -> bytes:
         """Canonical JSON: equal descriptions give equal bytes. Stores keep this, so it must not change."""
-        return orjson.dumps(tuple(self), default=sorted)
+        return orjson.dumps(tuple(self) if self.any_permissions else self[:-1], default=sorted)
 
     @classmethod
     def decode(cls, data: bytes | str) -> Self:
         """The inverse of `encode`. Damaged data raises `ValueError` or `TypeError`."""
-        account_id, permissions, sensitivity, trust, citable, cases, first, last = orjson.loads(data)
+        account_id, permissions, sensitivity, trust, citable, cases, first, last, *rest = orjson.loads(data)
         return cls(
             account_id,
             frozenset(permissions),
@@ -76,6 +83,7 @@ class Access(NamedTuple):
             frozenset((workflow, case_id) for workflow, case_id in cases),
             None if first is None else date.fromisoformat(first),
             None if last is None else date.fromisoformat(last),
+            frozenset(*rest),
         )
 
 
@@ -88,9 +96,11 @@ class Viewer(NamedTuple):
     source_policy: SourcePolicy
     cases: frozenset[tuple[str, str]]
     as_of: date | None
+    shared_accounts: frozenset[str] = frozenset()
+    where: Where = ()
 
     @classmethod
-    def of(cls, request: KnowledgeRequest, principal: Principal) -> Self:
+    def of(cls, request: KnowledgeRequest, principal: Principal, shared_accounts: Iterable[str] = ()) -> Self:
         """Raises `KnowledgeUnauthorizedError` without a principal, or if the request is for another account."""
         if not isinstance(request, KnowledgeRequest):
             raise content_free(ConfigurationError("request must be a KnowledgeRequest(account_id=..., query=...)."))
@@ -106,22 +116,63 @@ class Viewer(NamedTuple):
             request.source_policy,
             frozenset((case.workflow, case.case_id) for case in request.case_refs),
             request.as_of,
+            checked_accounts(shared_accounts) - {principal.account_id} if shared_accounts else frozenset(),
+            tuple((key, texts_of(value)) for key, value in request.where.items()) if request.where else (),
         )
+
+    @property
+    def accounts(self) -> list[str]:
+        """The accounts to search, with the caller's own first."""
+        return [self.account_id, *sorted(self.shared_accounts)]
 
     def encode(self) -> bytes:
         """Canonical JSON, for binding a cursor to its caller."""
-        return orjson.dumps(tuple(self), default=sorted)
+        return orjson.dumps(tuple(self) if self.shared_accounts or self.where else self[:-2], default=sorted)
+
+
+def checked_accounts(accounts: object) -> frozenset[str]:
+    """The value of a `shared_accounts=` option."""
+    if not isinstance(accounts, list | tuple | set | frozenset) or len(accounts) > _MAX_SHARED_ACCOUNTS:
+        message = f"shared_accounts= takes a list of up to {_MAX_SHARED_ACCOUNTS} account ids."
+        raise content_free(ConfigurationError(message))
+    return frozenset(checked_key(account, "Each of shared_accounts") for account in accounts)
 
 
 def is_visible(access: Access, viewer: Viewer) -> bool:
     """Whether `viewer` may see a chunk described by `access`."""
-    return (
-        access.account_id == viewer.account_id
-        and access.permissions <= viewer.permissions
-        and _RANK[access.sensitivity] <= _RANK[viewer.clearance]
-        and _meets(viewer.source_policy, access)
-        and (not access.cases or not access.cases.isdisjoint(viewer.cases))
-        and (viewer.as_of is None or is_within(viewer.as_of, access.effective_from, access.effective_to))
+    return not any(failed_conditions(access, viewer))
+
+
+def failed_conditions(access: Access, viewer: Viewer) -> Iterator[Condition]:
+    """Each condition that hides a chunk described by `access` from `viewer`."""
+    if access.account_id is not None and access.account_id in viewer.shared_accounts:
+        viewer = as_visitor(viewer, access.account_id)
+    elif access.account_id != viewer.account_id:
+        yield "account"
+    if not access.permissions <= viewer.permissions:
+        yield "permissions"
+    if access.any_permissions and access.any_permissions.isdisjoint(viewer.permissions):
+        yield "any_permissions"
+    if _RANK[access.sensitivity] > _RANK[viewer.clearance]:
+        yield "sensitivity"
+    if not _meets(viewer.source_policy, access):
+        yield "source_policy"
+    if access.cases and access.cases.isdisjoint(viewer.cases):
+        yield "cases"
+    if viewer.as_of is not None and not is_within(viewer.as_of, access.effective_from, access.effective_to):
+        yield "dates"
+
+
+def as_visitor(viewer: Viewer, account_id: str) -> Viewer:
+    """The caller in a shared account. Tags, clearance and cases mean something only in the caller's own."""
+    return Viewer(
+        account_id,
+        frozenset(),
+        DataSensitivity.PUBLIC,
+        viewer.source_policy,
+        frozenset(),
+        viewer.as_of,
+        where=viewer.where,
     )
 
 
@@ -131,6 +182,23 @@ def _meets(policy: SourcePolicy, access: Access) -> bool:
     if policy == SourcePolicy.REQUIRE_CITATIONS:
         return access.citable
     return policy == SourcePolicy.ANY_SOURCE
+
+
+def unmatched_keys(metadata: Mapping[str, object], where: Where) -> list[str]:
+    """The keys of a filter that a chunk's metadata does not meet."""
+    return [key for key, wanted in where if key not in metadata or wanted.isdisjoint(texts_of(metadata[key]))]
+
+
+def texts_of(value: object) -> frozenset[str]:
+    """What a filter compares: a value or each of a list, as text, so that a sheet's "7" and 7.0 both equal 7.
+
+    Stores keep hashes of these, so they must not change.
+    """
+    if isinstance(value, list | tuple | set | frozenset):
+        return frozenset(text for item in value for text in texts_of(item))
+    if isinstance(value, bool):
+        return frozenset({"true" if value else "false"})
+    return frozenset({str(int(value) if isinstance(value, float) and value.is_integer() else value)})
 
 
 # Checking what a provider returned
@@ -169,9 +237,11 @@ def recheck(results: Iterable[object], viewers: Sequence[Viewer]) -> Candidates:
             candidates.withheld += 1
             if chunk.account_id is None:
                 candidates.faults["account_id is missing. Stamp each chunk with the account that it belongs to."] += 1
-            elif chunk.account_id != viewers[0].account_id:
+            elif chunk.account_id not in viewers[0].accounts:
                 candidates.faults["they belong to another account, so the search is not filtered by account."] += 1
-        elif (key := (chunk.chunk_id, chunk.source_id, version_of(chunk))) not in seen:
+            continue
+        key = chunk.account_id, chunk.chunk_id, chunk.source_id, version_of(chunk)
+        if key not in seen and not any(unmatched_keys(chunk.metadata, viewer.where) for viewer in viewers):
             seen.add(key)
             candidates.chunks.append(chunk)
     return candidates

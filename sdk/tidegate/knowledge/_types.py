@@ -1,13 +1,16 @@
 """What is asked of a knowledge provider, and what it gives back."""
 
 import asyncio
+import math
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
-from typing import Annotated, Literal, Protocol, Self, get_args, runtime_checkable
+from numbers import Integral, Real
+from typing import Annotated, Any, Literal, Protocol, Self, get_args, runtime_checkable
 
+import orjson
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -20,7 +23,7 @@ from pydantic import (
 
 from tidegate._errors import ConfigurationError
 from tidegate._imports import keep_stored_path
-from tidegate._model import Level, Model
+from tidegate._model import FrozenDict, Level, Model
 from tidegate._principal import DataSensitivity, Key, Principal
 from tidegate._steps import async_only
 from tidegate.knowledge._errors import content_free
@@ -31,6 +34,8 @@ MAX_QUERY_CHARS = 16_384
 MAX_CHUNK_CHARS = 100_000
 MAX_CITATION_CHARS = 4_096
 MAX_CHUNKS = 10_000
+MAX_METADATA_BYTES = 16_384
+MAX_WHERE_BYTES = 262_144
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -49,8 +54,41 @@ def _text_within(limit: int, fix: str) -> AfterValidator:
 _CitationText = Annotated[str, _text_within(MAX_CITATION_CHARS, "shorten it")]
 
 
+def _values_within(limit: int) -> AfterValidator:
+    """Freezes a mapping of plain values and lists of them, and bounds its JSON."""
+
+    def check(values: Mapping[str, object]) -> FrozenDict:
+        frozen = FrozenDict({key: _plain_or_tuple(values[key]) for key in sorted(values)})
+        if (size := len(orjson.dumps(frozen))) > limit:
+            raise ValueError(f"it is {size:,} bytes long as JSON and the limit is {limit:,}")
+        return frozen
+
+    return AfterValidator(check)
+
+
+def _plain_or_tuple(value: object) -> object:
+    if isinstance(value, set | frozenset):
+        return tuple(sorted(map(_plain, value), key=str))
+    return tuple(map(_plain, value)) if isinstance(value, list | tuple) else _plain(value)
+
+
+def _plain(value: object) -> str | int | float:
+    match value:
+        case bool():
+            return value
+        case str():
+            return _SURROGATE.sub("\ufffd", str.__str__(value))
+        case date():
+            return value.isoformat()
+        case Integral():
+            return int(value) if int(value).bit_length() < 64 else str(value)
+        case Real() if math.isfinite(value):
+            return float(value)
+    raise ValueError("each value must be text, a finite number, a boolean, a date or a list of these")
+
+
 def _is_unset(value: object) -> bool:
-    return value is None or value == ()
+    return value is None or (isinstance(value, tuple | frozenset | dict) and not value)
 
 
 class TrustLevel(Level):
@@ -132,6 +170,12 @@ class KnowledgeChunk(Model):
     """Its tenant, stamped by the provider. The adapters withhold a chunk that has none."""
     cases: tuple[CaseRef, ...] = Field(default=(), exclude_if=_is_unset)
     """If there are any, only a request that names one of them sees the chunk."""
+    any_permissions: frozenset[Key] = Field(default=frozenset(), exclude_if=_is_unset)
+    """If there are any, a caller must hold one of these tags, as well as all of `permissions`."""
+    metadata: Annotated[Mapping[Key, Any], _values_within(MAX_METADATA_BYTES)] = Field(
+        default_factory=FrozenDict, exclude_if=_is_unset
+    )
+    """Your own keys, for `where`. A value is text, a number, a boolean or a list of these. Dates become ISO text."""
 
     def is_effective_on(self, day: date) -> bool:
         """Whether `day` lies between the chunk's dates. Both ends are inclusive, and a missing one is open."""
@@ -148,7 +192,7 @@ class KnowledgeChunk(Model):
             raise ValueError("effective_to is before effective_from")
         return self
 
-    @field_serializer("permissions", when_used="json")
+    @field_serializer("permissions", "any_permissions", when_used="json")
     def _sorted(self, permissions: frozenset[str]) -> list[str]:
         return sorted(permissions)
 
@@ -174,6 +218,15 @@ class KnowledgeRequest(Model):
     """The most chunks to return, up to 10,000. With None, the provider decides."""
     as_of: date | None = Field(default=None, exclude_if=_is_unset)
     """Only chunks in effect on this day are visible. With None, dates hide nothing."""
+    where: Annotated[Mapping[Key, Any], _values_within(MAX_WHERE_BYTES)] = Field(
+        default_factory=FrozenDict, exclude_if=_is_unset
+    )
+    """Only chunks whose `metadata` has every key with this value, or with one of a list. Values compare as text."""
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _null_is_unset(cls, where: object) -> object:
+        return {} if where is None else where
 
 
 class Decay(Model):

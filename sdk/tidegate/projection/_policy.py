@@ -76,11 +76,6 @@ class Policy(Model):
             )
         return self
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """An older pickle lacks `exclude_fields`."""
-        defaults = {name: field.default for name, field in type(self).model_fields.items()}
-        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
-
 
 def hides_fields(policy: Policy | None) -> bool:
     """Whether a policy restricts fields, and so must withhold whatever is not records."""

@@ -105,7 +105,7 @@ class Rule(Model):
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """Unpickling builds a rule without validating it, and often in a process that has loaded nothing."""
-        super().__setstate__({**state, "__dict__": {**state["__dict__"], "keep": state["__dict__"].get("keep", ())}})
+        super().__setstate__(state)
         self._load_now(self.tokenizer)
 
 

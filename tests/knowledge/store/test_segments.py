@@ -6,8 +6,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tidegate.knowledge._store.analysis import term_hash
 from tidegate.knowledge._store.search import best
-from tidegate.knowledge._store.segments import MAX_SEGMENT_CHUNKS, Postings, Segment, next_merge, term_hash
+from tidegate.knowledge._store.segments import MAX_SEGMENT_CHUNKS, Postings, Segment, next_merge
 
 
 def test_merging_stored_segments_equals_indexing_their_live_chunks_up_to_the_largest_offset():
@@ -19,7 +20,7 @@ def test_merging_stored_segments_equals_indexing_their_live_chunks_up_to_the_lar
     kept = np.ones(len(texts), bool)
     kept[rng.sample(range(len(texts)), len(texts) - MAX_SEGMENT_CHUNKS)] = False
     parts = [slice(0, 1), slice(1, 60_000), slice(60_000, None)]
-    merged = Postings.merge((Postings.from_blocks(Postings.invert(texts[at]).to_blocks()[1]), kept[at]) for at in parts)
+    merged = Postings.merge((Postings.from_blocks(Postings.invert(texts[at]).to_blocks()[2]), kept[at]) for at in parts)
     expected = Postings.invert([text for text, keep in zip(texts, kept, strict=True) if keep])
     assert np.array_equal(merged.keys, expected.keys)
     assert np.array_equal(merged.frequencies, expected.frequencies)

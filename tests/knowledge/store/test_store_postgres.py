@@ -76,14 +76,14 @@ def test_workers_that_write_their_first_vectors_at_once_all_succeed(open_store):
 
 def test_the_table_of_vectors_is_not_created_in_a_schema_that_a_newer_release_has_migrated(open_store, sql):
     store = open_store(WordEmbedder())
-    sql("UPDATE tidegate_formats SET version = 2")
+    sql("UPDATE tidegate_formats SET version = version + 1")
     with pytest.raises(StoreFormatError, match="Upgrade"):
         store.upsert([chunk("a", "refund")], account_id="oak")
     assert sql("SELECT to_regclass('knowledge_vectors')").fetchone() == (None,)
 
 
 def test_a_newer_schema_is_refused(open_store, store, sql):
-    sql("UPDATE tidegate_formats SET version = 2")
+    sql("UPDATE tidegate_formats SET version = version + 1")
     with pytest.raises(StoreFormatError, match="Upgrade"):
         open_store()
     with pytest.raises(StoreFormatError, match="Upgrade"):

@@ -12,7 +12,7 @@ import pytest
 from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, search
 from tidegate import StoreBusyError, StoreDamagedError, StoreError, StoreFormatError, _text
 from tidegate.knowledge import KnowledgeError, SqliteKnowledgeStore
-from tidegate.knowledge._store.segments import term_hash
+from tidegate.knowledge._store.analysis import term_hash
 
 
 @pytest.fixture
@@ -112,7 +112,7 @@ def test_foreign_and_newer_files_are_refused_and_left_alone(tmp_path):
     text.write_text("refund policy\n" * 100)
     run(foreign, "CREATE TABLE orders (id)")
     SqliteKnowledgeStore(newer).close()
-    run(newer, "UPDATE tidegate_formats SET version = 2")
+    run(newer, "UPDATE tidegate_formats SET version = version + 1")
     for path, clue in [(text, "not a SQLite"), (foreign, "another program"), (newer, "Upgrade tidegate")]:
         before = path.read_bytes()
         with pytest.raises(StoreFormatError, match=clue):

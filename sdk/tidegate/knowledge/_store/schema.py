@@ -1,4 +1,4 @@
-"""The tables, in each database's types. This is format version 1: add steps, and never edit one."""
+"""The tables, in each database's types. This is format version 2: add steps, and never edit one."""
 
 from tidegate._sql.database import Format
 
@@ -53,6 +53,14 @@ def _tables(*, key: str, blob: str) -> list[str]:
     ]
 
 
+# A worker of format 1 does not check the version when it searches. Every search reads this column first, so renaming
+# it stops one that is already running, which could not obey `any_permissions`. Segments stay as they are, since both
+# forms of header can be read.
+_TO_VERSION_2 = [
+    "ALTER TABLE knowledge_accounts RENAME COLUMN stamp TO write_stamp",
+    "ALTER TABLE knowledge_chunks ADD COLUMN part TEXT",
+]
+
 SQLITE_FORMAT = Format(
     "knowledge",
     [
@@ -67,7 +75,8 @@ SQLITE_FORMAT = Format(
             """CREATE TRIGGER knowledge_vectors_follow_chunks AFTER DELETE ON knowledge_chunks WHEN old.embedded BEGIN
                 DELETE FROM knowledge_vectors WHERE account_id = old.account_id AND serial = old.serial;
             END""",
-        ]
+        ],
+        _TO_VERSION_2,
     ],
 )
 
@@ -77,7 +86,8 @@ POSTGRES_FORMAT = Format(
         [
             *_tables(key='TEXT COLLATE "C"', blob="BYTEA"),
             "ALTER TABLE knowledge_blocks ALTER payload SET STORAGE EXTERNAL",  # hashes do not compress
-        ]
+        ],
+        _TO_VERSION_2,
     ],
 )
 

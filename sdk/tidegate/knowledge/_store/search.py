@@ -1,10 +1,9 @@
-"""Answers one query from one snapshot of an account: BM25 over the caller's view, fusion with vectors, and decay."""
+"""Answers one query from one snapshot: orders the lexical and vector matches, fuses them, and applies decay."""
 
 import base64
 import hashlib
-import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
@@ -16,12 +15,14 @@ from numpy.typing import NDArray
 from tidegate._errors import ConfigurationError
 from tidegate._principal import Principal
 from tidegate._telemetry import warn
-from tidegate._text import analysis_version, query_terms
+from tidegate._text import analysis_version
 from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._errors import KnowledgeMalformedError, content_free, embedder_mismatch
-from tidegate.knowledge._store.segments import Block, View, evict_stale, load_blocks, term_hash, view_of
+from tidegate.knowledge._store.header import Header
+from tidegate.knowledge._store.lexical import bm25
 from tidegate.knowledge._store.tables import Account, Tables
 from tidegate.knowledge._store.vectors import QueryEmbedding, Vector, VectorTable, nearest, same_embedder
+from tidegate.knowledge._store.views import Corpus, View, corpus_of
 from tidegate.knowledge._types import (
     MAX_QUERY_CHARS,
     Decay,
@@ -36,9 +37,6 @@ from tidegate.projection import NexusMetadata
 
 _DEFAULT_CHUNKS = 10
 _CURSOR = re.compile(r"[A-Za-z0-9_-]{24}")
-_K1 = 1.2
-_B = 0.75
-_DENSE_SHARE = 0.1  # from here on, adding a whole array is faster than scattering
 _FUSION_DEPTH: dict[Profile, int] = {"fast": 0, "balanced": 100, "deep": 1_000}
 _FUSION_OFFSET = 60
 _LANES = 512
@@ -47,11 +45,7 @@ _RECENCY_WEIGHT = 0.3
 _RECENCY_AFTER_THRESHOLD = 0.1
 _FEW_TIES = 16
 _MANY_TIES = 1_000
-_CHUNK_BYTES = 2_500  # in the cache, besides its text
 
-_Scores = NDArray[np.float32]
-_TermPostings = list[tuple[NDArray[np.int32], NDArray[np.uint8]]]
-"""From each segment that has a term: the positions of its chunks (-1 if hidden), and how often each holds it."""
 _Positions = NDArray[np.intp]
 _IdOrder = Callable[[_Positions], _Positions]
 """Gives numbers that sort as the ids of the chunks at these positions do."""
@@ -65,20 +59,28 @@ class Query(NamedTuple):
     user_id: str | None
     profile: Profile
     decay: Decay | None
+    min_similarity: float | None
     size: int
     offset: int = 0
 
     @classmethod
     def of(
-        cls, request: KnowledgeRequest, principal: Principal, profile: Profile, decay: Decay | None, cursor: str | None
+        cls,
+        request: KnowledgeRequest,
+        principal: Principal,
+        shared_accounts: Iterable[str],
+        profile: Profile,
+        decay: Decay | None,
+        min_similarity: float | None,
+        cursor: str | None,
     ) -> Self:
-        viewer = Viewer.of(request, principal)
+        viewer = Viewer.of(request, principal, shared_accounts)
         check_profile(profile)
         if len(request.query) > MAX_QUERY_CHARS:  # model_copy does not validate
             message = f"The query is over {MAX_QUERY_CHARS:,} characters. Use fewer words."
             raise content_free(KnowledgeMalformedError(message))
         size = request.max_chunks or _DEFAULT_CHUNKS
-        query = cls(request.query, viewer, principal.user_id, profile, checked_decay(decay), size)
+        query = cls(request.query, viewer, principal.user_id, profile, checked_decay(decay), min_similarity, size)
         return query if cursor is None else query._replace(offset=query._offset_of(cursor))
 
     @property
@@ -116,6 +118,12 @@ def checked_decay(decay: object) -> Decay | None:
     raise content_free(ConfigurationError("decay must be a Decay, such as Decay(half_life_days=180)."))
 
 
+def checked_floor(min_similarity: object) -> float | None:
+    if min_similarity is None or (isinstance(min_similarity, int | float) and -1 <= min_similarity <= 1):
+        return min_similarity
+    raise ConfigurationError("min_similarity must be a cosine from -1 to 1, or None for no floor.")
+
+
 class Hits(NamedTuple):
     """The chunks of one page, and how they were found."""
 
@@ -144,76 +152,92 @@ class Hits(NamedTuple):
 
 
 class _Ranking(NamedTuple):
-    """Positions in a view, best first, and their scores."""
+    """Positions in a corpus, best first, and their scores."""
 
     positions: _Positions
     scores: NDArray[np.floating[Any]]
 
 
 def find(
-    tables: Tables, account: Account | None, vectors: VectorTable, query: Query, embedding: QueryEmbedding | None
+    tables: Tables,
+    accounts: Mapping[str, Account],
+    vectors: VectorTable,
+    query: Query,
+    embedding: QueryEmbedding | None,
 ) -> Hits:
     """Rank what the caller may see. The search is lexical if the query or those chunks have no vectors."""
-    if account is None:
-        evict_stale(tables)
-    if account is None or (view := view_of(tables, account.stamp, query.viewer)) is None:
+    corpus = corpus_of(tables, accounts, query.viewer)
+    if corpus is None:
         return Hits([], [])
-    for language, analysis in view.analyses:
-        _warn_if_outdated(tables.account_id, language, analysis)
+    for view in corpus.views:
+        for language, analysis in view.analyses:
+            _warn_if_outdated(view.account_id, language, analysis)
     end = query.offset + query.size
-    count = min(end, len(view.serials)) + 1
-    if embedding is None or not view.has_vectors:
-        stage, (plain, ranking) = "lexical", _lexical(tables, view, query, count)
-    elif account.embedder is not None and same_embedder(account.embedder, embedding.fingerprint):
-        stage, (plain, ranking) = "hybrid", _hybrid(tables, view, query, count, vectors, embedding.vector)
+    count = min(end, corpus.size) + 1
+    embedders = [accounts[view.account_id].embedder for view in corpus.views if view.has_vectors]
+    if embedding is None or not embedders:
+        stage, (plain, ranking) = "lexical", _lexical(tables, corpus, query, count)
+    elif all(embedder is not None and same_embedder(embedder, embedding.fingerprint) for embedder in embedders):
+        stage, (plain, ranking) = "hybrid", _hybrid(tables, corpus, query, count, vectors, embedding.vector)
     else:
         raise embedder_mismatch()
     return Hits(
-        _chunks(tables, view, ranking.positions[query.offset : end]),
+        _chunks(tables, corpus, ranking.positions[query.offset : end]),
         ranking.scores[query.offset : end].tolist(),
         stage,
         has_more=len(ranking.positions) > end,
         reordered_by_decay=ranking is not plain and not np.array_equal(ranking.positions[:end], plain.positions[:end]),
-        lacks_vectors=embedding is not None and not view.has_vectors,
+        lacks_vectors=embedding is not None and not embedders,
     )
 
 
-def _lexical(tables: Tables, view: View, query: Query, count: int) -> tuple[_Ranking, _Ranking]:
+def _lexical(tables: Tables, corpus: Corpus, query: Query, count: int) -> tuple[_Ranking, _Ranking]:
     """The ranking before decay and after it."""
-    id_order = partial(_id_order, tables, view)
-    scores = _bm25(tables, view, query.text)
+    id_order = partial(_id_order, tables, corpus)
+    scores = bm25(tables, corpus, query.text)
     plain = best(scores, count, id_order)
     if query.decay is None:
         return plain, plain
-    return plain, best(_decayed(scores, _recency(tables, view, query, query.decay)), count, id_order)
+    return plain, best(_decayed(scores, _recency(tables, corpus, query, query.decay)), count, id_order)
 
 
 def _hybrid(
-    tables: Tables, view: View, query: Query, count: int, vectors: VectorTable, vector: Vector
+    tables: Tables, corpus: Corpus, query: Query, count: int, vectors: VectorTable, vector: Vector
 ) -> tuple[_Ranking, _Ranking]:
     """The ranking before decay and after it."""
-    id_order = partial(_id_order, tables, view)
+    id_order = partial(_id_order, tables, corpus)
     depth = _FUSION_DEPTH[query.profile]
     reach = max(depth, count)
-    lexical = best(_bm25(tables, view, query.text), reach, id_order)
-    semantic = _in_order(*nearest(vectors, tables, view, vector, reach), reach, id_order)
-    fused, rest = _fuse([lexical, semantic], depth)
+    lexical = best(bm25(tables, corpus, query.text), reach, id_order)
+    positions, cosines = nearest(vectors, tables, corpus, vector, reach)
+    near = slice(None) if query.min_similarity is None else cosines >= query.min_similarity
+    fused, rest = _fuse([lexical, _in_order(positions[near], cosines[near], reach, id_order)], depth)
     positions, scores = np.append(fused.positions, rest.positions), np.append(fused.scores, rest.scores)
     plain = _in_order(positions, scores, count, id_order)
     if query.decay is None:
         return plain, plain
     # Chunks below the fusion depth get no credit for recency, or a later page could outrank an earlier one.
-    recency = np.append(_recency(tables, view, query, query.decay)[fused.positions], np.zeros(len(rest.positions)))
+    recency = np.append(_recency(tables, corpus, query, query.decay)[fused.positions], np.zeros(len(rest.positions)))
     return plain, _in_order(positions, _decayed(scores, recency), count, id_order)
 
 
-def _chunks(tables: Tables, view: View, positions: _Positions) -> list[KnowledgeChunk]:
-    chunks = tables.cache.get_many(view.stamp, view.serials[positions].tolist())
-    missing = [serial for serial, chunk in chunks.items() if chunk is None]
-    for serial, chunk in zip(missing, tables.chunks(missing), strict=True):
-        chunks[serial] = chunk
-        tables.cache.put(view.stamp, serial, chunk, _CHUNK_BYTES + chunk.text.__sizeof__())
-    return list(chunks.values())
+def _chunks(tables: Tables, corpus: Corpus, positions: _Positions) -> list[KnowledgeChunk]:
+    def load(view: View, serials: list[int]) -> list[KnowledgeChunk]:
+        chunks = tables.cache.get_many(view.owner, serials)
+        if missing := [serial for serial, chunk in chunks.items() if chunk is None]:
+            for serial, chunk in zip(missing, tables.of(view.account_id).chunks(missing), strict=True):
+                chunks[serial] = chunk
+                tables.cache.put(view.owner, serial, chunk, _chunk_bytes(chunk))
+        return list(chunks.values())
+
+    return corpus.gather(positions, load)
+
+
+def _chunk_bytes(chunk: KnowledgeChunk) -> int:
+    """Its memory, roughly."""
+    tags = len(chunk.permissions) + len(chunk.any_permissions) + 4 * len(chunk.cases)
+    metadata = 8 * len(orjson.dumps(chunk.metadata)) if chunk.metadata else 0
+    return 2_500 + chunk.text.__sizeof__() + 150 * tags + metadata
 
 
 @lru_cache(maxsize=4_096)
@@ -228,103 +252,6 @@ def _warn_if_outdated(account_id: str, language: str, analysis: str) -> None:
             analysis,
             analysis_version(language),
         )
-
-
-# BM25
-
-
-class _Weights(NamedTuple):
-    """What one term adds to the chunks at `positions`, or to every chunk if that is None."""
-
-    positions: NDArray[np.intp] | None
-    values: _Scores
-
-
-def _bm25(tables: Tables, view: View, query: str) -> _Scores:
-    """The score at each position of the view. It is 0 where no term matches."""
-    by_language = {language: query_terms(query, language) for language in view.languages}
-    weights = _weights(tables, view, {term for counts in by_language.values() for term in counts})
-    scores = np.zeros(len(view.serials), np.float32)
-    for language, counts in by_language.items():
-        # Each chunk is scored against the query as analysed in the chunk's language.
-        sums = scores if len(by_language) == 1 else np.zeros_like(scores)
-        for term, count in counts.items():
-            positions, values = weights[term]
-            values = values if count == 1 else values * count
-            if positions is None:
-                sums += values
-            else:
-                np.add.at(sums, positions, values)
-        if sums is not scores:
-            scores += sums * _language_mask(tables, view, language)
-    return scores
-
-
-def _weights(tables: Tables, view: View, terms: set[str]) -> dict[str, _Weights]:
-    cached = tables.cache.get_many(view.stamp, [(view.key, term) for term in terms])
-    weights = {term: known for (_, term), known in cached.items()}
-    if missing := [term for term, known in weights.items() if known is None]:
-        norms = tables.cache.array(view.stamp, ("length norms", view.key), partial(_length_norms, tables, view))
-        for term, found in zip(missing, _look_up(tables, view, missing), strict=True):
-            weights[term] = positions, values = _weigh(found, norms)
-            size = 4 * len(term) + values.nbytes * (1 if positions is None else 3)
-            tables.cache.put(view.stamp, (view.key, term), weights[term], size)
-    return weights
-
-
-def _weigh(lists: _TermPostings, norms: _Scores) -> _Weights:
-    if not lists:
-        return _Weights(np.empty(0, np.intp), np.empty(0, np.float32))
-    everywhere = np.concatenate([positions for positions, _ in lists])
-    visible = (everywhere >= 0).nonzero()[0]
-    positions = everywhere.take(visible).astype(np.intp)
-    frequencies = np.concatenate([frequencies for _, frequencies in lists]).take(visible).astype(np.float32)
-    idf = math.log1p((len(norms) - len(positions) + 0.5) / (len(positions) + 0.5))
-    values = np.float32(idf * (_K1 + 1)) * frequencies / (frequencies + norms.take(positions))
-    if len(positions) < _DENSE_SHARE * len(norms):
-        return _Weights(positions, values)
-    dense = np.zeros_like(norms)
-    dense[positions] = values
-    return _Weights(None, dense)
-
-
-def _look_up(tables: Tables, view: View, terms: list[str]) -> list[_TermPostings]:
-    """The postings of each term. Blocks that are not cached are read together, which is one round trip."""
-    hashes = np.frombuffer(b"".join(map(term_hash, terms)), "<u8")
-    wanted = [
-        (index, part, part.segment.first_block + after - 1)
-        for part in view.parts
-        for index, after in enumerate(part.header.first_terms.searchsorted(hashes, side="right").tolist())
-        if after
-    ]
-    owners = {number: part.segment.id for _, part, number in wanted}
-    blocks = {number: tables.cache.get(owner, number) for number, owner in owners.items()}
-    missing = [number for number, block in blocks.items() if block is None]
-    for number, payload in zip(missing, load_blocks(tables, missing), strict=True):
-        blocks[number] = Block.decode(payload)
-        tables.cache.put(owners[number], number, blocks[number], len(payload))
-    lists: list[_TermPostings] = [[] for _ in terms]
-    for index, part, number in wanted:
-        if found := blocks[number].find(hashes[index]):
-            offsets, frequencies = found
-            lists[index].append((part.positions.take(offsets), frequencies))
-    return lists
-
-
-def _length_norms(tables: Tables, view: View) -> _Scores:
-    """BM25's length normalisation at each position. Languages differ in terms per word, so each has its own mean."""
-    norms = np.empty(len(view.lengths), np.float32)
-    for language in view.languages:
-        chunks = _language_mask(tables, view, language) if len(view.languages) > 1 else slice(None)
-        lengths = view.lengths[chunks]
-        mean = max(int(lengths.sum(dtype=np.int64)), 1) / len(lengths)
-        norms[chunks] = _K1 * (1 - _B) + lengths * (_K1 * _B / mean)
-    return norms
-
-
-def _language_mask(tables: Tables, view: View, language: str) -> NDArray[np.bool_]:
-    compute = partial(view.per_chunk, lambda group: group.language == language, np.bool_)
-    return tables.cache.array(view.stamp, ("language", view.key, language), compute)
 
 
 # Ordering
@@ -360,19 +287,23 @@ def _in_order(positions: _Positions, scores: NDArray[np.floating[Any]], count: i
     return _Ranking(positions[:count], scores[:count])
 
 
-def _id_order(tables: Tables, view: View, positions: _Positions) -> _Positions:
+def _id_order(tables: Tables, corpus: Corpus, positions: _Positions) -> _Positions:
+    def ranks_of(some: _Positions) -> _Positions:
+        chunk_ids = corpus.gather(some, lambda view, serials: tables.of(view.account_id).chunk_ids(serials))
+        return _ranks(chunk_ids, some)
+
     if len(positions) <= _FEW_TIES:  # most of these are about to be returned anyway
-        return _ranks([chunk.chunk_id for chunk in _chunks(tables, view, positions)])
+        return _ranks([chunk.chunk_id for chunk in _chunks(tables, corpus, positions)], positions)
     if len(positions) < _MANY_TIES:
-        return _ranks(tables.chunk_ids(view.serials[positions].tolist()))
-    ranks = tables.cache.array(
-        view.stamp, ("id order", view.key), lambda: _ranks(tables.chunk_ids(view.serials.tolist()))
-    )
-    return ranks[positions]
+        return ranks_of(positions)
+    return tables.cache.array(corpus.owner, ("id order", corpus.key), lambda: ranks_of(np.arange(corpus.size)))[
+        positions
+    ]
 
 
-def _ranks(chunk_ids: list[str]) -> _Positions:
-    return np.array(sorted(range(len(chunk_ids)), key=chunk_ids.__getitem__)).argsort()
+def _ranks(chunk_ids: list[str], positions: _Positions) -> _Positions:
+    """Two accounts can have the same id. The sort is stable, so the caller's own then comes first."""
+    return np.array(sorted(positions.argsort().tolist(), key=chunk_ids.__getitem__)).argsort()
 
 
 def _fuse(rankings: Sequence[_Ranking], depth: int) -> tuple[_Ranking, _Ranking]:
@@ -400,11 +331,16 @@ def _ranking(scores: dict[int, float]) -> _Ranking:
 # Decay
 
 
-def _recency(tables: Tables, view: View, query: Query, decay: Decay) -> NDArray[np.float64]:
+def _recency(tables: Tables, corpus: Corpus, query: Query, decay: Decay) -> NDArray[np.float64]:
     """How recent the chunk at each position is, from 0 to 1."""
     today = query.viewer.as_of or datetime.now(UTC).date()
-    compute = partial(view.per_chunk, lambda group: _recency_of(group.access.effective_from, today, decay), np.float64)
-    return tables.cache.array(view.stamp, (view.key, decay, today), compute)
+
+    def recency(header: Header, visible: NDArray[np.bool_]) -> NDArray[np.float64]:
+        numbers, places = np.unique(header.access_numbers[visible], return_inverse=True)
+        starts = (header.access(number).effective_from for number in numbers.tolist())
+        return np.array([_recency_of(start, today, decay) for start in starts]).take(places)
+
+    return tables.cache.array(corpus.owner, (corpus.key, decay, today), partial(corpus.per_chunk, tables, recency))
 
 
 def _recency_of(effective_from: date | None, today: date, decay: Decay) -> float:

@@ -1,21 +1,19 @@
-"""The inverted index: its segments, how they are stored and merged, and one caller's view of them.
+"""The inverted index: its segments, and how they are stored, merged and looked up.
 
 A segment indexes the chunks in one range of serials, and is stored as a header followed by blocks of postings. Once
 it is written, only its mask of live chunks changes. All stored numbers are little-endian.
 """
 
-import hashlib
 import secrets
-import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
-from tidegate.knowledge._access import Access, Viewer, is_visible
+from tidegate.knowledge._store.cache import Owner
+from tidegate.knowledge._store.header import Header, is_format_1
 from tidegate.knowledge._store.tables import Tables, damaged, verified, with_checksum
 
 MAX_SEGMENT_CHUNKS = 0xFFFF
@@ -25,14 +23,7 @@ _MAX_FREQUENCY = 255  # BM25 has long since levelled off
 _MERGE_AT_LEAST = 4
 _MERGE_UP_TO_POSTINGS = 3_000_000  # bounds the memory of a merge, and the pause of the write that causes it
 _DEAD_SHARE = 0.25
-_COUNTS = struct.Struct("<II")
-_GROUP_BYTES = 1_000  # in the cache, roughly
-_TAG_BYTES = 150
-
-
-def term_hash(term: str) -> bytes:
-    """What the index holds in place of a term: 48 bits, the top of a little-endian 64-bit number."""
-    return b"\0\0" + hashlib.blake2b(term.encode(), digest_size=6).digest()
+_HEADER_BYTES = 2_500  # in the cache, besides its payload
 
 
 class Postings(NamedTuple):
@@ -74,8 +65,8 @@ class Postings(NamedTuple):
         order = joined.argsort(kind="stable")  # this sort is fast on sorted runs
         return cls(joined[order], np.concatenate(frequencies)[order])
 
-    def to_blocks(self) -> tuple[NDArray[np.uint64], list[bytes]]:
-        """The first term of each block, and the blocks."""
+    def to_blocks(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64], list[bytes]]:
+        """The first term of each block, all the terms, and the blocks."""
         starts = _run_starts(self.keys & ~_OFFSET_BITS)
         terms = (self.keys[starts] & ~_OFFSET_BITS).astype("<u8")
         ends = np.append(starts[1:], len(self.keys))[: len(starts)]
@@ -87,7 +78,7 @@ class Postings(NamedTuple):
             arrays = (terms[first:after], (ends[first:after] - lists.start).astype("<u4"), offsets[lists])
             count = (after - first).to_bytes(8, "little")
             blocks.append(b"".join([count, *(array.tobytes() for array in arrays), self.frequencies[lists].tobytes()]))
-        return terms[firsts], blocks
+        return terms[firsts], terms, blocks
 
 
 class Block(NamedTuple):
@@ -129,80 +120,8 @@ def _run_starts(values: NDArray[np.integer]) -> NDArray[np.intp]:
     return np.flatnonzero(starts)
 
 
-class Group(NamedTuple):
-    """The access fields, language and analysis version that many chunks share."""
-
-    access: Access
-    language: str
-    analysis: str
-
-
-class Header(NamedTuple):
-    """The chunks of a segment, by offset, and the directory of its blocks.
-
-    Stored just before the first block, as: the numbers of chunks and of blocks (u32 each), the first term of each block
-    (u64 each), the chunks' serials (i64 each), lengths in terms (u32 each), groups (u16 each) and whether they have a
-    vector (u8 each), then the groups as a JSON list.
-    """
-
-    first_terms: NDArray[np.uint64]
-    serials: NDArray[np.int64]
-    lengths: NDArray[np.uint32]
-    group_numbers: NDArray[np.uint16]
-    embedded: NDArray[np.bool_]
-    groups: list[Group]
-
-    def encode(self) -> bytes:
-        columns = zip(self[:5], ("<u8", "<i8", "<u4", "<u2", "?"), strict=True)
-        groups = [(group.access.encode().decode(), group.language, group.analysis) for group in self.groups]
-        return b"".join(
-            [
-                _COUNTS.pack(len(self.serials), len(self.first_terms)),
-                *(np.asarray(column, kind).tobytes() for column, kind in columns),
-                orjson.dumps(groups),
-            ]
-        )
-
-    @classmethod
-    def decode(cls, payload: bytes) -> Self:
-        chunks, blocks = _COUNTS.unpack_from(payload)
-        at = _COUNTS.size + 8 * blocks
-        groups = orjson.loads(payload[at + 15 * chunks :])
-        return cls(
-            np.frombuffer(payload, "<u8", blocks, _COUNTS.size),
-            np.frombuffer(payload, "<i8", chunks, at),
-            np.frombuffer(payload, "<u4", chunks, at + 8 * chunks),
-            np.frombuffer(payload, "<u2", chunks, at + 12 * chunks),
-            np.frombuffer(payload, np.bool_, chunks, at + 14 * chunks),
-            [Group(Access.decode(access), language, analysis) for access, language, analysis in groups],
-        )
-
-    @classmethod
-    def merge(cls, first_terms: NDArray[np.uint64], parts: Sequence[tuple["Header", NDArray[np.bool_]]]) -> Self:
-        """Join headers end to end, each with the mask of its chunks that are kept."""
-        return cls.of(
-            first_terms,
-            np.concatenate([header.serials[kept] for header, kept in parts]),
-            np.concatenate([header.lengths[kept] for header, kept in parts]),
-            np.concatenate([header.embedded[kept] for header, kept in parts]),
-            (header.groups[number] for header, kept in parts for number in header.group_numbers[kept].tolist()),
-        )
-
-    @classmethod
-    def of(
-        cls,
-        first_terms: NDArray[np.uint64],
-        serials: NDArray[np.int64],
-        lengths: NDArray[np.uint32],
-        embedded: NDArray[np.bool_],
-        group_of_each: Iterable[Group],
-    ) -> Self:
-        groups: dict[Group, int] = {}
-        numbers = np.array([groups.setdefault(group, len(groups)) for group in group_of_each], np.uint16)
-        return cls(first_terms, serials, lengths, numbers, embedded, list(groups))
-
-
 class Segment(NamedTuple):
+    account_id: str
     id: int
     """Random, so that what is cached under it is never taken for another segment's."""
     first_serial: int
@@ -210,6 +129,10 @@ class Segment(NamedTuple):
     last_block: int
     postings: int
     live: NDArray[np.bool_]
+
+    @property
+    def owner(self) -> Owner:
+        return self.account_id, self.id
 
 
 def next_merge(segments: Sequence[Segment]) -> slice | None:
@@ -243,19 +166,55 @@ def load_segments(tables: Tables) -> list[Segment]:
     )
     if not all(isinstance(value, int) for row in rows for value in row[:-1]):
         raise damaged()
-    return [Segment._make([*fields, _unpacked(live, chunks)]) for *fields, chunks, live in rows]
+    return [Segment._make([tables.account_id, *fields, _unpacked(live, chunks)]) for *fields, chunks, live in rows]
 
 
 def load_header(tables: Tables, segment: Segment) -> Header:
-    header: Header | None = tables.cache.get(segment.id, "header")
+    header: Header | None = tables.cache.get(segment.owner, "header")
     if header is None:
-        (payload,) = load_blocks(tables, [segment.first_block - 1])
+        (payload,) = load_blocks(tables.of(segment.account_id), [segment.first_block - 1])
+        if is_format_1(payload):
+            terms = [Block.decode(block).terms for block in all_blocks(tables, segment)]
+            payload = Header.decode_format_1(payload, np.concatenate([np.empty(0, np.uint64), *terms])).encode()
         header = Header.decode(payload)
-        tables.cache.put(segment.id, "header", header, 2 * len(payload) + _GROUP_BYTES * len(header.groups))
+        tables.cache.put(segment.owner, "header", header, len(payload) + _HEADER_BYTES)
     expected = len(segment.live), segment.first_serial, segment.last_block + 1 - segment.first_block
     if (len(header.serials), header.serials[0], len(header.first_terms)) != expected:
         raise damaged()
     return header
+
+
+def look_up(
+    tables: Tables, segments: Sequence[Segment], hashes: NDArray[np.uint64]
+) -> Iterator[tuple[int, int, NDArray[np.uint16], NDArray[np.uint8]]]:
+    """The postings of some terms in segments of one account, hidden and dead chunks included.
+
+    Each is a place in `hashes`, a place in `segments`, the offsets of the chunks that hold the term there, and how
+    often each does. Blocks that are not cached are read together, which is one round trip.
+    """
+    wanted = []
+    for place, segment in enumerate(segments):
+        header = load_header(tables, segment)
+        held = np.flatnonzero(header.may_hold(hashes))
+        afters = header.first_terms.searchsorted(hashes[held], side="right").tolist()
+        wanted += [
+            (index, place, segment.first_block + after - 1)
+            for index, after in zip(held.tolist(), afters, strict=True)
+            if after
+        ]
+    owners = {number: segments[place].owner for _, place, number in wanted}
+    blocks = {number: tables.cache.get(owner, number) for number, owner in owners.items()}
+    if missing := [number for number, block in blocks.items() if block is None]:
+        for number, payload in zip(missing, load_blocks(tables.of(segments[0].account_id), missing), strict=True):
+            blocks[number] = Block.decode(payload)
+            tables.cache.put(owners[number], number, blocks[number], len(payload))
+    for index, place, number in wanted:
+        if found := blocks[number].find(hashes[index]):
+            yield index, place, found[0], found[1]
+
+
+def all_blocks(tables: Tables, segment: Segment) -> list[bytes]:
+    return load_blocks(tables.of(segment.account_id), range(segment.first_block, segment.last_block + 1))
 
 
 def load_blocks(tables: Tables, numbers: Sequence[int]) -> list[bytes]:
@@ -267,9 +226,11 @@ def load_blocks(tables: Tables, numbers: Sequence[int]) -> list[bytes]:
 def insert_segment(tables: Tables, header: Header, blocks: Sequence[bytes], postings: int) -> Segment:
     [(start,)] = tables.run("SELECT coalesce(max(last_block), 0) + 1 FROM knowledge_segments WHERE account_id = ?")
     live = np.ones(len(header.serials), np.bool_)
-    segment = Segment(secrets.randbits(63), int(header.serials[0]), start + 1, start + len(blocks), postings, live)
+    segment = Segment(
+        tables.account_id, secrets.randbits(63), int(header.serials[0]), start + 1, start + len(blocks), postings, live
+    )
     tables.run(
-        "INSERT INTO knowledge_segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *segment[:-1], len(live), _packed(live)
+        "INSERT INTO knowledge_segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *segment[1:-1], len(live), _packed(live)
     )
     tables.session.execute_many(
         "INSERT INTO knowledge_blocks VALUES (?, ?, ?)",
@@ -292,7 +253,6 @@ def delete_segment(tables: Tables, segment: Segment) -> None:
     numbers = segment.first_block - 1, segment.last_block
     tables.run("DELETE FROM knowledge_blocks WHERE account_id = ? AND number BETWEEN ? AND ?", *numbers)
     tables.run("DELETE FROM knowledge_segments WHERE account_id = ? AND segment_id = ?", segment.id)
-    tables.cache.forget(segment.id)
 
 
 def delete_index(tables: Tables) -> None:
@@ -309,119 +269,3 @@ def _unpacked(blob: bytes, size: int) -> NDArray[np.bool_]:
     if len(bits) != (size + 7) // 8:
         raise damaged()
     return np.unpackbits(bits, count=size).view(np.bool_)
-
-
-class VisibleSegment(NamedTuple):
-    """A segment that has visible chunks."""
-
-    segment: Segment
-    header: Header
-    positions: NDArray[np.int32]
-    """For each of its chunks, the position in the view, or -1."""
-
-
-class View(NamedTuple):
-    """The chunks that one caller may see, numbered from 0 in order of serial.
-
-    Ranking reads nothing else, so hidden chunks cannot influence it.
-    """
-
-    stamp: int
-    key: bytes
-    """The same for all callers who see the same chunks, so that they share what is cached."""
-    parts: list[VisibleSegment]
-    serials: NDArray[np.int64]
-    lengths: NDArray[np.uint32]
-    analyses: list[tuple[str, str]]
-    """Each visible language, with each analysis version that indexed some of it."""
-    has_vectors: bool
-
-    @property
-    def languages(self) -> list[str]:
-        return list(dict.fromkeys(language for language, _ in self.analyses))
-
-    def groups(self) -> Iterator[Group]:
-        """The groups that have visible chunks, some more than once."""
-        return _visible_groups(self.parts)
-
-    def per_chunk(self, value_of: Callable[[Group], object], kind: type[np.generic]) -> NDArray[Any]:
-        """For each position, a value that depends only on the chunk's group."""
-        return np.concatenate(
-            [
-                np.array([value_of(group) for group in header.groups], kind)[header.group_numbers[positions >= 0]]
-                for _, header, positions in self.parts
-            ]
-        )
-
-
-def view_of(tables: Tables, stamp: int, viewer: Viewer) -> View | None:
-    """The caller's view of the account at `stamp`, or None if it is empty."""
-    cache = tables.cache
-    key = cache.get(stamp, viewer)
-    view: View | None = cache.get(stamp, key) if key else None
-    if view is not None:
-        return view
-    masks = [(segment, _visible_mask(tables, segment, viewer)) for segment in _cached_segments(tables, stamp)]
-    if not any(mask.any() for _, mask in masks):
-        return None
-    key = hashlib.blake2b(b"".join(np.packbits(mask).tobytes() for _, mask in masks), digest_size=16).digest()
-    cache.put(stamp, viewer, key, _viewer_bytes(viewer))
-    view = cache.get(stamp, key)
-    if view is None:
-        view = _build_view(tables, stamp, key, [(segment, mask) for segment, mask in masks if mask.any()])
-        cache.put(stamp, key, view, 12 * len(view.serials) + sum(part.positions.nbytes for part in view.parts))
-    return view
-
-
-def evict_stale(tables: Tables, still_used: frozenset[int] = frozenset()) -> None:
-    """Free what was cached for the account's earlier state, deleted text included."""
-    for owner in (tables.cache.get(tables.account_id, "owners") or frozenset()) - still_used:
-        tables.cache.forget(owner)
-    tables.cache.forget(tables.account_id)
-
-
-def _cached_segments(tables: Tables, stamp: int) -> list[Segment]:
-    segments: list[Segment] | None = tables.cache.get(stamp, "segments")
-    if segments is None:
-        segments = load_segments(tables)
-        if not segments:  # an account's row is deleted with its last chunk
-            raise damaged()
-        owners = frozenset({stamp, *(segment.id for segment in segments)})
-        evict_stale(tables, owners)
-        tables.cache.put(tables.account_id, "owners", owners, 100 * len(owners))
-        tables.cache.put(stamp, "segments", segments, sum(300 + segment.live.nbytes for segment in segments))
-    return segments
-
-
-def _visible_mask(tables: Tables, segment: Segment, viewer: Viewer) -> NDArray[np.bool_]:
-    header = load_header(tables, segment)
-    verdicts: NDArray[np.bool_] | None = tables.cache.get(segment.id, viewer)
-    if verdicts is None:
-        verdicts = np.array([is_visible(group.access, viewer) for group in header.groups])
-        tables.cache.put(segment.id, viewer, verdicts, verdicts.nbytes + _viewer_bytes(viewer))
-    return verdicts.take(header.group_numbers) & segment.live
-
-
-def _build_view(tables: Tables, stamp: int, key: bytes, masks: list[tuple[Segment, NDArray[np.bool_]]]) -> View:
-    parts, serials, lengths, count, has_vectors = [], [], [], 0, False
-    for segment, mask in masks:
-        header, offsets = load_header(tables, segment), np.flatnonzero(mask)
-        positions = np.full(len(mask), -1, np.int32)
-        positions[offsets] = np.arange(count, count + len(offsets))
-        count += len(offsets)
-        parts.append(VisibleSegment(segment, header, positions))
-        serials.append(header.serials[offsets])
-        lengths.append(header.lengths[offsets])
-        has_vectors |= bool((header.embedded & mask).any())
-    analyses = sorted({(group.language, group.analysis) for group in _visible_groups(parts)})
-    return View(stamp, key, parts, np.concatenate(serials), np.concatenate(lengths), analyses, has_vectors)
-
-
-def _visible_groups(parts: list[VisibleSegment]) -> Iterator[Group]:
-    for _, header, positions in parts:
-        numbers = np.flatnonzero(np.bincount(header.group_numbers.compress(positions >= 0)))
-        yield from map(header.groups.__getitem__, numbers.tolist())
-
-
-def _viewer_bytes(viewer: Viewer) -> int:
-    return _TAG_BYTES * (len(viewer.permissions) + len(viewer.cases))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from datetime import date
 from functools import partial
+from itertools import islice
 
 from tidegate._errors import ConfigurationError, StoreError
 from tidegate._principal import Principal, checked_key
@@ -17,10 +19,20 @@ from tidegate._telemetry import warn
 from tidegate._text import language_of
 from tidegate.knowledge._errors import KnowledgeUnavailableError, as_search_error, content_free
 from tidegate.knowledge._indexing import checked_chunks
+from tidegate.knowledge._inspection import (
+    DEFAULT_SOURCES,
+    Explanation,
+    SourcePage,
+    check_listing,
+    explain,
+    page_of,
+    summarise,
+    viewer_to_explain,
+)
+from tidegate.knowledge._store.cache import Cache
 from tidegate.knowledge._store.schema import POSTGRES_FORMAT, SQLITE_FORMAT
-from tidegate.knowledge._store.search import Hits, Query, checked_decay, find
-from tidegate.knowledge._store.segments import evict_stale
-from tidegate.knowledge._store.tables import Cache, Tables
+from tidegate.knowledge._store.search import Hits, Query, checked_decay, checked_floor, find
+from tidegate.knowledge._store.tables import Tables
 from tidegate.knowledge._store.vectors import (
     BlobVectorTable,
     CheckedEmbedder,
@@ -30,7 +42,7 @@ from tidegate.knowledge._store.vectors import (
     VectorTable,
 )
 from tidegate.knowledge._store.write import Batch, IndexWriter, Read, analysed, embedded, spooled, stored_chunks
-from tidegate.knowledge._types import Decay, KnowledgeChunk, KnowledgeRequest, Page, Profile
+from tidegate.knowledge._types import CaseRef, Decay, KnowledgeChunk, KnowledgeRequest, Page, Profile, SourcePolicy
 
 _CACHE_BYTES = 256 * 2**20
 _LARGEST_VACUUMED_BYTES = 256 * 2**20  # rewriting a larger file would keep every account's writers waiting too long
@@ -45,9 +57,12 @@ class _KnowledgeStore(Closing):
     _database: Database
     _vectors: VectorTable
 
-    def __init__(self, embedder: Embedder | None, decay: Decay | None, cache_bytes: int) -> None:
+    def __init__(
+        self, embedder: Embedder | None, decay: Decay | None, cache_bytes: int, min_similarity: float | None
+    ) -> None:
         self._embedder = None if embedder is None else CheckedEmbedder(embedder)
         self._decay = checked_decay(decay)
+        self._min_similarity = checked_floor(min_similarity)
         self._cache = Cache(cache_bytes)
 
     def search(
@@ -58,13 +73,16 @@ class _KnowledgeStore(Closing):
         profile: Profile = "balanced",
         cursor: str | None = None,
         decay: Decay | None = None,
+        shared_accounts: Collection[str] = (),
     ) -> Page:
         """The best chunks that `principal` may see: `request.max_chunks` of them, or 10.
 
         `fast` is lexical. With an embedder, `balanced` fuses the best 100 lexical and vector matches, and `deep` the
-        best 1,000. `cursor` is an earlier page's `nexus.next_cursor`. `decay` overrides the store's.
+        best 1,000. `cursor` is an earlier page's `nexus.next_cursor`. `decay` overrides the store's. The open
+        chunks of `shared_accounts` are ranked with the caller's own: those that are public, with no tags and no cases.
         """
-        query = Query.of(request, principal, profile, self._decay if decay is None else decay, cursor)
+        decay = self._decay if decay is None else decay
+        query = Query.of(request, principal, shared_accounts, profile, decay, self._min_similarity, cursor)
         embedding = None
         if self._embedder is not None and query.wants_vectors:
             try:
@@ -81,9 +99,11 @@ class _KnowledgeStore(Closing):
         profile: Profile = "balanced",
         cursor: str | None = None,
         decay: Decay | None = None,
+        shared_accounts: Collection[str] = (),
     ) -> Page:
         """As `search`."""
-        query = Query.of(request, principal, profile, self._decay if decay is None else decay, cursor)
+        decay = self._decay if decay is None else decay
+        query = Query.of(request, principal, shared_accounts, profile, decay, self._min_similarity, cursor)
         embedding = None
         if self._embedder is not None and query.wants_vectors:
             try:
@@ -99,6 +119,68 @@ class _KnowledgeStore(Closing):
     async def aretrieve(self, request: KnowledgeRequest, *, principal: Principal) -> list[KnowledgeChunk]:
         """As `retrieve`."""
         return (await self.asearch(request, principal=principal)).chunks
+
+    def sources(
+        self, account_id: str, *, part: str | None = None, cursor: str | None = None, limit: int = DEFAULT_SOURCES
+    ) -> SourcePage:
+        """For an operator: up to `limit` of the account's sources, or of one synced `part`, whoever may read them.
+
+        `cursor` is an earlier page's `next_cursor`.
+        """
+        check_listing(account_id, part, cursor, limit)
+        with self._read(account_id) as tables:
+            listed = tables.sources(part, cursor or "", limit + 1) if tables.account() else []
+            chunks = tables.each_chunk([serial for _, _, serials in listed[:limit] for serial in serials])
+            sources = [summarise(islice(chunks, len(serials)), its_part) for _, its_part, serials in listed[:limit]]
+        return page_of(sources, has_more=len(listed) > limit)
+
+    async def asources(
+        self, account_id: str, *, part: str | None = None, cursor: str | None = None, limit: int = DEFAULT_SOURCES
+    ) -> SourcePage:
+        """As `sources`."""
+        return await self._database.offload(self.sources, account_id, part=part, cursor=cursor, limit=limit)
+
+    def explain(
+        self,
+        source_id: str,
+        *,
+        principal: Principal,
+        as_of: date | str | None = "today",
+        case_refs: Sequence[CaseRef] = (),
+        source_policy: SourcePolicy | str = "any_source",
+        where: Mapping[str, object] | None = None,
+        shared_accounts: Collection[str] = (),
+    ) -> Explanation:
+        """For an operator: which conditions hide a source from a tool or retriever with this caller and settings."""
+        viewer = viewer_to_explain(principal, as_of, case_refs, source_policy, where, shared_accounts)
+        checked_key(source_id, "source_id")
+        with self._read(viewer.account_id) as tables:
+            accounts, _ = tables.accounts_and(viewer.accounts, "NULL")
+            chunks = (chunk for account_id in accounts for chunk in tables.of(account_id).chunks_of_source(source_id))
+            return explain(source_id, chunks, viewer)
+
+    async def aexplain(
+        self,
+        source_id: str,
+        *,
+        principal: Principal,
+        as_of: date | str | None = "today",
+        case_refs: Sequence[CaseRef] = (),
+        source_policy: SourcePolicy | str = "any_source",
+        where: Mapping[str, object] | None = None,
+        shared_accounts: Collection[str] = (),
+    ) -> Explanation:
+        """As `explain`."""
+        return await self._database.offload(
+            self.explain,
+            source_id,
+            principal=principal,
+            as_of=as_of,
+            case_refs=case_refs,
+            source_policy=source_policy,
+            where=where,
+            shared_accounts=shared_accounts,
+        )
 
     def upsert(self, chunks: Iterable[KnowledgeChunk], *, account_id: str, language: str = "en") -> None:
         """Add chunks, replacing those with the same id. Of two with one id, the later wins.
@@ -166,7 +248,7 @@ class _KnowledgeStore(Closing):
             tables = Tables(session, account_id, self._cache)
             existed = tables.account() is not None
             tables.erase()
-        evict_stale(tables)
+        self._cache.forget(account_id)
         self._scrub(thoroughly=existed)
 
     async def aerase_account(self, account_id: str) -> None:
@@ -182,9 +264,9 @@ class _KnowledgeStore(Closing):
         if not query.is_allowed:
             return Hits([], [], stage="none").page(query, embedding_failed=False, consistency=1)
         try:
-            with self._read(query.viewer.account_id) as tables:
-                account, may_lag = tables.account_and(self._IS_REPLICA)
-                hits = find(tables, account, self._vectors, query, embedding)
+            with self._read(query.viewer.account_id) as tables, self._cache.watch():
+                accounts, may_lag = tables.accounts_and(query.viewer.accounts, self._IS_REPLICA)
+                hits = find(tables, accounts, self._vectors, query, embedding)
         except StoreError as error:
             raise as_search_error(error) from None
         except ConfigurationError as error:
@@ -243,8 +325,9 @@ class _KnowledgeStore(Closing):
 class SqliteKnowledgeStore(_KnowledgeStore):
     """Knowledge in one file, which many processes on one machine can share. It needs no server and no model.
 
-    With an `embedder`, searches are hybrid. `decay` applies to every search. `timeout` is how many seconds a write
-    waits for another. `cache_bytes` bounds the memory kept between searches, 256 MiB by default.
+    With an `embedder`, searches are hybrid, and a vector whose cosine is below `min_similarity` is no match. `decay`
+    applies to every search. `timeout` is how many seconds a write waits for another. `cache_bytes` bounds
+    the memory kept between searches, 256 MiB by default.
 
     Example:
         >>> from tidegate import Principal
@@ -269,8 +352,9 @@ class SqliteKnowledgeStore(_KnowledgeStore):
         decay: Decay | None = None,
         timeout: float = 30.0,
         cache_bytes: int = _CACHE_BYTES,
+        min_similarity: float | None = None,
     ) -> None:
-        super().__init__(embedder, decay, cache_bytes)
+        super().__init__(embedder, decay, cache_bytes, min_similarity)
         self._database = SqliteDatabase(path, SQLITE_FORMAT, timeout=timeout)
         self._vectors = BlobVectorTable()
 
@@ -305,7 +389,8 @@ class PostgresKnowledgeStore(_KnowledgeStore):
         decay: Decay | None = None,
         timeout: float = 30.0,
         cache_bytes: int = _CACHE_BYTES,
+        min_similarity: float | None = None,
     ) -> None:
-        super().__init__(embedder, decay, cache_bytes)
+        super().__init__(embedder, decay, cache_bytes, min_similarity)
         self._database = PostgresDatabase(url, POSTGRES_FORMAT, schema=schema, timeout=timeout)
         self._vectors = PgVectorTable(self._database)

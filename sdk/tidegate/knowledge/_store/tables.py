@@ -1,25 +1,19 @@
-"""Loads and saves one account's rows, in SQL that both databases run, and caches what is computed from them."""
+"""Loads and saves one account's rows, in SQL that both databases run."""
 
 import secrets
-import threading
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from cachetools import LRUCache
-from numpy.typing import NDArray
-
-from tidegate._errors import ConfigurationError, StoreDamagedError
+from tidegate._errors import StoreDamagedError
 from tidegate._sql.database import Row, Session
-from tidegate.knowledge._store.schema import ACCOUNT_BY_ID, ACCOUNT_BY_SOURCE
+from tidegate.knowledge._store.cache import Cache
+from tidegate.knowledge._store.schema import ACCOUNT_BY_ID, ACCOUNT_BY_SOURCE, SQLITE_FORMAT
 from tidegate.knowledge._types import KnowledgeChunk
 
 _VALUES_PER_STATEMENT = 500
-_ENTRY_BYTES = 700  # a cache entry's key and bookkeeping, and the headers of a few arrays
-
-_Array = TypeVar("_Array", bound=NDArray[Any])
-_Key = TypeVar("_Key", bound=Hashable)
+_CHUNKS_AT_ONCE = 200
+_FORMAT_VERSION = "(SELECT version FROM tidegate_formats WHERE name = 'knowledge')"
 
 
 def damaged() -> StoreDamagedError:
@@ -45,73 +39,6 @@ def verified(blob: object) -> bytes:
     return payload
 
 
-class Cache:
-    """Keeps the most recently used values within about `max_bytes`. Safe across threads.
-
-    Each value has an owner, an account's stamp or a segment's id, and depends only on the data that the owner names.
-    Both are random and never reused, so an entry can become useless but not wrong, whoever writes to the database.
-    """
-
-    def __init__(self, max_bytes: int) -> None:
-        if not isinstance(max_bytes, int) or max_bytes < 0:
-            raise ConfigurationError("cache_bytes must be a whole number of bytes, or 0 for no cache.")
-        self._entries = _Entries(max_bytes)
-        self._lock = threading.Lock()
-
-    def get(self, owner: Hashable, key: Hashable) -> Any:
-        """The value, or None."""
-        with self._lock:
-            return self._entries[owner, key][0]
-
-    def get_many(self, owner: Hashable, keys: Iterable[_Key]) -> dict[_Key, Any]:
-        """The value of each key, or None."""
-        with self._lock:
-            return {key: self._entries[owner, key][0] for key in keys}
-
-    def put(self, owner: Hashable, key: Hashable, value: object, size: int) -> None:
-        """Keep a value of `size` bytes, unless it is larger than the whole cache."""
-        size += _ENTRY_BYTES
-        with self._lock:
-            if size <= self._entries.maxsize:
-                self._entries[owner, key] = value, size
-                self._entries.by_owner.setdefault(owner, set()).add(key)
-
-    def array(self, owner: Hashable, key: Hashable, compute: Callable[[], _Array]) -> _Array:
-        """The cached array, or else the result of `compute`, which is then cached."""
-        array: _Array | None = self.get(owner, key)
-        if array is None:
-            array = compute()
-            self.put(owner, key, array, array.nbytes)
-        return array
-
-    def forget(self, owner: Hashable) -> None:
-        with self._lock:
-            for key in self._entries.by_owner.pop(owner, ()):
-                del self._entries[owner, key]
-
-    def clear(self) -> None:
-        with self._lock:
-            self._entries = _Entries(self._entries.maxsize)
-
-
-class _Entries(LRUCache[tuple[Hashable, Hashable], tuple[Any, int]]):
-    """Maps an owner and a key to a value and its size. Keys are listed by owner, so that `forget` needs no scan."""
-
-    def __init__(self, max_bytes: float) -> None:
-        super().__init__(max_bytes, getsizeof=itemgetter(1))
-        self.by_owner: dict[Hashable, set[Hashable]] = {}
-
-    def __missing__(self, key: object) -> tuple[Any, int]:
-        return None, 0
-
-    def popitem(self) -> Any:
-        (owner, key), _ = item = super().popitem()
-        self.by_owner[owner].remove(key)
-        if not self.by_owner[owner]:
-            del self.by_owner[owner]
-        return item
-
-
 class Account(NamedTuple):
     stamp: int
     """Random and new with every write. A counter would repeat after an erasure or a restore."""
@@ -131,7 +58,7 @@ class StoredChunk(NamedTuple):
 
 
 class Tables:
-    """One account, within one transaction. Every statement here names the account."""
+    """One account, within one transaction. Every statement here names the accounts that it is for."""
 
     def __init__(self, session: Session, account_id: str, cache: Cache) -> None:
         self.session = session
@@ -146,23 +73,32 @@ class Tables:
         """Run a statement that ends in `IN` over any number of values."""
         for start in range(0, len(values), _VALUES_PER_STATEMENT):
             some = values[start : start + _VALUES_PER_STATEMENT]
-            yield from self.run(f"{sql} ({','.join('?' * len(some))})", *parameters, *some)
+            yield from self.run(f"{sql} ({_marks(some)})", *parameters, *some)
+
+    def of(self, account_id: str) -> "Tables":
+        """An account within the same transaction."""
+        return self if account_id == self.account_id else Tables(self.session, account_id, self.cache)
 
     def account(self) -> Account | None:
-        return self.account_and("NULL")[0]
+        return self.accounts_and([self.account_id], "NULL")[0].get(self.account_id)
 
-    def account_and(self, expression: str) -> tuple[Account | None, Any]:
-        """The account and the value of an SQL expression, in one round trip."""
-        value, *account = self.run(
-            f"SELECT {expression}, stamp, next_serial, embedder "
-            "FROM (SELECT 1) AS always LEFT JOIN knowledge_accounts ON account_id = ?"
-        )[0]
-        return None if account[0] is None else Account(*account), value
+    def accounts_and(self, account_ids: Sequence[str], expression: str) -> tuple[dict[str, Account], Any]:
+        """Those of the accounts that exist and the value of an SQL expression, in one round trip.
+
+        It raises `StoreFormatError` if a newer release has migrated the tables since they were opened.
+        """
+        rows = self.session.execute(
+            f"SELECT {_FORMAT_VERSION}, {expression}, account_id, write_stamp, next_serial, embedder "
+            f"FROM (SELECT 1) AS always LEFT JOIN knowledge_accounts ON account_id IN ({_marks(account_ids)})",
+            account_ids,
+        )
+        SQLITE_FORMAT.checked(rows[0][0])  # both databases have the same versions
+        return {row[2]: Account(*row[3:]) for row in rows if row[2] is not None}, rows[0][1]
 
     def save_account(self, next_serial: int, embedder: bytes | None) -> None:
         self.run(
             "INSERT INTO knowledge_accounts VALUES (?, ?, ?, ?) ON CONFLICT (account_id) DO UPDATE "
-            "SET stamp = excluded.stamp, next_serial = excluded.next_serial, embedder = excluded.embedder",
+            "SET write_stamp = excluded.write_stamp, next_serial = excluded.next_serial, embedder = excluded.embedder",
             secrets.randbits(63),
             next_serial,
             embedder,
@@ -180,6 +116,23 @@ class Tables:
     def serials_of_source(self, source_id: str) -> list[int]:
         rows = self.run(f"SELECT serial FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id = ?", source_id)
         return [serial for (serial,) in rows]
+
+    def chunks_of_source(self, source_id: str) -> Iterator[KnowledgeChunk]:
+        return self.each_chunk(self.serials_of_source(source_id))
+
+    def sources(self, part: str | None, after: str, count: int) -> list[tuple[str, str | None, list[int]]]:
+        """The first sources whose ids follow `after`: each id, its part, and its serials in order of chunk id."""
+        within = f"FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id > ?"
+        having, parts = ("", []) if part is None else ("HAVING max(part) = ?", [part])
+        listed = self.run(
+            f"SELECT source_id, max(part) {within} GROUP BY source_id {having} ORDER BY source_id LIMIT ?",
+            *(after, *parts, count),
+        )
+        serials: dict[str, list[int]] = {source_id: [] for source_id, _ in listed}
+        sql = f"SELECT chunk_id, source_id, serial FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id IN"
+        for _, source_id, serial in sorted(self.run_in(sql, list(serials))):
+            serials[source_id].append(serial)
+        return [(source_id, its_part, serials[source_id]) for source_id, its_part in listed]
 
     def vector_serials(self, text_digests: Mapping[str, bytes]) -> dict[str, int]:
         """Of these chunk ids, the serials of those that are stored with a vector for the same text."""
@@ -199,21 +152,26 @@ class Tables:
     def chunks(self, serials: Sequence[int]) -> list[KnowledgeChunk]:
         return [_decode_chunk(body) for body in self._column("body", serials)]
 
+    def each_chunk(self, serials: Sequence[int]) -> Iterator[KnowledgeChunk]:
+        """As `chunks`, read a few at a time."""
+        for start in range(0, len(serials), _CHUNKS_AT_ONCE):
+            yield from self.chunks(serials[start : start + _CHUNKS_AT_ONCE])
+
     def languages(self) -> list[str]:
         rows = self.run("SELECT DISTINCT language FROM knowledge_chunks WHERE account_id = ?")
         return sorted(language for (language,) in rows)
 
     def next_chunks(self, language: str, after: int, before: int) -> dict[int, KnowledgeChunk]:
-        """The first 200 chunks of a language between two serials, by serial."""
+        """The first few chunks of a language between two serials, by serial."""
         sql = (
             "SELECT serial, body FROM knowledge_chunks "
-            "WHERE account_id = ? AND language = ? AND serial > ? AND serial < ? ORDER BY serial LIMIT 200"
+            "WHERE account_id = ? AND language = ? AND serial > ? AND serial < ? ORDER BY serial LIMIT ?"
         )
-        return {serial: _decode_chunk(body) for serial, body in self.run(sql, language, after, before)}
+        return {serial: _decode_chunk(body) for serial, body in self.run(sql, language, after, before, _CHUNKS_AT_ONCE)}
 
     def insert_chunks(self, rows: Iterable[Row]) -> None:
         """Each row holds the columns after `account_id`, in order."""
-        sql = "INSERT INTO knowledge_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        sql = "INSERT INTO knowledge_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
         self.session.execute_many(sql, ((self.account_id, *row) for row in rows))
 
     def delete_chunks(self, serials: Sequence[int]) -> None:
@@ -226,6 +184,10 @@ class Tables:
         if found.keys() != set(serials):
             raise damaged()
         return [found[serial] for serial in serials]
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ",".join("?" * len(values))
 
 
 def _decode_chunk(body: bytes) -> KnowledgeChunk:

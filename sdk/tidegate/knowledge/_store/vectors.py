@@ -19,9 +19,12 @@ from tidegate._errors import ConfigurationError, StoreError, StoreUnavailableErr
 from tidegate._sql.database import Database, Session
 from tidegate.knowledge._access import Access
 from tidegate.knowledge._errors import KnowledgeUnavailableError
+from tidegate.knowledge._store.cache import Owner
+from tidegate.knowledge._store.header import Header
 from tidegate.knowledge._store.schema import POSTGRES_VECTORS
-from tidegate.knowledge._store.segments import View, VisibleSegment
+from tidegate.knowledge._store.segments import load_header
 from tidegate.knowledge._store.tables import Tables, damaged, verified, with_checksum
+from tidegate.knowledge._store.views import Corpus, View
 
 Vector = NDArray[np.float32]
 
@@ -39,7 +42,7 @@ _EXTENSION_LOCK = int.from_bytes(b"pgvector")
 _SHORTLIST = """
     WITH visible AS MATERIALIZED (
         SELECT serial, embedding OPERATOR({extension}.<#>) ?::{extension}.vector AS distance
-        FROM knowledge_vectors WHERE account_id = ? AND access = ANY (?::bigint[])
+        FROM knowledge_vectors WHERE account_id = ? AND {column} = ANY (?::bigint[])
     )
     SELECT serial FROM visible
     WHERE distance <= ? + (SELECT max(distance) FROM (SELECT distance FROM visible ORDER BY distance LIMIT ?) AS best)
@@ -182,18 +185,20 @@ def stored_vectors(vectors: VectorTable, tables: Tables, text_digests: Mapping[s
 
 
 def nearest(
-    vectors: VectorTable, tables: Tables, view: View, query: Vector, count: int
+    vectors: VectorTable, tables: Tables, corpus: Corpus, query: Vector, count: int
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """Positions that include the `count` nearest and all their ties, with their cosines."""
-    if not query.any():
-        return np.empty(0, np.intp), np.empty(0)
-    positions = vectors.shortlist(tables, view, query, count, margin=2 * len(query) * float(np.finfo(np.float32).eps))
-    cosines = np.empty(len(positions))
-    for start in range(0, len(positions), _ROWS_AT_ONCE):
-        some = slice(start, start + _ROWS_AT_ONCE)
-        matrix = np.array(_load_all(vectors, tables, view.serials[positions[some]].tolist()), np.float64)
-        cosines[some] = (matrix * query).sum(axis=1)
-    return positions, cosines
+    positions, cosines = [np.empty(0, np.intp)], [np.empty(0)]
+    margin = 2 * len(query) * float(np.finfo(np.float32).eps)
+    for view, start in zip(corpus.views, corpus.starts, strict=True):
+        if view.has_vectors and query.any():
+            its_tables = tables.of(view.account_id)
+            shortlist = vectors.shortlist(its_tables, view, query, count, margin)
+            positions.append(start + shortlist)
+            for first in range(0, len(shortlist), _ROWS_AT_ONCE):
+                serials = view.serials[shortlist[first : first + _ROWS_AT_ONCE]].tolist()
+                cosines.append((np.array(_load_all(vectors, its_tables, serials), np.float64) * query).sum(axis=1))
+    return np.concatenate(positions), np.concatenate(cosines)
 
 
 class BlobVectorTable:
@@ -217,24 +222,25 @@ class BlobVectorTable:
     def shortlist(self, tables: Tables, view: View, query: Vector, count: int, margin: float) -> NDArray[np.intp]:
         cosines = np.full(len(view.serials), -np.inf, np.float32)
         for part in view.parts:
-            wanted = (part.positions >= 0) & part.header.embedded
+            header = load_header(tables, part.segment)
+            wanted = (part.positions >= 0) & header.embedded
             for start in range(0, len(wanted), _ROWS_AT_ONCE):
                 rows = np.flatnonzero(wanted[start : start + _ROWS_AT_ONCE])
                 if len(rows):
-                    matrix = self._matrix(tables, part, start, rows, len(query))
+                    matrix = self._matrix(tables, part.segment.owner, header, start, rows, len(query))
                     few = 4 * len(rows) < len(matrix)
                     cosines[part.positions[start + rows]] = matrix[rows] @ query if few else (matrix @ query)[rows]
         cut = np.partition(cosines, -count)[-count] if count < len(cosines) else -np.inf
         return np.flatnonzero(np.isfinite(cosines) & (cosines >= cut - margin))
 
     def _matrix(
-        self, tables: Tables, part: VisibleSegment, start: int, rows: NDArray[np.intp], dimensions: int
+        self, tables: Tables, owner: Owner, header: Header, start: int, rows: NDArray[np.intp], dimensions: int
     ) -> Vector:
         """One page of a segment's vectors, in which at least `rows` are filled."""
-        cached: tuple[Vector, NDArray[np.bool_]] | None = tables.cache.get(part.segment.id, ("vectors", start))
+        cached: tuple[Vector, NDArray[np.bool_]] | None = tables.cache.get(owner, ("vectors", start))
         if cached is not None and cached[1][rows].all():
             return cached[0]
-        serials = part.header.serials[start : start + _ROWS_AT_ONCE]
+        serials = header.serials[start : start + _ROWS_AT_ONCE]
         if cached is None:
             matrix, filled = np.zeros((len(serials), dimensions), np.float32), np.zeros(len(serials), np.bool_)
         else:
@@ -242,7 +248,7 @@ class BlobVectorTable:
         missing = rows[~filled[rows]]
         matrix[missing] = _load_all(self, tables, serials[missing].tolist())
         filled[missing] = True
-        tables.cache.put(part.segment.id, ("vectors", start), (matrix, filled), matrix.nbytes + filled.nbytes)
+        tables.cache.put(owner, ("vectors", start), (matrix, filled), matrix.nbytes + filled.nbytes)
         return matrix
 
 
@@ -266,7 +272,7 @@ class PgVectorTable:
     def insert(self, tables: Tables, rows: Sequence[VectorRow]) -> None:
         tables.session.execute_many(
             f"INSERT INTO knowledge_vectors VALUES (?, ?, ?, ?::{self._extension(tables.session)}.vector)",
-            ((tables.account_id, row.serial, _access_key(row.access), _literal(row.vector)) for row in rows),
+            ((tables.account_id, row.serial, _access_key(row.access.encode()), _literal(row.vector)) for row in rows),
         )
 
     def load(self, tables: Tables, serials: Sequence[int]) -> dict[int, Vector]:
@@ -275,12 +281,16 @@ class PgVectorTable:
         return {serial: np.frombuffer(sent, ">f4", offset=4).astype(np.float32) for serial, sent in rows}
 
     def shortlist(self, tables: Tables, view: View, query: Vector, count: int, margin: float) -> NDArray[np.intp]:
-        keys: str | None = tables.cache.get(view.stamp, ("access keys", view.key))
+        # Two views with one key differ in `is_filtered` if the first was evicted.
+        cached_as = "selecting keys", view.key, view.is_filtered
+        keys: str | None = tables.cache.get(view.owner, cached_as)
         if keys is None:
-            keys = "{" + ",".join({str(_access_key(group.access)) for group in view.groups()}) + "}"
-            tables.cache.put(view.stamp, ("access keys", view.key), keys, len(keys))
+            keys = "{" + ",".join(map(str, _selecting_keys(tables, view))) + "}"
+            tables.cache.put(view.owner, cached_as, keys, len(keys))
         rows = tables.session.execute(
-            _SHORTLIST.format(extension=self._extension(tables.session)),
+            _SHORTLIST.format(
+                extension=self._extension(tables.session), column="serial" if view.is_filtered else "access"
+            ),
             (_literal(query), tables.account_id, keys, margin, count),
         )
         serials = np.array([serial for (serial,) in rows], np.int64)
@@ -310,8 +320,19 @@ def _create_extension(session: Session) -> None:
     )
 
 
-def _access_key(access: Access) -> int:
-    return int.from_bytes(hashlib.blake2b(access.encode(), digest_size=8).digest(), "little", signed=True)
+def _selecting_keys(tables: Tables, view: View) -> set[int]:
+    """The values that select a view's rows. Keys of access are far fewer than serials, but know nothing of a filter."""
+    if view.is_filtered:
+        return set(view.serials.tolist())
+    return {
+        _access_key(header.encoded_access(number))
+        for header, visible in view.headers(tables)
+        for number in np.unique(header.access_numbers[visible]).tolist()
+    }
+
+
+def _access_key(encoded_access: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(encoded_access, digest_size=8).digest(), "little", signed=True)
 
 
 def _literal(vector: Vector) -> str:

@@ -19,23 +19,22 @@ import orjson
 
 from tidegate._errors import StoreUnavailableError
 from tidegate._sql.database import Row
-from tidegate._text import analysis_version, split_words, terms_of
+from tidegate._text import analysis_version
 from tidegate.knowledge._access import Access
 from tidegate.knowledge._errors import KnowledgeUnavailableError, embedder_mismatch
+from tidegate.knowledge._store.analysis import Analyser
+from tidegate.knowledge._store.header import Group, Header
 from tidegate.knowledge._store.segments import (
-    Group,
-    Header,
     Postings,
     Segment,
+    all_blocks,
     delete_index,
     delete_segment,
     insert_segment,
-    load_blocks,
     load_header,
     load_segments,
     next_merge,
     save_live,
-    term_hash,
 )
 from tidegate.knowledge._store.tables import StoredChunk, Tables, damaged, verified, with_checksum
 from tidegate.knowledge._store.vectors import (
@@ -51,7 +50,6 @@ from tidegate.knowledge._types import KnowledgeChunk
 _BATCH_BYTES = 32 * 2**20
 _BATCH_CHUNKS = 32_768
 _BATCH_CHUNKS_WITH_VECTORS = 2_048
-_MAX_CACHED_TOKENS = 400_000
 
 Read = Callable[[], AbstractContextManager[Tables]]
 """Opens an account's tables for reading."""
@@ -68,6 +66,7 @@ class Entry(NamedTuple):
     text_digest: bytes
     body: bytes
     terms: bytes
+    length: int
     vector: Vector | None = None
 
 
@@ -78,29 +77,9 @@ class Batch(NamedTuple):
     """Of the embedder that made the entries' vectors."""
 
 
-class TermHasher(dict[str, bytes]):
-    """Analyses many texts of one language, doing the work once for each distinct token."""
-
-    def __init__(self, language: str) -> None:
-        self._language = language
-
-    def hash_terms(self, text: str) -> bytes:
-        """The `term_hash` of each of the text's terms, joined."""
-        tokens = split_words(text, self._language) if text.isascii() else text.split()
-        return b"".join(map(self.__getitem__, tokens))
-
-    def __missing__(self, token: str) -> bytes:
-        hashes = b"".join(map(term_hash, terms_of(token, self._language)))
-        if len(self) >= _MAX_CACHED_TOKENS:
-            self.clear()
-        if len(token) <= 32:
-            self[token] = hashes
-        return hashes
-
-
 def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: bool) -> Iterator[Batch]:
     """Batches of bounded size. Of two chunks with one id, the later wins."""
-    hasher, analysis = TermHasher(language), analysis_version(language)
+    analyser, analysis = Analyser(language), analysis_version(language)
     salt = f"{language} ".encode()
     most = _BATCH_CHUNKS_WITH_VECTORS if for_embedding else _BATCH_CHUNKS
     entries: dict[str, Entry] = {}
@@ -109,9 +88,9 @@ def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: 
     for chunk in chunks:
         access = Access.of(chunk)
         group = groups.get(access) or groups.setdefault(access, Group(access, language, analysis))
-        body, terms = with_checksum(chunk.model_dump_json().encode()), hasher.hash_terms(chunk.text)
+        body, (terms, length) = with_checksum(chunk.model_dump_json().encode()), analyser.terms(chunk)
         digests = _digest(salt + body), _digest(chunk.text.encode())
-        entries[chunk.chunk_id] = Entry(chunk.chunk_id, chunk.source_id, group, *digests, body, terms)
+        entries[chunk.chunk_id] = Entry(chunk.chunk_id, chunk.source_id, group, *digests, body, terms, length)
         size += len(body) + len(terms)
         if size >= _BATCH_BYTES or len(entries) >= most:
             yield Batch(list(entries.values()))
@@ -262,6 +241,7 @@ class IndexWriter:
                 self.tables.save_account(self.next_serial, self._embedder)
             else:
                 self.tables.erase()
+            self.tables.cache.forget(self.tables.account_id, unless={segment.id for segment in self._index()})
 
     def _index(self) -> list[Segment]:
         if self._segments is None:
@@ -297,11 +277,12 @@ class IndexWriter:
         if rows := [VectorRow(serial, e.group.access, e.vector) for serial, e in numbered if e.vector is not None]:
             self._vectors.insert(self.tables, rows)
         postings = Postings.invert([entry.terms for entry in entries])
-        first_terms, blocks = postings.to_blocks()
+        first_terms, terms, blocks = postings.to_blocks()
         header = Header.of(
             first_terms,
+            terms,
             np.arange(self.next_serial, self.next_serial + len(entries)),
-            np.array([len(entry.terms) // 8 for entry in entries], np.uint32),
+            np.array([entry.length for entry in entries], np.uint32),
             np.array([entry.vector is not None for entry in entries]),
             (entry.group for entry in entries),
         )
@@ -322,14 +303,11 @@ class IndexWriter:
         if not segments:
             return []
         headers = [(load_header(self.tables, segment), segment.live) for segment in segments]
-        postings = Postings.merge(
-            (Postings.from_blocks(load_blocks(self.tables, range(each.first_block, each.last_block + 1))), each.live)
-            for each in segments
-        )
-        first_terms, blocks = postings.to_blocks()
-        return [insert_segment(self.tables, Header.merge(first_terms, headers), blocks, len(postings.keys))]
+        postings = Postings.merge((Postings.from_blocks(all_blocks(self.tables, each)), each.live) for each in segments)
+        first_terms, terms, blocks = postings.to_blocks()
+        return [insert_segment(self.tables, Header.merge(first_terms, terms, headers), blocks, len(postings.keys))]
 
 
 def _row(serial: int, entry: Entry) -> Row:
-    chunk_id, source_id, (_, language, analysis), digest, text_digest, body, _, vector = entry
+    chunk_id, source_id, (_, language, analysis), digest, text_digest, body, _, _, vector = entry
     return serial, chunk_id, source_id, language, analysis, int(vector is not None), digest, text_digest, body

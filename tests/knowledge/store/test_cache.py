@@ -4,19 +4,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.knowledge.store.helpers import chunk, ids
 from tidegate.knowledge import SqliteKnowledgeStore
-from tidegate.knowledge._store.tables import Cache
+from tidegate.knowledge._store.cache import Cache
+
+OAK, ELM = ("oak", 1), ("elm", 1)
 
 
 def test_the_cache_drops_the_least_recently_used_and_refuses_what_cannot_fit():
     cache = Cache(35_000)
     for key in "abc":
-        cache.put("owner", key, key, 10_000)
-    cache.get("owner", "a")
-    cache.put("other", "d", "d", 10_000)
-    cache.put("other", "huge", "huge", 35_000)
-    assert [cache.get("owner", key) for key in "abc"] == ["a", None, "c"]
-    cache.forget("owner")
-    assert [cache.get("owner", "a"), cache.get("other", "d"), cache.get("other", "huge")] == [None, "d", None]
+        cache.put(OAK, key, key, 10_000)
+    cache.get(OAK, "a")
+    cache.put(ELM, "d", "d", 10_000)
+    cache.put(ELM, "huge", "huge", 35_000)
+    assert [cache.get(OAK, key) for key in "abc"] == ["a", None, "c"]
+    cache.forget("oak")
+    assert [cache.get(OAK, "a"), cache.get(ELM, "d"), cache.get(ELM, "huge")] == [None, "d", None]
 
 
 def test_many_callers_and_queries_keep_memory_near_cache_bytes():
@@ -40,14 +42,14 @@ def test_threads_that_replace_evict_and_forget_leave_the_cache_consistent():
     def work(seed):
         rng = random.Random(seed)
         for _ in range(2_000):
-            owner, key = rng.randrange(3), rng.randrange(4)
+            owner, key = (rng.choice("ab"), rng.randrange(3)), rng.randrange(4)
             cache.put(owner, key, (owner, key), rng.randrange(19_000))
             assert cache.get(owner, key) in (None, (owner, key))
             if rng.random() < 0.1:
-                cache.forget(owner)
+                cache.forget(owner[0], unless={0})
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(work, range(4)))
-    for owner in range(3):
-        cache.forget(owner)
-        assert cache.get_many(owner, range(4)) == dict.fromkeys(range(4))
+    for account_id in "ab":
+        cache.forget(account_id)
+        assert not any(cache.get((account_id, number), key) for number in range(3) for key in range(4))

@@ -1,0 +1,229 @@
+"""What an operator can ask of a store: which sources it holds, and why one is hidden from a caller.
+
+The answers name tags, cases and sources that the caller may not know of, so they are not for callers or models.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime
+from typing import Literal
+
+from pydantic import ValidationError, field_serializer
+
+from tidegate._errors import ConfigurationError
+from tidegate._model import Model
+from tidegate._principal import DataSensitivity, Principal, checked_key
+from tidegate.knowledge._access import Access, Condition, Viewer, failed_conditions, unmatched_keys
+from tidegate.knowledge._errors import KnowledgeUnauthorizedError
+from tidegate.knowledge._types import CaseRef, KnowledgeChunk, KnowledgeRequest, SourcePolicy, version_of
+
+DEFAULT_SOURCES = 1_000
+_MAX_SOURCES = 10_000
+_MAX_REASONS = 20
+_MAX_NAMED = 10
+
+_Cause = Condition | Literal["where", "not_stored"]
+
+
+class StoredSource(Model):
+    """One source, summed up over its chunks."""
+
+    source_id: str
+    label: str
+    """That of its first chunk."""
+    uri: str | None = None
+    """That of its first chunk."""
+    part: str | None = None
+    """The part of the account that it was synced as."""
+    chunks: int
+    """How many it has."""
+    versions: tuple[str, ...] = ()
+    """Those of its chunks, sorted."""
+    permissions: frozenset[str] = frozenset()
+    """Every tag in the `permissions` of any of its chunks."""
+    any_permissions: frozenset[str] = frozenset()
+    """Every tag in the `any_permissions` of any of its chunks."""
+    sensitivity: DataSensitivity
+    """The highest among its chunks."""
+    effective_from: date | None = None
+    """The first day on which any of its chunks applies."""
+    effective_to: date | None = None
+    """The last day on which any of its chunks applies."""
+
+    @field_serializer("permissions", "any_permissions", when_used="json")
+    def _sorted(self, tags: frozenset[str]) -> list[str]:
+        return sorted(tags)
+
+
+class SourcePage(list[StoredSource]):
+    """A list of sources in order of id. Unless `next_cursor` is None, pass it as `cursor=` for the next ones."""
+
+    next_cursor: str | None = None
+
+
+class Reason(Model):
+    """One thing that hides chunks of a source."""
+
+    condition: _Cause
+    """The part of the access rule, or `where`, or `not_stored`."""
+    detail: str
+    """A sentence that names what is needed."""
+    chunks: int
+    """How many chunks it hides."""
+
+
+class Explanation(Model):
+    """What one caller can see of one source, and why not the rest. Printing it gives a line for each reason."""
+
+    source_id: str
+    chunks: int
+    """How many are stored."""
+    visible_chunks: int
+    """How many the caller can see."""
+    reasons: tuple[Reason, ...]
+    """Up to 20, with those that hide the most first. One chunk can be hidden for several."""
+
+    @property
+    def visible(self) -> bool:
+        """Whether the caller can see any of it."""
+        return self.visible_chunks > 0
+
+    def __str__(self) -> str:
+        heading = f"{self.source_id!r}: {self.visible_chunks:,} of {self.chunks:,} chunks are visible."
+        return "\n".join([heading, *(f"- {reason.condition}: {reason.detail}" for reason in self.reasons)])
+
+
+# Listing
+
+
+def check_listing(account_id: str, part: str | None, cursor: str | None, limit: int) -> None:
+    checked_key(account_id, "account_id")
+    for name, value in (("part", part), ("cursor", cursor)):
+        if value is not None:
+            checked_key(value, name)
+    if type(limit) is not int or not 1 <= limit <= _MAX_SOURCES:
+        raise ConfigurationError(f"limit must be a whole number from 1 to {_MAX_SOURCES:,}.")
+
+
+def page_of(sources: Iterable[StoredSource], *, has_more: bool) -> SourcePage:
+    """A cursor is the id of the last source before it."""
+    page = SourcePage(sources)
+    page.next_cursor = page[-1].source_id if has_more else None
+    return page
+
+
+def summarise(chunks: Iterable[KnowledgeChunk], part: str | None) -> StoredSource:
+    """The source that `chunks` make up. There must be one at least."""
+    first = next(rest := iter(chunks))
+    count, versions, accesses = 1, {version_of(first)}, {Access.of(first)}
+    for chunk in rest:
+        count += 1
+        versions.add(version_of(chunk))
+        accesses.add(Access.of(chunk))
+    start = min(access.effective_from or date.min for access in accesses)
+    end = max(access.effective_to or date.max for access in accesses)
+    return StoredSource(
+        source_id=first.source_id,
+        label=first.citation.label,
+        uri=first.citation.uri,
+        part=part,
+        chunks=count,
+        versions=tuple(sorted(filter(None, versions))),
+        permissions=frozenset(tag for access in accesses for tag in access.permissions),
+        any_permissions=frozenset(tag for access in accesses for tag in access.any_permissions),
+        sensitivity=max(access.sensitivity for access in accesses),
+        effective_from=None if start == date.min else start,
+        effective_to=None if end == date.max else end,
+    )
+
+
+# Explaining
+
+
+def viewer_to_explain(
+    principal: Principal,
+    as_of: date | str | None,
+    case_refs: Sequence[CaseRef],
+    source_policy: SourcePolicy | str,
+    where: Mapping[str, object] | None,
+    shared_accounts: Iterable[str],
+) -> Viewer:
+    """The caller as a tool or a retriever with these settings would search."""
+    if not isinstance(principal, Principal):
+        raise KnowledgeUnauthorizedError("An explanation needs a caller. Pass principal=Principal(account_id=...).")
+    settings = {"as_of": day_of(as_of), "case_refs": case_refs, "source_policy": source_policy, "where": where}
+    try:
+        request = KnowledgeRequest.model_validate({"account_id": principal.account_id, "query": "", **settings})
+        return Viewer.of(request, principal, shared_accounts)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    raise ConfigurationError(f"{fault['loc'][0]}= is refused: {fault['msg'].removeprefix('Value error, ')}.")
+
+
+def day_of(as_of: object) -> object:
+    """An `as_of=` option as a request takes it."""
+    day = datetime.now(UTC) if as_of == "today" else as_of
+    return day.date() if isinstance(day, datetime) else day
+
+
+def explain(source_id: str, chunks: Iterable[KnowledgeChunk], viewer: Viewer) -> Explanation:
+    """`chunks` are all that have this `source_id`, in the accounts that `viewer` searches."""
+    counts: Counter[tuple[_Cause, str]] = Counter()
+    total = visible = 0
+    for chunk in chunks:
+        causes = list(_causes(chunk, viewer))
+        counts.update(causes)
+        total += 1
+        visible += not causes
+    if not total:
+        counts["not_stored", f"No chunk in {_named(viewer.accounts)} has this source_id. Compare sources()."] = 0
+    commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MAX_REASONS]
+    reasons = (Reason(condition=condition, detail=detail, chunks=count) for (condition, detail), count in commonest)
+    return Explanation(source_id=source_id, chunks=total, visible_chunks=visible, reasons=tuple(reasons))
+
+
+def _causes(chunk: KnowledgeChunk, viewer: Viewer) -> Iterator[tuple[_Cause, str]]:
+    access = Access.of(chunk)
+    for condition in failed_conditions(access, viewer):
+        yield condition, _detail(condition, access, viewer)
+    for key in unmatched_keys(chunk.metadata, viewer.where):
+        yield "where", f"Its metadata has {'another value for' if key in chunk.metadata else 'no key'} {key!r}."
+
+
+def _detail(condition: Condition, access: Access, viewer: Viewer) -> str:
+    if access.account_id in viewer.shared_accounts and condition not in ("source_policy", "dates"):
+        return f"{access.account_id!r} is a shared account, which shows only public chunks with no tags and no cases."
+    match condition:
+        case "account":
+            return "It belongs to another account."
+        case "permissions":
+            lacking = access.permissions - viewer.permissions
+            return f"The caller lacks {_named(lacking)}.{_near_misses(lacking, viewer)}"
+        case "any_permissions":
+            needed = access.any_permissions
+            return f"The caller holds none of {_named(needed)}.{_near_misses(needed, viewer)}"
+        case "sensitivity":
+            return f"It is {access.sensitivity}, and the caller's clearance is {viewer.clearance}."
+        case "cases":
+            return f"The request names none of its cases: {_named(map(':'.join, access.cases))}."
+        case "dates":
+            ends = (("from", access.effective_from), ("to", access.effective_to))
+            return f"It is in effect {' '.join(f'{word} {day}' for word, day in ends if day)}, not on {viewer.as_of}."
+        case "source_policy":
+            why = {
+                SourcePolicy.AUTHORITATIVE_ONLY: f"and its trust is {access.trust}",
+                SourcePolicy.REQUIRE_CITATIONS: "and its citation has no uri or locator",
+            }
+            return f"The policy is {viewer.source_policy}, {why.get(viewer.source_policy, 'so nothing is searched')}."
+
+
+def _near_misses(needed: frozenset[str], viewer: Viewer) -> str:
+    held = {tag.casefold(): tag for tag in sorted(viewer.permissions)}
+    pairs = [(held[tag.casefold()], tag) for tag in sorted(needed) if tag.casefold() in held][:_MAX_NAMED]
+    return "".join(f" The caller's {own!r} differs from {tag!r} only in case." for own, tag in pairs)
+
+
+def _named(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    more = f" and {len(ordered) - _MAX_NAMED:,} more" if len(ordered) > _MAX_NAMED else ""
+    return ", ".join(map(repr, ordered[:_MAX_NAMED])) + more
