@@ -185,6 +185,7 @@ _CITATION_KEYS = ("label", "uri", "locator", "version")
 _LOADER_KEYS = ("source", "title", "url", "page_label", "page_number")
 _READERS: dict[str, Callable[[object], object]] = {
     "permissions": read_tags,
+    "any_permissions": read_tags,
     "sensitivity": partial(read_level, levels=DataSensitivity),
     "trust": partial(read_level, levels=TrustLevel),
     "effective_from": read_date,
@@ -195,8 +196,8 @@ _READERS: dict[str, Callable[[object], object]] = {
     **dict.fromkeys((*_CITATION_KEYS, *_LOADER_KEYS), read_text),
 }
 _BY_SPELLING = {name.replace("_", ""): name for name in _READERS}
-_RESTRICTING = ("permissions", "sensitivity", "trust", "effective_from", "effective_to", "cases")
-_NEVER_TEXT = ("permissions", "sensitivity", "effective_from", "effective_to")  # a sheet may be about trusts or cases
+_RESTRICTING = ("permissions", "any_permissions", "sensitivity", "trust", "effective_from", "effective_to", "cases")
+_NEVER_TEXT = frozenset(_RESTRICTING) - {"trust", "cases"}  # a sheet may be about trusts or cases
 _REQUIRED = {
     "permissions": "Give tags, or [] for none, or pass defaults={'permissions': [...]}.",
     "sensitivity": f"Give one of {', '.join(DataSensitivity)}, or pass defaults={{'sensitivity': ...}}.",
