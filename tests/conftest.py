@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.stored.release import FIRST_RELEASE, unpack_release
+
 os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", ANONYMIZED_TELEMETRY="False")
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
@@ -31,6 +33,12 @@ def o200k():
     if not os.environ.get("TIKTOKEN_CACHE_DIR"):
         unavailable("set TIKTOKEN_CACHE_DIR to a folder that holds the o200k_base vocabulary")
     return "o200k_base"
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The environment for a subprocess that imports the first release in place of this checkout."""
+    return unpack_release(tmp_path_factory.mktemp("released")) or pytest.skip(f"git lacks commit {FIRST_RELEASE}")
 
 
 @pytest.fixture(scope="session")

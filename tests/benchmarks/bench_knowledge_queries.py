@@ -14,7 +14,7 @@ import tantivy
 from langchain_community.retrievers import BM25Retriever
 
 from tests.benchmarks.measure import race, show
-from tests.benchmarks.retrieval_load import CALLERS, CHUNKS, Workload, asking, searcher, team_chunk
+from tests.benchmarks.retrieval_load import CALLERS, CHUNKS, Workload, asking, filterable_chunk, searcher, team_chunk
 from tidegate.knowledge import SqliteKnowledgeStore
 
 WRITES = 10_000
@@ -78,6 +78,7 @@ def compare(name, ours, teams, workload, peers):
     for who, seconds in times.items():
         show(f"{name}: {who}", 1000 * seconds, "ms")
     show(f"{name}: tidegate / bm25s", times["tidegate"] / times["bm25s"], "x", at_most=0.5)
+    show(f"{name}: tidegate / tantivy", times["tidegate"] / times["tantivy"], "x", at_most=1)
     show(f"{name}: BM25Retriever / tidegate", retriever_seconds / times["tidegate"], "x", at_least=50)
 
     # Repeated queries find all their terms and chunks in the cache. Real traffic finds most terms and few chunks.
@@ -140,13 +141,14 @@ def main(folder):
 
     fresh, used, shared = (SqliteKnowledgeStore(folder / f"{name}.db") for name in ("fresh", "used", "shared"))
     for store in (fresh, used):
-        store.upsert((team_chunk(number, text) for number, text in enumerate(texts)), account_id="oak")
+        store.upsert((filterable_chunk(number, text) for number, text in enumerate(texts)), account_id="oak")
     for team in range(100):
         shared.upsert((team_chunk(n, texts[n]) for n in range(team, CHUNKS, 100)), account_id=f"account{team}")
 
     show("50% visible: first query of a process", cpu_ms(searcher(fresh, range(50)), workload.queries[0]), "ms")
     for name, teams in CALLERS.items():
         compare(name, searcher(fresh, teams), teams, workload, peers)
+    compare("a filter that leaves 1%", searcher(fresh, range(100), where={"team": 0}), range(1), workload, peers)
     accounts = in_turn([searcher(shared, [team], f"account{team}") for team in range(100)])
     compare("100 accounts", accounts, range(1), workload, peers)
 

@@ -35,11 +35,16 @@ def team_chunk(number, text):
     return chunk(f"c{number}", text, permissions={f"team{number % 100}"})
 
 
-def searcher(store, teams, account_id="oak"):
+def filterable_chunk(number, text):
+    """Its team is in its metadata too, so that a filter can leave the same chunks as a permission does."""
+    return team_chunk(number, text).model_copy(update={"metadata": {"team": number % 100}})
+
+
+def searcher(store, teams, account_id="oak", **fields):
     """A function from a query to the top ten chunks, for a caller in `teams`."""
     principal = Principal(account_id=account_id, permissions={f"team{team}" for team in teams})
     return lambda query: store.retrieve(
-        KnowledgeRequest(account_id=account_id, query=query, max_chunks=10), principal=principal
+        KnowledgeRequest(account_id=account_id, query=query, max_chunks=10, **fields), principal=principal
     )
 
 

@@ -1,8 +1,12 @@
+import gc
 import random
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.knowledge.store.helpers import chunk, ids
+import pytest
+
+from tests.knowledge.store.helpers import chunk, ids, search
 from tidegate.knowledge import SqliteKnowledgeStore
 from tidegate.knowledge._store.cache import Cache
 
@@ -34,6 +38,50 @@ def test_many_callers_and_queries_keep_memory_near_cache_bytes():
         finally:
             tracemalloc.stop()
     assert held < 750_000
+
+
+@pytest.mark.parametrize("field", ["permissions", "any_permissions"])
+@pytest.mark.parametrize("cache_bytes", [100_000, 2_000_000])
+def test_a_tag_on_every_chunk_keeps_memory_near_cache_bytes(field, cache_bytes):
+    with SqliteKnowledgeStore(":memory:", cache_bytes=cache_bytes) as store:
+        store.upsert((chunk(f"c{n}", "refund", **{field: {f"t{n}"}}) for n in range(5_000)), account_id="oak")
+        ids(store, "refund", permissions={"t0"})
+        tracemalloc.start()
+        try:
+            for number in range(100):
+                assert ids(store, "refund", permissions={f"t{number}"}) == [f"c{number}"]
+            gc.collect()
+            held, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert held < 1.5 * cache_bytes
+
+
+@pytest.mark.parametrize("removal", ["erase", "delete", "elsewhere"])
+def test_removed_chunks_leave_a_cache_that_has_been_full(open_store, removal):
+    store = open_store(cache_bytes=100_000)
+    store.upsert([chunk(f"c{n}", f"refund w{n}") for n in range(200)], account_id="oak")
+    for number in range(200):
+        cached = weakref.ref(search(store, f"w{number}", max_chunks=1).chunks[0])
+    assert cached() is not None
+    if removal == "delete":
+        store.delete_source("c199", account_id="oak")
+    elif removal == "erase":
+        store.erase_account("oak")
+    else:
+        open_store().erase_account("oak")
+        assert ids(store, "refund", account_id="elm", shared_accounts=["oak"]) == []
+    gc.collect()
+    assert cached() is None
+
+
+@pytest.mark.parametrize(("cache_bytes", "warnings"), [(0, 0), (20_000, 1), (400_000, 0)])
+def test_a_cache_that_cannot_hold_one_search_says_so_once(caplog, cache_bytes, warnings):
+    with SqliteKnowledgeStore(":memory:", cache_bytes=cache_bytes) as store:
+        store.upsert([chunk(f"c{n}", f"refund w{n}") for n in range(1_000)], account_id="oak")
+        for number in range(300):  # Enough to fill the largest, which is ordinary.
+            assert ids(store, f"w{number}")[0] == f"c{number}"
+    assert sum("cache_bytes" in message for message in caplog.messages) == warnings
 
 
 def test_threads_that_replace_evict_and_forget_leave_the_cache_consistent():

@@ -1,38 +1,47 @@
-"""Hidden and deleted chunks, and the order of writes, have no influence on a caller's results."""
+"""Hidden, filtered and deleted chunks, and the order of writes, have no influence on a caller's results."""
 
 import random
+from collections import Counter
 from datetime import date
 
 import pytest
 
 from tests.knowledge.store.helpers import WordEmbedder, arguments, chunk
 from tidegate.knowledge import CaseRef, Decay, SqliteKnowledgeStore
-from tidegate.knowledge._access import Access, Viewer, is_visible
 
 WORDS = ["refund", "refunds", "fee", "late", "card", "tax", "the", "Häuser", "Haus", "die", "退款政策", "car", "9"]
+WORDS += ["policy", "polity", "police", "TM-400"]  # One typing error is near several of these.
+QUERY_WORDS = [*WORDS, "refnud", "poliy", "policw", "Häusre", "TM400", "parental"]
+TAGS = ["hr", "finance", "lead"]
 CASE = CaseRef(workflow="claim", case_id="9")
 DAYS = [date(2024, 1, 1), date(2025, 1, 1), date(2026, 1, 1)]
 
 
 def random_chunk(rng, source_id=None):
-    return chunk(
+    made = chunk(
         rng.choice("aAé_Z") + str(rng.randrange(12)),
         " ".join(rng.choices(WORDS, k=rng.randrange(7))),
         source_id=source_id or f"s{rng.randrange(9)}",
         uri=rng.choice([None, "https://example.com"]),
         permissions=rng.sample(["hr", "finance"], rng.choice([0, 0, 0, 1, 2])),
-        sensitivity=rng.choice(["public", "internal", "internal", "restricted"]),
+        any_permissions=rng.sample(TAGS, rng.choice([0, 0, 0, 1, 2])),
+        metadata=rng.choice([{}, {"region": "eu"}, {"region": ["eu", "uk"], "year": 2025}, {"region": "us"}]),
+        sensitivity=rng.choice(["public", "public", "internal", "restricted"]),
         trust=rng.choice(["retrieved", "authoritative"]),
         cases=rng.choice([[], [], [], [CASE]]),
         effective_from=rng.choice([None, *DAYS[:2]]),
         effective_to=rng.choice([None, None, *DAYS[1:]]),
     )
+    label = rng.choice(["Handbook", "Handbook", "Parental leave", "Refund policy"])
+    return made.model_copy(update={"citation": made.citation.model_copy(update={"label": label})})
 
 
 def random_search(rng):
     return arguments(
-        " ".join(rng.choices(WORDS, k=rng.randint(1, 4))),
-        permissions=rng.sample(["hr", "finance"], rng.randrange(3)),
+        " ".join(rng.choices(QUERY_WORDS, k=rng.randint(1, 4))),
+        permissions=rng.sample(TAGS, rng.randrange(4)),
+        where=rng.choice([{}, {}, {}, {"region": "eu"}, {"region": ["uk", "us"]}, {"region": "eu", "year": "2025"}]),
+        shared_accounts=rng.choice([[], ["elm"]]),
         clearance=rng.choice(["internal", "restricted"]),
         source_policy=rng.choice(["any_source"] * 4 + ["authoritative_only", "require_citations"]),
         case_refs=rng.choice([[], [CASE]]),
@@ -67,24 +76,69 @@ def random_write(rng, store, accounts):
     }[kind]()
 
 
-def in_a_fresh_store(held, call, embedder):
-    viewer = Viewer.of(call["request"], call["principal"])
-    visible = [(each, language) for each, language in held.values() if is_visible(Access.of(each, "oak"), viewer)]
+def may_see(each, account_id, request, principal, shared_accounts, **_):
+    """The access rule and the filter, stated apart from the product's."""
+    if account_id == principal.account_id:
+        allowed = (
+            each.permissions <= principal.permissions
+            and (not each.any_permissions or each.any_permissions & principal.permissions)
+            and each.sensitivity <= principal.clearance
+            and set(each.cases) <= set(request.case_refs)
+        )
+    else:
+        is_open = each.sensitivity == "public" and not (each.permissions or each.any_permissions or each.cases)
+        allowed = is_open and account_id in shared_accounts
+    policies = {
+        "any_source": True,
+        "authoritative_only": each.trust == "authoritative",
+        "require_citations": each.citation.uri,
+    }
+    return (
+        allowed
+        and policies[request.source_policy]
+        and (request.as_of is None or each.is_effective_on(request.as_of))
+        and all(as_set(each.metadata.get(key, ())) & as_set(wanted) for key, wanted in request.where.items())
+    )
+
+
+def as_set(value):
+    return set(map(str, value if isinstance(value, tuple) else [value]))
+
+
+def in_a_fresh_store(accounts, call, embedder):
+    """The search in one account that holds just what the caller may see, with no filter and nothing shared."""
+    visible = {
+        # These ids sort as the real ones do, with the caller's own first among equals.
+        f"{each.chunk_id} {number}": (each.model_copy(update={"account_id": account_id}), language)
+        for number, (account_id, held) in enumerate(accounts.items())
+        for each, language in held.values()
+        if may_see(each, account_id, **call)
+    }
     with SqliteKnowledgeStore(":memory:", embedder) as fresh:
-        for language in ("de", "en"):
-            fresh.upsert([each for each, its in visible if its == language], account_id="oak", language=language)
-        return fresh.search(**call)
+        for name, (each, language) in visible.items():
+            moved = each.model_copy(update={"chunk_id": name, "account_id": None})
+            fresh.upsert([moved], account_id="oak", language=language)
+        page = fresh.search(
+            **call | {"request": call["request"].model_copy(update={"where": {}}), "shared_accounts": []}
+        )
+    return outcome(page.model_copy(update={"chunks": [visible[each.chunk_id][0] for each in page.chunks]}))
+
+
+def outcome(page):
+    """All but the cursor, which is bound to the filter."""
+    return page.chunks, page.scores, page.nexus.model_copy(update={"next_cursor": None})
 
 
 @pytest.mark.parametrize(("seed", "cache_bytes"), [(1, 2**28), (2, 2**28), (3, 20_000), (4, 0)])
 def test_results_order_and_scores_equal_those_of_a_fresh_sqlite_store_of_the_visible(open_store, seed, cache_bytes):
     rng, embedder = random.Random(seed), WordEmbedder() if seed % 2 else None
     stores = [open_store(embedder, cache_bytes=cache_bytes) for _ in range(2)]
-    accounts, found = {"oak": {}, "elm": {}}, 0
+    accounts, found = {"oak": {}, "elm": {}}, Counter()
     for _ in range(70):
         random_write(rng, rng.choice(stores), accounts)
-        call = random_search(rng)
-        expected = in_a_fresh_store(accounts["oak"], call, embedder)
-        assert [store.search(**call) for store in stores] == [expected, expected]
-        found += len(expected.chunks)
-    assert found > 70
+        for call in (random_search(rng), random_search(rng)):
+            expected = in_a_fresh_store(accounts, call, embedder)
+            assert [outcome(store.search(**call)) for store in stores] == [expected, expected]
+            found.update(each.account_id for each in expected[0])
+    assert found["oak"] > 70
+    assert found["elm"] > 5

@@ -30,11 +30,11 @@ def test_merges_keep_segments_few_and_bounded_without_rewriting_much():
     rng, segments, written, rewritten = random.Random(8), [], 0, 0
     for _ in range(1500):
         size = rng.choice([1, 1, 1, 30, 600])
-        segments.append(Segment(0, 0, 0, 0, 40 * size, np.ones(size, bool)))
+        segments.append(Segment("oak", 0, 0, 0, 0, 40 * size, np.ones(size, bool)))
         written += size
         while run := next_merge(segments):
             size = sum(len(segment.live) for segment in segments[run])
-            segments[run] = [Segment(0, 0, 0, 0, 40 * size, np.ones(size, bool))]
+            segments[run] = [Segment("oak", 0, 0, 0, 0, 40 * size, np.ones(size, bool))]
             rewritten += size
         assert len(segments) <= 25
     assert max(len(segment.live) for segment in segments) <= MAX_SEGMENT_CHUNKS

@@ -1,0 +1,17 @@
+"""Runs the first release beside this checkout, from git's history."""
+
+import os
+import subprocess
+from pathlib import Path
+
+FIRST_RELEASE = "2b76761"
+ROOT = Path(__file__).parents[2]
+
+
+def unpack_release(folder):
+    """The environment for a subprocess that imports the first release, or None if this checkout lacks its commit."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE, "sdk", "adapters"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        return None
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return os.environ | {"PYTHONPATH": f"{folder / 'sdk'}{os.pathsep}{folder / 'adapters'}"}
