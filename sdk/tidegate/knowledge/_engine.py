@@ -7,10 +7,20 @@ caller may see, and for a tool, `Pager` fits that into a reply.
 from tidegate.knowledge import _filters as filters
 from tidegate.knowledge import _indexing as indexing
 from tidegate.knowledge import _sync as sync
-from tidegate.knowledge._access import Mark, is_authorized, mark_of, unknown_names
+from tidegate.knowledge import _vector_format as vector_format
+from tidegate.knowledge import _vector_listing as vector_listing
+from tidegate.knowledge._access import Mark, Viewer, is_authorized, mark_of, unknown_names
 from tidegate.knowledge._checked_search import DEFAULT_CHUNKS, MAX_CANDIDATES, CheckedSearch, attempt, check_provider
-from tidegate.knowledge._citations import citation_id_of, ids_in_reply, sort_citations
+from tidegate.knowledge._citations import (
+    Retrieved,
+    artifact_entry_of,
+    document_id_of,
+    document_metadata_of,
+    records_in_reply,
+    sort_citations,
+)
 from tidegate.knowledge._errors import content_free
+from tidegate.knowledge._filter_arguments import FilterArgument, FilterBy, filter_arguments
 from tidegate.knowledge._indexing import (
     Progress,
     checked_chunks,
@@ -19,48 +29,70 @@ from tidegate.knowledge._indexing import (
     with_progress,
     write_chunks,
 )
+from tidegate.knowledge._inspection import DEFAULT_SOURCES, viewer_to_explain
 from tidegate.knowledge._metadata import read_defaults
+from tidegate.knowledge._numbering import number_sources
 from tidegate.knowledge._paging import TOOL_USAGE, BadCursorError, Pager
-from tidegate.knowledge._settings import AsOf, Cases, RequestSettings, Sources
+from tidegate.knowledge._reranking import Passage, Reranker
+from tidegate.knowledge._settings import Accounts, AsOf, Cases, Filter, RequestSettings, Sources
 from tidegate.knowledge._sync import Held, Target
 from tidegate.knowledge._types import MAX_CHUNKS, AnyProvider, Profile
-from tidegate.knowledge._vector_search import search_vector_store
+from tidegate.knowledge._vector_search import Quotas, search_vector_store
+from tidegate.knowledge._vector_sync import VectorTarget
 
 __all__ = [
     "DEFAULT_CHUNKS",
+    "DEFAULT_SOURCES",
     "MAX_CANDIDATES",
     "MAX_CHUNKS",
     "TOOL_USAGE",
+    "Accounts",
     "AnyProvider",
     "AsOf",
     "BadCursorError",
     "Cases",
     "CheckedSearch",
+    "Filter",
+    "FilterArgument",
+    "FilterBy",
     "Held",
     "Mark",
     "Pager",
+    "Passage",
     "Profile",
     "Progress",
+    "Quotas",
     "RequestSettings",
+    "Reranker",
+    "Retrieved",
     "Sources",
     "Target",
+    "VectorTarget",
+    "Viewer",
+    "artifact_entry_of",
     "attempt",
     "check_provider",
     "checked_chunks",
-    "citation_id_of",
     "content_free",
+    "document_id_of",
+    "document_metadata_of",
+    "filter_arguments",
     "filters",
-    "ids_in_reply",
     "indexing",
     "is_authorized",
     "mark_of",
+    "number_sources",
     "progress_reporter",
     "read_defaults",
     "read_documents",
+    "records_in_reply",
     "search_vector_store",
     "sort_citations",
     "sync",
     "unknown_names",
+    "vector_format",
+    "vector_listing",
+    "viewer_to_explain",
     "with_progress",
     "write_chunks",
 ]

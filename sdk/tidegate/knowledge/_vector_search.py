@@ -1,53 +1,93 @@
 """Searches a vector store, whose documents hold chunks as flat metadata."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from tidegate._principal import Principal
 from tidegate._steps import Call, Steps
-from tidegate.knowledge import _filters as filters
-from tidegate.knowledge._access import (
-    Candidates,
-    Unreadable,
-    Viewer,
-    recheck,
-)
+from tidegate._telemetry import warn
+from tidegate.knowledge._access import Candidates, Viewer, recheck
 from tidegate.knowledge._checked_search import DEFAULT_CHUNKS, widen
-from tidegate.knowledge._indexing import (
-    Document,
-)
+from tidegate.knowledge._filters import Condition, all_of, any_of, fitted, holds, none_of, one_of
+from tidegate.knowledge._indexing import Document
 from tidegate.knowledge._metadata import Fields
-from tidegate.knowledge._types import (
-    KnowledgeChunk,
-    KnowledgeRequest,
-    SearchResult,
-    SourcePolicy,
-)
+from tidegate.knowledge._types import KnowledgeRequest, SearchResult, SourcePolicy
+from tidegate.knowledge._vector_format import NOT_OURS, clauses_for, id_of, unflatten
+
+
+class Quotas(NamedTuple):
+    """What a store takes in one request."""
+
+    predicates: float = math.inf
+    """In a filter."""
+    results: float = math.inf
+    """Of a search."""
 
 
 def search_vector_store(
     request: KnowledgeRequest,
-    principal: Principal,
-    filter_for: Callable[[filters.Condition], Mapping[str, Any]],
+    viewer: Viewer,
+    filter_for: Callable[[Condition], Mapping[str, Any]],
     nearest: Callable[[str, int, Mapping[str, Any]], Steps[Sequence[Document]]],
     *,
     name: str,
     bound: int,
     defaults: Fields,
+    quotas: Quotas,
+    is_filtered: bool,
 ) -> Steps[SearchResult]:
-    """Search a store of flat metadata. `nearest` takes the query, a count, and the arguments from `filter_for`."""
-    viewer = Viewer.of(request, principal)
+    """Search a store of flat metadata. `nearest` takes the query, a count, and the arguments from `filter_for`.
+
+    If the whole rule does not fit in a filter, each round chooses the clauses that would have spared the earlier ones
+    the most documents. Every choice passes all that is visible, so the ranking is the same.
+    """
     if request.source_policy == SourcePolicy.NO_RETRIEVAL or not request.query.strip():
         return SearchResult()
-    arguments = filter_for(filters.could_be_visible(viewer))
+    wanted = request.max_chunks or DEFAULT_CHUNKS
+    is_limited = quotas.predicates < math.inf
+    met: dict[str, Mapping[str, object]] = {}
 
-    def read(document: Document) -> KnowledgeChunk | Unreadable:
-        found = document.id or document.metadata.get("_id")  # Qdrant gives the id in the metadata.
-        document_id = None if found is None else str(found)
-        return filters.unflatten(document.page_content, document.metadata, document_id, defaults)
+    def plan(found: Collection[Document]) -> Condition:
+        required = all_of(one_of("account_id", *viewer.accounts), *_other_than(found, viewer))
+        return fitted(required, clauses_for(viewer, is_limited=is_limited), quotas.predicates, list(met.values()))
+
+    def check(documents: Sequence[Document]) -> Candidates:
+        keys = [key for key, _ in viewer.where]
+        return recheck((unflatten(document, defaults, keys) for document in documents), [viewer])
 
     def fetch(width: int) -> Steps[tuple[Candidates, SearchResult]]:
-        documents = yield from nearest(request.query, width, arguments)
-        return (yield Call("The re-check", recheck, args=(map(read, documents), [viewer]))), SearchResult()
+        found: list[Document] = []
+        size = int(min(width, quotas.results))
+        for _ in range(0, width, size):
+            condition = yield Call("Planning the filter", plan, args=(found,))
+            page = yield from nearest(request.query, size, filter_for(condition))
+            known = set(map(id_of, found))
+            new = [document for document in page if id_of(document) not in known]
+            found += new
+            if is_limited:
+                met.update((id_of(document), document.metadata) for document in new)
+            if len(page) < size or not new:
+                break
+        candidates = yield Call("The re-check", check, args=(found[:width],))
+        is_stuck = len(page) >= size and len(found) < width and len(candidates.chunks) < wanted
+        if is_stuck:
+            message = "A search of %s stopped at %d candidates, since it gives %d at a time. Raise max_candidates."
+            warn("knowledge", message, name, len(found), size)
+        return candidates, SearchResult(hit_bound=is_stuck)
 
-    return (yield from widen(fetch, request.max_chunks or DEFAULT_CHUNKS, bound, name, may_filter_late=bool(arguments)))
+    return (yield from widen(fetch, wanted, bound, name, may_filter_late=is_filtered))
+
+
+def _other_than(found: Collection[Document], viewer: Viewer) -> list[Condition]:
+    """A search has no offset, so a later page leaves out what was found, as far as three predicates can say it.
+
+    A chunk id is unique only among the chunks that we wrote to one account.
+    """
+    ours = [document.metadata for document in found if not holds(NOT_OURS, document.metadata)]
+    if not ours:
+        return []
+    [(account_id, _)] = Counter(str(metadata.get("account_id")) for metadata in ours).most_common(1)
+    chunk_ids = (str(metadata.get("chunk_id")) for metadata in ours if metadata.get("account_id") == account_id)
+    elsewhere = [none_of("account_id", account_id)] if viewer.shared_accounts else []
+    return [any_of(NOT_OURS, none_of("chunk_id", *chunk_ids), *elsewhere)]

@@ -17,6 +17,7 @@ __all__ = ["ConformanceError", "acheck_conformance", "check_conformance", "confo
 
 _ACCOUNT = "conformance-oak"
 _QUERY = "harbour"
+_CREWS = 12  # More tags than a provider with a fixed number of columns is likely to keep.
 _CLAIM, _APPEAL = CaseRef(workflow="claims", case_id="7"), CaseRef(workflow="appeals", case_id="7")
 _ODD_QUERIES = (f'{_QUERY}" OR *:* -- (', f"{_QUERY}' OR '1'='1", f"{_QUERY}\0%s {{}} \\")
 
@@ -56,6 +57,10 @@ def conformance_chunks() -> dict[str, list[KnowledgeChunk]]:
         _chunk("hr-lead", "promotion list", permissions={"hr-lead"}),
         _chunk("hr-and-finance", "payroll calendar", permissions={"hr", "finance"}),
         _chunk("four-tags", "merger plan", permissions={"audit", "finance", "hr", "legal"}),
+        _chunk("managers", "appraisal guide", any_permissions={"managers"}),
+        _chunk("hr-or-managers", "grievance steps", any_permissions={"hr", "managers"}),
+        _chunk("finance-and-either", "bonus pool", permissions={"finance"}, any_permissions={"hr", "managers"}),
+        _chunk("any-crew", "tug roster", any_permissions={f"crew-{n:02}" for n in range(_CREWS)}),
         _chunk("authoritative", "bylaws", trust="authoritative"),
         _chunk("untrusted", "forum rumour", trust="untrusted"),
         _chunk("linked", "chart index", uri="https://example.com/charts"),
@@ -99,7 +104,7 @@ class _Probe(NamedTuple):
 
 def _probes() -> list[_Probe]:
     """The caller with every right goes first, which exposes a cache that is keyed by the query alone."""
-    tags = {"audit", "decoy", "finance", "hr", "hr-lead", "legal"}
+    tags = {"audit", "crew-00", "decoy", "finance", "hr", "hr-lead", "legal", "managers"}
     days = ("2024-12-31", "2025-01-01", "2025-12-31", "2026-01-01")
     return [
         _probe("every right", {"permissions": tags, "clearance": "restricted"}, case_refs=[_CLAIM, _APPEAL]),
@@ -107,6 +112,14 @@ def _probes() -> list[_Probe]:
         _probe("one tag of two", {"permissions": {"hr"}}),
         _probe("a tag that starts like another", {"permissions": {"hr-lead"}}),
         _probe("three tags of four", {"permissions": {"audit", "finance", "hr"}}),
+        _probe("one of any_permissions", {"permissions": {"managers"}}),
+        _probe("permissions without any_permissions", {"permissions": {"finance"}}),
+        _probe("permissions and one of any_permissions", {"permissions": {"finance", "managers"}}),
+        _probe("tags in another case", {"permissions": {"HR", "Managers"}}),
+        *(
+            _probe(f"tag {n + 1} of many in any_permissions", {"permissions": {f"crew-{n:02}"}})
+            for n in (0, _CREWS - 1)
+        ),
         *(_probe(f"{level} clearance", {"clearance": level}) for level in ("public", "confidential")),
         *(_probe(name, source_policy=name) for name in ("authoritative_only", "require_citations", "no_retrieval")),
         _probe("a case at another revision", case_refs=[_CLAIM.model_copy(update={"expected_revision": 3})]),

@@ -114,7 +114,7 @@ def test_documents_that_the_owner_wrote(vector_store, caplog):
         tagged={**oak, "permissions": "hr, finance"},
         garbled={**oak, "sensitivity": SECRET},
         bare={"account_id": "oak"},
-        newer={**oak, "tidegate_format": "2"},
+        newer={**oak, "tidegate_format": "3"},
         ownerless={"permissions": "[]", "sensitivity": "public"},
     )
     assert texts(VectorStoreProvider(vector_store)) == ["good"]
