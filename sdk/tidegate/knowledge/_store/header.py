@@ -6,6 +6,7 @@ has a tag of its own, and only the descriptions of access that a caller could me
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from tidegate.knowledge._access import Access, Viewer, is_visible
 
 _KINDS = ("<u8", "<i8", "<u4", "<u4", "<u4", "<u4", "<u4", "<u2", "<u2", "<u2", "?", "u1")
+_PAGE = 64  # descriptions are nearly alike, so a page of them shrinks tenfold and is still quick to open
 _MARK = bytes(8)  # A header of format 1 starts with its number of chunks, which is never 0.
 
 
@@ -39,8 +41,8 @@ class Header(NamedTuple):
     """Of each chunk, in terms."""
     vocabulary: NDArray[np.uint32]
     """The top 32 bits of each term's hash, ascending."""
-    access_ends: NDArray[np.uint32]
-    """Where each description ends in `access_json`."""
+    page_starts: NDArray[np.uint32]
+    """Where each page starts in `access_pages`, and where the last ends."""
     need_keys: NDArray[np.uint32]
     """A need is a few tags or cases, of which a caller must have one. These are their checksums, need after need."""
     need_starts: NDArray[np.uint32]
@@ -53,8 +55,8 @@ class Header(NamedTuple):
     """Each chunk's place in `analyses`."""
     embedded: NDArray[np.bool_]
     """Whether each chunk has a vector."""
-    access_json: NDArray[np.uint8]
-    """The distinct descriptions of access, joined."""
+    access_pages: NDArray[np.uint8]
+    """The distinct descriptions of access as lines of JSON, compressed with zlib in pages of 64."""
     analyses: list[tuple[str, str]]
     """The distinct pairs of a language and an analysis version."""
 
@@ -76,20 +78,21 @@ class Header(NamedTuple):
         ]
         access_numbers, analysis_numbers = np.array(numbers, np.uint16).T
         encoded = [access.encode() for access in accesses]
+        pages = [zlib.compress(b"\n".join(encoded[start : start + _PAGE])) for start in range(0, len(encoded), _PAGE)]
         needs = [(number, need) for number, access in enumerate(accesses) for need in _needs(access)]
         return cls(
             first_terms,
             serials,
             lengths,
             np.unique(_short(terms)),
-            np.cumsum([len(each) for each in encoded], dtype=np.uint32),
+            np.cumsum([0, *map(len, pages)], dtype=np.uint32),
             _keys(name for _, need in needs for name in need),
             np.cumsum([0, *(len(need) for _, need in needs)], dtype=np.uint32)[:-1],
             np.array([number for number, _ in needs], np.uint16),
             access_numbers,
             analysis_numbers,
             embedded,
-            np.frombuffer(b"".join(encoded), np.uint8),
+            np.frombuffer(b"".join(pages), np.uint8),
             list(analyses),
         )
 
@@ -151,27 +154,32 @@ class Header(NamedTuple):
         short = _short(hashes)
         return np.equal(self.vocabulary.take(self.vocabulary.searchsorted(short), mode="clip"), short)
 
-    def encoded_access(self, number: int) -> bytes:
-        return self.access_json[self.access_ends[number - 1] if number else 0 : self.access_ends[number]].tobytes()
+    def encoded_accesses(self, numbers: NDArray[np.integer]) -> Iterator[bytes]:
+        """The descriptions with these numbers, which should ascend."""
+        for page, on_page in groupby(numbers.tolist(), lambda number: number // _PAGE):
+            lines = zlib.decompress(self.access_pages[self.page_starts[page] : self.page_starts[page + 1]].data).split(
+                b"\n"
+            )
+            yield from (lines[number % _PAGE] for number in on_page)
 
-    def access(self, number: int) -> Access:
-        return Access.decode(self.encoded_access(number))
+    def accesses(self, numbers: NDArray[np.integer]) -> Iterator[Access]:
+        return map(Access.decode, self.encoded_accesses(numbers))
 
     def verdicts(self, viewer: Viewer) -> NDArray[np.bool_]:
         """Whether `viewer` may see each description. Needs only rule some out cheaply: the access rule decides."""
-        verdicts = np.ones(len(self.access_ends), np.bool_)
+        verdicts = np.ones(int(self.access_numbers.max()) + 1, np.bool_)
         if len(self.need_starts):
             held = np.isin(self.need_keys, _keys([*viewer.permissions, *map(_case_name, viewer.cases)]))
             verdicts[self.need_accesses[~np.logical_or.reduceat(held, self.need_starts)]] = False
         possible = np.flatnonzero(verdicts)
-        verdicts[possible] = [is_visible(self.access(number), viewer) for number in possible.tolist()]
+        verdicts[possible] = [is_visible(access, viewer) for access in self.accesses(possible)]
         return verdicts
 
     def _groups(self, kept: NDArray[np.bool_]) -> Iterator[Group]:
-        numbers = self.access_numbers[kept].tolist()
-        accesses = {number: self.access(number) for number in set(numbers)}
-        for number, analysis in zip(numbers, self.analysis_numbers[kept].tolist(), strict=True):
-            yield Group(accesses[number], *self.analyses[analysis])
+        numbers, places = np.unique(self.access_numbers[kept], return_inverse=True)
+        accesses = list(self.accesses(numbers))
+        for place, analysis in zip(places.tolist(), self.analysis_numbers[kept].tolist(), strict=True):
+            yield Group(accesses[place], *self.analyses[analysis])
 
 
 def is_format_1(payload: bytes) -> bool:

@@ -337,7 +337,7 @@ def _recency(tables: Tables, corpus: Corpus, query: Query, decay: Decay) -> NDAr
 
     def recency(header: Header, visible: NDArray[np.bool_]) -> NDArray[np.float64]:
         numbers, places = np.unique(header.access_numbers[visible], return_inverse=True)
-        starts = (header.access(number).effective_from for number in numbers.tolist())
+        starts = (access.effective_from for access in header.accesses(numbers))
         return np.array([_recency_of(start, today, decay) for start in starts]).take(places)
 
     return tables.cache.array(corpus.owner, (corpus.key, decay, today), partial(corpus.per_chunk, tables, recency))

@@ -325,9 +325,9 @@ def _selecting_keys(tables: Tables, view: View) -> set[int]:
     if view.is_filtered:
         return set(view.serials.tolist())
     return {
-        _access_key(header.encoded_access(number))
+        _access_key(encoded)
         for header, visible in view.headers(tables)
-        for number in np.unique(header.access_numbers[visible]).tolist()
+        for encoded in header.encoded_accesses(np.unique(header.access_numbers[visible]))
     }
 
 
