@@ -57,7 +57,7 @@ class Principal(Model):
     user_id: Key | None = None
     """The person or service within the account, for your own authorizers."""
     permissions: frozenset[Key] = frozenset()
-    """Tags that the caller holds. A chunk is visible only to callers who hold all of its tags."""
+    """Tags that the caller holds. A chunk needs all of its `permissions` and one of its `any_permissions`."""
     clearance: DataSensitivity = DataSensitivity.INTERNAL
     """The most sensitive level that the caller may read."""
     locale: str = "en"

@@ -4,7 +4,9 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime
 
+import numpy as np
 import pytest
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import ValidationError
 
 from tests.knowledge.helpers import SECRET, chunk, request
@@ -54,7 +56,22 @@ def test_a_full_chunk_survives_json():
 
 def test_null_reads_as_unset():
     optional = dict.fromkeys(["source_version", "effective_from", "effective_to", "account_id", "cases"])
+    optional |= dict.fromkeys(["any_permissions", "metadata"])
     assert chunk("a", **optional) == chunk("a", account_id=None)
+
+
+def test_metadata_is_plain_frozen_and_survives_json_pickles_and_checkpoints():
+    given = {"day": date(2026, 1, 31), "ids": {2, 1}, "level": TrustLevel.RETRIEVED, "huge": 2**70, "n": np.int64(3)}
+    full = chunk("a", any_permissions=["z", "b"], metadata=given)
+    wire = json.loads(full.model_dump_json())
+    assert wire["any_permissions"] == ["b", "z"]
+    assert wire["metadata"] == {"day": "2026-01-31", "huge": str(2**70), "ids": [1, 2], "level": "retrieved", "n": 3}
+    serde = JsonPlusSerializer()
+    copies = KnowledgeChunk.model_validate(wire), pickle.loads(pickle.dumps(full)), full.model_copy(deep=True)
+    assert {*copies, serde.loads_typed(serde.dumps_typed(full))} == {full}
+    with pytest.raises(TypeError, match="frozen"):
+        full.metadata["n"] = 4
+    assert len({request(where={"a": [1], "b": 2}), request(where={"b": 2, "a": (1,)})}) == 1
 
 
 def test_sensitivity_compares_by_rank():
@@ -85,6 +102,12 @@ def test_both_ends_of_the_dates_are_inclusive(day, expected):
         (lambda: chunk("a", SECRET, permissions="hr"), "permissions"),
         (lambda: chunk("a", SECRET, permision=["hr"]), "permision"),
         (lambda: request(SECRET, max_chunks=0), "max_chunks"),
+        (lambda: chunk("a", SECRET, any_permissions="hr"), "any_permissions"),
+        (lambda: chunk("a", metadata={"k": {"nested": SECRET}}), "each value must be text"),
+        (lambda: chunk("a", metadata={"k": float("nan")}), "finite number"),
+        (lambda: chunk("a", metadata={"k": SECRET * 2_000}), "limit is 16,384"),
+        (lambda: request(where={"k": [SECRET, None]}), "each value must be text"),
+        (lambda: request(where={"k": [SECRET] * 20_000}), "limit is 262,144"),
     ],
 )
 def test_bad_values_are_refused_without_being_shown(build, cause):

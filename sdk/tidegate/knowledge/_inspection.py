@@ -19,10 +19,10 @@ from tidegate.knowledge._types import CaseRef, KnowledgeChunk, KnowledgeRequest,
 
 DEFAULT_SOURCES = 1_000
 _MAX_SOURCES = 10_000
-_MAX_REASONS = 20
+MAX_REASONS = 20
 _MAX_NAMED = 10
 
-_Cause = Condition | Literal["where", "not_stored"]
+_Cause = Condition | Literal["where", "not_stored", "unreadable"]
 
 
 class StoredSource(Model):
@@ -65,7 +65,7 @@ class Reason(Model):
     """One thing that hides chunks of a source."""
 
     condition: _Cause
-    """The part of the access rule, or `where`, or `not_stored`."""
+    """The part of the access rule, `where`, `not_stored`, or `unreadable` for a vector store's faulty documents."""
     detail: str
     """A sentence that names what is needed."""
     chunks: int
@@ -177,7 +177,7 @@ def explain(source_id: str, chunks: Iterable[KnowledgeChunk], viewer: Viewer) ->
         visible += not causes
     if not total:
         counts["not_stored", f"No chunk in {_named(viewer.accounts)} has this source_id. Compare sources()."] = 0
-    commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MAX_REASONS]
+    commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:MAX_REASONS]
     reasons = (Reason(condition=condition, detail=detail, chunks=count) for (condition, detail), count in commonest)
     return Explanation(source_id=source_id, chunks=total, visible_chunks=visible, reasons=tuple(reasons))
 

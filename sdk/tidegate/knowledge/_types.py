@@ -14,6 +14,7 @@ import orjson
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     Field,
     ValidationError,
     field_serializer,
@@ -38,6 +39,7 @@ MAX_METADATA_BYTES = 16_384
 MAX_WHERE_BYTES = 262_144
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_NULL_IS_EMPTY = BeforeValidator(lambda values: {} if values is None else values)
 
 
 def _text_within(limit: int, fix: str) -> AfterValidator:
@@ -172,7 +174,7 @@ class KnowledgeChunk(Model):
     """If there are any, only a request that names one of them sees the chunk."""
     any_permissions: frozenset[Key] = Field(default=frozenset(), exclude_if=_is_unset)
     """If there are any, a caller must hold one of these tags, as well as all of `permissions`."""
-    metadata: Annotated[Mapping[Key, Any], _values_within(MAX_METADATA_BYTES)] = Field(
+    metadata: Annotated[Mapping[Key, Any], _values_within(MAX_METADATA_BYTES), _NULL_IS_EMPTY] = Field(
         default_factory=FrozenDict, exclude_if=_is_unset
     )
     """Your own keys, for `where`. A value is text, a number, a boolean or a list of these. Dates become ISO text."""
@@ -181,10 +183,10 @@ class KnowledgeChunk(Model):
         """Whether `day` lies between the chunk's dates. Both ends are inclusive, and a missing one is open."""
         return is_within(day.date() if isinstance(day, datetime) else day, self.effective_from, self.effective_to)
 
-    @field_validator("cases", mode="before")
+    @field_validator("cases", "any_permissions", mode="before")
     @classmethod
-    def _null_is_unset(cls, cases: object) -> object:
-        return () if cases is None else cases
+    def _null_is_unset(cls, items: object) -> object:
+        return () if items is None else items
 
     @model_validator(mode="after")
     def _dates_are_in_order(self) -> Self:
@@ -218,15 +220,10 @@ class KnowledgeRequest(Model):
     """The most chunks to return, up to 10,000. With None, the provider decides."""
     as_of: date | None = Field(default=None, exclude_if=_is_unset)
     """Only chunks in effect on this day are visible. With None, dates hide nothing."""
-    where: Annotated[Mapping[Key, Any], _values_within(MAX_WHERE_BYTES)] = Field(
+    where: Annotated[Mapping[Key, Any], _values_within(MAX_WHERE_BYTES), _NULL_IS_EMPTY] = Field(
         default_factory=FrozenDict, exclude_if=_is_unset
     )
     """Only chunks whose `metadata` has every key with this value, or with one of a list. Values compare as text."""
-
-    @field_validator("where", mode="before")
-    @classmethod
-    def _null_is_unset(cls, where: object) -> object:
-        return {} if where is None else where
 
 
 class Decay(Model):
