@@ -1,4 +1,4 @@
-"""Checks an answer's citations against what its conversation retrieved."""
+"""Checks an answer's citations against what its conversation retrieved, and numbers them for a reader."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -16,8 +16,8 @@ from langchain_tidegate._compat import is_from_middleware, is_summary
 from langchain_tidegate._messages import text_in
 from tidegate import ConfigurationError
 from tidegate._citations import READ_TOOL, find_record_ids
-from tidegate.knowledge import CitationCheck
-from tidegate.knowledge._engine import ids_in_reply, sort_citations
+from tidegate.knowledge import CitationCheck, NumberedAnswer
+from tidegate.knowledge._engine import Retrieved, number_sources, records_in_reply, sort_citations
 
 
 def check_citations(
@@ -33,18 +33,50 @@ def check_citations(
         >>> check_citations([("user", "Can I get a refund?"), ("ai", "Yes [src-0123456789].")]).invented
         ('src-0123456789',)
     """
+    answer, history = _answer_and_history(messages, answer)
+    summaries = [text_in(message.content) for message in history if is_summary(message)]
+    return sort_citations(answer, *_current_and_earlier(history, documents), summaries)
+
+
+def number_citations(
+    messages: Sequence[MessageLikeRepresentation] = (), *, answer: str | None = None, documents: Iterable[Document] = ()
+) -> NumberedAnswer:
+    """An answer with [1], [2] in place of its citation ids, and the list of those sources, for an end user.
+
+    It takes what `check_citations` takes. Chunks from one place in one source share a number. An id that cannot be
+    traced to a source is removed, and ids in code are left alone.
+
+    Example:
+        >>> citation = {"source_id": "refunds.md", "label": "Refunds", "uri": "https://example.com/refunds"}
+        >>> found = Document("Five days.", metadata={"citation_id": "src-0123456789", "citation": citation})
+        >>> numbered = number_citations(answer="Five days [src-0123456789].", documents=[found])
+        >>> numbered.text, numbered.sources_markdown
+        ('Five days [1].', '- [1] [Refunds](https://example.com/refunds)')
+    """
+    answer, history = _answer_and_history(messages, answer)
+    return number_sources(answer, *_current_and_earlier(history, documents))
+
+
+def _answer_and_history(
+    messages: Sequence[MessageLikeRepresentation], answer: str | None
+) -> tuple[str, list[BaseMessage]]:
     history = convert_to_messages(messages)
     if answer is None:
         replies = [index for index, message in enumerate(history) if isinstance(message, AIMessage)]
         if not replies:
             raise ConfigurationError("There is no assistant message to check. Pass the run's messages, or answer=.")
         answer, history = text_in(history[replies[-1]].content), history[: replies[-1]]
+    return answer, history
+
+
+def _current_and_earlier(
+    history: Sequence[BaseMessage], documents: Iterable[Document]
+) -> tuple[dict[str, Retrieved], dict[str, Retrieved]]:
+    """What was retrieved in this turn and before it, by id."""
     start = turn_start(history)
     read_back = [text_in(each.content) for each in history if isinstance(each, ToolMessage) and each.name == READ_TOOL]
-    earlier = dict.fromkeys(find_record_ids("\n".join(read_back))) | dict(_retrieved(history[:start]))
-    current = dict([*_retrieved(history[start:]), *_in_artifact(list(documents))])
-    summaries = [text_in(message.content) for message in history if is_summary(message)]
-    return sort_citations(answer, current, earlier, summaries)
+    earlier = dict.fromkeys(find_record_ids("\n".join(read_back)), Retrieved()) | dict(_retrieved(history[:start]))
+    return dict([*_retrieved(history[start:]), *_in_artifact(list(documents))]), earlier
 
 
 def turn_start(messages: Sequence[BaseMessage]) -> int:
@@ -53,24 +85,26 @@ def turn_start(messages: Sequence[BaseMessage]) -> int:
     return max(turns, default=0)
 
 
-def _retrieved(messages: Sequence[BaseMessage]) -> Iterator[tuple[str, object]]:
-    """Each id in the tool results, with its citation's fields or None."""
+def _retrieved(messages: Sequence[BaseMessage]) -> Iterator[tuple[str, Retrieved]]:
+    """Each id in the tool results, with what they say of it."""
     for message in messages:
         if isinstance(message, ToolMessage):
             cited = list(_in_artifact(message.artifact))
             # A history that has been through a client may have lost its artifacts.
-            yield from cited or ((id_, None) for id_ in ids_in_reply(text_in(message.content)))
+            yield from cited or records_in_reply(text_in(message.content))
 
 
-def _in_artifact(artifact: object) -> Iterator[tuple[str, object]]:
+def _in_artifact(artifact: object) -> Iterator[tuple[str, Retrieved]]:
     """From the tool's artifact, or from a retriever tool's documents, which some checkpointers give back as dicts."""
     match artifact:
         case {"citations": [*entries]} | [*entries]:
             for entry in entries:
                 match entry:
                     case {"id": str(id_), **fields} if "source_id" in fields:
-                        yield id_, fields
-                    case Document(metadata={"citation_id": str(id_)} as metadata):
-                        yield id_, metadata.get("citation")
-                    case {"metadata": {"citation_id": str(id_)} as metadata}:
-                        yield id_, metadata.get("citation")
+                        fields.pop("metadata", None)
+                        account_id = fields.pop("account_id", None)
+                        yield id_, Retrieved(fields, account_id)
+                    case Document(metadata={"citation_id": str(id_)} as metadata) | {
+                        "metadata": {"citation_id": str(id_)} as metadata
+                    }:
+                        yield id_, Retrieved(metadata.get("citation"), metadata.get("account_id"))

@@ -1,13 +1,23 @@
 """Searches a knowledge provider as the run's caller, from a tool or a retriever."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
 
-from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
-from langchain_core.documents import Document
+from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun, Callbacks
+from langchain_core.documents import BaseDocumentCompressor, Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.errors import GraphBubbleUp
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SkipValidation,
+    ValidationError,
+    WithJsonSchema,
+    create_model,
+    model_validator,
+)
 
 from langchain_tidegate._runtime import (
     PAGES_ITSELF,
@@ -17,6 +27,7 @@ from langchain_tidegate._runtime import (
     report_counts,
     require_principal,
 )
+from langchain_tidegate.knowledge._documents import as_documents, as_reranker
 from tidegate import ConfigurationError, Principal, PrincipalError
 from tidegate._steps import Steps, arun, run
 from tidegate._telemetry import Event, warn
@@ -25,22 +36,28 @@ from tidegate.knowledge._engine import (
     DEFAULT_CHUNKS,
     MAX_CHUNKS,
     TOOL_USAGE,
+    Accounts,
     AnyProvider,
     AsOf,
     Cases,
     CheckedSearch,
+    Filter,
+    FilterArgument,
+    FilterBy,
     Pager,
     Profile,
     RequestSettings,
     Sources,
-    citation_id_of,
+    artifact_entry_of,
     content_free,
+    filter_arguments,
 )
 
 INTERRUPTS = (GraphBubbleUp,)
 """LangGraph's interrupts are exceptions, and must not be taken for failures."""
 
-_PROVENANCE = {"chunk_id", "source_id", "source_version", "effective_from", "effective_to", "trust", "citation"}
+_TAKEN_NAMES = {"args", "callbacks", "config", "kwargs", "run_manager", "runtime", "self", "tool_call_id"}
+"""Arguments that LangChain fills in itself, or leaves out of a tool's schema."""
 
 _ToolResult = tuple[str, dict[str, Any]]
 
@@ -69,6 +86,28 @@ class _Arguments(BaseModel):
     )
 
 
+def _is_taken(name: str) -> bool:
+    pydantics = hasattr(BaseModel, name) or name.startswith(("model_dump", "model_validate")) or name == "Config"
+    return pydantics or name in _TAKEN_NAMES or name in _Arguments.model_fields
+
+
+def _schema_with(arguments: Sequence[FilterArgument]) -> type[BaseModel]:
+    """The values are checked by the pager, whose refusal tells the model what it may send."""
+    if not arguments:
+        return _Arguments
+    fields: dict[str, Any] = {
+        each.name: (
+            Annotated[Any, WithJsonSchema(each.schema())],
+            Field(default_factory=list, description=each.description),
+        )
+        for each in arguments
+    }
+    usage = "For more results, repeat the query and the filters, and pass _nexus.next_cursor from their last reply."
+    return create_model(
+        "_Arguments", __base__=_Arguments, cursor=(str | None, Field(None, description=usage)), **fields
+    )
+
+
 def knowledge_tool(
     provider: AnyProvider,
     *,
@@ -80,16 +119,25 @@ def knowledge_tool(
     as_of: AsOf = "today",
     case_refs: Cases = (),
     source_policy: Sources = "any_source",
+    where: Filter = None,
+    filter_by: FilterBy | None = None,
+    shared_accounts: Accounts = (),
     authorizer: Authorizer | None = None,
+    reranker: BaseDocumentCompressor | None = None,
     profile: Profile = "balanced",
 ) -> BaseTool:
-    """A tool that searches `provider` as the run's caller. The model supplies only `query` and `cursor`.
+    """A tool that searches `provider` as the run's caller. The model supplies `query`, `cursor` and any filters.
 
     A reply holds up to `k` whole chunks in `max_bytes` of JSON (512 at least), and pages reach 200 chunks deep.
     Its artifact is `{"citations": [...]}`. `description` says what can be found; how to cite is added to it.
 
-    `principal`, `as_of`, `case_refs` and `source_policy` each take a value or a function of LangGraph's runtime.
-    `as_of` is today in UTC by default, and None lets every date through. `profile` applies to tidegate's stores.
+    `where` keeps only chunks with that metadata. `filter_by` lets the model narrow that further: it maps metadata keys
+    to a description or a list of allowed values, and records then show those keys. The open chunks of
+    `shared_accounts` are searched with the caller's own. `reranker` chooses among the best 50 visible chunks, or 4k.
+
+    `principal`, `as_of`, `case_refs`, `source_policy`, `where` and `shared_accounts` each take a value or a function
+    of LangGraph's runtime. `as_of` is today in UTC by default, and None lets every date through. `profile` applies
+    to tidegate's stores.
 
     A run without a caller raises `KnowledgeUnauthorizedError`. Any other failure is logged, and the model is told
     that the source is unavailable.
@@ -102,29 +150,30 @@ def knowledge_tool(
         ...     result = agent.invoke({"messages": ["Can I get a refund?"]}, context=Principal(account_id="acme"))
     """
     checked_source(principal)
-    settings = RequestSettings(as_of, case_refs, source_policy)
-    pager = Pager(CheckedSearch(provider, authorizer, profile), name, k, max_bytes)
+    settings = RequestSettings(as_of, case_refs, source_policy, where, shared_accounts)
+    checked = CheckedSearch(provider, authorizer, profile, as_reranker(reranker))
+    pager = Pager(checked, name, k, max_bytes, filter_arguments(filter_by, _is_taken))
 
-    def answer(query: str, cursor: str | None) -> Steps[_ToolResult]:
+    def answer(query: str, cursor: str | None, filters: dict[str, object]) -> Steps[_ToolResult]:
         runtime = current_runtime()
         caller = caller_of(principal, runtime, "knowledge_tool")
-        reply = yield from pager.answer(settings, query, cursor, caller, runtime)
+        reply = yield from pager.answer(settings, query, cursor, filters, caller, runtime)
         if isinstance(reply, str):
             raise ToolException(reply)
         _report_search(len(reply.chunks), reply.withheld)
-        citations = [{"id": citation_id_of(chunk), **chunk.citation.model_dump()} for chunk in reply.chunks]
+        citations = [artifact_entry_of(chunk, caller.account_id, pager.shown_keys) for chunk in reply.chunks]
         return reply.text, {"citations": citations}
 
-    def search(query: str, cursor: str | None = None) -> _ToolResult:
-        return run(answer(query, cursor), INTERRUPTS)
+    def search(query: str, cursor: str | None = None, **filters: object) -> _ToolResult:
+        return run(answer(query, cursor, filters), INTERRUPTS)
 
-    async def asearch(query: str, cursor: str | None = None) -> _ToolResult:
-        return await arun(answer(query, cursor), INTERRUPTS)
+    async def asearch(query: str, cursor: str | None = None, **filters: object) -> _ToolResult:
+        return await arun(answer(query, cursor, filters), INTERRUPTS)
 
     return StructuredTool(
         name=name,
         description=f"{description} {TOOL_USAGE}",
-        args_schema=_Arguments,
+        args_schema=_schema_with(pager.arguments),
         func=search,
         coroutine=asearch,
         response_format="content_and_artifact",
@@ -137,7 +186,8 @@ class KnowledgeRetriever(BaseRetriever):
     """Retrieves what the run's caller may read, as documents that carry their citation and provenance.
 
     `k` is the only argument that a call can set. It is a `KnowledgeProvider` too, never wider than its settings.
-    `principal`, `as_of`, `case_refs` and `source_policy` each take a value or a function of LangGraph's runtime.
+    `principal`, `as_of`, `case_refs`, `source_policy`, `where` and `shared_accounts` each take a value or a function
+    of LangGraph's runtime.
 
     Example:
         >>> from tidegate import Principal
@@ -160,8 +210,14 @@ class KnowledgeRetriever(BaseRetriever):
     """The cases in hand."""
     source_policy: SkipValidation[Sources] = "any_source"
     """Which sources may answer."""
+    where: SkipValidation[Filter] = Field(default=None, repr=False)
+    """Only chunks whose metadata has every key with this value, or with one of a list."""
+    shared_accounts: SkipValidation[Accounts] = ()
+    """Accounts whose open chunks are searched with the caller's own: public ones, with no tags and no cases."""
     authorizer: Authorizer | None = None
     """Asked about the ranked chunks that the access rule lets through."""
+    reranker: SkipValidation[BaseDocumentCompressor | None] = Field(default=None, repr=False)
+    """Reorders, drops or shortens the best 50 visible chunks, or 4k."""
     profile: Profile = "balanced"
     """The effort that tidegate's stores give a search."""
 
@@ -194,25 +250,31 @@ class KnowledgeRetriever(BaseRetriever):
         return self
 
     def _settings(self) -> RequestSettings:
-        return RequestSettings(self.as_of, self.case_refs, self.source_policy)
+        return RequestSettings(self.as_of, self.case_refs, self.source_policy, self.where, self.shared_accounts)
 
-    def _search(self) -> CheckedSearch:
-        return CheckedSearch(self.provider, self.authorizer, self.profile)
+    def _search(self, callbacks: Callbacks = None) -> CheckedSearch:
+        return CheckedSearch(self.provider, self.authorizer, self.profile, as_reranker(self.reranker, callbacks))
 
     def _caller(self) -> Principal:
         return caller_of(self.principal, current_runtime(), "KnowledgeRetriever")
 
-    def _documents(self, query: str, run_manager: object, arguments: dict[str, Any]) -> Steps[list[Document]]:
+    def _documents(
+        self,
+        query: str,
+        run_manager: CallbackManagerForRetrieverRun | AsyncCallbackManagerForRetrieverRun,
+        arguments: dict[str, Any],
+    ) -> Steps[list[Document]]:
         k = self.k if arguments.get("k") is None else arguments["k"]
         if type(k) is not int or not 1 <= k <= MAX_CHUNKS:
             raise content_free(ConfigurationError(f"k must be a whole number from 1 to {MAX_CHUNKS:,}."))
         if ignored := sorted(arguments.keys() - {"k", "verbose"}):
             warn("knowledge", "KnowledgeRetriever ignored %s: a call can set only k.", ", ".join(ignored))
-        principal = self._caller()
-        request = self._settings().request(query, principal, current_runtime())
-        found = yield from self._search().find(request.model_copy(update={"max_chunks": k}), principal)
+        principal, settings, runtime = self._caller(), self._settings(), current_runtime()
+        request = settings.request(query, principal, runtime).model_copy(update={"max_chunks": k})
+        shared = settings.shared_with(principal, runtime)
+        found = yield from self._search(run_manager.get_child()).find(request, principal, shared_accounts=shared)
         _report_search(len(found.chunks), found.withheld, run_manager)
-        return [_document(chunk) for chunk in found.chunks]
+        return as_documents(found.chunks, [principal.account_id, *shared])
 
     def _chunks(self, request: KnowledgeRequest, principal: Principal | None) -> Steps[list[KnowledgeChunk]]:
         if principal is None:
@@ -222,16 +284,8 @@ class KnowledgeRetriever(BaseRetriever):
             raise content_free(KnowledgeUnauthorizedError(message))
         settings, runtime = self._settings(), current_runtime()
         request, within = settings.applied_to(request, principal, runtime, self.k, limiting=self.model_fields_set)
-        found = yield from self._search().find(request, principal, within)
+        shared = settings.shared_with(principal, runtime)
+        found = yield from self._search().find(request, principal, within, shared, page_size=self.k)
         # Whoever asked counts the chunks that it goes on to use.
         report_counts(Event("knowledge", "search", {"chunks_withheld": found.withheld}))
         return found.chunks
-
-
-def _document(chunk: KnowledgeChunk) -> Document:
-    metadata = {
-        "citation_id": citation_id_of(chunk),
-        "source": chunk.citation.uri or chunk.citation.label,
-        **chunk.model_dump(mode="json", include=_PROVENANCE),
-    }
-    return Document(chunk.text, id=chunk.chunk_id, metadata=metadata)

@@ -14,6 +14,8 @@ from tidegate.knowledge._errors import (
     KnowledgeUnavailableError,
 )
 from tidegate.knowledge._inspection import Explanation, Reason, SourcePage, StoredSource
+from tidegate.knowledge._numbering import NumberedAnswer, NumberedSource
+from tidegate.knowledge._sync import SyncResult
 from tidegate.knowledge._types import (
     MAX_CHUNK_CHARS,
     MAX_QUERY_CHARS,
@@ -54,6 +56,8 @@ __all__ = [
     "KnowledgeTimeoutError",
     "KnowledgeUnauthorizedError",
     "KnowledgeUnavailableError",
+    "NumberedAnswer",
+    "NumberedSource",
     "Page",
     "PostgresKnowledgeStore",
     "Reason",
@@ -62,5 +66,6 @@ __all__ = [
     "SourcePolicy",
     "SqliteKnowledgeStore",
     "StoredSource",
+    "SyncResult",
     "TrustLevel",
 ]

@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from itertools import zip_longest
 from typing import Any
 
 from tidegate._errors import ConfigurationError
-from tidegate._principal import Principal
+from tidegate._principal import DataSensitivity, Principal
 from tidegate._steps import Call, Steps
 from tidegate._telemetry import warn
 from tidegate.knowledge._access import (
@@ -23,6 +24,7 @@ from tidegate.knowledge._errors import (
     content_free,
     describe,
 )
+from tidegate.knowledge._reranking import Reranker, chosen, pool_size
 from tidegate.knowledge._types import (
     AnyProvider,
     Authorizer,
@@ -43,11 +45,12 @@ _CHECKED_INLINE = 64  # For so few chunks, a thread hop costs more than the chec
 
 @dataclass(frozen=True)
 class CheckedSearch:
-    """A provider behind the access rule and, optionally, a user's authorizer."""
+    """A provider behind the access rule and, optionally, a user's authorizer and reranker."""
 
     provider: AnyProvider
     authorizer: Authorizer | None = None
     profile: Profile = "balanced"
+    reranker: Reranker | None = None
 
     def __post_init__(self) -> None:
         check_provider(self.provider)
@@ -56,16 +59,55 @@ class CheckedSearch:
         check_profile(self.profile)
 
     def find(
-        self, request: KnowledgeRequest, principal: Principal, within: KnowledgeRequest | None = None
+        self,
+        request: KnowledgeRequest,
+        principal: Principal,
+        within: KnowledgeRequest | None = None,
+        shared_accounts: Sequence[str] = (),
+        page_size: int | None = None,
     ) -> Steps[SearchResult]:
-        """Search for `request`. With `within`, a chunk must be visible to that request as well."""
-        viewers = [Viewer.of(each, principal) for each in (request, within) if each is not None]
+        """Search for `request`. With `within`, a chunk must be visible to that request as well.
+
+        Searches of one `page_size` give the reranker the same pool however deep they go, so that their pages join up.
+        """
+        viewers = [Viewer.of(each, principal, shared_accounts) for each in (request, within) if each is not None]
         if any(viewer.source_policy == SourcePolicy.NO_RETRIEVAL for viewer in viewers):
             return SearchResult()
+        if self.reranker is None:
+            return (yield from self._in_every_account(request, principal, viewers))
+        wanted = request.max_chunks or DEFAULT_CHUNKS
+        wider = request.model_copy(update={"max_chunks": pool_size(page_size or wanted)})
+        pool = yield from self._in_every_account(wider, principal, viewers)
+        if not pool.chunks:
+            return pool
+        passages = yield from self.reranker(pool.chunks, request.query, viewers[0].accounts)
+        chunks = (yield Call("Reading the reranker's reply", chosen, args=(pool.chunks, passages)))[:wanted]
+        hit_bound = pool.hit_bound and len(chunks) < wanted
+        shortened = not set(chunks) <= set(pool.chunks)
+        nexus = pool.nexus.model_copy(update={"result_count": len(chunks), "truncated": hit_bound or shortened})
+        return replace(pool, chunks=chunks, nexus=nexus, hit_bound=hit_bound)
+
+    def _in_every_account(
+        self, request: KnowledgeRequest, principal: Principal, viewers: Sequence[Viewer]
+    ) -> Steps[SearchResult]:
+        wanted, shared = request.max_chunks or DEFAULT_CHUNKS, viewers[0].accounts[1:]
+        if not shared or _takes_shared_accounts(type(self.provider)):
+            ask = partial(self._ask, request, principal, shared)
+            return (yield from self._visible(ask, wanted, principal, viewers))
+        results = []
+        for asked, asker in [(request, principal), *(_as_visitor(request, principal, account) for account in shared)]:
+            ask = partial(self._ask, asked, asker, ())
+            results.append((yield from self._visible(ask, wanted, principal, viewers)))
+        return _merged_by_rank(results, wanted)
+
+    def _visible(
+        self, ask: Callable[[int], Steps[SearchResult]], wanted: int, principal: Principal, viewers: Sequence[Viewer]
+    ) -> Steps[SearchResult]:
+        """The best `wanted` chunks from `ask` that pass the rule and the authorizer."""
         verdicts: dict[KnowledgeChunk, bool] = {}
 
         def fetch(width: int) -> Steps[tuple[Candidates, SearchResult]]:
-            source = yield from self._ask(request.model_copy(update={"max_chunks": width}), principal)
+            source = yield from ask(width)
             check = Call("The re-check", recheck, args=(source.chunks, viewers))
             candidates = check.run() if len(source.chunks) <= _CHECKED_INLINE else (yield check)
             if self.authorizer is not None:
@@ -76,13 +118,16 @@ class CheckedSearch:
                 candidates.chunks = allowed
             return candidates, source
 
-        wanted = request.max_chunks or DEFAULT_CHUNKS
         return (yield from widen(fetch, wanted, max(wanted, MAX_CANDIDATES), type(self.provider).__name__))
 
-    def _ask(self, request: KnowledgeRequest, principal: Principal) -> Steps[SearchResult]:
+    def _ask(
+        self, request: KnowledgeRequest, principal: Principal, shared_accounts: Sequence[str], width: int
+    ) -> Steps[SearchResult]:
         kind: type = type(self.provider)
+        request = request.model_copy(update={"max_chunks": width})
         if _has_search(kind):
-            call = Call.method(self.provider, "search", request, principal=principal, profile=self.profile)
+            shared = {"shared_accounts": shared_accounts} if shared_accounts else {}
+            call = Call.method(self.provider, "search", request, principal=principal, profile=self.profile, **shared)
             page = yield from attempt(call, kind.__name__)
             if isinstance(page, SearchResult):
                 return page
@@ -95,6 +140,24 @@ class CheckedSearch:
                 return SearchResult(chunks=list(chunks))
         message = f"{call.name} returned something other than a list or a page of chunks."
         raise content_free(KnowledgeMalformedError(message))
+
+
+def _as_visitor(request: KnowledgeRequest, principal: Principal, account_id: str) -> tuple[KnowledgeRequest, Principal]:
+    """The search as someone with no name and no rights would make it in a shared account."""
+    visitor = Principal(account_id=account_id, clearance=DataSensitivity.PUBLIC, locale=principal.locale)
+    return request.model_copy(update={"account_id": account_id, "case_refs": ()}), visitor
+
+
+def _merged_by_rank(results: Sequence[SearchResult], wanted: int) -> SearchResult:
+    """The best of each search, then the second best, and so on. Scores of separate searches cannot be compared."""
+    ranks = zip_longest(*(result.chunks for result in results))
+    chunks = list(dict.fromkeys(chunk for rank in ranks for chunk in rank if chunk is not None))[:wanted]
+    hit_bound = any(result.hit_bound for result in results)
+    weakest = min((result.nexus for result in results), key=lambda n: (not n.semantic_unavailable, n.consistency_score))
+    nexus = weakest.model_copy(update={"result_count": len(chunks), "truncated": hit_bound})
+    return SearchResult(
+        chunks=chunks, nexus=nexus, withheld=sum(each.withheld for each in results), hit_bound=hit_bound
+    )
 
 
 def widen(
@@ -184,3 +247,10 @@ def _has_search(kind: type) -> bool:
         if vars(ancestor).keys() & {"retrieve", "aretrieve"}:
             break
     return False
+
+
+@lru_cache(maxsize=256)
+def _takes_shared_accounts(kind: type) -> bool:
+    """Whether providers of this class rank shared accounts with the caller's own, in sync and async calls alike."""
+    twins = (getattr(kind, name) for name in ("search", "asearch") if hasattr(kind, name))
+    return _has_search(kind) and all("shared_accounts" in inspect.signature(twin).parameters for twin in twins)

@@ -5,8 +5,6 @@ caller may see, and for a tool, `Pager` fits that into a reply.
 """
 
 from tidegate.knowledge import _filters as filters
-from tidegate.knowledge import _indexing as indexing
-from tidegate.knowledge import _sync as sync
 from tidegate.knowledge import _vector_format as vector_format
 from tidegate.knowledge import _vector_listing as vector_listing
 from tidegate.knowledge._access import Mark, Viewer, is_authorized, mark_of, unknown_names
@@ -19,6 +17,7 @@ from tidegate.knowledge._citations import (
     records_in_reply,
     sort_citations,
 )
+from tidegate.knowledge._documents import DocumentReader
 from tidegate.knowledge._errors import content_free
 from tidegate.knowledge._filter_arguments import FilterArgument, FilterBy, filter_arguments
 from tidegate.knowledge._indexing import (
@@ -26,6 +25,7 @@ from tidegate.knowledge._indexing import (
     checked_chunks,
     progress_reporter,
     read_documents,
+    warn_of_leftovers,
     with_progress,
     write_chunks,
 )
@@ -35,7 +35,7 @@ from tidegate.knowledge._numbering import number_sources
 from tidegate.knowledge._paging import TOOL_USAGE, BadCursorError, Pager
 from tidegate.knowledge._reranking import Passage, Reranker
 from tidegate.knowledge._settings import Accounts, AsOf, Cases, Filter, RequestSettings, Sources
-from tidegate.knowledge._sync import Held, Target
+from tidegate.knowledge._sync import Held, Target, sync, target_of
 from tidegate.knowledge._types import MAX_CHUNKS, AnyProvider, Profile
 from tidegate.knowledge._vector_search import Quotas, search_vector_store
 from tidegate.knowledge._vector_sync import VectorTarget
@@ -52,6 +52,7 @@ __all__ = [
     "BadCursorError",
     "Cases",
     "CheckedSearch",
+    "DocumentReader",
     "Filter",
     "FilterArgument",
     "FilterBy",
@@ -78,7 +79,6 @@ __all__ = [
     "document_metadata_of",
     "filter_arguments",
     "filters",
-    "indexing",
     "is_authorized",
     "mark_of",
     "number_sources",
@@ -89,10 +89,12 @@ __all__ = [
     "search_vector_store",
     "sort_citations",
     "sync",
+    "target_of",
     "unknown_names",
     "vector_format",
     "vector_listing",
     "viewer_to_explain",
+    "warn_of_leftovers",
     "with_progress",
     "write_chunks",
 ]

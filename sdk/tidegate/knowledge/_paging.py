@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -24,7 +24,8 @@ from tidegate.knowledge._errors import (
     KnowledgeUnauthorizedError,
     describe,
 )
-from tidegate.knowledge._settings import BadQueryError, RequestSettings
+from tidegate.knowledge._filter_arguments import BadFilterError, FilterArgument, asked_filter
+from tidegate.knowledge._settings import BadQueryError, RequestSettings, narrowed
 from tidegate.knowledge._types import (
     KnowledgeChunk,
     KnowledgeRequest,
@@ -33,7 +34,7 @@ from tidegate.projection import NexusMetadata, Policy, Response, apply, encoded_
 
 _MAX_PAGING_DEPTH = 200
 _MIN_REPLY_BYTES = 512
-_OPTIONAL_DETAILS = ("uri", "effective_to", "effective_from", "version", "locator")
+_OPTIONAL_DETAILS = ("uri", "effective_to", "effective_from", "version", "locator", "metadata")
 
 TOOL_USAGE = (
     "Cite each record that you rely on by its id in square brackets, as [src-…]. "
@@ -44,7 +45,7 @@ _UNAVAILABLE = "The knowledge source is unavailable. Say that you could not cons
 
 
 class BadCursorError(KnowledgeMalformedError):
-    """The cursor is damaged, or belongs to another query or caller."""
+    """The cursor is damaged, or belongs to another query, filter or caller."""
 
 
 class Reply(NamedTuple):
@@ -63,6 +64,7 @@ class Pager:
     name: str
     k: int
     max_bytes: int
+    arguments: Sequence[FilterArgument] = ()
 
     def __post_init__(self) -> None:
         if type(self.k) is not int or not 1 <= self.k <= _MAX_PAGING_DEPTH:
@@ -70,40 +72,66 @@ class Pager:
         if type(self.max_bytes) is not int or self.max_bytes < _MIN_REPLY_BYTES:
             raise ConfigurationError(f"max_bytes must be a whole number of at least {_MIN_REPLY_BYTES}.")
 
+    @property
+    def shown_keys(self) -> list[str]:
+        """The metadata that the model sees, which is what it may filter on."""
+        return [argument.key for argument in self.arguments]
+
     def answer(
-        self, settings: RequestSettings, query: str, cursor: str | None, principal: Principal, runtime: Any
+        self,
+        settings: RequestSettings,
+        query: str,
+        cursor: str | None,
+        filters: Mapping[str, object],
+        principal: Principal,
+        runtime: Any,
     ) -> Steps[Reply | str]:
         """The page for a model's arguments, or what to tell the model instead. An unauthorized request raises."""
         try:
-            request = settings.request(query, principal, runtime)
-            return (yield from self.page(request, principal, cursor and cursor.strip()))
+            request, within = settings.request(query, principal, runtime), None
+            if asked := asked_filter(self.arguments, filters):
+                within = request.model_copy(update={"where": asked})
+                request = request.model_copy(update={"where": narrowed(request.where, asked)})
+            shared_accounts = settings.shared_with(principal, runtime)
+            return (yield from self.page(request, principal, cursor and cursor.strip(), within, shared_accounts))
         except KnowledgeUnauthorizedError:
             raise
         except BadCursorError:
             return _BAD_CURSOR
+        except BadFilterError as error:
+            return f"{error} Correct it or leave it empty, and search again."
         except BadQueryError as error:
             return f"{error} Search again with fewer words."
         except KnowledgeError as error:
             warn("knowledge", "%s told the model that its source is unavailable: %s", self.name, describe(error))
             return _UNAVAILABLE
 
-    def page(self, request: KnowledgeRequest, principal: Principal, cursor: str | None) -> Steps[Reply]:
+    def page(
+        self,
+        request: KnowledgeRequest,
+        principal: Principal,
+        cursor: str | None,
+        within: KnowledgeRequest | None = None,
+        shared_accounts: Sequence[str] = (),
+    ) -> Steps[Reply]:
         """The page that `cursor` points to, or the first. Every page is a fresh search under the access rule."""
-        caller = Viewer.of(request, principal).encode()
+        viewers = (Viewer.of(each, principal, shared_accounts) for each in (request, within) if each is not None)
+        caller = b"".join(viewer.encode() for viewer in viewers)
         search = orjson.dumps([self.name, request.query, request.locale, principal.user_id])
         binding = hashlib.blake2b(search + caller).digest()
         start = _offset(cursor, binding) if cursor else 0
         stop = min(start + self.k, _MAX_PAGING_DEPTH)
         # The extra chunk tells whether there are more.
-        found = yield from self.search.find(request.model_copy(update={"max_chunks": stop + 1}), principal)
+        request = request.model_copy(update={"max_chunks": stop + 1})
+        found = yield from self.search.find(request, principal, within, shared_accounts, page_size=self.k)
         chunks = found.chunks[start:stop]
-        records = [record_of(chunk) for chunk in chunks]
+        records = [record_of(chunk, self.shown_keys) for chunk in chunks]
 
         def nexus(count: int, *, cut: bool) -> NexusMetadata:
             end = start + count
             has_more = len(found.chunks) > end
             next_cursor = _cursor(end, binding) if has_more and end < _MAX_PAGING_DEPTH else None
-            facts = {"result_count": count, "truncated": cut or found.hit_bound, "has_more": has_more}
+            facts = {"result_count": count, "truncated": cut or found.nexus.truncated, "has_more": has_more}
             return found.nexus.model_copy(update={**facts, "next_cursor": next_cursor})
 
         # A text takes at least a byte for each character, so nothing past this count can fit.

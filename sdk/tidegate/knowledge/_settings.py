@@ -1,39 +1,35 @@
 """What trusted code puts in each request of a tool or a retriever."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from inspect import iscoroutinefunction
 from typing import Any
 
 from pydantic import ValidationError
 
 from tidegate._errors import ConfigurationError
+from tidegate._model import FrozenDict
 from tidegate._principal import Principal
-from tidegate.knowledge._access import (
-    Viewer,
-)
-from tidegate.knowledge._errors import (
-    KnowledgeMalformedError,
-    content_free,
-)
+from tidegate.knowledge._access import Viewer, checked_accounts, texts_of
+from tidegate.knowledge._errors import KnowledgeMalformedError, content_free
 from tidegate.knowledge._inspection import day_of
-from tidegate.knowledge._types import (
-    MAX_QUERY_CHARS,
-    CaseRef,
-    KnowledgeRequest,
-    SourcePolicy,
-)
+from tidegate.knowledge._types import MAX_QUERY_CHARS, CaseRef, KnowledgeRequest, SourcePolicy
 
 AsOf = date | str | None | Callable[[Any], date | str | None]
 Cases = Sequence[CaseRef] | Callable[[Any], Sequence[CaseRef]]
 Sources = SourcePolicy | str | Callable[[Any], SourcePolicy | str]
-
+Filter = Mapping[str, object] | None | Callable[[Any], Mapping[str, object]]
+Accounts = Collection[str] | Callable[[Any], Collection[str]]
 
 _EXPECTED = {
     "as_of": "a date, 'today' or None",
     "case_refs": "a list of CaseRef",
     "source_policy": f"one of {', '.join(SourcePolicy)}",
+    "where": "a mapping of metadata keys to values or lists of values",
+    "shared_accounts": "a list of account ids",
 }
+_IN_A_REQUEST = ("as_of", "case_refs", "source_policy", "where")
 
 
 class BadQueryError(KnowledgeMalformedError):
@@ -47,28 +43,48 @@ class RequestSettings:
     as_of: AsOf
     case_refs: Cases
     source_policy: Sources
+    where: Filter = None
+    shared_accounts: Accounts = ()
 
     def __post_init__(self) -> None:
-        fixed = {name: value for name in _EXPECTED if not callable(value := getattr(self, name))}
+        for name in _EXPECTED:
+            if iscoroutinefunction(getattr(self, name)):
+                raise ConfigurationError(f"{name}= takes a plain function, not an async one.")
+        fixed = {name: value for name in _IN_A_REQUEST if not callable(value := getattr(self, name))}
         _request(Principal(account_id="any"), "", fixed)
+        if not callable(self.shared_accounts):
+            checked_accounts(self.shared_accounts)
 
     def request(self, query: str, principal: Principal, runtime: Any) -> KnowledgeRequest:
-        """The request for `query`, which is the only part that a model supplies."""
+        """The request for `query`, which may come from a model."""
         if not isinstance(query, str) or len(query) > MAX_QUERY_CHARS:
             raise content_free(BadQueryError(f"The query must be text of at most {MAX_QUERY_CHARS:,} characters."))
-        return _request(principal, query, {name: self._value(name, runtime) for name in _EXPECTED})
+        values = {name: self._value(name, runtime) for name in _IN_A_REQUEST}
+        if values["where"] is None and self.where is not None:
+            # A lookup that found nothing, or a forgotten return, must not lift the filter.
+            raise content_free(ConfigurationError("The where= function returned None. For no filter, return {}."))
+        return _request(principal, query, values)
+
+    def shared_with(self, principal: Principal, runtime: Any) -> list[str]:
+        """The accounts to search besides the caller's own."""
+        return sorted(checked_accounts(self._value("shared_accounts", runtime)) - {principal.account_id})
 
     def applied_to(
         self, request: KnowledgeRequest, principal: Principal, runtime: Any, k: int, limiting: Collection[str]
     ) -> tuple[KnowledgeRequest, KnowledgeRequest]:
-        """`request` with its gaps filled from `k` and these settings, and a copy with those in `limiting` imposed."""
+        """`request` with its gaps filled from `k` and these settings, and a copy with those in `limiting` imposed.
+
+        A chunk must be visible to both. The filter of these settings always holds.
+        """
         Viewer.of(request, principal)
         own = self.request(request.query, principal, runtime)
         defaults: dict[str, Any] = {"as_of": request.as_of or own.as_of, "max_chunks": request.max_chunks or k}
         if request.source_policy == SourcePolicy.ANY_SOURCE:
             defaults["source_policy"] = own.source_policy
         request = request.model_copy(update=defaults)
-        return request, request.model_copy(update={name: getattr(own, name) for name in _EXPECTED if name in limiting})
+        imposed = {name: getattr(own, name) for name in _IN_A_REQUEST if name in limiting and name != "where"}
+        narrow = request.model_copy(update={"where": narrowed(own.where, request.where)})
+        return narrow, request.model_copy(update=imposed)
 
     def _value(self, name: str, runtime: Any) -> object:
         setting = getattr(self, name)
@@ -80,11 +96,24 @@ class RequestSettings:
         raise content_free(ConfigurationError(message))
 
 
+def narrowed(trusted: Mapping[str, object], asked: Mapping[str, object]) -> FrozenDict:
+    """The filter to send to a provider: never wider than `trusted`, and with as much of `asked` as one filter can say.
+
+    Results must still be checked against `asked`. Intersecting the values of a key would be wrong, since a chunk's
+    list can meet the two filters with different items.
+    """
+    kept = {key: value for key, value in trusted.items() if key not in asked or texts_of(asked[key]) - texts_of(value)}
+    return FrozenDict(sorted({**asked, **kept}.items()))
+
+
 def _request(principal: Principal, query: str, settings: dict[str, Any]) -> KnowledgeRequest:
     fields = {**settings, "as_of": day_of(settings.get("as_of"))}
     try:
         return KnowledgeRequest(account_id=principal.account_id, locale=principal.locale, query=query, **fields)
     except ValidationError as error:
-        name = str(error.errors()[0]["loc"][0])
+        fault = error.errors()[0]
+    name = str(fault["loc"][0])
     message = f"{name}= takes {_EXPECTED.get(name, 'text')}, or a function of the runtime that gives it."
+    if name == "where":
+        message += f" This one is refused: {fault['msg'].removeprefix('Value error, ').removesuffix('.')}."
     raise content_free(ConfigurationError(message))
