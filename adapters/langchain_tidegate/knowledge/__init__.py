@@ -7,7 +7,12 @@ from tidegate._imports import lazy_exports
 if TYPE_CHECKING:
     from langchain_tidegate.knowledge._citations import check_citations
     from langchain_tidegate.knowledge._guard import EvidenceGuardMiddleware
-    from langchain_tidegate.knowledge._indexing import aindex_documents, index_documents
+    from langchain_tidegate.knowledge._indexing import (
+        aindex_documents,
+        async_documents,
+        index_documents,
+        sync_documents,
+    )
     from langchain_tidegate.knowledge._retriever import KnowledgeRetriever, knowledge_tool
     from langchain_tidegate.knowledge._vector_store import VectorStoreProvider
 else:
@@ -15,7 +20,7 @@ else:
         __name__,
         _citations=["check_citations"],
         _guard=["EvidenceGuardMiddleware"],
-        _indexing=["aindex_documents", "index_documents"],
+        _indexing=["aindex_documents", "async_documents", "index_documents", "sync_documents"],
         _retriever=["KnowledgeRetriever", "knowledge_tool"],
         _vector_store=["VectorStoreProvider"],
     )
@@ -25,7 +30,9 @@ __all__ = [
     "KnowledgeRetriever",
     "VectorStoreProvider",
     "aindex_documents",
+    "async_documents",
     "check_citations",
     "index_documents",
     "knowledge_tool",
+    "sync_documents",
 ]

@@ -2,87 +2,127 @@
 
 import hashlib
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from datetime import date
+from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from tidegate._errors import ConfigurationError
-from tidegate._principal import checked_key
 from tidegate._steps import Call, Steps
-from tidegate.knowledge._errors import KnowledgeMalformedError, KnowledgeUnauthorizedError
-from tidegate.knowledge._metadata import (
-    Fields,
-    MetadataError,
-    build_chunk,
-    is_empty,
-    read_defaults,
-    read_fields,
-    refusal,
-    refuse_columns_left_in_text,
-    trimmed,
-    with_fallbacks,
+from tidegate._telemetry import warn
+from tidegate.knowledge._access import Access
+from tidegate.knowledge._documents import (
+    MAX_PROBLEMS,
+    Document,
+    DocumentReader,
+    about_doubts,
+    chunk_of,
+    is_blank,
+    problem,
+    quoted,
 )
+from tidegate.knowledge._errors import KnowledgeMalformedError, KnowledgeUnauthorizedError
+from tidegate.knowledge._metadata import Fields, MetadataError, refusal
 from tidegate.knowledge._types import KnowledgeChunk, validated_again, version_of
 
-_MAX_PROBLEMS = 10
-_PROGRESS_STEP = 256
-_EMPTY_COLUMN = re.compile(r"[^:]*:\s*(None|,*)")
+PROGRESS_STEP = 256
+SOURCES_AT_ONCE = 256
 
 Progress = Callable[[int, int], object]
 
 
-class Document(Protocol):
-    @property
-    def id(self) -> str | None: ...
-    @property
-    def page_content(self) -> str: ...
-    @property
-    def metadata(self) -> Mapping[str, object]: ...
+class Additions(NamedTuple):
+    chunks: list[KnowledgeChunk]
+    replacing: set[str]
+    """The sources whose other chunks go."""
+    adding_to: set[str]
+    """The sources whose other chunks stay."""
 
 
-def read_documents(
-    documents: Iterable[Document], account_id: str, defaults: Mapping[str, object] | None, replace: bool | None
-) -> tuple[list[KnowledgeChunk], set[str]]:
-    """A chunk for each document that is not blank, and the sources whose stored chunks they replace.
+def read_documents(documents: Iterable[Document], reader: DocumentReader, replace: bool | None) -> Additions:
+    """A chunk for each document that is not blank. One `KnowledgeMalformedError` lists the first ten faults.
 
-    With `replace=None` those are the sources that came with no id, version or date to mark them as an addition.
-    One `KnowledgeMalformedError` lists the first ten faults.
+    With `replace=None`, a source is replaced if it came with no id, version or date to mark it as an addition.
     """
     if not isinstance(replace, bool | None):
         raise ConfigurationError("replace= takes True, False or None.")
-    fallbacks = read_defaults(defaults)
-    checked_key(account_id, "account_id")
     ids = _ChunkIds()
-    chunks, problems, additions, number = [], [], set(), 0
+    chunks, problems, additions, blank, doubts, number = [], [], set(), set(), set[str](), 0
     for number, document in enumerate(documents, 1):
-        if _is_blank(document):
+        if is_blank(document):
+            blank.add(reader.origin(document)[0])
             continue
-        metadata = {key: trimmed(value) for key, value in document.metadata.items()}
         try:
-            refuse_columns_left_in_text(document.page_content, metadata)
-            fields = with_fallbacks(read_fields(metadata), fallbacks)
-            if fields.setdefault("account_id", account_id) != account_id:
-                raise MetadataError("account_id is not the account being indexed. Index each account by itself.")
-            given = fields.get("chunk_id") or document.id or None
-            chunk = build_chunk({**fields, "chunk_id": ids.next(fields, given), "text": document.page_content})
-            chunks.append(chunk)
+            reading = reader.read(document)
+            given = reading.fields.get("chunk_id") or document.id or None
+            chunks.append(chunk := chunk_of(reading, ids.next(reading.fields, given), document.page_content))
+            doubts.update(reading.doubts)
             if given or version_of(chunk) or chunk.effective_from or chunk.effective_to:
                 additions.add(chunk.source_id)
         except MetadataError as error:
-            problems.append(f"Document {number}{_whereabouts(metadata)}: {error}")
-            if len(problems) == _MAX_PROBLEMS:
+            problems.append(problem(number, document, error))
+            if len(problems) == MAX_PROBLEMS:
                 problems.append("The documents after that were not checked.")
                 break
     if number and not chunks and not problems:
-        problems.append("Every document is blank. Check which column or pages the loader takes its text from.")
+        problems.append(
+            "Every document is blank. Check which column or pages the loader takes its text from. "
+            "To remove a source, call delete_source."
+        )
     if problems:
         raise KnowledgeMalformedError("\n".join(["Nothing was indexed.", *problems]))
-    sources = {chunk.source_id for chunk in chunks}
-    return chunks, (sources - additions if replace is None else sources if replace else set())
+    if doubts:
+        warn("knowledge", "%s", about_doubts(sorted(doubts)))
+    if chunks:
+        reader.warn_of_missing_keys()
+    written = {chunk.source_id for chunk in chunks}
+    sources = written.union(filter(None, blank))
+    replacing = written - additions if replace is None else sources if replace else set()
+    return Additions(chunks, replacing, sources - replacing)
+
+
+def warn_of_leftovers(read: Callable[[Sequence[str]], Steps[list[KnowledgeChunk]]], given: Additions) -> Steps[None]:
+    """Warn if chunks will stay under other access than their source is now given. `read` gives sources' chunks."""
+    if not given.adding_to:
+        return
+    ids, accesses = set(), defaultdict(set)
+
+    def summarise() -> list[str]:
+        for chunk in given.chunks:
+            ids.add(chunk.chunk_id)
+            accesses[chunk.source_id].add(Access.of(chunk))
+        return sorted(given.adding_to)
+
+    def at_odds(stored: list[KnowledgeChunk]) -> list[str]:
+        staying = {(chunk.source_id, Access.of(chunk)) for chunk in stored if chunk.chunk_id not in ids}
+        return sorted({source_id for source_id, old in staying if _is_at_odds(old, accesses[source_id])})
+
+    sources, found = (yield Call("Comparing access", summarise)), []
+    for start in range(0, len(sources), SOURCES_AT_ONCE):
+        stored = yield from read(sources[start : start + SOURCES_AT_ONCE])
+        found += yield Call("Comparing access", at_odds, args=(stored,))
+    if found:
+        warn(
+            "knowledge",
+            "Older chunks of %s stay, with other access or dates than the documents given now. If they should go, "
+            "use sync_documents, or give all of a source's versions with replace=True.",
+            quoted(found),
+        )
+
+
+def _is_at_odds(old: Access, given: Collection[Access]) -> bool:
+    """An edition for the same readers is not, if its dates are the same or do not overlap."""
+    first, last = old.effective_from or date.min, old.effective_to or date.max
+    for new in given:
+        alike = old._replace(citable=new.citable)
+        if last < (new.effective_from or date.min) or first > (new.effective_to or date.max):
+            alike = alike._replace(effective_from=new.effective_from, effective_to=new.effective_to)
+        if alike == new:
+            return False
+    return True
 
 
 class _ChunkIds:
@@ -108,24 +148,6 @@ class _ChunkIds:
             raise MetadataError("chunk_id is also that of an earlier document with other metadata. Make it unique.")
         self._owners.setdefault(chunk_id, None)
         return chunk_id
-
-
-def _is_blank(document: Document) -> bool:
-    """An empty row of a sheet counts too. CSVLoader gives it the names of its columns as text."""
-    if not document.page_content.strip():
-        return True
-    cells = (value for key, value in document.metadata.items() if key not in ("source", "row"))
-    return (
-        "row" in document.metadata
-        and all(map(is_empty, cells))
-        and all(map(_EMPTY_COLUMN.fullmatch, document.page_content.splitlines()))
-    )
-
-
-def _whereabouts(metadata: Mapping[str, object]) -> str:
-    names = [(key, metadata.get(key)) for key in ("source_id", "source", "chunk_id", "row", "page")]
-    known = [f"{key} {value!r:.120}" for key, value in names if isinstance(value, str | int) and value != ""]
-    return f" ({', '.join(known)})" if known else ""
 
 
 def checked_chunks(chunks: Iterable[object], account_id: str, source_id: str | None = None) -> Iterator[KnowledgeChunk]:
@@ -159,7 +181,7 @@ def write_chunks(
     sources = defaultdict(list)
     for chunk in chunks:
         sources[chunk.source_id].append(chunk)
-    if len(sources) == len(replacing) == 1:
+    if len(sources) == 1 and sources.keys() == set(replacing):
         yield Call.method(store, "replace_source", *replacing, with_progress(chunks, progress), **options)
     elif chunks:
         # One upsert is atomic and embeds in large batches. The replacements then have nothing to write or embed.
@@ -171,7 +193,7 @@ def write_chunks(
 def with_progress(chunks: Sequence[KnowledgeChunk], progress: Progress) -> Iterator[KnowledgeChunk]:
     """Yields the chunks, and calls `progress` as a store takes them."""
     for done, chunk in enumerate(chunks):
-        if done % _PROGRESS_STEP == 0:
+        if done % PROGRESS_STEP == 0:
             progress(done, len(chunks))
         yield chunk
 

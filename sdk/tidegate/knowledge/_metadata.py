@@ -195,18 +195,34 @@ _READERS: dict[str, Callable[[object], object]] = {
     **dict.fromkeys(("account_id", "chunk_id", "source_id", "source_version"), read_text),
     **dict.fromkeys((*_CITATION_KEYS, *_LOADER_KEYS), read_text),
 }
+FIELD_NAMES = tuple(_READERS)
 _BY_SPELLING = {name.replace("_", ""): name for name in _READERS}
-_RESTRICTING = ("permissions", "any_permissions", "sensitivity", "trust", "effective_from", "effective_to", "cases")
-_NEVER_TEXT = frozenset(_RESTRICTING) - {"trust", "cases"}  # a sheet may be about trusts or cases
+RESTRICTING = ("permissions", "any_permissions", "sensitivity", "trust", "effective_from", "effective_to", "cases")
+NEVER_TEXT = frozenset(RESTRICTING) - {"trust", "cases"}  # a sheet may be about trusts or cases
 _REQUIRED = {
     "permissions": "Give tags, or [] for none, or pass defaults={'permissions': [...]}.",
     "sensitivity": f"Give one of {', '.join(DataSensitivity)}, or pass defaults={{'sensitivity': ...}}.",
 }
-_DEFAULTABLE = (*_RESTRICTING, "source_id", "source_version", *_CITATION_KEYS)
+_DEFAULTABLE = (*RESTRICTING, "source_id", "source_version", *_CITATION_KEYS)
 
 
 class MetadataError(ValueError):
     """Names a field and says what is wrong with it."""
+
+
+@lru_cache(maxsize=1024)
+def spelling_of(key: str) -> str:
+    return re.sub(r"[\W_]+", "", key.casefold())
+
+
+@lru_cache(maxsize=1024)
+def field_named(key: str) -> tuple[str | None, bool]:
+    """The field that `key` names and True, or a restricting field that it may be a typo of and False."""
+    spelling = spelling_of(key)
+    if spelling in _BY_SPELLING and not key.startswith("_"):
+        return _BY_SPELLING[spelling], True
+    close = get_close_matches(spelling, [name.replace("_", "") for name in RESTRICTING], n=1, cutoff=0.84)
+    return (_BY_SPELLING[close[0]] if close else None), False
 
 
 def read_defaults(defaults: Mapping[str, object] | None) -> Fields:
@@ -222,12 +238,14 @@ def read_defaults(defaults: Mapping[str, object] | None) -> Fields:
     raise ConfigurationError(f"In defaults=, {cause}")
 
 
-def read_fields(metadata: Mapping[str, object]) -> Fields:
+def read_fields(
+    metadata: Mapping[str, object], named: Callable[[str], tuple[str | None, bool]] = field_named
+) -> Fields:
     """The values that mean something to us. Keys may differ in case and spacing; empty cells are left out."""
     fields: Fields = {}
     near_misses = {}
     for key, raw in metadata.items():
-        name, exact = _field_named(key) if isinstance(key, str) else (None, False)
+        name, exact = named(key) if isinstance(key, str) else (None, False)
         if name and not exact and not is_empty(raw):
             near_misses[name] = key
         elif name and exact and (value := _read(name, raw)) is not None and fields.setdefault(name, value) != value:
@@ -242,11 +260,17 @@ def refuse_columns_left_in_text(row: str, metadata: Mapping[str, object]) -> Non
     """CSVLoader writes each column that is not in `metadata_columns` into the text, where it would restrict nothing."""
     if "row" not in metadata:
         return
-    listed = {_field_named(key) for key in metadata if isinstance(key, str)}
+    listed = {field_named(key) for key in metadata if isinstance(key, str)}
     for column, _, cell in (line.partition(": ") for line in row.splitlines()):
-        name = _BY_SPELLING.get(_spelling(column))
-        if name in _NEVER_TEXT and (name, True) not in listed and not is_empty(cell):
+        name = _BY_SPELLING.get(spelling_of(column))
+        if name in NEVER_TEXT and (name, True) not in listed and not is_empty(cell):
             raise MetadataError(f"{name} is in the text, not the metadata. Add it to the loader's metadata_columns.")
+
+
+def source_id_of(fields: Fields, defaults: Fields) -> str | None:
+    given = fields.get("source_id") or fields.get("citation", {}).get("source_id")
+    source_id: str | None = given or fields.get("source") or defaults.get("source_id")
+    return source_id
 
 
 def with_fallbacks(fields: Fields, defaults: Fields) -> Fields:
@@ -255,7 +279,7 @@ def with_fallbacks(fields: Fields, defaults: Fields) -> Fields:
     source = fields.get("source")
     page = fields.get("page_label") or fields.get("page_number")
     from_loader = {
-        "source_id": given.get("source_id") or source,
+        "source_id": source_id_of(fields, defaults),
         "source_version": fields.get("version"),
         "label": fields.get("title"),
         "uri": fields.get("url") or (source if source and source.startswith(("http://", "https://")) else None),
@@ -295,17 +319,3 @@ def _read(name: str, raw: object) -> object:
             return None
         cause = str(error)
     raise MetadataError(f"{name} {cause}")
-
-
-def _spelling(key: str) -> str:
-    return re.sub(r"[\W_]+", "", key.casefold())
-
-
-@lru_cache(maxsize=1024)
-def _field_named(key: str) -> tuple[str | None, bool]:
-    """The field that `key` names and True, or a restricting field that it may be a typo of and False."""
-    spelling = _spelling(key)
-    if spelling in _BY_SPELLING and not key.startswith("_"):
-        return _BY_SPELLING[spelling], True
-    close = get_close_matches(spelling, [name.replace("_", "") for name in _RESTRICTING], n=1, cutoff=0.84)
-    return (_BY_SPELLING[close[0]] if close else None), False

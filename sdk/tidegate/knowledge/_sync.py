@@ -1,10 +1,52 @@
-"""Makes an account, or a part of it, equal to the documents given."""
+"""Makes an account, or a part of it, equal to the documents given.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+A source's pieces may come in any order, so nothing is written until the input has ended. Then whatever can take access
+away is done first, and is done in spite of any failure that allows it. Failures are raised last.
+"""
 
-from tidegate._steps import Steps
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import accumulate, groupby
+from operator import attrgetter
+from typing import Literal, NamedTuple, Protocol
+
+from tidegate._errors import ConfigurationError
+from tidegate._model import FrozenDict
+from tidegate._principal import checked_key
+from tidegate._steps import Call, Steps
+from tidegate._telemetry import warn
+from tidegate.knowledge._documents import (
+    MAX_PROBLEMS,
+    Document,
+    DocumentReader,
+    quoted,
+)
+from tidegate.knowledge._errors import KnowledgeError, KnowledgeMalformedError, KnowledgeOtherError
+from tidegate.knowledge._indexing import PROGRESS_STEP, SOURCES_AT_ONCE, Progress
+from tidegate.knowledge._intake import Intake
+from tidegate.knowledge._restrictions import restricted
+from tidegate.knowledge._spool import Source, Spool, State, Total
 from tidegate.knowledge._types import KnowledgeChunk
+
+Change = Literal["added", "updated", "removed"]
+
+_source_id = attrgetter("source_id")
+_CHUNKS_PER_WRITE = 8_192
+_CHANGES: dict[State, Change] = {"added": "added", "updated": "updated", "removed": "removed", "divided": "removed"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncResult:
+    """How many sources a sync changed, or in a dry run would change."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    """Those that were absent, or had only blank documents."""
+    changes: Mapping[str, Change] = field(default_factory=FrozenDict, repr=False, compare=False)
+    """In a dry run, what would happen to each source that would change. Otherwise empty."""
 
 
 class Held(NamedTuple):
@@ -26,8 +68,8 @@ class Target(Protocol):
     def list_held(self, keep: Callable[[Iterable[Held]], None]) -> Steps[None]:
         """Pass every chunk of the account to `keep`, a page at a time and in any order. `keep` blocks."""
 
-    def read(self, source_id: str) -> Steps[list[KnowledgeChunk]]:
-        """The chunks that a source has now."""
+    def read(self, source_ids: Sequence[str]) -> Steps[list[KnowledgeChunk]]:
+        """The chunks that these sources have now. There are at most 256 sources."""
 
     def replace(self, parts: Mapping[str, str | None], chunks: Iterable[KnowledgeChunk]) -> Steps[None]:
         """Make `chunks` the only chunks of the sources in `parts`, and put each source in its part.
@@ -39,3 +81,205 @@ class Target(Protocol):
 
     def remove(self, source_ids: Sequence[str]) -> Steps[None]:
         """Delete every chunk of these sources, of which there are at most 256."""
+
+
+def target_of(store: object, account_id: str, language: str) -> Target | None:
+    """The account in one of our two stores, or None for any other object."""
+    open_target: Callable[[str, str], Target] | None = getattr(store, "_sync_target", None)
+    return open_target(account_id, language) if open_target else None
+
+
+def sync(
+    documents: Iterable[Document] | AsyncIterable[Document],
+    target: Target,
+    reader: DocumentReader,
+    progress: Progress,
+    *,
+    part: str | None,
+    dry_run: bool,
+    allow_mass_removal: bool,
+) -> Steps[SyncResult]:
+    if not isinstance(dry_run, bool) or not isinstance(allow_mass_removal, bool):
+        raise ConfigurationError("dry_run= and allow_mass_removal= take True or False.")
+    if part is not None:
+        checked_key(part, "part")
+    with closing(Spool(target.digest)) as spool:
+        intake = Intake(reader, spool, progress)
+        yield from intake.read(documents)
+        yield from target.list_held(spool.add_held)
+        totals = yield Call("Comparing", spool.compare, args=(part,))
+        run = _Run(target, spool, intake, totals, progress)
+        result = yield from (run.rehearse(allow_mass_removal) if dry_run else run.apply(allow_mass_removal))
+        yield Call("Closing the spool", spool.close)  # which frees a large file, so not on an event loop
+    return result
+
+
+@dataclass(frozen=True)
+class _Chunks:
+    """The chunks of some sources, read from the spool each time that they are iterated."""
+
+    spool: Spool
+    sources: Sequence[Source]
+    report: Callable[[int], None]
+
+    def __iter__(self) -> Iterator[KnowledgeChunk]:
+        chunks = (chunk for source in self.sources for chunk in self.spool.chunks(source.source_id))
+        for taken, chunk in enumerate(chunks):
+            if taken % PROGRESS_STEP == 0:
+                self.report(taken)
+            yield chunk
+
+
+@dataclass
+class _Run:
+    """The steps after the comparison."""
+
+    target: Target
+    spool: Spool
+    intake: Intake
+    totals: Mapping[State, Total]
+    progress: Progress
+    done: int = 0
+    reported: int = 0
+    failure: KnowledgeError | None = None
+    """The first write that failed."""
+
+    def rehearse(self, allow_mass_removal: bool) -> Steps[SyncResult]:
+        if self.intake.failure:
+            raise self.intake.failure
+        if refusal := (yield Call("Listing refusals", self._refusal, args=("A dry run changes nothing.",))):
+            raise refusal
+        if self._removes_most() and not allow_mass_removal:
+            warn("knowledge", "%s", self._about_removal())
+        self.progress(self.intake.chunks, self.intake.chunks)
+        return self._result((yield Call("Listing changes", self._changes)))
+
+    def apply(self, allow_mass_removal: bool) -> Steps[SyncResult]:
+        if self.intake.failure:
+            yield from self._each("updated", self._restrict)
+            yield from self._each("refused", self._restrict)
+            raise self.intake.failure
+        self._advance(self.totals["unchanged"].chunks)
+        yield from self._each("refused", self._restrict)
+        yield from self._each("updated", self._replace, _CHUNKS_PER_WRITE)
+        yield from self._each("divided", self._remove)
+        outcome = "The sources named here kept their text, the others were synced, and absent ones were not removed."
+        refusal = yield Call("Listing refusals", self._refusal, args=(outcome,))
+        is_too_many = self._removes_most() and not allow_mass_removal
+        if not refusal and not is_too_many:
+            yield from self._each("removed", self._remove)
+        # Additions that made the absent sources a minority would let the next run remove them.
+        waits = is_too_many and not self._removes_most(added=self.totals["added"].sources)
+        if not waits:
+            yield from self._each("added", self._add, _CHUNKS_PER_WRITE)
+        if self.failure:
+            if refusal:
+                self.failure.add_note(str(refusal))
+            raise self.failure
+        if is_too_many:
+            outcome = "Changed sources were updated, and new ones were not added." if waits else "All else was synced."
+            message = "\n".join([f"{self._about_removal()} Nothing was removed.", str(refusal or outcome)])
+            raise KnowledgeOtherError(message, code="mass_removal")
+        if refusal:
+            raise refusal
+        return self._result({})
+
+    def _each(
+        self, state: State, step: Callable[[list[Source]], Steps[None]], most: int = SOURCES_AT_ONCE
+    ) -> Steps[None]:
+        """Apply `step` to the sources in a state, a batch at a time. A batch that fails does not hold up the rest."""
+        after = ""
+        while self.totals[state].sources and (
+            batch := (yield Call("Planning", self._next_batch, args=(state, after, most)))
+        ):
+            try:
+                yield from step(batch)
+            except KnowledgeError as error:
+                self.failure = self.failure or error
+            after = batch[-1].source_id
+
+    def _next_batch(self, state: State, after: str, most: int) -> list[Source]:
+        sources = self.spool.sources(state, after, most)
+        sizes = accumulate(max(source.chunks, source.held) for source in sources)
+        return sources[: max(1, sum(size <= _CHUNKS_PER_WRITE for size in sizes))]
+
+    def _replace(self, sources: list[Source]) -> Steps[None]:
+        chunks = _Chunks(self.spool, sources, lambda taken: self._report(self.done + taken))
+        yield from self.target.replace({source.source_id: source.part for source in sources}, chunks)
+        self._advance(sum(source.chunks for source in sources))
+
+    def _add(self, sources: list[Source]) -> Steps[None]:
+        if not self.failure:
+            yield from self._replace(sources)
+
+    def _remove(self, sources: list[Source]) -> Steps[None]:
+        return self.target.remove([source.source_id for source in sources])
+
+    def _restrict(self, sources: list[Source]) -> Steps[None]:
+        """For sources that did not come whole: keep the stored text, under any restriction that did come."""
+        parts = {source.source_id: source.part for source in sources if source.held}
+        stored = (yield from self.target.read(list(parts))) if parts else []
+        if chunks := (yield Call("Restricting", self._restricted, args=(stored,))):
+            yield from self.target.replace({chunk.source_id: parts[chunk.source_id] for chunk in chunks}, chunks)
+
+    def _restricted(self, stored: list[KnowledgeChunk]) -> list[KnowledgeChunk]:
+        """All the chunks of those sources that become more restricted."""
+        chunks = []
+        for source_id, group in groupby(sorted(stored, key=_source_id), _source_id):
+            before = list(group)
+            after = restricted(before, self.spool.chunks(source_id), self.spool.refusals(source_id))
+            chunks += after if after != before else []
+        return chunks
+
+    def _advance(self, chunks: int) -> None:
+        self.done += chunks
+        self._report(self.done)
+
+    def _report(self, done: int) -> None:
+        if done >= self.reported:  # a target may go through a batch twice
+            self.reported = done
+            self.progress(done, self.intake.chunks)
+
+    def _removes_most(self, added: int = 0) -> bool:
+        kept = sum(self.totals[state].held for state in ("updated", "unchanged", "refused", "divided"))
+        return self.totals["removed"].sources > kept + added
+
+    def _about_removal(self) -> str:
+        held = sum(total.held for state, total in self.totals.items() if state != "foreign")
+        return (
+            f"A sync refuses to remove most sources: {self.totals['removed'].sources:,} of {held:,} are absent or "
+            "blank. Check that the loader reaches its files. If they should go, pass allow_mass_removal=True."
+        )
+
+    def _refusal(self, outcome: str) -> KnowledgeMalformedError | None:
+        problems = list(self.intake.problems)
+        if self.intake.refused > len(problems):
+            problems.append(f"{self.intake.refused - len(problems):,} more documents were refused.")
+        if clashes := self.spool.clashes(MAX_PROBLEMS + 1):
+            problems.append(f"{quoted(clashes)}: a chunk_id or id is also that of another source. Make it unique.")
+        if foreign := [source.source_id for source in self.spool.sources("foreign", "", MAX_PROBLEMS + 1)]:
+            problems.append(
+                f"{quoted(foreign)}: another part holds this source. Sync that part without it first, "
+                "or give it another source_id."
+            )
+        return (
+            KnowledgeMalformedError("\n".join([f"Some documents were refused. {outcome}", *problems]))
+            if problems
+            else None
+        )
+
+    def _changes(self) -> dict[str, Change]:
+        changes = (
+            (source.source_id, change)
+            for state, change in _CHANGES.items()
+            for source in self.spool.sources(state, "", self.totals[state].sources)
+        )
+        return dict(sorted(changes))
+
+    def _result(self, changes: Mapping[str, Change]) -> SyncResult:
+        added, updated, unchanged, removed, divided = (
+            self.totals[state].sources for state in ("added", "updated", "unchanged", "removed", "divided")
+        )
+        return SyncResult(
+            added=added, updated=updated, unchanged=unchanged, removed=removed + divided, changes=FrozenDict(changes)
+        )

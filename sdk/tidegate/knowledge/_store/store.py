@@ -33,6 +33,7 @@ from tidegate.knowledge._store.cache import Cache
 from tidegate.knowledge._store.schema import POSTGRES_FORMAT, SQLITE_FORMAT
 from tidegate.knowledge._store.search import Hits, Query, checked_decay, checked_floor, find
 from tidegate.knowledge._store.tables import Tables
+from tidegate.knowledge._store.target import StoreTarget
 from tidegate.knowledge._store.vectors import (
     BlobVectorTable,
     CheckedEmbedder,
@@ -41,7 +42,16 @@ from tidegate.knowledge._store.vectors import (
     QueryEmbedding,
     VectorTable,
 )
-from tidegate.knowledge._store.write import Batch, IndexWriter, Read, analysed, embedded, spooled, stored_chunks
+from tidegate.knowledge._store.write import (
+    Batch,
+    IndexWriter,
+    KnownVectors,
+    Read,
+    analysed,
+    embedded,
+    spooled,
+    stored_chunks,
+)
 from tidegate.knowledge._types import CaseRef, Decay, KnowledgeChunk, KnowledgeRequest, Page, Profile, SourcePolicy
 
 _CACHE_BYTES = 256 * 2**20
@@ -192,7 +202,7 @@ class _KnowledgeStore(Closing):
 
     async def aupsert(self, chunks: Iterable[KnowledgeChunk], *, account_id: str, language: str = "en") -> None:
         """As `upsert`."""
-        await self._database.offload(self.upsert, chunks, account_id=account_id, language=language)
+        await self._database.offload_write(account_id, self.upsert, chunks, account_id=account_id, language=language)
 
     def replace_source(
         self, source_id: str, chunks: Iterable[KnowledgeChunk], *, account_id: str, language: str = "en"
@@ -204,7 +214,9 @@ class _KnowledgeStore(Closing):
         self, source_id: str, chunks: Iterable[KnowledgeChunk], *, account_id: str, language: str = "en"
     ) -> None:
         """As `replace_source`."""
-        await self._database.offload(self.replace_source, source_id, chunks, account_id=account_id, language=language)
+        await self._database.offload_write(
+            account_id, self.replace_source, source_id, chunks, account_id=account_id, language=language
+        )
 
     def delete_source(self, source_id: str, *, account_id: str) -> None:
         """Delete every chunk of a source. An unknown source is no error."""
@@ -216,7 +228,7 @@ class _KnowledgeStore(Closing):
 
     async def adelete_source(self, source_id: str, *, account_id: str) -> None:
         """As `delete_source`."""
-        await self._database.offload(self.delete_source, source_id, account_id=account_id)
+        await self._database.offload_write(account_id, self.delete_source, source_id, account_id=account_id)
 
     def reindex(self, account_id: str) -> None:
         """Rebuild an account's index from its chunks, with this installation's analysis and this store's embedder.
@@ -240,7 +252,7 @@ class _KnowledgeStore(Closing):
 
     async def areindex(self, account_id: str) -> None:
         """As `reindex`."""
-        await self._database.offload(self.reindex, account_id)
+        await self._database.offload_write(account_id, self.reindex, account_id)
 
     def erase_account(self, account_id: str) -> None:
         """Delete all that is stored for an account. An unknown account is no error."""
@@ -253,12 +265,18 @@ class _KnowledgeStore(Closing):
 
     async def aerase_account(self, account_id: str) -> None:
         """As `erase_account`."""
-        await self._database.offload(self.erase_account, account_id)
+        await self._database.offload_write(account_id, self.erase_account, account_id)
 
     def close(self) -> None:
         """Release connections and caches. Closing twice is harmless."""
         self._database.close()
         self._cache.clear()
+
+    def _sync_target(self, account_id: str, language: str) -> StoreTarget:
+        read, write = partial(self._read, account_id), partial(self._write, account_id)
+        return StoreTarget(
+            account_id, language_of(language), self._database, self._embedder, self._vectors, read, write, self._scrub
+        )
 
     def _search(self, query: Query, embedding: QueryEmbedding | None) -> Page:
         if not query.is_allowed:
@@ -294,8 +312,9 @@ class _KnowledgeStore(Closing):
         self, chunks: Iterable[KnowledgeChunk], language: str, read: Read, *, switching: bool = False
     ) -> Iterator[Batch]:
         embedder = self._embedder
+        known = KnownVectors(self._vectors)
         for batch in analysed(chunks, language, for_embedding=embedder is not None):
-            yield batch if embedder is None else embedded(batch, embedder, self._vectors, read, switching=switching)
+            yield batch if embedder is None else embedded(batch, embedder, known, read, switching=switching)
 
     def _stored_batches(self, read: Read, before: int | None = None) -> Iterator[Batch]:
         """The stored chunks with serials below `before`, or all that are there now, analysed and embedded again."""

@@ -13,6 +13,7 @@ from tidegate.knowledge._types import KnowledgeChunk
 
 _VALUES_PER_STATEMENT = 500
 _CHUNKS_AT_ONCE = 200
+_OF_SOURCES = f"FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id IN"
 _FORMAT_VERSION = "(SELECT version FROM tidegate_formats WHERE name = 'knowledge')"
 
 
@@ -114,8 +115,7 @@ class Tables:
         return {chunk_id: StoredChunk(*rest) for chunk_id, *rest in rows}
 
     def serials_of_source(self, source_id: str) -> list[int]:
-        rows = self.run(f"SELECT serial FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id = ?", source_id)
-        return [serial for (serial,) in rows]
+        return list(self.serials_of_sources([source_id]))
 
     def chunks_of_source(self, source_id: str) -> Iterator[KnowledgeChunk]:
         return self.each_chunk(self.serials_of_source(source_id))
@@ -129,10 +129,41 @@ class Tables:
             *(after, *parts, count),
         )
         serials: dict[str, list[int]] = {source_id: [] for source_id, _ in listed}
-        sql = f"SELECT chunk_id, source_id, serial FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id IN"
+        sql = f"SELECT chunk_id, source_id, serial {_OF_SOURCES}"
         for _, source_id, serial in sorted(self.run_in(sql, list(serials))):
             serials[source_id].append(serial)
         return [(source_id, its_part, serials[source_id]) for source_id, its_part in listed]
+
+    def serials_of_sources(self, source_ids: Sequence[str]) -> Iterator[int]:
+        return (serial for (serial,) in self.run_in(f"SELECT serial {_OF_SOURCES}", source_ids))
+
+    def parts(self, source_ids: Sequence[str]) -> dict[str, str | None]:
+        """The part of each source. All of a source's chunks have the same, so one is read."""
+        first = f"SELECT part FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id = column1 LIMIT 1"
+        parts: dict[str, str | None] = {}
+        for start in range(0, len(source_ids), _VALUES_PER_STATEMENT):
+            some = source_ids[start : start + _VALUES_PER_STATEMENT]
+            values = ",".join(["(?)"] * len(some))
+            parts.update(self.run(f"SELECT column1, ({first}) FROM (VALUES {values}) AS wanted", *some))
+        return parts
+
+    def adopt(self, parts: Mapping[str, str]) -> None:
+        """Put each source in its part."""
+        sql = f"UPDATE knowledge_chunks SET part = ? WHERE {ACCOUNT_BY_SOURCE} AND source_id = ?"
+        self.session.execute_many(sql, ((part, self.account_id, source_id) for source_id, part in parts.items()))
+
+    def next_listed(self, after: int, count: int) -> list[Row]:
+        """What a sync compares of the first chunks whose serials follow `after`."""
+        return self.run(
+            "SELECT serial, chunk_id, source_id, part, analysis, embedded, digest FROM knowledge_chunks "
+            "WHERE account_id = ? AND serial > ? ORDER BY serial LIMIT ?",
+            *(after, count),
+        )
+
+    def embedded_texts(self, source_ids: Sequence[str]) -> Iterator[Row]:
+        """The source, text digest and id of each chunk of these sources that has a vector."""
+        sql = f"SELECT source_id, text_digest, chunk_id FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE}"
+        return self.run_in(f"{sql} AND embedded = 1 AND source_id IN", source_ids)
 
     def vector_serials(self, text_digests: Mapping[str, bytes]) -> dict[str, int]:
         """Of these chunk ids, the serials of those that are stored with a vector for the same text."""
@@ -171,7 +202,7 @@ class Tables:
 
     def insert_chunks(self, rows: Iterable[Row]) -> None:
         """Each row holds the columns after `account_id`, in order."""
-        sql = "INSERT INTO knowledge_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
+        sql = "INSERT INTO knowledge_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         self.session.execute_many(sql, ((self.account_id, *row) for row in rows))
 
     def delete_chunks(self, serials: Sequence[int]) -> None:

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
+from types import MappingProxyType
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -80,7 +81,6 @@ class Batch(NamedTuple):
 def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: bool) -> Iterator[Batch]:
     """Batches of bounded size. Of two chunks with one id, the later wins."""
     analyser, analysis = Analyser(language), analysis_version(language)
-    salt = f"{language} ".encode()
     most = _BATCH_CHUNKS_WITH_VECTORS if for_embedding else _BATCH_CHUNKS
     entries: dict[str, Entry] = {}
     groups: dict[Access, Group] = {}
@@ -88,8 +88,8 @@ def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: 
     for chunk in chunks:
         access = Access.of(chunk)
         group = groups.get(access) or groups.setdefault(access, Group(access, language, analysis))
-        body, (terms, length) = with_checksum(chunk.model_dump_json().encode()), analyser.terms(chunk)
-        digests = _digest(salt + body), _digest(chunk.text.encode())
+        body, (terms, length) = body_of(chunk), analyser.terms(chunk)
+        digests = digest_of(body, language), _digest(chunk.text.encode())
         entries[chunk.chunk_id] = Entry(chunk.chunk_id, chunk.source_id, group, *digests, body, terms, length)
         size += len(body) + len(terms)
         if size >= _BATCH_BYTES or len(entries) >= most:
@@ -99,18 +99,50 @@ def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: 
         yield Batch(list(entries.values()))
 
 
+def body_of(chunk: KnowledgeChunk) -> bytes:
+    return with_checksum(chunk.__pydantic_serializer__.to_json(chunk))
+
+
+def digest_of(body: bytes, language: str) -> bytes:
+    return _digest(f"{language} ".encode() + body)
+
+
 def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:16]
 
 
-def embedded(batch: Batch, embedder: CheckedEmbedder, vectors: VectorTable, read: Read, *, switching: bool) -> Batch:
+class KnownVectors:
+    """Finds the stored vectors of texts, for the batches of one write."""
+
+    def __init__(self, vectors: VectorTable) -> None:
+        self._vectors = vectors
+        self._ids: dict[str, dict[bytes, str]] = {}  # by source and text digest
+
+    def of(self, entries: Sequence[Entry], tables: Tables) -> dict[str, Vector]:
+        """By chunk id, the vector that each entry's text has under the same id, or else elsewhere in its source."""
+        found = stored_vectors(self._vectors, tables, {entry.chunk_id: entry.text_digest for entry in entries})
+        missing = [entry for entry in entries if entry.chunk_id not in found]
+        self._list({entry.source_id for entry in missing}, tables)
+        twins = [(entry, twin) for entry in missing if (twin := self._ids[entry.source_id].get(entry.text_digest))]
+        theirs = stored_vectors(self._vectors, tables, {twin: entry.text_digest for entry, twin in twins})
+        return found | {entry.chunk_id: theirs[twin] for entry, twin in twins if twin in theirs}
+
+    def _list(self, source_ids: set[str], tables: Tables) -> None:
+        """A source that spans many batches is listed once."""
+        unlisted = sorted(source_ids - self._ids.keys())
+        self._ids = {source_id: self._ids.get(source_id, {}) for source_id in source_ids}
+        for source_id, text_digest, chunk_id in tables.embedded_texts(unlisted):
+            self._ids[source_id][text_digest] = chunk_id
+
+
+def embedded(batch: Batch, embedder: CheckedEmbedder, vectors: KnownVectors, read: Read, *, switching: bool) -> Batch:
     """The batch with its vectors. A chunk whose text is already stored keeps the vector that it has.
 
     An account that has another embedder's vectors is refused, unless it is `switching` to this one.
     """
     with read() as tables:
         account = tables.account()
-        known = stored_vectors(vectors, tables, {entry.chunk_id: entry.text_digest for entry in batch.entries})
+        known = vectors.of(batch.entries, tables) if account and account.embedder else {}
     try:
         fingerprint = embedder.fingerprint()
     except KnowledgeUnavailableError:
@@ -182,21 +214,26 @@ class IndexWriter:
         account = tables.account()
         self.next_serial = account.next_serial if account else 0
         self._embedder = account.embedder if account else None
+        self._known = KnownVectors(vectors) if self._embedder else None
         self._segments: list[Segment] | None = None
         self._indexed_from = 0
         self._changed = False
         self.removed = 0
 
-    def put(self, batch: Batch) -> list[int]:
-        """Write what differs from the stored chunks. Returns the serials that the batch's ids had before."""
+    def put(self, batch: Batch, new_parts: Mapping[str, str | None] = MappingProxyType({})) -> list[int]:
+        """Write what differs from the stored chunks. Returns the serials that the batch's ids had before.
+
+        A source keeps its part. One that has none gets that in `new_parts`.
+        """
         if batch.fingerprint is not None:
             self._set_embedder(batch.fingerprint)
         stored = self.tables.stored([entry.chunk_id for entry in batch.entries])
         changed = [entry for entry in batch.entries if not self._is_current(stored.get(entry.chunk_id), entry)]
-        entries = self._with_stored_vectors(changed, stored)
+        entries = self._with_stored_vectors(changed)
+        parts = self.tables.parts(sorted({entry.source_id for entry in entries}))
         self.remove([stored[entry.chunk_id].serial for entry in entries if entry.chunk_id in stored])
         if entries:
-            self._insert(entries)
+            self._insert(entries, {source_id: part or new_parts.get(source_id) for source_id, part in parts.items()})
             self._compact()
         return [old.serial for old in stored.values()]
 
@@ -261,19 +298,14 @@ class IndexWriter:
         same = old.digest == entry.digest and old.analysis == entry.group.analysis
         return same and (old.embedded or entry.vector is None)
 
-    def _with_stored_vectors(self, entries: list[Entry], stored: dict[str, StoredChunk]) -> list[Entry]:
+    def _with_stored_vectors(self, entries: list[Entry]) -> list[Entry]:
         """A process without an embedder can change a chunk's permissions, and the chunk keeps its vector."""
-        digests = {
-            entry.chunk_id: entry.text_digest
-            for entry in entries
-            if entry.vector is None and entry.chunk_id in stored and stored[entry.chunk_id].embedded
-        }
-        found = stored_vectors(self._vectors, self.tables, digests)
+        found = self._known.of([entry for entry in entries if entry.vector is None], self.tables) if self._known else {}
         return [entry._replace(vector=found[entry.chunk_id]) if entry.chunk_id in found else entry for entry in entries]
 
-    def _insert(self, entries: list[Entry]) -> None:
+    def _insert(self, entries: list[Entry], parts: Mapping[str, str | None]) -> None:
         numbered = list(enumerate(entries, start=self.next_serial))
-        self.tables.insert_chunks(_row(serial, entry) for serial, entry in numbered)
+        self.tables.insert_chunks((*_row(serial, entry), parts[entry.source_id]) for serial, entry in numbered)
         if rows := [VectorRow(serial, e.group.access, e.vector) for serial, e in numbered if e.vector is not None]:
             self._vectors.insert(self.tables, rows)
         postings = Postings.invert([entry.terms for entry in entries])

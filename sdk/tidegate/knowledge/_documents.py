@@ -1,0 +1,263 @@
+"""Reads a loader's document as a chunk, with the options that `sync_documents` and `index_documents` share."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from numbers import Integral
+from os import PathLike
+from typing import NamedTuple, Protocol
+from uuid import UUID
+
+from tidegate._errors import ConfigurationError
+from tidegate._principal import checked_key
+from tidegate._telemetry import warn
+from tidegate.knowledge._metadata import (
+    FIELD_NAMES,
+    NEVER_TEXT,
+    RESTRICTING,
+    Fields,
+    MetadataError,
+    build_chunk,
+    field_named,
+    is_empty,
+    read_defaults,
+    read_fields,
+    source_id_of,
+    spelling_of,
+    trimmed,
+    with_fallbacks,
+)
+from tidegate.knowledge._restrictions import front_matter, looks_restricting, readable_restriction, stricter
+from tidegate.knowledge._types import MAX_CITATION_CHARS, KnowledgeChunk
+
+MAX_PROBLEMS = 10
+_EMPTY_COLUMN = re.compile(r"[^:]*:\s*(None|,*)")
+_HEADING = re.compile(r"(?:h|header|heading)([1-6])")
+_PATH_KEYS = ("path", "filepath")
+_NAMING_FIELDS = ("account_id", "source_id", "source", "citation")
+
+
+class Document(Protocol):
+    @property
+    def id(self) -> str | None: ...
+    @property
+    def page_content(self) -> str: ...
+    @property
+    def metadata(self) -> Mapping[str, object]: ...
+
+
+class Reading(NamedTuple):
+    """What a document's metadata says."""
+
+    fields: Fields
+    """Without what is kept and the locator of rows and headings. Stored ids are made from these, so they are fixed."""
+    template: KnowledgeChunk
+    """The chunk, but for its id and text."""
+    path: str | None
+    """The file, where `source` may be a title that other files have too."""
+    doubts: tuple[str, ...]
+    """Keys that look like restrictions, and are not obeyed."""
+
+
+class DocumentReader:
+    """Reads documents for one account. It refuses with a `MetadataError`."""
+
+    def __init__(
+        self,
+        account_id: str,
+        defaults: Mapping[str, object] | None,
+        keep_metadata: Collection[str],
+        map_metadata: Mapping[str, str | None] | None,
+    ) -> None:
+        self._defaults = read_defaults(defaults)
+        self.account_id = checked_key(account_id, "account_id")
+        if isinstance(keep_metadata, str | Mapping) or not isinstance(keep_metadata, Collection):
+            raise ConfigurationError("keep_metadata= takes a list of keys, such as ['product'].")
+        self._kept = [checked_key(key, "Each key in keep_metadata=") for key in keep_metadata]
+        self._never_found = set(self._kept)
+        self._mapped = _checked_mapping({} if map_metadata is None else map_metadata)
+
+    def read(self, document: Document) -> Reading:
+        reading = self._read_metadata({key: trimmed(value) for key, value in document.metadata.items()})
+        doubts = (*self._columns_in_text(document), *self._front_matter(document.page_content, reading.template))
+        return reading._replace(doubts=reading.doubts + doubts) if doubts else reading
+
+    def origin(self, document: Document) -> tuple[str | None, str | None]:
+        """The source and the path of a document that is blank or refused, as far as they can be told."""
+        metadata = {key: trimmed(value) for key, value in document.metadata.items()}
+        naming = {key: value for key, value in metadata.items() if self._field(key) in _NAMING_FIELDS}
+        with suppress(MetadataError, ConfigurationError):
+            fields = read_fields(naming, self._field_named)
+            if fields.get("account_id", self.account_id) == self.account_id:
+                return checked_key(source_id_of(fields, self._defaults)), _shared_title_path(metadata, fields)
+        return None, None
+
+    def restrictions(self, document: Document) -> tuple[Fields, Fields]:
+        """What can still be read of a refused document's restrictions: in its metadata, and in its front matter."""
+        found = front_matter(document.page_content)
+        own, of_file = Fields(), Fields()
+        for fields, entries in (own, document.metadata.items()), (of_file, found.entries if found else []):
+            for key, value in entries:
+                name = self._field(key)
+                if name in RESTRICTING and (fields is own or not self._is_dismissed(key)):
+                    fields.update(readable_restriction(name, value))
+        return own, of_file
+
+    def warn_of_missing_keys(self) -> None:
+        if self._never_found:
+            warn("knowledge", "No document has a value for %s in keep_metadata=.", quoted(sorted(self._never_found)))
+
+    def _read_metadata(self, metadata: Mapping[str, object]) -> Reading:
+        given = read_fields(metadata, self._field_named)
+        fields = with_fallbacks(given, self._defaults)
+        if fields.setdefault("account_id", self.account_id) != self.account_id:
+            raise MetadataError("account_id is not the account being indexed. Index each account by itself.")
+        doubts = []
+        for key, value in metadata.items():
+            if self._is_doubtful(key, value):
+                doubts.append(key)
+            elif self._field(key) == "any_permissions" != field_named(key)[0] and given.get("any_permissions") == set():
+                raise MetadataError(
+                    f"{key!r} is an empty list, which may mean nobody or everybody. "
+                    "Leave the key out for everybody, or the document for nobody."
+                )
+        citation = fields["citation"]
+        if "locator" not in given and "locator" not in given.get("citation", {}) and (place := _place(metadata)):
+            citation = citation | {
+                "locator": ", ".join(filter(None, [citation.get("locator"), place]))[:MAX_CITATION_CHARS]
+            }
+        kept = dict(self._kept_values(metadata))
+        path = _path(metadata) or (given.get("source") if "title" in given else None)
+        if path not in (None, fields["source_id"], citation.get("uri")):
+            kept.setdefault("path", path)
+        template = build_chunk({"chunk_id": "-", **fields, "citation": citation, "metadata": kept, "text": ""})
+        return Reading(fields, template, _shared_title_path(metadata, given), tuple(doubts))
+
+    def _kept_values(self, metadata: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+        """`NA` and `None` as text are kept, since they may be a region or a plan."""
+        for name in self._kept:
+            spelled_alike = (each for key, each in metadata.items() if spelling_of(str(key)) == spelling_of(name))
+            value = metadata[name] if name in metadata else next(spelled_alike, None)
+            if value != "" if isinstance(value, str) else not is_empty(value):
+                self._never_found.discard(name)
+                value = value.tolist() if hasattr(value, "tolist") else value  # numpy's, from a data frame
+                yield name, str(value) if isinstance(value, PathLike | UUID) else value
+
+    def _columns_in_text(self, document: Document) -> Iterator[str]:
+        """CSVLoader writes each column that is not in `metadata_columns` into the text."""
+        if "row" not in document.metadata:
+            return
+        for column, _, cell in (line.partition(": ") for line in document.page_content.splitlines()):
+            if not cell or self._is_dismissed(column):
+                continue
+            if (name := self._field(column)) in NEVER_TEXT and not is_empty(cell):
+                if name not in map(self._field, document.metadata):
+                    raise MetadataError(
+                        f"{name} is in the text, not the metadata. Add it to the loader's metadata_columns."
+                    )
+            elif self._is_doubtful(column, cell) or (self._is_misspelled(column) and not is_empty(cell)):
+                yield column
+
+    def _front_matter(self, text: str, chunk: KnowledgeChunk) -> Iterator[str]:
+        """Front matter is refused, not obeyed: a splitter leaves it in one piece, which says nothing of the others."""
+        found = front_matter(text)
+        for key, value in found.entries if found else []:
+            if self._is_dismissed(key) or is_empty(value):
+                continue
+            if (name := self._field(key)) in RESTRICTING:
+                wanted = readable_restriction(name, value)
+                if stricter(chunk, wanted) if wanted else name in NEVER_TEXT:
+                    if found and found.is_fenced:
+                        raise MetadataError(
+                            f"{key!r:.60} is in the text's front matter, where it would restrict nothing. Move it to "
+                            f"the metadata before splitting, or pass map_metadata={{{key!r:.60}: None}} if it is prose."
+                        )
+                    yield key
+            elif self._is_doubtful(key, value) or self._is_misspelled(key):
+                yield key
+
+    def _field_named(self, key: str) -> tuple[str | None, bool]:
+        """As `field_named`, after `map_metadata`. Dismissing a restricting field dismisses it only in the text."""
+        name, exact = field_named(key)
+        if spelling_of(key) not in self._mapped or (exact and name in RESTRICTING and self._is_dismissed(key)):
+            return name, exact
+        return self._mapped[spelling_of(key)], True
+
+    def _field(self, key: object) -> str | None:
+        name, exact = self._field_named(key) if isinstance(key, str) else (None, False)
+        return name if exact else None
+
+    def _is_dismissed(self, key: str) -> bool:
+        return self._mapped.get(spelling_of(key), "") is None
+
+    def _is_misspelled(self, key: str) -> bool:
+        name, exact = self._field_named(key)
+        return name in NEVER_TEXT and not exact
+
+    def _is_doubtful(self, key: object, value: object) -> bool:
+        return isinstance(key, str) and looks_restricting(key, value) and not self._field_named(key)[1]
+
+
+def _checked_mapping(mapping: Mapping[str, str | None]) -> dict[str, str | None]:
+    if not isinstance(mapping, Mapping) or not all(name is None or name in FIELD_NAMES for name in mapping.values()):
+        raise ConfigurationError(f"map_metadata= takes a mapping of keys to None or one of {', '.join(FIELD_NAMES)}.")
+    return {spelling_of(checked_key(key, "Each key in map_metadata=")): name for key, name in mapping.items()}
+
+
+def _place(metadata: Mapping[str, object]) -> str:
+    """A sheet's row, counted from 1 where loaders count from 0, or the headings that a header splitter found."""
+    if isinstance(row := metadata.get("row"), Integral):
+        return f"row {int(row) + 1}"
+    levels = ((_HEADING.fullmatch(spelling_of(str(key))), value) for key, value in metadata.items())
+    headings = sorted((level[1], value) for level, value in levels if level and isinstance(value, str) and value)
+    return " > ".join(heading for _, heading in headings)
+
+
+def _path(metadata: Mapping[str, object]) -> str | None:
+    paths = (value for key, value in metadata.items() if spelling_of(str(key)) in _PATH_KEYS)
+    with suppress(ConfigurationError):
+        return next((checked_key(str(path)) for path in paths if isinstance(path, str | PathLike)), None)
+    return None
+
+
+def _shared_title_path(metadata: Mapping[str, object], fields: Fields) -> str | None:
+    is_identified = "source_id" in fields or "citation" in fields or "://" in fields.get("source", "")
+    return None if is_identified or "row" in metadata else _path(metadata)
+
+
+def chunk_of(reading: Reading, chunk_id: str, text: str) -> KnowledgeChunk:
+    return build_chunk({**vars(reading.template), "chunk_id": chunk_id, "text": text})
+
+
+def is_blank(document: Document) -> bool:
+    """An empty row of a sheet counts too. CSVLoader gives it the names of its columns as text."""
+    if not document.page_content.strip():
+        return True
+    cells = (value for key, value in document.metadata.items() if key not in ("source", "row"))
+    return (
+        "row" in document.metadata
+        and all(map(is_empty, cells))
+        and all(map(_EMPTY_COLUMN.fullmatch, document.page_content.splitlines()))
+    )
+
+
+def problem(number: int, document: Document, cause: object) -> str:
+    """A line of a refusal: which document it is, and what is wrong."""
+    names = [(key, trimmed(document.metadata.get(key))) for key in ("source_id", "source", "chunk_id", "row", "page")]
+    known = [f"{key} {value!r:.120}" for key, value in names if isinstance(value, str | int) and value != ""]
+    return f"Document {number} ({', '.join(known)}): {cause}" if known else f"Document {number}: {cause}"
+
+
+def about_doubts(keys: Collection[str]) -> str:
+    first = f"{next(iter(keys))!r:.60}"
+    return (
+        f"{quoted(keys)} may limit who reads a document or until when, and would not be obeyed. Map a metadata key to "
+        "its field, as in map_metadata={'acl': 'any_permissions'}, or dismiss it with "
+        f"map_metadata={{{first}: None}}. A key in the text must first be moved to the metadata."
+    )
+
+
+def quoted(names: Collection[str]) -> str:
+    """The first few of `names`, for a message."""
+    shown = [f"{name!r:.120}" for name in list(dict.fromkeys(names))]
+    return ", ".join(shown[:MAX_PROBLEMS]) + (" and others" if len(shown) > MAX_PROBLEMS else "")

@@ -1,0 +1,203 @@
+"""Finds restrictions that a document states where they would not be obeyed, and narrows a chunk's access by them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from tidegate._model import FrozenDict
+from tidegate.knowledge._metadata import RESTRICTING, Fields, MetadataError, is_empty, read_fields, spelling_of
+from tidegate.knowledge._types import KnowledgeChunk
+
+# Other systems' names for access and validity
+
+_WHO = "(users?|groups?|roles?|teams?|principals?|identities|departments?)(ids?|names?)?"
+_RESTRICTS = re.compile(
+    rf"""
+    (doc|document|file|read|user|group)?acls? | acl(entries|list|{_WHO}) | rbac
+    | (read)?access(control(list)?|level|list|policy|rights|scope|tags?|{_WHO})? | accessible(by|to)
+    | (allow(ed)?|deny|denied|authori[sz]ed|permitted|required|restricted|read|reader|viewer|security){_WHO}
+    | (allow|deny)list | (user)?(roles|groups) | (role|group)ids | principals | readers | viewers
+    | visibility | visibleto | sharedwith | restrictedto | restrictions? | entitlements | .+permissions?
+    | permissions?(level|tags?|{_WHO}) | (data|security)?classification | (security)?clearance(level)?
+    | security(level|label) | sensitivity(level|label) | confidentiality(level)? | privacy
+    | (is)?(confidential|private|restricted|secret|draft|hidden|internalonly)
+    | (valid|effective)(from|since|to|until|till|through|thru|date|start|end)(date)?
+    | (expires?|expired|expiry|expiration)(at|on|date|time)? | embargo(ed)?(until|date)? | not(before|after)
+    """,
+    re.VERBOSE,
+)
+_OPENS = re.compile("(is)?(public|published)")
+
+
+def looks_restricting(key: str, value: object) -> bool:
+    """Whether a key that is not one of our fields seems to say who may read a document, or until when."""
+    restricts_if = _restricts_if(key)
+    if restricts_if is None or is_empty(value):
+        return False
+    return restricts_if is (str(value).strip("\"' ").casefold() not in ("false", "no", "0"))
+
+
+@lru_cache(maxsize=1024)
+def _restricts_if(key: str) -> bool | None:
+    """True for a key like `private`, False for one like `public`, and None for any other."""
+    spelling = spelling_of(key)
+    return True if _RESTRICTS.fullmatch(spelling) else False if _OPENS.fullmatch(spelling) else None
+
+
+# Front matter
+
+_LONGEST_HEAD = 16_384
+_START = r"(?:\s|\ufeff|ï»¿)*+"  # the last is a byte order mark that was read as Windows-1252
+_KEY = r"""["']?([^\W\d][\w.-]{0,40}(?: [\w-]{1,20}){0,2})["']?"""
+_ENTRY = re.compile(rf"[ \t]*+(?:- )?{_KEY}[ \t]*+[:=](.*)")
+_FLAT_KEY = re.compile(r"(?:^|(?<= ))([a-z][\w-]{0,40})(?::| =)(?= |$)")
+_FENCE = re.compile(r"(?:-{3,}|\+{3}|\.{3})\s*")
+_OPENING = re.compile(rf"{_START}(?:(-{{3,}}|\+{{3}})(?:ya?ml|toml)?\s++)?")
+_FIRST_KEY = re.compile(r"[a-z][\w-]{0,40}(?::| =)(?:\s|$)")
+_CONTINUATION = re.compile(r"[ \t#\[\]\"'-]|$")
+_COMMENT = re.compile(r"(?:^|\s)#(?: .*)?$")
+_SENTENCE = re.compile(r"(?:[^\s,;]++ ++){3}[^\s,;]|[.!?:]$|: ")
+
+
+class FrontMatter(NamedTuple):
+    entries: list[tuple[str, str]]
+    is_fenced: bool
+    """Without a fence, which some loaders drop, the entries may also be ordinary text."""
+
+
+def front_matter(text: str) -> FrontMatter | None:
+    """The keys and values that `text` starts with, in YAML or TOML.
+
+    No parser of either would do: splitters cut front matter anywhere and strip its indents, and loaders flatten it.
+    """
+    opening = _OPENING.match(text)
+    assert opening is not None
+    head, is_opened = text[opening.end() : opening.end() + _LONGEST_HEAD], bool(opening[1])
+    if not (is_opened or _FIRST_KEY.match(head) or "\n---" in head or "\n+++" in head):
+        return None
+    lines, is_closed = _leading_lines(head)
+    if is_opened and is_closed:
+        return FrontMatter(list(_entries(lines)), is_fenced=True)
+    if not (is_opened or is_closed or _FIRST_KEY.match(head)):
+        return None
+    # With less than both fences to go by, an entry must have a key as a program writes it, and no sentence as a value.
+    unfolded = [part for line in lines for part in _unflattened(line.removesuffix("+++"))]
+    entries = [(key, value) for key, value in _entries(unfolded) if key[0].islower() and not _SENTENCE.search(value)]
+    return FrontMatter(entries, is_fenced=is_opened or is_closed)
+
+
+def _leading_lines(head: str) -> tuple[list[str], bool]:
+    """The lines before a fence and True, or else those before the first line of prose and False."""
+    lines = head.splitlines()
+    prose = None
+    for number, line in enumerate(lines):
+        if _FENCE.fullmatch(line):
+            # A value of several lines looks like prose once a splitter has stripped its indent.
+            if prose is None or (_FIRST_KEY.match(head) and all(map(str.strip, lines[:number]))):
+                return lines[:number], True
+            break
+        if number and prose is None and not (_ENTRY.match(line) or _CONTINUATION.match(line)):
+            prose = number
+    return lines[:prose], False
+
+
+def _unflattened(line: str) -> list[str]:
+    """`a: 1 b: 2` as two lines."""
+    starts = [key.start() for key in _FLAT_KEY.finditer(line)] if _FIRST_KEY.match(line) else [0]
+    return [line[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+
+
+def _entries(lines: list[str]) -> Iterator[tuple[str, str]]:
+    """Each key at any depth. The items of a list, on the lines after their key, are joined with commas."""
+    entries: list[tuple[str, list[str]]] = []
+    for line in lines:
+        if entry := _ENTRY.match(line):
+            if entries and not any(entries[-1][1]) and line[0] in " \t-":
+                entries[-1][1].append(line.strip())  # a nested mapping is a value too
+            entries.append((entry[1].rpartition(".")[2], [_COMMENT.sub("", entry[2]).strip()]))
+        elif entries and _CONTINUATION.match(line) and not line.startswith("#"):
+            entries[-1][1].append(_COMMENT.sub("", line).strip())
+    for key, parts in entries:
+        yield key, re.sub(r"(?:^| )- ", ", ", " ".join(filter(None, parts))).strip(", \"'")
+
+
+# Narrowing
+
+_VALIDATORS = {name: TypeAdapter(KnowledgeChunk.__annotations__[name]) for name in RESTRICTING}
+
+
+class Refusal(NamedTuple):
+    """What could be read of a document that was refused."""
+
+    text_hash: int
+    own: Fields
+    of_file: Fields
+    """The restrictions in its front matter."""
+
+
+def readable_restriction(name: str, value: object) -> Fields:
+    """`{name: value}` as a chunk would hold it, or nothing if the value is empty or cannot be read."""
+    with suppress(MetadataError, ValidationError):
+        return {key: _VALIDATORS[key].validate_python(read) for key, read in read_fields({name: value}).items()}
+    return {}
+
+
+def _restrictions_of(chunk: KnowledgeChunk) -> Fields:
+    return {name: value for name in RESTRICTING if (value := getattr(chunk, name))}
+
+
+def stricter(chunk: KnowledgeChunk, wanted: Fields) -> Fields:
+    """The fields that must change for `chunk` to obey the restrictions in `wanted` as well as its own."""
+    changes = {}
+    for name, new in wanted.items():
+        old = getattr(chunk, name)
+        if not new or not old:
+            both = old or new
+        elif name == "permissions":
+            both = old | new
+        elif name in ("any_permissions", "cases"):
+            both = type(old)(each for each in old if each in new) or new
+        else:
+            both = max(old, new) if name in ("sensitivity", "effective_from") else min(old, new)
+        if both != old:
+            changes[name] = both
+    return changes
+
+
+def restricted(
+    stored: Sequence[KnowledgeChunk], seen: Iterable[KnowledgeChunk], refusals: Sequence[Refusal]
+) -> list[KnowledgeChunk]:
+    """A source's stored chunks, under the restrictions of those of its pieces that have been seen.
+
+    A piece restricts the chunks with its text. It speaks for the whole source through its front matter, or if the
+    source had one access and all that was seen has one too.
+    """
+    by_text = defaultdict(set)
+    for chunk in seen:
+        by_text[hash(chunk.text)].add(FrozenDict(_restrictions_of(chunk)))
+    sound = set().union(*by_text.values())
+    for refusal in refusals:
+        by_text[refusal.text_hash].add(FrozenDict(refusal.own))
+    everything = set().union(*by_text.values())
+    common = {FrozenDict(refusal.of_file) for refusal in refusals}
+    if len(sound or everything) == 1 == len({FrozenDict(_restrictions_of(chunk)) for chunk in stored}):
+        common |= sound or everything
+    chunks = []
+    for chunk in stored:
+        own = by_text.get(hash(chunk.text), set())
+        chunks.append(reduce(_narrowed, common if FrozenDict(_restrictions_of(chunk)) in own else common | own, chunk))
+    return chunks
+
+
+def _narrowed(chunk: KnowledgeChunk, wanted: Fields) -> KnowledgeChunk:
+    """`chunk` under both its own restrictions and `wanted`. Dates that miss its own belong to another version."""
+    both = chunk.model_copy(update=stricter(chunk, wanted))
+    if (both.effective_from or date.min) <= (both.effective_to or date.max):
+        return both
+    return both.model_copy(update={"effective_from": chunk.effective_from, "effective_to": chunk.effective_to})
