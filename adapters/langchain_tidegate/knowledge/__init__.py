@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from tidegate._imports import lazy_exports
 
 if TYPE_CHECKING:
-    from langchain_tidegate.knowledge._citations import check_citations
+    from langchain_tidegate.knowledge._citations import check_citations, number_citations
     from langchain_tidegate.knowledge._guard import EvidenceGuardMiddleware
     from langchain_tidegate.knowledge._indexing import (
         aindex_documents,
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_exports(
         __name__,
-        _citations=["check_citations"],
+        _citations=["check_citations", "number_citations"],
         _guard=["EvidenceGuardMiddleware"],
         _indexing=["aindex_documents", "async_documents", "index_documents", "sync_documents"],
         _retriever=["KnowledgeRetriever", "knowledge_tool"],
@@ -34,5 +34,6 @@ __all__ = [
     "check_citations",
     "index_documents",
     "knowledge_tool",
+    "number_citations",
     "sync_documents",
 ]

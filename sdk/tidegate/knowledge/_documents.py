@@ -1,8 +1,10 @@
 """Reads a loader's document as a chunk, with the options that `sync_documents` and `index_documents` share."""
 
+import pickle
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from numbers import Integral
 from os import PathLike
 from typing import NamedTuple, Protocol
@@ -25,12 +27,20 @@ from tidegate.knowledge._metadata import (
     source_id_of,
     spelling_of,
     trimmed,
+    validated,
     with_fallbacks,
 )
-from tidegate.knowledge._restrictions import front_matter, looks_restricting, readable_restriction, stricter
+from tidegate.knowledge._restrictions import (
+    front_matter,
+    looks_restricting,
+    readable_restriction,
+    restricts_if,
+    stricter,
+)
 from tidegate.knowledge._types import MAX_CITATION_CHARS, KnowledgeChunk
 
 MAX_PROBLEMS = 10
+_REMEMBERED = 1_024
 _EMPTY_COLUMN = re.compile(r"[^:]*:\s*(None|,*)")
 _HEADING = re.compile(r"(?:h|header|heading)([1-6])")
 _PATH_KEYS = ("path", "filepath")
@@ -76,9 +86,11 @@ class DocumentReader:
         self._kept = [checked_key(key, "Each key in keep_metadata=") for key in keep_metadata]
         self._never_found = set(self._kept)
         self._mapped = _checked_mapping({} if map_metadata is None else map_metadata)
+        self._matters = lru_cache(_REMEMBERED)(self._is_of_use)
+        self._readings: dict[bytes, Reading] = {}
 
     def read(self, document: Document) -> Reading:
-        reading = self._read_metadata({key: trimmed(value) for key, value in document.metadata.items()})
+        reading = self._reading_of(document.metadata)
         doubts = (*self._columns_in_text(document), *self._front_matter(document.page_content, reading.template))
         return reading._replace(doubts=reading.doubts + doubts) if doubts else reading
 
@@ -89,7 +101,9 @@ class DocumentReader:
         with suppress(MetadataError, ConfigurationError):
             fields = read_fields(naming, self._field_named)
             if fields.get("account_id", self.account_id) == self.account_id:
-                return checked_key(source_id_of(fields, self._defaults)), _shared_title_path(metadata, fields)
+                return checked_key(source_id_of(fields, self._defaults)), _path(metadata) if _may_be_a_title(
+                    metadata, fields
+                ) else None
         return None, None
 
     def restrictions(self, document: Document) -> tuple[Fields, Fields]:
@@ -106,6 +120,28 @@ class DocumentReader:
     def warn_of_missing_keys(self) -> None:
         if self._never_found:
             warn("knowledge", "No document has a value for %s in keep_metadata=.", quoted(sorted(self._never_found)))
+
+    def _reading_of(self, metadata: Mapping[str, object]) -> Reading:
+        """Readings are reused, since the pieces of a file often differ only in keys that mean nothing to us."""
+        useful = {key: trimmed(value) for key, value in metadata.items() if self._matters(key)}
+        try:
+            snapshot = pickle.dumps(useful)  # unlike ==, it tells 1 from True, and sees a list that was changed since
+        except Exception:
+            return self._read_metadata(useful)
+        if snapshot not in self._readings:
+            if len(self._readings) == _REMEMBERED:
+                self._readings.clear()
+            self._readings[snapshot] = self._read_metadata(useful)
+        return self._readings[snapshot]
+
+    def _is_of_use(self, key: object) -> bool:
+        spelling = spelling_of(str(key))
+        return bool(
+            self._field_named(str(key))[0]
+            or restricts_if(str(key)) is not None
+            or _HEADING.fullmatch(spelling)
+            or spelling in ("row", *_PATH_KEYS, *map(spelling_of, self._kept))
+        )
 
     def _read_metadata(self, metadata: Mapping[str, object]) -> Reading:
         given = read_fields(metadata, self._field_named)
@@ -127,11 +163,12 @@ class DocumentReader:
                 "locator": ", ".join(filter(None, [citation.get("locator"), place]))[:MAX_CITATION_CHARS]
             }
         kept = dict(self._kept_values(metadata))
-        path = _path(metadata) or (given.get("source") if "title" in given else None)
+        file = _path(metadata)
+        path = file or (given.get("source") if "title" in given else None)
         if path not in (None, fields["source_id"], citation.get("uri")):
             kept.setdefault("path", path)
         template = build_chunk({"chunk_id": "-", **fields, "citation": citation, "metadata": kept, "text": ""})
-        return Reading(fields, template, _shared_title_path(metadata, given), tuple(doubts))
+        return Reading(fields, template, file if _may_be_a_title(metadata, given) else None, tuple(doubts))
 
     def _kept_values(self, metadata: Mapping[str, object]) -> Iterator[tuple[str, object]]:
         """`NA` and `None` as text are kept, since they may be a region or a plan."""
@@ -220,13 +257,17 @@ def _path(metadata: Mapping[str, object]) -> str | None:
     return None
 
 
-def _shared_title_path(metadata: Mapping[str, object], fields: Fields) -> str | None:
+def _may_be_a_title(metadata: Mapping[str, object], fields: Fields) -> bool:
+    """Whether other files may have the same source id. A path in a sheet's row is a cell, and not the sheet's."""
     is_identified = "source_id" in fields or "citation" in fields or "://" in fields.get("source", "")
-    return None if is_identified or "row" in metadata else _path(metadata)
+    return not is_identified and "row" not in metadata
 
 
 def chunk_of(reading: Reading, chunk_id: str, text: str) -> KnowledgeChunk:
-    return build_chunk({**vars(reading.template), "chunk_id": chunk_id, "text": text})
+    """Validating only what is new takes a fraction of the time of building a chunk."""
+    return reading.template.model_copy(
+        update={"chunk_id": validated("chunk_id", chunk_id), "text": validated("text", text)}
+    )
 
 
 def is_blank(document: Document) -> bool:

@@ -7,14 +7,14 @@ from contextlib import suppress
 from datetime import date, datetime
 from difflib import get_close_matches
 from enum import StrEnum
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from numbers import Real
 from os import PathLike
 from typing import Any, TypeVar
 from uuid import UUID
 
 import orjson
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import DataSensitivity
@@ -181,6 +181,7 @@ def _case(text: str) -> dict[str, str]:
 # A document's fields
 
 
+_CHUNK_FIELDS = frozenset(KnowledgeChunk.model_fields)
 _CITATION_KEYS = ("label", "uri", "locator", "version")
 _LOADER_KEYS = ("source", "title", "url", "page_label", "page_number")
 _READERS: dict[str, Callable[[object], object]] = {
@@ -293,7 +294,7 @@ def with_fallbacks(fields: Fields, defaults: Fields) -> Fields:
         raise MetadataError("source_id is missing or empty. Give it or source, or pass defaults={'source_id': ...}.")
     citation = {"source_id": merged["source_id"], "label": merged["source_id"]}
     citation |= {key: merged[key] for key in _CITATION_KEYS if key in merged}
-    return {**{k: v for k, v in merged.items() if k in KnowledgeChunk.model_fields}, "citation": {**citation, **given}}
+    return {**{k: v for k, v in merged.items() if k in _CHUNK_FIELDS}, "citation": {**citation, **given}}
 
 
 def build_chunk(fields: Fields) -> KnowledgeChunk:
@@ -304,10 +305,24 @@ def build_chunk(fields: Fields) -> KnowledgeChunk:
     raise MetadataError(cause)
 
 
-def refusal(error: ValidationError) -> str:
+def validated(name: str, value: object) -> object:
+    """`value` as the field `name` of a chunk would hold it."""
+    try:
+        return _validator_of(name)(value)
+    except ValidationError as error:
+        cause = refusal(error, name)
+    raise MetadataError(cause)
+
+
+@cache
+def _validator_of(name: str) -> Callable[[object], object]:
+    return TypeAdapter(KnowledgeChunk.__annotations__[name]).validator.validate_python
+
+
+def refusal(error: ValidationError, name: str | None = None) -> str:
     """Which field of a chunk is wrong and why, without its value."""
     reason = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
-    return f"{field_at_fault(error)} is refused: {reason}."
+    return f"{name or field_at_fault(error)} is refused: {reason}."
 
 
 def _read(name: str, raw: object) -> object:

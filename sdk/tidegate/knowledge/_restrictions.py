@@ -8,10 +8,16 @@ from datetime import date
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
-
 from tidegate._model import FrozenDict
-from tidegate.knowledge._metadata import RESTRICTING, Fields, MetadataError, is_empty, read_fields, spelling_of
+from tidegate.knowledge._metadata import (
+    RESTRICTING,
+    Fields,
+    MetadataError,
+    is_empty,
+    read_fields,
+    spelling_of,
+    validated,
+)
 from tidegate.knowledge._types import KnowledgeChunk
 
 # Other systems' names for access and validity
@@ -37,14 +43,14 @@ _OPENS = re.compile("(is)?(public|published)")
 
 def looks_restricting(key: str, value: object) -> bool:
     """Whether a key that is not one of our fields seems to say who may read a document, or until when."""
-    restricts_if = _restricts_if(key)
-    if restricts_if is None or is_empty(value):
+    when = restricts_if(key)
+    if when is None or is_empty(value):
         return False
-    return restricts_if is (str(value).strip("\"' ").casefold() not in ("false", "no", "0"))
+    return when is (str(value).strip("\"' ").casefold() not in ("false", "no", "0"))
 
 
 @lru_cache(maxsize=1024)
-def _restricts_if(key: str) -> bool | None:
+def restricts_if(key: str) -> bool | None:
     """True for a key like `private`, False for one like `public`, and None for any other."""
     spelling = spelling_of(key)
     return True if _RESTRICTS.fullmatch(spelling) else False if _OPENS.fullmatch(spelling) else None
@@ -129,8 +135,6 @@ def _entries(lines: list[str]) -> Iterator[tuple[str, str]]:
 
 # Narrowing
 
-_VALIDATORS = {name: TypeAdapter(KnowledgeChunk.__annotations__[name]) for name in RESTRICTING}
-
 
 class Refusal(NamedTuple):
     """What could be read of a document that was refused."""
@@ -143,8 +147,8 @@ class Refusal(NamedTuple):
 
 def readable_restriction(name: str, value: object) -> Fields:
     """`{name: value}` as a chunk would hold it, or nothing if the value is empty or cannot be read."""
-    with suppress(MetadataError, ValidationError):
-        return {key: _VALIDATORS[key].validate_python(read) for key, read in read_fields({name: value}).items()}
+    with suppress(MetadataError):
+        return {key: validated(key, read) for key, read in read_fields({name: value}).items()}
     return {}
 
 

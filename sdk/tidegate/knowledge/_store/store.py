@@ -29,6 +29,7 @@ from tidegate.knowledge._inspection import (
     summarise,
     viewer_to_explain,
 )
+from tidegate.knowledge._store.analysis import Analyser
 from tidegate.knowledge._store.cache import Cache
 from tidegate.knowledge._store.schema import POSTGRES_FORMAT, SQLITE_FORMAT
 from tidegate.knowledge._store.search import Hits, Query, checked_decay, checked_floor, find
@@ -313,7 +314,7 @@ class _KnowledgeStore(Closing):
     ) -> Iterator[Batch]:
         embedder = self._embedder
         known = KnownVectors(self._vectors)
-        for batch in analysed(chunks, language, for_embedding=embedder is not None):
+        for batch in analysed(chunks, Analyser(language), language, for_embedding=embedder is not None):
             yield batch if embedder is None else embedded(batch, embedder, known, read, switching=switching)
 
     def _stored_batches(self, read: Read, before: int | None = None) -> Iterator[Batch]:

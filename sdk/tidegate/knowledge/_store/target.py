@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from tidegate._sql.database import Database
 from tidegate._steps import Call, Steps
 from tidegate._text import analysis_version
 from tidegate.knowledge._errors import KnowledgeError, KnowledgeOtherError
+from tidegate.knowledge._store.analysis import Analyser
 from tidegate.knowledge._store.vectors import CheckedEmbedder, VectorTable
 from tidegate.knowledge._store.write import (
     Batch,
@@ -58,6 +59,11 @@ class StoreTarget:
     def remove(self, source_ids: Sequence[str]) -> Steps[None]:
         yield self._writing_call(self._remove, source_ids)
 
+    @cached_property
+    def _analyser(self) -> Analyser:
+        """One for the whole sync, since it remembers the words that it has seen."""
+        return Analyser(self.language)
+
     def _reading_call(self, function: Callable[..., object], *arguments: Any) -> Call:
         return Call("Reading", function, partial(self.database.offload, function), arguments)
 
@@ -95,7 +101,7 @@ class StoreTarget:
 
     def _batches(self, chunks: Iterable[KnowledgeChunk]) -> Iterator[Batch]:
         known = KnownVectors(self.vectors)
-        for batch in analysed(chunks, self.language, for_embedding=self.embedder is not None):
+        for batch in analysed(chunks, self._analyser, self.language, for_embedding=self.embedder is not None):
             if self.embedder is not None and not self.failure:
                 self.vectors.prepare()
                 try:

@@ -78,9 +78,11 @@ class Batch(NamedTuple):
     """Of the embedder that made the entries' vectors."""
 
 
-def analysed(chunks: Iterable[KnowledgeChunk], language: str, *, for_embedding: bool) -> Iterator[Batch]:
+def analysed(
+    chunks: Iterable[KnowledgeChunk], analyser: Analyser, language: str, *, for_embedding: bool
+) -> Iterator[Batch]:
     """Batches of bounded size. Of two chunks with one id, the later wins."""
-    analyser, analysis = Analyser(language), analysis_version(language)
+    analysis = analysis_version(language)
     most = _BATCH_CHUNKS_WITH_VECTORS if for_embedding else _BATCH_CHUNKS
     entries: dict[str, Entry] = {}
     groups: dict[Access, Group] = {}
