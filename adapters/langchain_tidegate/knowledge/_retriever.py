@@ -1,6 +1,7 @@
 """Searches a knowledge provider as the run's caller, from a tool or a retriever."""
 
 from collections.abc import Sequence
+from keyword import iskeyword
 from typing import Annotated, Any, Self
 
 from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun, Callbacks
@@ -87,8 +88,10 @@ class _Arguments(BaseModel):
 
 
 def _is_taken(name: str) -> bool:
-    pydantics = hasattr(BaseModel, name) or name.startswith(("model_dump", "model_validate")) or name == "Config"
-    return pydantics or name in _TAKEN_NAMES or name in _Arguments.model_fields
+    """Whether `name` cannot be a field of the arguments and a keyword of the tool's function."""
+    if name in _TAKEN_NAMES or name in _Arguments.model_fields or iskeyword(name):
+        return True
+    return hasattr(BaseModel, name) or name.startswith(("model_dump", "model_validate")) or name == "Config"
 
 
 def _schema_with(arguments: Sequence[FilterArgument]) -> type[BaseModel]:

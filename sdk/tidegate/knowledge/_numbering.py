@@ -16,11 +16,14 @@ from tidegate.knowledge._types import Citation
 _ID = r"src-[0-9a-z]{1,32}(?![0-9A-Za-z])"
 _REAL_ID = r"src-[0-9a-f]{10}(?![0-9A-Za-z])"
 _AND = r"[\s,;，、；]+(?:and\s+)?"
+_IDS = rf"{_ID} (?:{_AND}{_ID})*"
+_LINK_TARGET = rf"\( (?!{_REAL_ID}) (?: [^\s()] | \([^\s()]*\) )* \)"
 _CITATION = rf"""(?:
-      \\?\[ \^? {_REAL_ID} (?:{_AND}{_ID})* \] \( (?:[^\s()] | \([^\s()]*\))* \)  # a link, to the model's own address
-    | \\?[\[【] \^? \s* {_ID} (?:{_AND}{_ID})* \s* \\?[\]】] (?!\([^\s()]*\))
-    | \( {_REAL_ID} (?:{_AND}{_ID})* \)
-    | (?<![0-9A-Za-z/=\#.-]) {_REAL_ID} (?![/-] | \.[0-9A-Za-z])                 # bare, and no part of a path
+    # In brackets, with any address that the model linked it to. A word such as [src-layout](...) is an ordinary link.
+      (?! \[ (?!{_REAL_ID}) {_ID} \]\( ) \\?[\[【] \^? \s* {_IDS} \s* \\? (?: \] (?:{_LINK_TARGET})? | 】)
+    | \( (?={_REAL_ID}) {_IDS} \)
+    # Bare, and no part of a path.
+    | (?<![0-9A-Za-z/=\#.-]) {_REAL_ID} (?! [/-] | \.[0-9A-Za-z] )
 )"""
 _CODE_OR_CITATIONS = re.compile(
     rf"""(?<![`\\]) (?P<ticks>`++) .+? (?<!`) (?P=ticks) (?!`)
@@ -92,7 +95,7 @@ def number_sources(answer: str, current: Mapping[str, Retrieved], earlier: Mappi
         return numbers[id_]
 
     def markers(citations: str) -> str:
-        cited = re.findall(_ID, re.sub(r"\]\([^\s\[]*", "]", citations))
+        cited = re.findall(_ID, re.sub(_LINK_TARGET, "", citations, flags=re.VERBOSE))
         return "".join(f"[{number}]" for number in sorted(set(filter(None, map(number_of, cited)))))
 
     text = "".join(block if is_code else _with_markers(block, markers) for block, is_code in _blocks(answer))

@@ -47,3 +47,22 @@ def results(state):
 
 def records(message):
     return json.loads(message.text)["records"]
+
+
+def sources_in(message):
+    return [record["source"] for record in records(message)]
+
+
+def searched(tool, query="rates", **arguments):
+    """The message that `tool` gives for a model's call."""
+    return tool.invoke({"type": "tool_call", "id": "c1", "name": tool.name, "args": {"query": query, **arguments}})
+
+
+def every_page(tool):
+    """The sources of all the records that a model can page through."""
+    sources, cursor = [], None
+    while True:
+        message = searched(tool, cursor=cursor)
+        sources += sources_in(message)
+        if not (cursor := json.loads(message.text)["_nexus"].get("next_cursor")):
+            return sources
