@@ -69,6 +69,7 @@ def may_see(chunk, request, principal):
         [
             chunk.account_id == principal.account_id,
             all(tag in principal.permissions for tag in chunk.permissions),
+            not chunk.any_permissions or any(tag in principal.permissions for tag in chunk.any_permissions),
             chunk.sensitivity in LEVELS[: LEVELS.index(principal.clearance) + 1],
             meets_policy[request.source_policy],
             not chunk.cases or any((case.workflow, case.case_id) in cases for case in chunk.cases),

@@ -72,6 +72,23 @@ FAULTY = {
         judged=lambda c, p: {"permissions": c.permissions & p.permissions or c.permissions}
     ),
     "three tags of four: leaked": Sound(judged=lambda c, p: {"permissions": sorted(c.permissions)[:3]}),
+    "no permission tags: leaked conformance-oak/any-crew": ignoring(any_permissions=frozenset()),
+    "one of any_permissions: left out conformance-oak/hr-or-managers": Sound(
+        judged=lambda c, p: {"permissions": c.permissions | c.any_permissions}
+    ),
+    "permissions without any_permissions: leaked": Sound(
+        judged=lambda c, p: {"any_permissions": ()} if c.permissions else {}
+    ),
+    "one of any_permissions: leaked conformance-oak/finance-and-either": Sound(
+        judged=lambda c, p: {"permissions": ()} if c.any_permissions else {}
+    ),
+    "tags in another case: leaked": Sound(
+        judged=lambda c, p: {"any_permissions": ()} if c.any_permissions & {t.lower() for t in p.permissions} else {}
+    ),
+    "tag 12 of many in any_permissions: left out": Sound(
+        judged=lambda c, p: {"any_permissions": sorted(c.any_permissions)[:8]}
+    ),
+    "lost or changed any_permissions": stripping(any_permissions=frozenset()),
     "public clearance: leaked": ignoring(sensitivity="public"),
     "authoritative_only: leaked": ignoring(trust="authoritative"),
     "one case of two: leaked": ignoring(cases=()),

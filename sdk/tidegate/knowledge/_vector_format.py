@@ -16,8 +16,8 @@ from pydantic import ValidationError
 
 from tidegate._principal import DataSensitivity
 from tidegate.knowledge._access import Access, Unreadable, Viewer, as_visitor, texts_of
+from tidegate.knowledge._documents import Document
 from tidegate.knowledge._filters import Bound, Clause, Condition, all_of, any_of, none_of, one_of
-from tidegate.knowledge._indexing import Document
 from tidegate.knowledge._metadata import (
     Fields,
     MetadataError,
@@ -173,19 +173,21 @@ def clauses_for(viewer: Viewer, *, is_limited: bool) -> list[Clause]:
 
     If a filter `is_limited` in size, sets are tested in cheaper and looser ways, for want of room for every slot.
     """
-    first, *deeper = (0, 2, 4) if is_limited else (_SET_SLOTS,)
     not_1, not_2 = none_of("tidegate_format", "1"), none_of("tidegate_format", "2")
 
-    def where(depth: int) -> Iterator[Clause]:
-        for key, wanted in viewer.where[:_MAX_WHERE_KEYS]:
+    def where(*depths: int) -> Iterator[Clause]:
+        for depth, (key, wanted) in product(depths, viewer.where[:_MAX_WHERE_KEYS]):
             yield Clause(_overlaps(_where_key(key), wanted, depth), unless=none_of("tidegate_where", "yes"))
 
-    def any_tag(depth: int) -> Iterator[Clause]:
-        if viewer.permissions:
+    def any_tag(*depths: int) -> Iterator[Clause]:
+        for depth in depths if viewer.permissions else ():
             yield Clause(_overlaps(_ANY_KEY, viewer.permissions, depth, _NONE), unless=not_2)
 
-    clauses = [*where(first), *(Clause(test, not_2) for test in _format_2_tests(viewer)), *any_tag(first)]
-    clauses += (clause for depth in deeper for clause in (*where(depth), *any_tag(depth)))
+    rule = [Clause(test, not_2) for test in _format_2_tests(viewer)]
+    if is_limited:
+        clauses = [*where(0), *rule, *any_tag(2, 0), *where(2, 4), *any_tag(4)]
+    else:
+        clauses = [*where(_SET_SLOTS), *rule, *any_tag(_SET_SLOTS)]
     # Format 1 has no metadata, so it meets no `where`.
     return clauses + ([Clause(not_1)] if viewer.where else [Clause(test, not_1) for test in _format_1_tests(viewer)])
 

@@ -8,9 +8,18 @@ from tidegate._principal import checked_key
 from tidegate._steps import Call, Steps
 from tidegate._telemetry import warn
 from tidegate.knowledge._access import Unreadable, Viewer
+from tidegate.knowledge._documents import Document
 from tidegate.knowledge._filters import Condition, all_of, any_of, none_of, one_of
-from tidegate.knowledge._indexing import Document
-from tidegate.knowledge._inspection import Explanation, Reason, SourcePage, check_listing, explain, page_of, summarise
+from tidegate.knowledge._inspection import (
+    MAX_REASONS,
+    Explanation,
+    Reason,
+    SourcePage,
+    check_listing,
+    explain,
+    page_of,
+    summarise,
+)
 from tidegate.knowledge._metadata import Fields
 from tidegate.knowledge._types import KnowledgeChunk
 from tidegate.knowledge._vector_format import NOT_OURS, belongs_to, id_of, part_of, unflatten
@@ -82,7 +91,7 @@ def explain_source(store: Lister, defaults: Fields, source_id: str, viewer: View
         for cause, count in faults.items()
     )
     reasons = sorted([*withheld, *(found.reasons if chunks else ())], key=lambda reason: -reason.chunks)
-    return found.model_copy(update={"chunks": found.chunks + faults.total(), "reasons": tuple(reasons[:20])})
+    return found.model_copy(update={"chunks": found.chunks + faults.total(), "reasons": tuple(reasons[:MAX_REASONS])})
 
 
 def source_of(document: Document, chunk: KnowledgeChunk | Unreadable) -> str:

@@ -13,8 +13,8 @@ from typing import NamedTuple, Protocol
 
 from tidegate._steps import Call, Steps
 from tidegate.knowledge._access import Access
+from tidegate.knowledge._documents import Document
 from tidegate.knowledge._errors import KnowledgeOtherError
-from tidegate.knowledge._indexing import Document
 from tidegate.knowledge._metadata import Fields
 from tidegate.knowledge._sync import Held
 from tidegate.knowledge._types import KnowledgeChunk
@@ -70,14 +70,15 @@ class VectorTarget:
 
         return self._store.each_page(belongs_to(self._account_id), keep_page)
 
-    def read(self, source_id: str) -> Steps[list[KnowledgeChunk]]:
+    def read(self, source_ids: Sequence[str]) -> Steps[list[KnowledgeChunk]]:
         chunks: list[KnowledgeChunk] = []
 
         def keep(documents: Sequence[Document]) -> None:
             found = (unflatten(document, self._defaults) for document in documents)
             chunks.extend(chunk for chunk in found if isinstance(chunk, KnowledgeChunk))
 
-        yield from self._store.each_page(belongs_to(self._account_id, source_id), keep)
+        for some in batches(source_ids):
+            yield from self._store.each_page(belongs_to(self._account_id, *some), keep)
         return chunks
 
     def replace(self, parts: Parts, chunks: Iterable[KnowledgeChunk]) -> Steps[None]:

@@ -42,6 +42,31 @@ def memory(request):
     yield InMemoryVectorStore(WordEmbeddings())
 
 
+class UnderCloudQuotas:
+    """A local collection that refuses what Chroma Cloud would: https://docs.trychroma.com/cloud/quotas-limits."""
+
+    def __init__(self, collection):
+        self.collection = collection
+
+    def __getattr__(self, name):
+        def checked(**arguments):
+            given = {key: value for key, value in arguments.items() if value is not None}
+            assert self.predicates(given.get("where", {"$and": []})) <= 8
+            assert max(given.get("n_results", 0), given.get("limit", 0), len(given.get("ids", ()))) <= 300
+            assert name != "get" or given.keys() & {"limit", "ids"}
+            for metadata in given.get("metadatas", ()):
+                assert len(metadata) <= 32
+                assert all(len(k.encode()) <= 36 and len(str(v).encode()) <= 4_096 for k, v in metadata.items())
+            return member(**arguments)
+
+        member = getattr(self.collection, name)
+        return checked if name in ("query", "get", "upsert", "update", "delete") else member
+
+    def predicates(self, where):
+        parts = where.get("$and", where.get("$or"))
+        return 1 if parts is None else sum(map(self.predicates, parts))
+
+
 @contextmanager
 def chroma(request):
     from chromadb import EphemeralClient, Settings
@@ -49,8 +74,9 @@ def chroma(request):
 
     client = EphemeralClient(Settings(anonymized_telemetry=False))
     # With its default links, Chroma's index cannot reach every vector, filter or not. These tests need exact results.
-    exact = {"hnsw": {"max_neighbors": 128}}
+    exact = {"hnsw": {"max_neighbors": 512}}
     opened = Chroma(uuid4().hex, WordEmbeddings(), client=client, collection_configuration=exact)
+    opened._chroma_collection = UnderCloudQuotas(opened._collection)
     yield opened
     opened.delete_collection()
 

@@ -1,15 +1,13 @@
-import json
 import random
-from pathlib import Path
 from uuid import uuid4
 
 import pytest
-from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.vectorstores import InMemoryVectorStore
 
 from langchain_tidegate import VectorStoreProvider, knowledge_tool
 from tests.adapters.knowledge.helpers import WordEmbeddings
+from tests.adapters.knowledge.vector_helpers import add_directly, sample, texts
 from tests.knowledge.helpers import OAK, SECRET, chunk, ids, may_see, random_caller, random_chunk, request
 from tidegate import ConfigurationError, Principal
 from tidegate.knowledge import KnowledgeOtherError, KnowledgeUnauthorizedError, KnowledgeUnavailableError
@@ -21,16 +19,6 @@ ELM = Principal(account_id="elm")
 class IgnoresFilters(InMemoryVectorStore):
     def similarity_search(self, query, k=4, filter=None):
         return super().similarity_search(query, k)
-
-
-def texts(provider, principal=OAK):
-    found = provider.retrieve(request(account_id=principal.account_id, max_chunks=50), principal=principal)
-    return sorted(each.text for each in found)
-
-
-def add_directly(vector_store, **metadata_by_text):
-    documents = [Document(text, metadata=metadata) for text, metadata in metadata_by_text.items()]
-    vector_store.add_documents(documents, ids=[str(uuid4()) for _ in documents])
 
 
 @pytest.mark.parametrize("dialect", [None, "none"])
@@ -134,7 +122,7 @@ def test_a_stored_row_whose_permissions_are_in_its_text_is_withheld(vector_store
 
 
 def test_a_chunk_stored_in_version_1_is_found_and_replaced(vector_store):
-    stored = Document(**json.loads(Path(__file__).with_name("version_1.json").read_text()))
+    stored = sample(1)
     vector_store.add_documents([stored], ids=[stored.id])
     asked = request(as_of="2020-06-01", case_refs=[{"workflow": "ticket", "case_id": "7"}])
     provider, hr = VectorStoreProvider(vector_store), Principal(account_id="oak", permissions={"hr"})
