@@ -119,7 +119,8 @@ async def test_the_loop_runs_while_a_call_waits_and_a_cancelled_call_returns_its
     async with AsyncConnectionPool(postgres_url, min_size=1, open=False) as pool:
         database = open_database(pool)
         [backend] = await database.offload(database.query, BACKEND)
-        with held(open_database().write("notes")):
+        with open_database().write("other") as session:
+            session.execute("LOCK TABLE notes")
             call = asyncio.create_task(database.offload(add, database, "note"))
             await asyncio.to_thread(wait_until, lambda: admin.execute(waiting, backend).fetchone())
             assert call.cancel()

@@ -13,7 +13,7 @@ from tests.postgres.server import PASSWORD
 from tests.sql.helpers import NOTES, ids, shown_by
 from tidegate._errors import ConfigurationError, StoreUnavailableError
 from tidegate._sql.postgres import PostgresDatabase
-from tidegate._sql.postgres_driver import connection_settings
+from tidegate._sql.postgres_url import connection_settings
 
 awkward_passwords = st.text("@/:?#%&=,[] '\\1a", min_size=1, max_size=5).map("hunter{}hunter".format)
 
@@ -80,6 +80,10 @@ def test_an_encoded_password_is_read_exactly(password):
         "postgresql://postgres:{password}@127.0.0.1:{port}/postgres\n",
         "postgres://127.0.0.1:{port}?user=postgres&password={password}",
         "postgresql+psycopg://postgres:{password}@127.0.0.1:{port}/postgres",
+        "postgresql+asyncpg://postgres:{password}@127.0.0.1:{port}/postgres?ssl=disable",
+        "postgresql+asyncpg://postgres:{password}@127.0.0.1:{port}?prepared_statement_cache_size=0&timeout=20",
+        "postgresql+psycopg2://postgres:{password}@/postgres?host=127.0.0.1:{port}&options=-c+work_mem%3D8MB",
+        "postgresql+pg8000://postgres:{password}@127.0.0.1:{port}?database=postgres&tcp_keepalive=True",
         "host=127.0.0.1 port={port} user=postgres password={password}",
     ],
 )
@@ -88,6 +92,57 @@ def test_every_usual_form_connects(server, form):
     assert ids(database) == []
     assert PASSWORD not in repr(database) + repr(vars(database)) + repr(vars(database._pool))
     database.close()
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("ssl=verify-full", {"sslmode": "verify-full"}),
+        ("ssl=true", {"sslmode": "require"}),
+        ("ssl=True", {"sslmode": "require"}),
+        ("ssl=false", {"sslmode": "disable"}),
+        ("ssl=true&sslmode=verify-ca", {"sslmode": "verify-ca"}),
+        ("timeout=7", {"connect_timeout": "7"}),
+        ("host=first:5433&host=second%3A5434", {"host": "first,second", "port": "5433,5434"}),
+        ("host=/cloudsql/project:region:7", {"host": "/cloudsql/project:region:7"}),
+        ("password=a+b%26c", {"password": "a+b&c"}),
+    ],
+)
+def test_another_drivers_parameters_keep_their_meaning(query, expected):
+    assert connection_settings(f"postgresql+asyncpg://ann:a?b@/db?{query}", 30).items() >= expected.items()
+
+
+def test_tls_that_another_driver_requires_is_still_required(server):
+    assert PASSWORD not in failure_of(server.url() + "?ssl=require", StoreUnavailableError, "TLS")
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("ssl_context=True", "parameter, ssl_context, that libpq does not know"),
+        ("sslmode=require&pgbouncer=true", "parameter, pgbouncer, that"),
+        ("password=my&hunter2=x", "a parameter that libpq does not know"),
+        ("ssl=require&sslmode=disable", "both ssl= and sslmode="),
+    ],
+)
+def test_a_parameter_that_cannot_be_obeyed_is_named(query, cause):
+    with pytest.raises(ConfigurationError, match=cause) as caught:
+        connection_settings(f"postgresql+pg8000://ann:hunter2@127.0.0.1/db?{query}", 30)
+    assert "hunter" not in shown_by(caught.value)
+
+
+@pytest.mark.parametrize(
+    "form", ["postgresql://ann:{}@127.0.0.1/db", "postgresql://ann:1/?{}=@127.0.0.1", "postgresql:///db?password={}=1"]
+)
+@given(password=awkward_passwords)
+def test_no_part_of_a_bare_password_is_named_as_a_parameter(form, password):
+    try:
+        connection_settings(form.format(password), 30)
+    except ConfigurationError as error:
+        shown = shown_by(error)
+    else:
+        shown = ""
+    assert "hunter" not in shown
 
 
 def test_a_silent_first_host_leaves_time_for_the_second(server):

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
@@ -20,7 +21,7 @@ from tidegate._errors import (
     StoreFormatError,
     StoreUnavailableError,
 )
-from tidegate._sql.database import Format
+from tidegate._sql.database import Format, deadline_after
 from tidegate._sql.postgres import PostgresDatabase
 from tidegate._sql.sqlite import SqliteDatabase
 
@@ -155,9 +156,42 @@ async def test_offloaded_work_leaves_the_loop_and_keeps_its_context(database):
     assert len(ids(database)) == 60
 
 
+async def test_offloaded_writes_keep_their_context_and_errors_and_all_finish(database):
+    variable = contextvars.ContextVar("variable")
+    variable.set("kept")
+    assert await database.offload_write("notes", variable.get) == "kept"
+    add(database, "counter")
+    with pytest.raises(StoreError):
+        await database.offload_write("notes", add, database, "counter")
+    await asyncio.gather(*(database.offload_write(str(number % 120), increment, database, 1) for number in range(240)))
+    assert database.query("SELECT count FROM notes") == [(240,)]
+
+
+async def test_an_offloaded_write_that_is_cancelled_in_the_queue_never_runs(database):
+    with held(database.write("notes")):
+        writes = [asyncio.create_task(database.offload_write("notes", add, database, f"{n:02}")) for n in range(50)]
+        await asyncio.sleep(0)
+        writes[40].cancel()
+        await asyncio.wait([writes.pop(40)])
+    await asyncio.gather(*writes)
+    assert ids(database) == [f"{number:02}" for number in range(50) if number != 40]
+
+
+async def test_time_in_the_queue_counts_towards_the_timeout_and_every_writer_is_told_why(open_database):
+    other, database = open_database(), open_database(timeout=1)
+    with held(other.write("notes")):
+        writes = [database.offload_write("notes", add, database, str(number)) for number in range(100)]
+        last = database.offload_write("notes", lambda: deadline_after(0.5) < time.monotonic())
+        *errors, overdue = await asyncio.gather(*writes, last, return_exceptions=True)
+    assert {type(error) for error in errors} == {StoreBusyError}
+    assert overdue is True
+    assert ids(database) == []
+
+
 def test_offloading_works_after_a_fork(database):
     def work(number):
-        asyncio.run(database.offload(add, database, str(number)))
+        asyncio.run(database.offload_write("notes", add, database, str(number)))
+        assert str(number) in asyncio.run(database.offload(ids, database))
 
     work("parent")
     in_forks(work, 2)

@@ -6,7 +6,7 @@ import random
 import sqlite3
 import tempfile
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
@@ -20,7 +20,7 @@ from tidegate._errors import (
     StoreFormatError,
     StoreUnavailableError,
 )
-from tidegate._sql.sqlite import SqliteDatabase
+from tidegate._sql.sqlite import SqliteDatabase, uri_of
 from tidegate.knowledge import SqliteKnowledgeStore
 from tidegate.steering import SqliteSteeringStore
 
@@ -46,6 +46,26 @@ def test_any_file_name_is_taken_literally(tmp_path, name):
     with opened(str(tmp_path / name)) as database:
         add(database, "note")
     assert [file.name for file in tmp_path.iterdir()] == [name]
+
+
+@pytest.mark.parametrize(
+    ("windows", "uri"),
+    [
+        (r"C:\My data\store.db", "file:///C:/My%20data/store.db"),
+        (r"\\server\share\store.db", "file:////server/share/store.db"),
+        (r"\\?\C:\store.db", "file:////%3F/C:/store.db"),
+    ],
+)
+def test_a_windows_path_leaves_the_uri_without_an_authority(windows, uri):
+    assert uri_of(PureWindowsPath(windows)) == uri
+
+
+def test_sqlite_opens_the_uri_of_a_unc_path(path):
+    """Here //tmp/folder/store.db, with tmp as its server, is a local file."""
+    unc = PureWindowsPath(f"/{path}")
+    assert unc.drive.startswith("\\\\")
+    with closing(sqlite3.connect(uri_of(unc), uri=True)):
+        assert path.exists()
 
 
 def test_a_path_may_start_at_home(tmp_path, path, monkeypatch):
@@ -75,6 +95,12 @@ def test_a_missing_folder_or_a_folder_for_a_file(tmp_path, place):
     with pytest.raises(StoreUnavailableError, match="folder exists"):
         opened(tmp_path / place)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_home_that_does_not_exist(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(StoreUnavailableError, match="folder exists"):
+        opened("~no-such-user/store.db")
 
 
 def test_an_empty_file_becomes_a_store(path):

@@ -1,7 +1,6 @@
 """What stores need from a database, and what SQLite and PostgreSQL share: threads, deadlines and migrations."""
 
 import asyncio
-import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -9,16 +8,25 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ParamSpec, Protocol, TypeVar
 
-from tidegate._errors import ConfigurationError, StoreDamagedError, StoreFormatError, StoreUnavailableError
+from tidegate._errors import (
+    ConfigurationError,
+    StoreBusyError,
+    StoreDamagedError,
+    StoreFormatError,
+    StoreUnavailableError,
+)
+from tidegate._sql.queues import SHARED_THREADS, NamedLocks, PerProcess, WriterThreads
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Row = tuple[Any, ...]
 
+LOCKED = "Another writer held the store for too long. Try again or raise timeout=."
+
 _MAX_TIMEOUT_SECONDS = 86_400
-_MAX_THREADS = 32
 
 _seconds_queued: ContextVar[float] = ContextVar("tidegate_queued", default=0.0)
 
@@ -41,6 +49,21 @@ class Format:
     def is_current(self, session: Session) -> bool:
         """Whether the tables need no migration. Raises `StoreFormatError` if a newer release wrote them."""
         return self._version(session) == len(self.steps)
+
+    def require_current(self, session: Session, place: str) -> None:
+        """Raise unless the tables are there and need no migration. `place` names the file or schema."""
+        version = self._version(session)
+        if not version:
+            raise self.missing_from(place)
+        if version < len(self.steps):
+            raise StoreFormatError(
+                f"The {self.name} store in {place} has format version {version}. Migrating it to {len(self.steps)} "
+                "would stop the workers that still use it, so it was left as it is. Upgrade those workers, which "
+                "migrates it, or migrate a copy by opening the copy from Python."
+            )
+
+    def missing_from(self, place: str) -> ConfigurationError:
+        return ConfigurationError(f"There is no {self.name} store in {place}. Check the name.")
 
     def refuse_newer(self, session: Session) -> None:
         """Stop a write if a newer release has migrated the tables since they were opened, as in a rolling upgrade."""
@@ -83,7 +106,10 @@ class Database(ABC):
             )
         self._tables = tables
         self._timeout = timeout
-        self._executors: dict[int, ThreadPoolExecutor] = {}  # by process id, since threads do not survive a fork
+        # A stalled database would starve the loop's default executor, which also resolves DNS.
+        self._threads = PerProcess(partial(ThreadPoolExecutor, SHARED_THREADS, "tidegate"))
+        self._writer_threads = PerProcess(WriterThreads)
+        self._turns = PerProcess(NamedLocks)
 
     @abstractmethod
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
@@ -99,22 +125,29 @@ class Database(ABC):
 
     async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a function that uses this database, on one of the database's own threads."""
+        call = self._for_thread(partial(function, *args, **kwargs))
+        return await asyncio.wrap_future(self._threads.get().submit(call))
+
+    async def offload_write(self, lock: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """As `offload`, for a function that calls `write(lock)`. Its wait takes no thread from reads or other locks."""
+        call = self._for_thread(partial(function, *args, **kwargs))
+        # The function has yet to check its arguments, so `lock` may be anything.
+        return await asyncio.wrap_future(self._writer_threads.get().submit(str(lock), call))
+
+    def close(self) -> None:
+        """Let the threads end once their work is done. Subclasses also close their connections."""
+        self._threads.forget()  # not shutdown(), after which a racing call would get a RuntimeError
+        self._writer_threads.forget()
+
+    def _for_thread(self, function: Callable[[], T]) -> Callable[[], T]:
+        """The function in the caller's context, and told how long it has queued. Called on the event loop."""
         submitted = time.monotonic()
 
         def call() -> T:
             _seconds_queued.set(time.monotonic() - submitted)
-            return function(*args, **kwargs)
+            return function()
 
-        # A stalled database would starve the loop's default executor, which also resolves DNS.
-        pid = os.getpid()
-        executor = self._executors.get(pid) or self._executors.setdefault(
-            pid, ThreadPoolExecutor(_MAX_THREADS, "tidegate")
-        )
-        return await asyncio.get_running_loop().run_in_executor(executor, copy_context().run, call)
-
-    def close(self) -> None:
-        """Let the threads end once their work is done. Subclasses also close their connections."""
-        self._executors.pop(os.getpid(), None)  # not shutdown(), after which a racing call would get a RuntimeError
+        return partial(copy_context().run, call)
 
 
 def deadline_after(timeout: float) -> float:
@@ -134,6 +167,12 @@ def close_all(connections: list[Any]) -> None:
 
 def closed() -> StoreUnavailableError:
     return StoreUnavailableError("The store is closed. Open a new one.")
+
+
+def no_free_connection() -> StoreBusyError:
+    return StoreBusyError(
+        "No connection to PostgreSQL came free in time. Check the server, enlarge the pool or raise timeout=."
+    )
 
 
 def unstorable() -> ConfigurationError:

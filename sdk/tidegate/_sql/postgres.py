@@ -2,12 +2,24 @@
 
 import asyncio
 import hashlib
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from tidegate._errors import ConfigurationError, StoreFormatError
-from tidegate._sql.database import Database, Format, P, Row, Session, T, closed
+from tidegate._errors import ConfigurationError, StoreBusyError, StoreFormatError, StoreUnavailableError
+from tidegate._sql.database import (
+    LOCKED,
+    Database,
+    Format,
+    Row,
+    Session,
+    T,
+    closed,
+    deadline_after,
+    no_free_connection,
+)
+from tidegate._sql.queues import holding
 
 if TYPE_CHECKING:
     from psycopg_pool import AsyncConnectionPool, ConnectionPool
@@ -17,6 +29,8 @@ if TYPE_CHECKING:
 PostgresSource: TypeAlias = "str | ConnectionPool[Any] | AsyncConnectionPool[Any]"
 
 _MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names silently, which could join two schemas
+_FIRST_PAUSE_SECONDS = 0.005
+_LONGEST_PAUSE_SECONDS = 0.25
 
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # At a stricter level the snapshot would date from before the lock was granted.
@@ -30,7 +44,7 @@ _SETTINGS = """
 """
 # The format's lock is shared by writers and exclusive for a migration. A commit must be on disk when it is confirmed.
 _LOCK = """
-    SELECT pg_advisory_xact_lock{format_mode}(?), pg_advisory_xact_lock(?),
+    SELECT pg_{attempt}advisory_xact_lock{format_mode}(?), pg_{attempt}advisory_xact_lock(?),
            CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
 """
 _DESCRIBE = """
@@ -47,9 +61,12 @@ class PostgresDatabase(Database):
     `timeout` is the longest wait, in seconds, for a connection, a lock and the first answer together, and then for
     each further answer. The schema is checked and migrated here, or at first use if the pool is async or not open.
     With an async pool, sync methods work on any thread but the event loop's. A user's pool is never closed.
+    Without `migrate`, the store must exist and be current, and opening it changes nothing.
     """
 
-    def __init__(self, url_or_pool: PostgresSource, tables: Format, *, schema: str, timeout: float) -> None:
+    def __init__(
+        self, url_or_pool: PostgresSource, tables: Format, *, schema: str, timeout: float, migrate: bool = True
+    ) -> None:
         try:
             from tidegate._sql.postgres_driver import pool_for
         except ImportError:
@@ -59,6 +76,7 @@ class PostgresDatabase(Database):
         self._schema, self._quoted_schema = schema, _quote_schema(schema)
         self._format_lock = f"{schema}\0{tables.name}"
         self._pool = pool_for(url_or_pool, timeout)
+        self._may_migrate = migrate
         self._prepared = self._closed = False
         if self._pool.usable_now:
             try:
@@ -79,34 +97,67 @@ class PostgresDatabase(Database):
     @contextmanager
     def write(self, lock: str) -> Iterator[Session]:
         self._prepare()
-        with self._write_transaction(f"{self._format_lock}\0{lock}", format_mode="_shared") as session:
+        with self._write_transaction(f"{self._format_lock}\0{lock}") as session:
             self._tables.refuse_newer(session)
             yield session
-
-    async def offload(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        self._pool.use_loop(asyncio.get_running_loop())
-        return await super().offload(function, *args, **kwargs)
 
     def close(self) -> None:
         self._closed = True
         self._pool.close()
         super().close()
 
-    def _transaction(self, *begin: str) -> "Transaction":
+    def _for_thread(self, function: Callable[[], T]) -> Callable[[], T]:
+        self._pool.use_loop(asyncio.get_running_loop())
+        return super()._for_thread(function)
+
+    def _transaction(self, *begin: str, deadline: float | None = None) -> "Transaction":
         def opening(lock_timeout: float) -> "list[Statement]":
             idle_timeout = max(60, 10 * self._timeout)  # frees the locks of a worker that vanished
             milliseconds = [str(max(1, int(1000 * limit))) for limit in (lock_timeout, self._timeout, idle_timeout)]
             settings = [f"{self._quoted_schema}, pg_temp", *milliseconds]
             return [*((sql, ()) for sql in begin), (_UTF8, ()), (_SETTINGS, settings)]
 
-        return self._pool.transaction(opening, self._timeout)
+        return self._pool.transaction(opening, self._timeout, deadline)
 
     @contextmanager
-    def _write_transaction(self, lock: str, *, format_mode: str) -> Iterator[Session]:
-        with closing(self._transaction(_WRITE)) as transaction:
-            transaction.execute(_LOCK.format(format_mode=format_mode), (_lock_id(self._format_lock), _lock_id(lock)))
-            yield transaction
-            transaction.commit()
+    def _write_transaction(self, lock: str, *, migrating: bool = False) -> Iterator[Session]:
+        """Of this process's writers for one lock, only the first asks the server, and the rest hold no connection.
+
+        It waits in the server's queue, which is fair, if the pool can spare a connection for that. Otherwise it polls.
+        """
+        deadline = deadline_after(self._timeout)
+        places, pause = self._pool.places.get(), _FIRST_PAUSE_SECONDS
+        with holding(self._turns.get()[lock], deadline) as has_turn:
+            while has_turn:
+                with (
+                    holding(places.writing, deadline) as has_place,
+                    closing(self._transaction(_WRITE, deadline=deadline)) as transaction,
+                ):
+                    if not has_place:
+                        raise no_free_connection()
+                    if self._lock(transaction, lock, deadline, migrating=migrating):
+                        yield transaction
+                        transaction.commit()
+                        return
+                if deadline - time.monotonic() < 2 * pause:  # the server needs time to answer
+                    break
+                time.sleep(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        raise StoreBusyError(LOCKED)
+
+    def _lock(self, session: Session, lock: str, deadline: float, *, migrating: bool) -> bool:
+        """Take the format's lock and `lock`. With no connection to spare for waiting, give up if either is held."""
+        has_queued = deadline - time.monotonic() < self._timeout / 2
+        with holding(self._pool.places.get().waiting, deadline=0) as has_place:
+            waits = has_place or migrating  # a migration that polled might never find every writer idle
+            sql = _LOCK.format(attempt="" if waits else "try_", format_mode="" if migrating else "_shared")
+            try:
+                [granted] = session.execute(sql, (_lock_id(self._format_lock), _lock_id(lock)))
+            except StoreUnavailableError:
+                if has_queued and time.monotonic() >= deadline:  # the queue took the time, and not the server
+                    return False
+                raise
+        return waits or all(granted[:2])
 
     def _prepare(self) -> None:
         """Check that the database is open, and migrate the schema on the first call."""
@@ -119,7 +170,7 @@ class PostgresDatabase(Database):
             _, current = self._inspect_schema(transaction)
         if not current:
             # One lock for the whole database, since a migration may create an extension that all schemas share.
-            with self._write_transaction("migration", format_mode="") as session:
+            with self._write_transaction("migration", migrating=True) as session:
                 exists, current = self._inspect_schema(session)
                 if not exists:  # IF NOT EXISTS would still need the right to create schemas
                     session.execute(f"CREATE SCHEMA {self._quoted_schema}")
@@ -135,6 +186,10 @@ class PostgresDatabase(Database):
             raise ConfigurationError(f"The database's encoding, {encoding}, cannot hold all text. Use a UTF8 database.")
         if exists and not allowed:
             raise ConfigurationError(f"The role may not use the schema {schema}. Grant it USAGE on the schema.")
+        if not self._may_migrate:
+            if not ours:
+                raise self._tables.missing_from(f"the schema {schema}")
+            self._tables.require_current(session, f"the schema {schema}")
         if occupied and not ours:
             raise StoreFormatError(
                 f"The schema {schema} holds another program's tables. Give tidegate a schema of its own."

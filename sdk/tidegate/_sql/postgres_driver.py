@@ -1,4 +1,4 @@
-"""All that uses psycopg: transactions on a libpq connection, the pools that lend one, and URLs.
+"""Speaks to PostgreSQL through psycopg: transactions on a libpq connection, and the pools that lend one.
 
 PostgreSQL's messages can quote a row or the URL, so each failure is replaced by an error of ours.
 """
@@ -14,13 +14,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg import pq
 from psycopg.adapt import PyFormat, Transformer
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq.abc import PGconn, PGresult
 from psycopg_pool import AsyncConnectionPool, ConnectionPool, PoolClosed, PoolTimeout, TooManyRequests
 
@@ -32,7 +32,9 @@ from tidegate._errors import (
     StoreFormatError,
     StoreUnavailableError,
 )
-from tidegate._sql.database import Row, close_all, deadline_after, unstorable
+from tidegate._sql.database import LOCKED, Row, close_all, deadline_after, no_free_connection, unstorable
+from tidegate._sql.postgres_url import connection_settings
+from tidegate._sql.queues import PerProcess
 
 MAX_CONNECTIONS = 10
 _ROWS_PER_ROUND_TRIP = 500
@@ -47,9 +49,13 @@ _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Transaction:
-    """A `Session` that borrows a connection for its first statement, and sends `opening` in the same round trip."""
+    """A `Session` that borrows a connection for its first statement, and sends `opening` in the same round trip.
 
-    def __init__(self, pool: "Pool", opening: Opening, timeout: float) -> None:
+    Each answer may take `timeout` seconds. The first is due at `deadline` instead, if there is one.
+    """
+
+    def __init__(self, pool: "Pool", opening: Opening, timeout: float, deadline: float | None) -> None:
+        self._first_deadline = deadline
         self._pool = pool
         self._opening = opening
         self._timeout = timeout
@@ -87,7 +93,7 @@ class Transaction:
             self._pool.give_back(wire.connection)
 
     def _exchange(self, statements: list[Statement]) -> list[Row]:
-        deadline = deadline_after(self._timeout)
+        deadline, self._first_deadline = self._first_deadline or deadline_after(self._timeout), None
         try:
             return self._wire.exchange(statements, deadline) if self._wire else self._open(statements, deadline)
         except StoreError:
@@ -99,7 +105,7 @@ class Transaction:
         # and saves the round trip of checking each one first.
         for _ in range(self._pool.max_attempts):
             if time.monotonic() >= deadline:
-                raise _no_free_connection()
+                raise no_free_connection()
             self._wire = _Wire(self._pool.take(deadline))
             opening = self._opening(_inner_timeout(deadline))
             with suppress(ConnectionLostError):
@@ -191,6 +197,23 @@ def _number_placeholders(sql: str) -> bytes:
     return _QUOTED_OR_MARK.sub(lambda match: f"${next(numbers)}" if match[0] == "?" else match[0], sql).encode()
 
 
+class Places(NamedTuple):
+    """Bounds on the connections that writers take from one pool."""
+
+    writing: threading.Semaphore
+    """For all writers, so that a quarter of the pool is left for reads."""
+    waiting: threading.Semaphore
+    """For those of them that may wait on the server for a lock."""
+
+    @classmethod
+    def of(cls, connections: int) -> "Places":
+        quarter = connections // 4
+        return cls(threading.Semaphore(connections - quarter), threading.Semaphore(quarter))
+
+
+_places: WeakKeyDictionary[object, PerProcess[Places]] = WeakKeyDictionary()  # by pool, which stores may share
+
+
 class Pool(ABC):
     """Lends connections: our own for a URL, or those of the user's sync or async pool."""
 
@@ -199,8 +222,12 @@ class Pool(ABC):
     max_attempts = 100
     """How many connections a call tries. After a restart, every idle one is dead."""
 
-    def transaction(self, opening: Opening, timeout: float) -> Transaction:
-        return Transaction(self, opening, timeout)
+    def __init__(self, source: object, connections: int) -> None:
+        # A NullConnectionPool with no limit has the size 0.
+        self.places = _places.setdefault(source, PerProcess(partial(Places.of, connections or MAX_CONNECTIONS)))
+
+    def transaction(self, opening: Opening, timeout: float, deadline: float | None = None) -> Transaction:
+        return Transaction(self, opening, timeout, deadline)
 
     @abstractmethod
     def take(self, deadline: float) -> Connection: ...
@@ -237,14 +264,16 @@ class _OwnPool(Pool):
     max_attempts = 3  # the first dead connection clears the rest, so more would only flood a proxy whose server is down
 
     def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__(self, MAX_CONNECTIONS)
         self._connect = lambda: psycopg.connect(**settings)
-        self._by_process: dict[int, tuple[threading.Semaphore, list[Connection]]] = {}
+        # The free slots and the idle connections.
+        self._local = PerProcess(lambda: (threading.Semaphore(MAX_CONNECTIONS), list[Connection]()))
         self._closed = False
 
     def take(self, deadline: float) -> Connection:
-        slots, idle = self._local()
+        slots, idle = self._local.get()
         if not slots.acquire(timeout=max(0, deadline - time.monotonic())):
-            raise _no_free_connection()
+            raise no_free_connection()
         try:
             with suppress(IndexError):
                 return idle.pop()
@@ -254,7 +283,7 @@ class _OwnPool(Pool):
             raise
 
     def give_back(self, connection: Connection) -> None:
-        slots, idle = self._local()
+        slots, idle = self._local.get()
         healthy = connection.pgconn.transaction_status == pq.TransactionStatus.IDLE
         if healthy:
             idle.append(connection)
@@ -266,19 +295,15 @@ class _OwnPool(Pool):
 
     def close(self) -> None:
         self._closed = True
-        _, idle = self._local()
+        _, idle = self._local.get()
         close_all(idle)
-
-    def _local(self) -> tuple[threading.Semaphore, list[Connection]]:
-        """This process's free slots and idle connections."""
-        pid = os.getpid()
-        return self._by_process.get(pid) or self._by_process.setdefault(pid, (threading.Semaphore(MAX_CONNECTIONS), []))
 
 
 class _SyncPool(Pool):
     """Borrows from the user's `ConnectionPool`."""
 
     def __init__(self, pool: ConnectionPool[Any]) -> None:
+        super().__init__(pool, pool.max_size)
         self._pool = pool
         self.usable_now = not pool.closed
         self._opened_in: int | None = None
@@ -305,6 +330,7 @@ class _AsyncPool(Pool):
     usable_now = False
 
     def __init__(self, pool: AsyncConnectionPool[Any]) -> None:
+        super().__init__(pool, pool.max_size)
         self._pool = pool
         self._loop = _running_loop()
 
@@ -372,41 +398,12 @@ def _await_connection(future: Future[Connection], deadline: float, release: Call
     if error is None:
         return future.result()
     if isinstance(error, PoolTimeout | TooManyRequests):
-        raise _no_free_connection()
+        raise no_free_connection()
     if isinstance(error, PoolClosed):
         raise StoreUnavailableError("The connection pool is not open. Open it before using the store.")
     causes = (cause for clue, cause in _CONNECTION_FAILURES.items() if clue in str(error))
     cause = next(causes, "the server cannot be reached. Check that it is running, and the host and port")
     raise StoreUnavailableError(f"Cannot connect to PostgreSQL: {cause}.")
-
-
-def connection_settings(url: str, timeout: float) -> dict[str, Any]:
-    """The arguments of `psycopg.connect` for a URL, a SQLAlchemy URL or libpq's `key=value` pairs."""
-    url = re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url.strip())
-    settings: dict[str, Any] = {}
-    with suppress(psycopg.Error, UnicodeError):
-        settings = conninfo_to_dict(url)
-    if "\0" in url or not (settings or url in ("postgresql://", "postgres://")) or _is_misread(url, settings):
-        raise ConfigurationError(
-            "The PostgreSQL URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
-            "and percent-encode characters such as @, / and % in the password."
-        )
-    hosts = settings.get("host", "").count(",") + 1
-    defaults = {
-        "connect_timeout": max(2, int(timeout / hosts)),  # for each host; libpq takes no less than 2
-        "keepalives_idle": 60,  # gateways drop a quiet connection without telling either end
-        "fallback_application_name": "tidegate",
-    }
-    return defaults | settings | {"client_encoding": "UTF8"}
-
-
-def _is_misread(url: str, settings: dict[str, Any]) -> bool:
-    """Whether a bare @ or / has moved part of the password into a field that goes to DNS and to psycopg's log."""
-    return (
-        "@" in settings.get("host", "")[1:]  # a leading @ names an abstract socket
-        or not re.fullmatch(r"[\d,]*", settings.get("port", ""))
-        or re.match(r"\w+://[^/]*/[^?]*@", url) is not None
-    )
 
 
 class ConnectionLostError(StoreUnavailableError):
@@ -418,7 +415,7 @@ class ConnectionLostError(StoreUnavailableError):
 
 # By SQLSTATE or its class; the first match wins.
 _STATEMENT_FAILURES: list[tuple[tuple[str, ...], type[StoreError], str]] = [
-    (("55P03", "40"), StoreBusyError, "Another writer held the store for too long. Try again or raise timeout=."),
+    (("55P03", "40"), StoreBusyError, LOCKED),
     (("57014",), StoreUnavailableError, "PostgreSQL cancelled a slow statement. Try again or raise timeout=."),
     (("08", "57P", "25P03"), ConnectionLostError, "PostgreSQL closed the connection. Try again when it is back."),
     (("25006",), StoreUnavailableError, "The server is read-only. Write to, and migrate on, the primary."),
@@ -457,9 +454,3 @@ def _explain_statement(sqlstate: str) -> StoreError:
 
 def _no_answer() -> StoreError:
     return StoreUnavailableError("PostgreSQL did not answer in time. Check the server, or raise timeout=.")
-
-
-def _no_free_connection() -> StoreError:
-    return StoreBusyError(
-        "No connection to PostgreSQL came free in time. Check the server, enlarge the pool or raise timeout=."
-    )

@@ -2,14 +2,16 @@
 
 import os
 import sqlite3
+import stat
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from tidegate._errors import (
     ConfigurationError,
@@ -20,6 +22,7 @@ from tidegate._errors import (
     StoreUnavailableError,
 )
 from tidegate._sql.database import Database, Format, Row, Session, T, close_all, closed, deadline_after, unstorable
+from tidegate._sql.queues import holding
 
 _APPLICATION_ID = int.from_bytes(b"tide")
 _SMALLEST_DATABASE_BYTES = 512
@@ -35,18 +38,24 @@ _PRAGMAS = (
 class SqliteDatabase(Database):
     """One SQLite file. `timeout` is how many seconds a writer waits for its turn.
 
-    The path `:memory:` gives a private database of up to 1 GiB that lasts until it is closed.
+    The path `:memory:` gives a private database of up to 1 GiB that lasts until it is closed. Without `migrate`, the
+    store must exist and be current, and opening it changes nothing.
     """
 
-    def __init__(self, path: str | os.PathLike[str], tables: Format, *, timeout: float) -> None:
+    def __init__(self, path: str | os.PathLike[str], tables: Format, *, timeout: float, migrate: bool = True) -> None:
         super().__init__(tables, timeout)
         self._name, uri = _locate(path)
+        if not migrate:
+            _require_file(self._name)
+            uri += "?mode=rw"
         self._pool = _Pool(uri, self._name, timeout)
-        self._write_lock = threading.Lock()
         # A database in memory vanishes with its last connection, and the pool closes its own before a fork.
         self._keep_alive = _Connection(uri, self._name, timeout) if path == ":memory:" else None
         try:
-            self._migrate()
+            if migrate:
+                self._migrate()
+            else:
+                self._require_current()
         except BaseException:
             self.close()
             raise
@@ -85,16 +94,24 @@ class SqliteDatabase(Database):
     @contextmanager
     def _write_transaction(self) -> Iterator[Session]:
         deadline = deadline_after(self._timeout)
-        with self._pool.borrow() as connection, ExitStack() as finish:
-            # Threads queue on a lock, so that only one in each process has to poll the file's.
-            if not self._write_lock.acquire(timeout=max(0, deadline - time.monotonic())):
+        # Threads queue on a lock, so that only one in each process has to open the file and poll its lock.
+        with holding(self._turns.get()[""], deadline) as has_turn:
+            if not has_turn:
                 raise _locked(self._name)
-            finish.callback(self._write_lock.release)
-            finish.callback(connection.roll_back)
-            with connection.busy_timeout(0):
-                _retry_while_busy(partial(connection.execute, "BEGIN IMMEDIATE"), deadline)
-            yield connection
-            connection.execute("COMMIT")
+            with self._pool.borrow() as connection:
+                try:
+                    with connection.busy_timeout(0):
+                        _retry_while_busy(partial(connection.execute, "BEGIN IMMEDIATE"), deadline)
+                    yield connection
+                    connection.execute("COMMIT")
+                finally:
+                    connection.roll_back()
+
+    def _require_current(self) -> None:
+        with self.read() as session:
+            if not self._is_ours(session):
+                raise self._tables.missing_from(self._name)
+            self._tables.require_current(session, self._name)
 
     def _migrate(self) -> None:
         with self.read() as session:
@@ -124,11 +141,27 @@ def _locate(path: str | os.PathLike[str]) -> tuple[str, str]:
         raise ConfigurationError("A SQLite store needs the path of a file, or ':memory:'.")
     if "://" in str(path) or "password=" in str(path):
         raise ConfigurationError("A SQLite store takes the path of a file. For a URL, use the PostgreSQL store.")
-    file = Path(os.path.realpath(Path(path).expanduser()))
+    file = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111, as Path's raises for an unknown user
     with suppress(OSError):
         if file.is_file() and 0 < file.stat().st_size < _SMALLEST_DATABASE_BYTES:
             raise _not_a_database(str(file))  # SQLite would take a file of one byte for empty, and overwrite it
-    return str(file), file.as_uri()
+    return str(file), uri_of(file)
+
+
+def uri_of(file: PurePath) -> str:
+    """The URI of an absolute path. `as_uri` would make a UNC path's server the authority, which SQLite refuses."""
+    path = quote(os.fsencode(file.as_posix()), safe="/:")
+    return f"file://{path}" if path.startswith("/") else f"file:///{path}"
+
+
+def _require_file(name: str) -> None:
+    try:
+        if stat.S_ISREG(Path(name).stat().st_mode):
+            return
+        cause = "It is not a file"
+    except OSError as error:
+        cause = str(error.strerror)
+    raise ConfigurationError(f"Cannot open {name}: {cause}. Check the path.")
 
 
 def _retry_while_busy(action: Callable[[], object], deadline: float) -> None:
