@@ -29,11 +29,7 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 def to_terminal(page: Page, *, every_row: bool, on_screen: bool) -> str:
     """The page as text, coloured and fitted to the window if it is `on_screen` and standard output is a terminal."""
-    # Every piece is a `Text`, which rich never reads as markup or emoji codes.
-    console = Console(file=sys.stdout) if on_screen else Console(file=io.StringIO(), force_terminal=False)
-    room = console.width if console.is_terminal else _WIDEST_LOGGED_TABLE
-    if not console.is_terminal:
-        console.width = _UNFOLDED
+    console, room = _console(on_screen=on_screen)
     headline = Text(page.headline, style=f"bold {_STYLES[page.tone]}")
     parts: list[Text | Grid] = [headline, *map(_styled, page.notes), Text(), _facts(page)]
     tables = [table for table in page.tables if table.rows]
@@ -41,11 +37,35 @@ def to_terminal(page: Page, *, every_row: bool, on_screen: bool) -> str:
         most_rows = None if every_row else table.most_rows
         title = Text.assemble((table.title, f"bold {_STYLES[table.tone]}"), table.count and f": {table.count}")
         rows = table.rows[:most_rows]
-        parts += [Text(), title, _grid(table, rows) if _width(table, rows) <= room else _outline(table, rows, room)]
+        parts += [Text(), title, _fitted(table, rows, room)]
         if most_rows and len(table.rows) > most_rows:
             parts.append(Text(f"and {len(table.rows) - most_rows:,} more; --all lists them", style="dim"))
     if page.cleared is not None and tables:
         parts += [Text(), headline]  # The end is what stays on the screen.
+    return _printed(console, parts)
+
+
+def table_to_terminal(table: Table) -> str:
+    """Every row of one table, without its title, for standard output."""
+    console, room = _console(on_screen=True)
+    return _printed(console, [_fitted(table, table.rows, room)])
+
+
+def _console(*, on_screen: bool) -> tuple[Console, int]:
+    """A console, and the width that a table may take on it."""
+    console = Console(file=sys.stdout) if on_screen else Console(file=io.StringIO(), force_terminal=False)
+    room = console.width if console.is_terminal else _WIDEST_LOGGED_TABLE
+    if not console.is_terminal:
+        console.width = _UNFOLDED
+    return console, room
+
+
+def _fitted(table: Table, rows: _Rows, room: int) -> Text | Grid:
+    return _grid(table, rows) if _width(table, rows) <= room else _outline(table, rows, room)
+
+
+def _printed(console: Console, parts: Iterable[Text | Grid]) -> str:
+    # Every piece is a `Text`, which rich never reads as markup or emoji codes.
     with console.capture() as captured:
         for part in parts:
             console.print(part)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from tidegate._errors import TidegateError
-from tidegate.cli import _replay, _report, _trim
+from tidegate.cli import _knowledge, _replay, _report, _trim
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -16,12 +16,13 @@ PIPE_CLOSED = 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
-    description = "Trim tool output; replay a conversation; read and compare eval reports."
+    description = "Trim tool output; replay a conversation; look inside a knowledge store; compare eval reports."
     parser = argparse.ArgumentParser(prog="tidegate", description=description)
     parser.add_argument("--version", action="version", version=f"tidegate {version('tidegate')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _trim.configure(commands.add_parser("trim", help="cut a log or JSON file as the middleware would"))
     _replay.configure(commands.add_parser("replay", help="show what the middleware would save in a conversation"))
+    _knowledge.configure(commands.add_parser("knowledge", help="list, search or explain what a store holds"))
     _report.configure(commands.add_parser("report", help="show, compare or check eval reports"))
     options = parser.parse_args(arguments)
     try:
