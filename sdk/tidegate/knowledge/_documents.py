@@ -31,6 +31,7 @@ from tidegate.knowledge._metadata import (
     with_fallbacks,
 )
 from tidegate.knowledge._restrictions import (
+    CUT_OFF,
     front_matter,
     looks_restricting,
     readable_restriction,
@@ -202,8 +203,7 @@ class DocumentReader:
             if self._is_dismissed(key) or is_empty(value):
                 continue
             if (name := self._field(key)) in RESTRICTING:
-                wanted = readable_restriction(name, value)
-                if stricter(chunk, wanted) if wanted else name in NEVER_TEXT:
+                if _is_disobeyed(name, value, chunk):
                     if found and found.is_fenced:
                         raise MetadataError(
                             f"{key!r:.60} is in the text's front matter, where it would restrict nothing. Move it to "
@@ -239,6 +239,13 @@ def _checked_mapping(mapping: Mapping[str, str | None]) -> dict[str, str | None]
     if not isinstance(mapping, Mapping) or not all(name is None or name in FIELD_NAMES for name in mapping.values()):
         raise ConfigurationError(f"map_metadata= takes a mapping of keys to None or one of {', '.join(FIELD_NAMES)}.")
     return {spelling_of(checked_key(key, "Each key in map_metadata=")): name for key, name in mapping.items()}
+
+
+def _is_disobeyed(name: str, value: str, chunk: KnowledgeChunk) -> bool:
+    """Whether a field in front matter may ask for more than the chunk has."""
+    if wanted := readable_restriction(name, value):
+        return bool(stricter(chunk, wanted))
+    return name in NEVER_TEXT and not (value == CUT_OFF and getattr(chunk, name))
 
 
 def _place(metadata: Mapping[str, object]) -> str:

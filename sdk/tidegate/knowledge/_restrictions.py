@@ -58,6 +58,9 @@ def restricts_if(key: str) -> bool | None:
 
 # Front matter
 
+CUT_OFF = "\0"
+"""In place of a value that is in the next piece. No field can be read from it."""
+
 _LONGEST_HEAD = 16_384
 _START = r"(?:\s|\ufeff|ï»¿)*+"  # the last is a byte order mark that was read as Windows-1252
 _KEY = r"""["']?([^\W\d][\w.-]{0,40}(?: [\w-]{1,20}){0,2})["']?"""
@@ -66,6 +69,7 @@ _FLAT_KEY = re.compile(r"(?:^|(?<= ))([a-z][\w-]{0,40})(?::| =)(?= |$)")
 _FENCE = re.compile(r"(?:-{3,}|\+{3}|\.{3})\s*")
 _OPENING = re.compile(rf"{_START}(?:(-{{3,}}|\+{{3}})(?:ya?ml|toml)?\s++)?")
 _FIRST_KEY = re.compile(r"[a-z][\w-]{0,40}(?::| =)(?:\s|$)")
+_STARTS_AS_YAML = re.compile(r"(?: *+- .*+\n)*+[a-z][\w-]{0,40}:(?:\s|$)")  # a cut may fall within a list
 _CONTINUATION = re.compile(r"[ \t#\[\]\"'-]|$")
 _COMMENT = re.compile(r"(?:^|\s)#(?: .*)?$")
 _SENTENCE = re.compile(r"(?:[^\s,;]++ ++){3}[^\s,;]|[.!?:]$|: ")
@@ -85,16 +89,19 @@ def front_matter(text: str) -> FrontMatter | None:
     opening = _OPENING.match(text)
     assert opening is not None
     head, is_opened = text[opening.end() : opening.end() + _LONGEST_HEAD], bool(opening[1])
-    if not (is_opened or _FIRST_KEY.match(head) or "\n---" in head or "\n+++" in head):
+    is_yaml = _STARTS_AS_YAML.match(head)
+    if not (is_opened or is_yaml or "\n---" in head or "\n+++" in head):
         return None
     lines, is_closed = _leading_lines(head)
     if is_opened and is_closed:
         return FrontMatter(list(_entries(lines)), is_fenced=True)
-    if not (is_opened or is_closed or _FIRST_KEY.match(head)):
+    if not (is_opened or is_closed or is_yaml):
         return None
     # With less than both fences to go by, an entry must have a key as a program writes it, and no sentence as a value.
     unfolded = [part for line in lines for part in _unflattened(line.removesuffix("+++"))]
     entries = [(key, value) for key, value in _entries(unfolded) if key[0].islower() and not _SENTENCE.search(value)]
+    if entries and head.rstrip().endswith(f"{entries[-1][0]}:"):
+        entries[-1] = entries[-1][0], CUT_OFF
     return FrontMatter(entries, is_fenced=is_opened or is_closed)
 
 

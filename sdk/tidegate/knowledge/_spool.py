@@ -114,6 +114,7 @@ class Spool:
     def __init__(self, digest: Callable[[KnowledgeChunk], bytes]) -> None:
         self._digest = digest
         self._lock = threading.RLock()  # a cancelled sync closes the spool while its thread may be using it
+        self._fault: str | None = None
         self._connection = sqlite3.connect("", check_same_thread=False)
         self._connection.executescript(_TABLES)
 
@@ -217,11 +218,14 @@ class Spool:
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._lock:
-                yield self._connection
-        except sqlite3.OperationalError as error:
+        with self._lock:
+            if self._fault is None:
+                try:
+                    yield self._connection
+                except sqlite3.DatabaseError as error:
+                    self._fault = str(error)
+        if self._fault is not None:  # for good, since without a journal a failed write leaves the tables in any state
             raise StoreUnavailableError(
-                f"A sync keeps its documents in a temporary file, which failed ({error}). "
+                f"A sync keeps its documents in a temporary file, which failed ({self._fault}). "
                 "Point TMPDIR at a folder with space."
-            ) from None
+            )
