@@ -15,6 +15,7 @@ from tidegate.knowledge import KnowledgeOtherError, SqliteKnowledgeStore
 
 EVERYTHING = {"permissions": {"hr", "法務"}, "clearance": "restricted", "case_refs": [CLAIM], "max_chunks": 100}
 WRITTEN = [each for chunks in CHUNKS.values() for each in chunks]
+QUERIES = [each.text for each in WRITTEN] + ["securite", "поверненням", "Haus", "iade"]
 
 
 @pytest.fixture
@@ -50,13 +51,14 @@ def test_access_is_kept(store, lacking):
 
 
 @pytest.mark.parametrize("profile", ["fast", "balanced"])
-def test_the_index_and_the_vectors_rank_as_new_ones_do(store, tmp_path, profile):
+def test_once_reindexed_they_rank_as_new_ones_do(store, open_store, tmp_path, profile):
+    open_store(None).reindex("oak")
     with SqliteKnowledgeStore(tmp_path / "new.db", WordEmbedder(dimensions=8)) as new:
         for language, chunks in CHUNKS.items():
             new.upsert([each for each in chunks if each.chunk_id != "late"], account_id="oak", language=language)
         with SqliteKnowledgeStore(tmp_path / "new.db") as without_embedder:
             without_embedder.upsert([each for each in WRITTEN if each.chunk_id == "late"], account_id="oak")
-        for query in [each.text for each in WRITTEN] + ["securite", "поверненням", "Haus", "iade"]:
+        for query in [*QUERIES, "handbook"]:
             page = search(store, query, profile=profile, **EVERYTHING)
             assert page.chunks
             assert page == search(new, query, profile=profile, **EVERYTHING)

@@ -6,22 +6,23 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest.mock import ANY
 
 import pytest
 
-from tests.knowledge.store.helpers import chunk, ids, open_at, search
+from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, open_at, search
 from tests.stored.release import ROOT
-from tests.stored.test_knowledge import EVERYTHING, WRITTEN
+from tests.stored.test_knowledge import EVERYTHING, QUERIES, WRITTEN
 
 WORKER = """
 import json, sys
-from tests.knowledge.store.helpers import chunk, ids, open_at
+from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, open_at, search
 from tidegate.knowledge import KnowledgeChunk
 
 assert "any_permissions" not in KnowledgeChunk.model_fields
 location = json.loads(sys.argv[1])
 location = tuple(location) if isinstance(location, list) else location
-store = open_at(location)
+store, hybrid = open_at(location), open_at(location, WordEmbedder(dimensions=8))
 for line in sys.stdin:
     try:
         print(json.dumps(eval(line)), flush=True)
@@ -71,6 +72,22 @@ def released_worker(location, environment):
         yield ask
 
 
+def test_the_old_index_and_vectors_rank_as_they_did_in_the_release(location, released):
+    calls = [
+        f"search(hybrid, {query!r}, profile={profile!r}, clearance='restricted').model_dump(mode='json')"
+        for query in QUERIES
+        for profile in ("fast", "balanced")
+    ]
+    with released_worker(location, released) as ask:
+        before = [ask(call) for call in calls]
+    with open_at(location, WordEmbedder(dimensions=8)) as store:
+        for call, page in zip(calls, before, strict=True):
+            # A word that no chunk has is now corrected too, which adds to a score.
+            scores = ANY if "поверненням" in call else pytest.approx(page["scores"])
+            assert eval(call, {"search": search, "hybrid": store}) == page | {"scores": scores}
+    assert sum(len(page["chunks"]) for page in before) > len(calls)
+
+
 def test_a_released_worker_that_was_running_fails_from_the_migration_on(location, released):
     searching = "ids(store, 'card')"
     with released_worker(location, released) as ask:
@@ -82,6 +99,7 @@ def test_a_released_worker_that_was_running_fails_from_the_migration_on(location
             assert "KnowledgeError" in ask("ids(store, 'refund', account_id='elm')")["raised"]
             for call in ("store.upsert([chunk('a', 'b')], account_id='oak')", "store.erase_account('oak')"):
                 assert "StoreFormatError" in ask(call)["raised"]
+            assert "KnowledgeError" in ask("ids(hybrid, 'card')")["raised"]
             assert "StoreError" in ask("store.reindex('oak')")["raised"]
             assert "StoreFormatError" in ask("open_at(location)")["raised"]
             assert (ids(store, "card"), ids(store, "card", permissions={"hr"})) == ([], ["cards"])
