@@ -165,7 +165,7 @@ class TestSearch:
         assert (data_of(first)["results"] + second["results"], second["next_cursor"]) == (whole, None)
 
     def test_long_text_is_cut_unless_all_is_asked_for(self, run, store):
-        store.upsert([chunk("long", "Tides rise. " * 100 + "\nThe end.")], account_id="oak")
+        store.upsert([chunk("long", "Tides rise. " * 100 + "\nThe\xa0end.\n\n")], account_id="oak")
         assert run("search", "tides")[1].endswith("...\n")
         assert run("search", "tides", "--full")[1].endswith("rise.\n   | The end.\n")
 

@@ -3,6 +3,7 @@
 import argparse
 import base64
 import difflib
+import re
 import shutil
 import sys
 import textwrap
@@ -215,7 +216,8 @@ def _hit_lines(chunk: KnowledgeChunk, score: float, account: str, *, full: bool)
     words = " ".join(chunk.text.split())
     excerpt = words if len(words) <= _EXCERPT_CHARS else f"{words[:_EXCERPT_CHARS]}..."
     room = max(20, shutil.get_terminal_size().columns - len(_TEXT_MARGIN))
-    for line in map(printable, chunk.text.expandtabs().splitlines() if full else [excerpt]):
+    for stored in chunk.text.expandtabs().rstrip().splitlines() if full else [excerpt]:
+        line = printable(re.sub(r"\s", " ", stored))  # or each no-break space of a web page would be spelled out
         pieces = textwrap.wrap(line, room) if sys.stdout.isatty() else [line]
         yield from (f"{_TEXT_MARGIN}{piece}".rstrip() for piece in pieces or [""])
 
