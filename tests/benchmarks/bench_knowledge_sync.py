@@ -1,6 +1,7 @@
 """Time and memory of sync_documents: a first load, nothing changed, and a few changes.
 
-PostgreSQL is measured too if TIDEGATE_POSTGRES_URL is set. Times leave out the making of the documents.
+PostgreSQL is measured too if TIDEGATE_POSTGRES_URL is set. Its times are elapsed, and SQLite's are CPU time. Both leave
+out the making of the documents.
 """
 
 import multiprocessing
@@ -49,15 +50,16 @@ def documents(workload, count, per_source, edited):
 def one_sync(place, count, per_source, hybrid, edited=False):
     """Seconds, growth of peak memory in MB, and texts embedded. Run it in a process of its own."""
     workload, embedder = Workload(), InstantEmbedder()
-    start = time.perf_counter()
+    clock = time.process_time if isinstance(place, Path) else time.perf_counter
+    start = clock()
     for _ in documents(workload, count, per_source, edited):
         pass
-    making = time.perf_counter() - start
+    making = clock() - start
     with open_store(place, embedder if hybrid else None) as store:
-        before, start = peak(), time.perf_counter()
+        before, start = peak(), clock()
         given = documents(workload, count, per_source, edited)
         sync_documents(given, store, account_id="oak", part="files", defaults={"sensitivity": "internal"})
-        return time.perf_counter() - start - making, peak() - before, embedder.texts
+        return clock() - start - making, peak() - before, embedder.texts
 
 
 def peak():
@@ -100,13 +102,12 @@ def main():
     if url := os.environ.get("TIDEGATE_POSTGRES_URL"):
         import psycopg
 
-        for name, hybrid in {"PostgreSQL": False, "PostgreSQL, vectors": True}.items():
-            schema = f"bench_{uuid4().hex}"
-            try:
-                measure(name, schema, hybrid=hybrid)
-            finally:
-                with psycopg.connect(url) as connection:
-                    connection.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE")
+        schema = f"bench_{uuid4().hex}"
+        try:
+            measure("PostgreSQL", schema)
+        finally:
+            with psycopg.connect(url) as connection:
+                connection.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE")
 
 
 if __name__ == "__main__":

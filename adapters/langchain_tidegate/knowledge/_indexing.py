@@ -57,7 +57,7 @@ def sync_documents(
         SyncResult(added=1, updated=0, unchanged=0, removed=0)
     """
     reader = DocumentReader(account_id, defaults, keep_metadata, map_metadata)
-    return run(_sync(documents, store, reader, language, progress, part, dry_run, allow_mass_removal))
+    return run(_sync(_only_documents(documents), store, reader, language, progress, part, dry_run, allow_mass_removal))
 
 
 async def async_documents(
@@ -76,7 +76,8 @@ async def async_documents(
 ) -> SyncResult:
     """As `sync_documents`. It also takes a loader's `alazy_load()`, and may call `progress` from a worker thread."""
     reader = DocumentReader(account_id, defaults, keep_metadata, map_metadata)
-    return await arun(_sync(documents, store, reader, language, progress, part, dry_run, allow_mass_removal))
+    checked = _only_documents_async(documents) if isinstance(documents, AsyncIterable) else _only_documents(documents)
+    return await arun(_sync(checked, store, reader, language, progress, part, dry_run, allow_mass_removal))
 
 
 def index_documents(
@@ -147,10 +148,9 @@ def _sync(
     target = vectors.sync_target(reader.account_id) if vectors else target_of(store, reader.account_id, language)
     if target is None:
         raise _not_a_store(store)
-    checked = _only_documents_async(documents) if isinstance(documents, AsyncIterable) else _only_documents(documents)
+    options = {"dry_run": dry_run, "allow_mass_removal": allow_mass_removal}
     with progress_reporter(progress) as report:
-        steps = sync(checked, target, reader, report, part=part, dry_run=dry_run, allow_mass_removal=allow_mass_removal)
-        return (yield from steps)
+        return (yield from sync(documents, target, reader, report, part=part, **options))
 
 
 def _index(
@@ -196,7 +196,8 @@ def _not_a_store(store: object) -> ConfigurationError:
 
 
 def _only_documents(documents: Iterable[Document]) -> Iterator[Document]:
-    return map(_checked, documents if isinstance(documents, Iterable) else [documents])
+    """A generator, so that a loader starts where it is read, off the event loop."""
+    yield from map(_checked, documents if isinstance(documents, Iterable) else [documents])
 
 
 def _only_documents_async(documents: AsyncIterable[Document]) -> AsyncIterator[Document]:

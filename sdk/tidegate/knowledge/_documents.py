@@ -43,6 +43,7 @@ from tidegate.knowledge._types import MAX_CITATION_CHARS, KnowledgeChunk
 MAX_PROBLEMS = 10
 _REMEMBERED = 1_024
 _EMPTY_COLUMN = re.compile(r"[^:]*:\s*(None|,*)")
+_DELIMITER = re.compile(r"[,;\t|]")
 _HEADING = re.compile(r"(?:h|header|heading)([1-6])")
 _PATH_KEYS = ("path", "filepath")
 _NAMING_FIELDS = ("account_id", "source_id", "source", "citation")
@@ -186,6 +187,7 @@ class DocumentReader:
         if "row" not in document.metadata:
             return
         for column, _, cell in (line.partition(": ") for line in document.page_content.splitlines()):
+            yield from self._unsplit_columns(column, cell)
             if not cell or self._is_dismissed(column):
                 continue
             if (name := self._field(column)) in NEVER_TEXT and not is_empty(cell):
@@ -195,6 +197,13 @@ class DocumentReader:
                     )
             elif self._is_doubtful(column, cell) or (self._is_misspelled(column) and not is_empty(cell)):
                 yield column
+
+    def _unsplit_columns(self, column: str, cell: str) -> Iterator[str]:
+        """With the wrong delimiter, the header is one column. Under a title, it is a row with cells to spare."""
+        names = cell.split(",") if column == "None" else _DELIMITER.split(column) if _DELIMITER.search(column) else []
+        for name in names:
+            if not self._is_dismissed(name) and (self._field(name) in NEVER_TEXT or self._is_doubtful(name, True)):
+                yield name
 
     def _front_matter(self, text: str, chunk: KnowledgeChunk) -> Iterator[str]:
         """Front matter is refused, not obeyed: a splitter leaves it in one piece, which says nothing of the others."""

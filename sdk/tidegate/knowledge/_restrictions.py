@@ -72,7 +72,7 @@ _FIRST_KEY = re.compile(r"[a-z][\w-]{0,40}(?::| =)(?:\s|$)")
 _STARTS_AS_YAML = re.compile(r"(?: *+- .*+\n)*+[a-z][\w-]{0,40}:(?:\s|$)")  # a cut may fall within a list
 _CONTINUATION = re.compile(r"[ \t#\[\]\"'-]|$")
 _COMMENT = re.compile(r"(?:^|\s)#(?: .*)?$")
-_SENTENCE = re.compile(r"(?:[^\s,;]++ ++){3}[^\s,;]|[.!?:]$|: ")
+_SENTENCE = re.compile(r"(?<![^\s,;])(?:[^\s,;]++ ++){3}[^\s,;]|[.!?:]$|: ")
 
 
 class FrontMatter(NamedTuple):

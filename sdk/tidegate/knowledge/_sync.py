@@ -75,8 +75,8 @@ class Target(Protocol):
         """Make `chunks` the only chunks of the sources in `parts`, and put each source in its part.
 
         `chunks` come source by source and may not fit in memory. They can be iterated more than once, which blocks.
-        If the embedder is down, it raises `KnowledgeUnavailableError`, but only once no chunk is served under access
-        that it has lost. The sync then goes on to its other sources.
+        If the embedder fails, it raises a `KnowledgeError`, but only once no chunk is served under access that it has
+        lost. The sync then goes on to its other sources.
         """
 
     def remove(self, source_ids: Sequence[str]) -> Steps[None]:
@@ -189,9 +189,7 @@ class _Run:
     ) -> Steps[None]:
         """Apply `step` to the sources in a state, a batch at a time. A batch that fails does not hold up the rest."""
         after = ""
-        while self.totals[state].sources and (
-            batch := (yield Call("Planning", self._next_batch, args=(state, after, most)))
-        ):
+        while batch := (yield Call("Planning", self._next_batch, args=(state, after, most))):
             try:
                 yield from step(batch)
             except KnowledgeError as error:
@@ -262,11 +260,9 @@ class _Run:
                 f"{quoted(foreign)}: another part holds this source. Sync that part without it first, "
                 "or give it another source_id."
             )
-        return (
-            KnowledgeMalformedError("\n".join([f"Some documents were refused. {outcome}", *problems]))
-            if problems
-            else None
-        )
+        if not problems:
+            return None
+        return KnowledgeMalformedError("\n".join([f"Some documents were refused. {outcome}", *problems]))
 
     def _changes(self) -> dict[str, Change]:
         changes = (

@@ -87,9 +87,17 @@ DOUBTFUL = {
     **{
         key: (page(**{key: value}), key)
         for key, value in {
-            "acl": [SECRET], "allowed_groups": "hr", "roles": [], "valid_until": date(2020, 1, 1),
-            "allowedUsers": "7", "authorized_identities": ["hr"], "Expiry date": "2020", "draft": True,
-            "is_public": "false", "visibility": "private", "sharepoint_permissions": "hr",
+            "acl": [SECRET],
+            "allowed_groups": "hr",
+            "roles": [],
+            "valid_until": date(2020, 1, 1),
+            "allowedUsers": "7",
+            "authorized_identities": ["hr"],
+            "Expiry date": "2020",
+            "draft": True,
+            "is_public": "false",
+            "visibility": "private",
+            "sharepoint_permissions": "hr",
         }.items()
     },
 }
@@ -138,6 +146,17 @@ def test_open_metadata_does_not_excuse_front_matter_and_dismissing_a_field_leave
         write(page(text, permissions=[]))
     write(page(text, permissions="hr"), map_metadata={"permissions": None})
     assert [each.permissions for each in held(store)] == [{"hr"}]
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    ["text;permissions\nrates;hr\n", "text\tacl\nrates\thr\n", "Our rates\ntext,permissions\nrates,hr\n"],
+    ids=["semicolons", "tabs", "a title"],
+)
+def test_a_sheet_whose_header_the_loader_misread_is_not_published(sheet, store, tmp_path):
+    with pytest.raises(KnowledgeMalformedError, match="may limit"):
+        sync_documents(CSVLoader(saved(tmp_path, "faq.csv", sheet)).lazy_load(), store, **OPTIONS)
+    assert held(store) == []
 
 
 # Metadata

@@ -459,7 +459,7 @@ def test_progress_only_advances(target, capsys):
     ("arguments", "cause"),
     [
         ({"documents": file("a")[0].page_content}, "found a str"),
-        ({"documents": stream([])}, "async"),
+        ({"documents": stream([])}, "found a async_generator"),
         ({"store": "knowledge.db"}, "neither a knowledge store"),
         ({"part": " "}, "part must"),
         ({"dry_run": "no"}, "dry_run="),

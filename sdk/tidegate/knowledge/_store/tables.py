@@ -139,7 +139,11 @@ class Tables:
 
     def parts(self, source_ids: Sequence[str]) -> dict[str, str | None]:
         """The part of each source. All of a source's chunks have the same, so one is read."""
-        first = f"SELECT part FROM knowledge_chunks WHERE {ACCOUNT_BY_SOURCE} AND source_id = column1 LIMIT 1"
+        # With `=` and no order, PostgreSQL scans the table for each source if one source has most of the rows.
+        first = (
+            "SELECT CASE WHEN source_id = column1 THEN part END FROM knowledge_chunks "
+            f"WHERE {ACCOUNT_BY_SOURCE} AND source_id >= column1 ORDER BY source_id LIMIT 1"
+        )
         parts: dict[str, str | None] = {}
         for start in range(0, len(source_ids), _VALUES_PER_STATEMENT):
             some = source_ids[start : start + _VALUES_PER_STATEMENT]
@@ -152,12 +156,11 @@ class Tables:
         sql = f"UPDATE knowledge_chunks SET part = ? WHERE {ACCOUNT_BY_SOURCE} AND source_id = ?"
         self.session.execute_many(sql, ((part, self.account_id, source_id) for source_id, part in parts.items()))
 
-    def next_listed(self, after: int, count: int) -> list[Row]:
-        """What a sync compares of the first chunks whose serials follow `after`."""
+    def listed(self, first: int, stop: int) -> list[Row]:
+        """What a sync compares of the chunks in a range of serials. A range is cheap under any plan, unlike a limit."""
+        columns = "chunk_id, source_id, part, analysis, embedded, digest"
         return self.run(
-            "SELECT serial, chunk_id, source_id, part, analysis, embedded, digest FROM knowledge_chunks "
-            "WHERE account_id = ? AND serial > ? ORDER BY serial LIMIT ?",
-            *(after, count),
+            f"SELECT {columns} FROM knowledge_chunks WHERE account_id = ? AND serial >= ? AND serial < ?", first, stop
         )
 
     def embedded_texts(self, source_ids: Sequence[str]) -> Iterator[Row]:

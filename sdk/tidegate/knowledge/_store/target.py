@@ -73,13 +73,13 @@ class StoreTarget:
     def _list(self, keep: Callable[[Iterable[Held]], None]) -> None:
         current, may_lack_vector = analysis_version(self.language), self.embedder is None
         with self.reading() as tables:
-            after = -1
-            while rows := tables.account() and tables.next_listed(after, _ROWS_AT_ONCE):
+            account = tables.account()
+            for first in range(0, account.next_serial if account else 0, _ROWS_AT_ONCE):
+                rows = tables.listed(first, first + _ROWS_AT_ONCE)
                 keep(
                     Held(chunk_id, source_id, part, digest if analysis == current and (has or may_lack_vector) else b"")
-                    for _, chunk_id, source_id, part, analysis, has, digest in rows
+                    for chunk_id, source_id, part, analysis, has, digest in rows
                 )
-                after = rows[-1][0]
 
     def _read(self, source_ids: Sequence[str]) -> list[KnowledgeChunk]:
         with self.reading() as tables:
