@@ -21,7 +21,7 @@ from langchain_text_splitters import RecursiveCharacterTextSplitter
 from markdown_it import MarkdownIt
 
 from langchain_tidegate import knowledge_tool
-from langchain_tidegate.knowledge import check_citations, index_documents
+from langchain_tidegate.knowledge import number_citations, sync_documents
 from langchain_tidegate.testing import ScriptedChatModel
 from tidegate import Principal, TidegateError
 from tidegate.knowledge import SqliteKnowledgeStore
@@ -45,7 +45,7 @@ def main() -> None:
     options = parser.parse_args()
     model = choose_model(options.model, ScriptedChatModel(script=search_and_cite))
 
-    # Built afresh at each start, so a deleted file is gone. With a lasting store, call delete_source for it.
+    # With a path in place of ":memory:", each start writes only what changed, and removes deleted files.
     with SqliteKnowledgeStore(":memory:") as store:
         try:
             accounts = index_folder(options.folder, store)
@@ -67,14 +67,14 @@ def main() -> None:
 
 def with_sources(messages: list[BaseMessage]) -> str:
     """The answer with numbered sources, or a refusal if it cites something that was never retrieved."""
-    check = check_citations(messages)
-    if check.invented:
+    answer = number_citations(messages)
+    if answer.removed:
         return "I could not back that answer with a policy. Please ask a member of staff."
-    answer = messages[-1].text
-    for number, (citation_id, citation) in enumerate(check.citations.items(), 1):
-        place = ", ".join(filter(None, [citation.label, citation.locator]))
-        answer = f"{answer.replace(citation_id, str(number))}\n[{number}] {place} ({citation.source_id})"
-    return answer
+    lines = [answer.text]
+    for source in answer.sources:
+        place = ", ".join(filter(None, [source.label, source.locator]))
+        lines.append(f"[{source.number}] {place} ({source.source_id})")
+    return "\n".join(lines)
 
 
 def index_folder(folder: Path, store: SqliteKnowledgeStore) -> list[str]:
@@ -87,7 +87,7 @@ def index_folder(folder: Path, store: SqliteKnowledgeStore) -> list[str]:
     if not documents:
         raise ValueError("it has no policies. Put each account's in a subfolder, as in acme/refunds.md.")
     for account_id, sections in documents.items():
-        index_documents(sections, store, account_id=account_id, defaults={"trust": "authoritative"}, replace=True)
+        sync_documents(sections, store, account_id=account_id, defaults={"trust": "authoritative"})
     return list(documents)
 
 

@@ -18,7 +18,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from langchain_tidegate import EvidenceGuardMiddleware, knowledge_tool
-from langchain_tidegate.knowledge import index_documents
+from langchain_tidegate.knowledge import sync_documents
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tidegate import Principal
 from tidegate.knowledge import SqliteKnowledgeStore
@@ -53,7 +53,7 @@ def main() -> None:
     with SqliteKnowledgeStore(":memory:") as store:
         notes = [Document(text, metadata={"source": ticket}) for ticket, text in NOTES.items()]
         access = {"permissions": [], "sensitivity": "internal", "trust": "untrusted"}
-        index_documents(notes, store, account_id="acme", defaults=access)
+        sync_documents(notes, store, account_id="acme", defaults=access)
         agent = create_agent(
             model,
             [knowledge_tool(store, description="Search the notes on support tickets."), refund],

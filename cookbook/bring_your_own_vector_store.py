@@ -18,7 +18,7 @@ from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 
 from langchain_tidegate import VectorStoreProvider, knowledge_tool
-from langchain_tidegate.knowledge import index_documents
+from langchain_tidegate.knowledge import sync_documents
 from langchain_tidegate.testing import ScriptedChatModel
 from tidegate import Principal
 from tidegate.knowledge.testing import check_conformance, conformance_chunks
@@ -42,7 +42,7 @@ def main() -> None:
         vector_store.add_documents(ALREADY_THERE)
         # What is already there needs an account_id. The defaults stand in for the rest of its access metadata.
         provider = VectorStoreProvider(vector_store, defaults={"permissions": [], "sensitivity": "internal"})
-        index_documents([NEW], provider, account_id="acme")
+        sync_documents([NEW], provider, account_id="acme", part="contracts")  # A part leaves the rest as it is.
         agent = create_agent(
             model,
             [knowledge_tool(provider)],

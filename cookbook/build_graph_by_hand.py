@@ -19,7 +19,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.runtime import Runtime
 
 from langchain_tidegate import EvalReportCallback, KnowledgeRetriever
-from langchain_tidegate.knowledge import check_citations, index_documents
+from langchain_tidegate.knowledge import check_citations, sync_documents
 from langchain_tidegate.steering import steer
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from langchain_tidegate.tool_output import limit_tool
@@ -78,7 +78,7 @@ def main() -> None:
     with SqliteKnowledgeStore(":memory:") as knowledge, MemorySteeringStore() as overlays, TemporaryDirectory() as out:
         for account_id, text in RUNBOOKS.items():
             metadata = {"source": f"{account_id}/export.md", "permissions": [], "sensitivity": "internal"}
-            index_documents([Document(text, metadata=metadata)], knowledge, account_id=account_id)
+            sync_documents([Document(text, metadata=metadata)], knowledge, account_id=account_id)
         overlays.writer(account_id="acme", thread_id="t1").put(
             PutRequest(overlay_id="incident", message=Message(text=OVERLAY), reason="incident")
         )

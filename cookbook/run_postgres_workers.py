@@ -29,7 +29,7 @@ from psycopg.sql import SQL, Identifier
 from psycopg_pool import ConnectionPool
 
 from langchain_tidegate import SteeringMiddleware, ToolOutputMiddleware, knowledge_tool
-from langchain_tidegate.knowledge import index_documents
+from langchain_tidegate.knowledge import sync_documents
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tidegate import Principal
 from tidegate.knowledge import PostgresKnowledgeStore
@@ -86,7 +86,7 @@ def main() -> None:
         knowledge = stack.enter_context(PostgresKnowledgeStore(pool, schema=schema))
         overlays = stack.enter_context(PostgresSteeringStore(pool, schema=schema))
         metadata = {"source": "refunds.md", "permissions": [], "sensitivity": "public"}
-        index_documents([Document("Refunds take five days.", metadata=metadata)], knowledge, account_id="acme")
+        sync_documents([Document("Refunds take five days.", metadata=metadata)], knowledge, account_id="acme")
 
         spawn, settings = multiprocessing.get_context("spawn"), (url, schema, options.model)
         first, second = (stack.enter_context(ProcessPoolExecutor(1, spawn, start_worker, settings)) for _ in range(2))
