@@ -9,10 +9,17 @@ from hypothesis import strategies as st
 
 from tests.knowledge.store.helpers import chunk, ids, search
 from tidegate import ConfigurationError, _text
-from tidegate._text import identifier_parts, language_of, stemmer_version, stop_lists, terms_of
+from tidegate._text import (
+    identifier_parts,
+    language_of,
+    split_words,
+    stemmer_version,
+    stems_of,
+    stop_lists,
+    stop_words,
+    terms_of,
+)
 from tidegate.knowledge import SqliteKnowledgeStore
-from tidegate.knowledge._store.segments import term_hash
-from tidegate.knowledge._store.write import TermHasher
 
 SNOWBALL = sorted(set(Stemmer.algorithms()) - {"porter", "dutch_porter"})
 
@@ -160,9 +167,11 @@ def test_a_malformed_language_is_refused(tag):
         language_of(tag)
 
 
-@given(st.text(), st.sampled_from(["en", "tr", "ar", "el", "fa", "ja", "hi", "fr", "uk", "und"]))
-def test_indexing_token_by_token_gives_the_terms_of_the_whole_text(text, language):
-    assert TermHasher(language).hash_terms(text) == b"".join(map(term_hash, terms_of(text, language)))
+@given(st.text(), st.sampled_from(["en", "tr", "ar", "el", "fa", "hi", "fr", "uk", "und"]))
+def test_stems_in_bulk_are_the_first_terms_of_the_words(text, language):
+    words = [word for word in split_words(text, language) if word not in stop_words(language) and len(word) <= 64]
+    words = [word for word in words if max(word) < "\u0e00"]  # later scripts may be cut into pairs
+    assert stems_of(words, language) == [terms_of(word, language)[0] for word in words]
 
 
 @given(st.text(st.characters(codec="ascii")))

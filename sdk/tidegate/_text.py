@@ -16,7 +16,7 @@ import Stemmer
 
 from tidegate._errors import ConfigurationError
 
-_ANALYSIS_VERSION = 1
+_ANALYSIS_VERSION = 2
 
 # Words
 
@@ -80,9 +80,7 @@ def split_words(text: str, language: str) -> list[str]:
     """The runs of letters, digits and combining marks in `text`, after NFKC and case folding."""
     if text.isascii() and language not in _DOTLESS_I:
         return text.encode().translate(_ASCII).decode().split()
-    # Normalising takes time quadratic in the length of a run of marks.
-    text = _LONG_RUN_OF_MARKS.sub(r"\g<0> ", _SIGNS.sub(" ", text))
-    text = unicodedata.normalize("NFKC", text)
+    text = normalised(text)
     if language in _DOTLESS_I:
         text = text.replace("I", "ı")
     text = text.casefold()
@@ -90,6 +88,12 @@ def split_words(text: str, language: str) -> list[str]:
         text = text.replace(written, read)
     text = unicodedata.normalize("NFKC", _IGNORED_MARKS.sub("", text))
     return _LEADING_MARKS.sub("", text.translate(_WORD_CHARACTERS)).split()
+
+
+def normalised(text: str) -> str:
+    """`text` in NFKC, with its case and punctuation."""
+    # Normalising takes time quadratic in the length of a run of marks.
+    return unicodedata.normalize("NFKC", _LONG_RUN_OF_MARKS.sub(r"\g<0> ", _SIGNS.sub(" ", text)))
 
 
 def identifier_parts(identifier: str) -> list[str]:
@@ -242,6 +246,18 @@ def query_terms(text: str, language: str) -> dict[str, float]:
     """The terms of a query, each with its weight."""
     counts = Counter(terms_of(text, language, query=True))
     return {term: count * _FRAGMENT_WEIGHT if term[0] == _FRAGMENT else count for term, count in counts.items()}
+
+
+def stems_of(words: list[str], language: str) -> list[str]:
+    """The first term that `terms_of` gives each of these folded words, in a fraction of the time."""
+    if language == "ar":
+        words = [_ARABIC_AFFIXES.sub(r"\1", word) for word in words]
+    stems = list(map(stemmer(language), words))
+    if "" in stems:
+        stems = [stem or word for stem, word in zip(stems, words, strict=True)]
+    if language in _ACCENTS_OPTIONAL and not (joined := " ".join(stems)).isascii():
+        return _unaccented(joined).split(" ")
+    return stems
 
 
 def _word_terms(word: str, language: str, query: bool) -> list[str]:

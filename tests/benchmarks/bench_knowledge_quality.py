@@ -1,5 +1,8 @@
 """nDCG@10 of the knowledge store on judged collections, beside bm25s and LangChain's BM25Retriever."""
 
+import random
+from string import ascii_lowercase
+
 import bm25s
 import Stemmer
 from langchain_community.retrievers import BM25Retriever
@@ -20,8 +23,8 @@ COLLECTIONS = {
 }
 
 
-def with_tidegate(texts, language, embedder=None, profile="balanced"):
-    store = SqliteKnowledgeStore(":memory:", embedder)
+def with_tidegate(texts, language, embedder=None, profile="balanced", min_similarity=None):
+    store = SqliteKnowledgeStore(":memory:", embedder, min_similarity=min_similarity)
     store.upsert((chunk(key, text) for key, text in texts.items()), account_id="oak", language=language)
 
     def search(query):
@@ -51,6 +54,21 @@ def with_bm25_retriever(texts):
     return lambda query: [document.id for document in retriever.invoke(query)]
 
 
+def nonsense(count=300):
+    rng = random.Random(0)
+    return [" ".join("".join(rng.choices(ascii_lowercase, k=rng.randint(5, 9))) for _ in "ab") for _ in range(count)]
+
+
+def floors(scifact, embedder):
+    """What a floor costs, and how often a query that the collection cannot answer then finds nothing."""
+    unanswerable = {"nonsense": nonsense(), "off-topic": list(load("xquad-en").queries.values())[::4]}
+    for floor in (None, 0.3):
+        search, name = with_tidegate(scifact.texts, "en", embedder, min_similarity=floor), f"scifact, floor {floor}"
+        show(f"{name}: hybrid", scifact.ndcg_at_10(search))
+        for kind, queries in unanswerable.items():
+            show(f"{name}: {kind} finds nothing", 100 * sum(not search(query) for query in queries) / len(queries), "%")
+
+
 def main():
     for name, (language, target) in COLLECTIONS.items():
         collection = load(name)
@@ -58,9 +76,14 @@ def main():
         show(f"{name}: bm25s, stemmed", collection.ndcg_at_10(with_bm25s(collection.texts, language)))
         show(f"{name}: BM25Retriever", collection.ndcg_at_10(with_bm25_retriever(collection.texts)))
     scifact, embedder = load("scifact"), MiniLM()
+    mistyped, name = scifact.with_typing_errors(), "scifact, a typing error in each query"
+    show(f"{name}: tidegate", mistyped.ndcg_at_10(with_tidegate(scifact.texts, "en")))
+    show(f"{name}: bm25s, stemmed", mistyped.ndcg_at_10(with_bm25s(scifact.texts, "en")))
+    show(f"{name}: BM25Retriever", mistyped.ndcg_at_10(with_bm25_retriever(scifact.texts)))
     for profile, target in (("balanced", 0.71), ("deep", None)):
         score = scifact.ndcg_at_10(with_tidegate(scifact.texts, "en", embedder, profile))
         show(f"scifact: tidegate with all-MiniLM-L6-v2, {profile}", score, at_least=target)
+    floors(scifact, embedder)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,11 @@ import gzip
 import hashlib
 import json
 import math
+import random
+import re
 import sqlite3
 import statistics
+import string
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -47,6 +50,24 @@ class Collection(NamedTuple):
             / gain(sorted(grades.values(), reverse=True))
             for query_id, grades in self.judgements.items()
         )
+
+    def with_typing_errors(self, seed=0):
+        """The collection with one slip in each query, in a word of four letters or more."""
+        rng = random.Random(seed)
+        return self._replace(queries={key: _mistyped(query, rng) for key, query in sorted(self.queries.items())})
+
+
+def _mistyped(query, rng):
+    """Swaps two neighbours, or drops, adds or changes a letter, anywhere in the word."""
+    word = rng.choice(list(re.finditer("[A-Za-z]{4,}", query)))
+    while True:
+        at, letter = rng.randrange(*word.span()), rng.choice(string.ascii_lowercase)
+        head, here, tail = query[:at], query[at], query[at + 1 :]
+        slips = [tail, letter + here + tail, letter + tail]
+        if at + 1 < word.end():
+            slips.append(tail[0] + here + tail[1:])
+        if (mistyped := head + rng.choice(slips)).lower() != query.lower():
+            return mistyped
 
 
 def load(name):
