@@ -174,7 +174,9 @@ def test_a_chunk_is_indexed_by_its_words_and_by_the_forms_that_a_query_has(text,
     hashes, length = Analyser(language).terms(stored)
     words = b"".join(map(term_hash, terms_of(stored.text, language)))
     assert hashes[: 8 * length] == words
-    assert set(map(term_hash, form_terms(stored.text, language))) <= set(re.findall(b"(?s).{8}", hashes))
+    heading, _ = Analyser(language).terms(chunk("a", ""))
+    forms = re.findall(b"(?s).{8}", hashes.removeprefix(words)[: -len(heading)])
+    assert set(forms) == set(map(term_hash, form_terms(stored.text, language)))
 
 
 def test_chunks_that_were_indexed_by_their_words_alone_answer_as_they_did(monkeypatch):
@@ -184,7 +186,8 @@ def test_chunks_that_were_indexed_by_their_words_alone_answer_as_they_did(monkey
     queries = [" ".join(rng.choices(words, k=3)) for _ in range(30)]
     with SqliteKnowledgeStore(":memory:") as old, SqliteKnowledgeStore(":memory:") as now:
         with monkeypatch.context() as release:
-            release.setattr(analysis, "FORMS", ())
+            release.setattr(analysis, "FORMS_ACROSS_TOKENS", ())
+            release.setattr(analysis, "name_terms", lambda token, language: {})
             release.setattr(lexical, "form_terms", lambda text, language: {})
             for store in (old, now):
                 store.upsert(chunks, account_id="oak")
@@ -198,3 +201,9 @@ def test_chunks_that_were_indexed_by_their_words_alone_answer_as_they_did(monkey
 def test_the_longest_repetitive_text_is_indexed_and_asked_for(unit):
     text = "refund fi a- b c d " + unit * MAX_CHUNK_CHARS
     assert ranked(text[:MAX_QUERY_CHARS], text[:MAX_CHUNK_CHARS]) == [0]
+
+
+def test_a_query_of_spaced_letters_has_a_bounded_number_of_terms():
+    rng = random.Random(1)
+    query = "\n".join(" ".join(rng.choices("bcdfghklmn", k=40)) for _ in range(200))
+    assert len(form_terms(query, "en")) < 2_500

@@ -65,6 +65,7 @@ def test_every_single_slip_is_corrected(language, word, letter):
         ("card", "cart"),
         ("water", "cater"),
         ("sprint", "print"),
+        ("ways", "wales"),
         ("123456", "123457"),
         ("ab1234", "ac1234"),
         ("model-400", "modek-401x"),
@@ -138,8 +139,8 @@ def test_corrections_equal_those_of_a_store_of_the_visible(open_store, cache_byt
 
 
 def test_the_work_is_bounded_and_done_once(monkeypatch):
-    rng, tried, near_spellings = random.Random(1), [], lexical.near_spellings
-    monkeypatch.setattr(lexical, "near_spellings", lambda *args: tried.append(args) or near_spellings(*args))
+    rng, tried, near_stems = random.Random(1), [], lexical.near_stems
+    monkeypatch.setattr(lexical, "near_stems", lambda *args: tried.append(args) or near_stems(*args))
     nonsense = " ".join("".join(rng.choices(ascii_lowercase, k=rng.randint(9, 60))) for _ in range(2_000))
     with SqliteKnowledgeStore(":memory:") as store:
         store.upsert([chunk("a", "refund")], account_id="oak")

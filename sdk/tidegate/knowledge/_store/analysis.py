@@ -3,22 +3,25 @@
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from hashlib import blake2b
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tidegate._text import split_words, terms_of
+from tidegate._text import terms_of
 from tidegate.knowledge._access import texts_of
-from tidegate.knowledge._store.forms import FORMS
+from tidegate.knowledge._store.forms import FORMS_ACROSS_TOKENS, name_terms
 from tidegate.knowledge._store.headings import locator_terms, title_terms
 from tidegate.knowledge._types import KnowledgeChunk
 
-_MAX_CACHED_WORDS = 400_000
-_MAX_CACHED_SPANS = 150_000
+_MAX_CACHED_TOKENS = 300_000
+_MAX_CACHED_SPANS = 50_000
 _MAX_CACHED_HEADINGS = 1_024
 _LONGEST_CACHED = 32
 _IN_HEADING = np.uint64(0x9E37_79B9_7F4A_0000)  # any 48 bits will do
 _EMPTY_HASH = blake2b(digest_size=6)
+
+_T = TypeVar("_T")
 
 
 def term_hash(term: str) -> bytes:
@@ -46,9 +49,11 @@ class Analyser:
     """Analyses many chunks of one language, doing the work once for each distinct token."""
 
     def __init__(self, language: str) -> None:
-        self._language = language
-        self._words = _Hashes(terms_of, language, _MAX_CACHED_WORDS)
-        self._forms = [(spans, _Hashes(terms, language, _MAX_CACHED_SPANS)) for spans, terms in FORMS]
+        self._tokens = _Memo(partial(_token_hashes, language), _MAX_CACHED_TOKENS)
+        self._forms = [
+            (spans, _Memo(partial(_span_hashes, terms, language), _MAX_CACHED_SPANS))
+            for spans, terms in FORMS_ACROSS_TOKENS
+        ]
         self._title_terms = lru_cache(_MAX_CACHED_HEADINGS)(partial(title_terms, language=language))
         self._locator_terms = lru_cache(_MAX_CACHED_HEADINGS)(partial(locator_terms, language=language))
 
@@ -58,10 +63,11 @@ class Analyser:
         Only the words of its text do. Their other forms, its headings and its metadata do not make it say more.
         """
         text = chunk.text
-        words = self._words.of(split_words(text, self._language) if text.isascii() else text.split())
-        forms = [hashes.of(found) for spans, hashes in self._forms if (found := spans(text))]
+        of_words, of_names = zip(*map(self._tokens.__getitem__, text.split() or [""]), strict=True)
+        words = b"".join(of_words)
+        forms = [hashes[span] for spans, hashes in self._forms for span in spans(text)]
         filters = [filter_hashes(key, texts_of(value)) for key, value in chunk.metadata.items()]
-        return b"".join([words, *forms, self._headings(chunk), *filters]), len(words) // 8
+        return b"".join([words, *filter(None, of_names), *forms, self._headings(chunk), *filters]), len(words) // 8
 
     def _headings(self, chunk: KnowledgeChunk) -> bytes:
         citation = chunk.citation
@@ -71,19 +77,25 @@ class Analyser:
         return in_heading(term_hashes(terms)).tobytes()
 
 
-class _Hashes(dict[str, bytes]):
-    """The joined hashes of the terms of each span of text, of which it keeps at most `limit`."""
+def _token_hashes(language: str, token: str) -> tuple[bytes, bytes]:
+    """Those of its words, and those of its names."""
+    return _span_hashes(terms_of, language, token), _span_hashes(name_terms, language, token)
 
-    def __init__(self, terms: Callable[[str, str], Iterable[str]], language: str, limit: int) -> None:
-        self._terms, self._language, self._limit = terms, language, limit
 
-    def of(self, spans: Iterable[str]) -> bytes:
-        return b"".join(map(self.__getitem__, spans))
+def _span_hashes(terms: Callable[[str, str], Iterable[str]], language: str, span: str) -> bytes:
+    return b"".join(map(term_hash, terms(span, language)))
 
-    def __missing__(self, span: str) -> bytes:
-        hashes = b"".join(map(term_hash, self._terms(span, self._language)))
+
+class _Memo(dict[str, _T]):
+    """The results of a function for up to `limit` short texts. A hit costs far less than one of `lru_cache`."""
+
+    def __init__(self, function: Callable[[str], _T], limit: int) -> None:
+        self._function, self._limit = function, limit
+
+    def __missing__(self, text: str) -> _T:
+        result = self._function(text)
         if len(self) >= self._limit:
             self.clear()
-        if len(span) <= _LONGEST_CACHED:
-            self[span] = hashes
-        return hashes
+        if len(text) <= _LONGEST_CACHED:
+            self[text] = result
+        return result

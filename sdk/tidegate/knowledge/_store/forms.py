@@ -9,7 +9,7 @@ that is several times faster than trying each word.
 
 import re
 from collections.abc import Callable, Iterable
-from itertools import filterfalse, repeat
+from itertools import filterfalse
 from typing import NamedTuple
 
 from tidegate._text import normalised, split_words, stems_of, stop_words, terms_of
@@ -24,6 +24,7 @@ _PARTIAL_WEIGHT = 0.5  # of the parts of an identifier, and of a word with the n
 _CAPITALS_WEIGHT = 0.3  # the word itself counts too
 _LONGEST_NAME = 64
 _LONGEST_ACRONYM = 6
+_ENOUGH_TERMS = 2_000
 
 LETTERS = (
     "A-Za-zÀ-ÖØ-öø-\u02af\u0300-\u05bd\u05bf-\u05f2\u0620-\u065f\u066e-\u06d3\u0900-\u0963\u0970-\u0dff"
@@ -75,15 +76,9 @@ _INITIALS = re.compile(rf"{_UPPER}(?:\.{_UPPER})+")
 _CASE_CHANGE = re.compile(rf"(?<={_LOWER})(?={_UPPER})|(?<=[^\W_])(?={_UPPER}{_LOWER}{{2}})")
 
 
-def _names(text: str) -> list[str]:
-    """The tokens that are neither a number nor a word in small letters."""
-    tokens = list(map(str.rstrip, text.split(), repeat(".,;:?!)")))
-    with_capitals = filter(str.isalpha, filterfalse(str.islower, tokens))
-    return [*filterfalse(str.isdigit, filterfalse(str.isalpha, tokens)), *with_capitals]
-
-
-def _name_terms(token: str, language: str) -> Terms:
-    bare = token.lstrip("(")
+def name_terms(token: str, language: str) -> Terms:
+    """The terms of the names in a token, which holds no white space."""
+    bare = token.lstrip("(").rstrip(".,;:?!)")
     if bare.isalnum() and _has_one_case(bare) and (bare.isascii() or _PLAIN_WORD.fullmatch(bare)):
         return {}
     terms: Terms = {}
@@ -100,7 +95,7 @@ def _name_terms(token: str, language: str) -> Terms:
 
 
 def _has_one_case(word: str) -> bool:
-    return word[1:] == word[1:].lower() or word.isupper()
+    return word.islower() or word.isupper() or word[1:] == word[1:].lower()
 
 
 def _compound_terms(name: str, words: int, language: str) -> Terms:
@@ -135,6 +130,7 @@ _NUMBER_AND_UNIT = re.compile(
     rf"[0-9](?<![\w.,].)\d*+(?:[.,]\d++)*+{_SPACE}(?:{_LETTER}{{1,2}}|\([a-zA-Z](?=\)))(?!{_ALNUM})"
 )
 _LONGEST_BEFORE_NUMBER = 16
+_LONGEST_PREFIX = 3  # of a code in small letters, such as sha 256
 
 
 def _words_and_numbers(text: str) -> list[str]:
@@ -153,7 +149,9 @@ def _word_and_number_terms(span: str, language: str) -> Terms:
     if len(word) > _LONGEST_BEFORE_NUMBER or (not word.isupper() and _is_stop(word, language)):
         return {}
     if number[0].isdigit():
-        return _joined(word + number, language, _CODE_WEIGHT if word.isupper() or len(word) < 3 else _PARTIAL_WEIGHT)
+        return _joined(
+            word + number, language, _CODE_WEIGHT if word.isupper() or len(word) <= _LONGEST_PREFIX else _PARTIAL_WEIGHT
+        )
     return {" ".join(split_words(f"{word} {number}", language)): _PARTIAL_WEIGHT}  # joined, "plan S" would be "plans"
 
 
@@ -252,8 +250,7 @@ def _parted_pair_terms(span: str, language: str) -> Terms:
     return dict.fromkeys(terms_of("".join(span.split()), language)[:1], 1)
 
 
-FORMS = (
-    Form(_names, _name_terms),
+FORMS_ACROSS_TOKENS = (
     Form(_words_and_numbers, _word_and_number_terms),
     Form(_NUMBER_AND_UNIT.findall, _number_and_unit_terms),
     Form(_RUN_OF_CAPITALS.findall, _acronym_terms),
@@ -264,10 +261,17 @@ FORMS = (
 )
 
 
+_PLAIN_PROSE = re.compile(r"(?:[A-Za-z][a-z0-9]++(?<!f[fil])[,.?]?(?: (?:a )?|\Z))*+")  # most queries and titles
+
+
 def form_terms(text: str, language: str) -> Terms:
-    """The terms of every form in `text`."""
+    """The terms of every form in a query or a heading, until there are more than any real one has."""
     found: Terms = {}
-    for spans, terms in FORMS:
+    if _PLAIN_PROSE.fullmatch(text):
+        return found
+    for spans, terms in (Form(str.split, name_terms), *FORMS_ACROSS_TOKENS):
         for span in spans(text):
             found |= terms(span, language)
+            if len(found) > _ENOUGH_TERMS:
+                return found
     return found

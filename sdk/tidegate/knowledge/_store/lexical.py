@@ -13,7 +13,7 @@ from tidegate.knowledge._store.analysis import in_heading, term_hashes
 from tidegate.knowledge._store.forms import Terms, form_terms
 from tidegate.knowledge._store.header import Header
 from tidegate.knowledge._store.segments import look_up
-from tidegate.knowledge._store.spelling import correctable_words, halves, near_spellings
+from tidegate.knowledge._store.spelling import correctable_words, halves, near_stems
 from tidegate.knowledge._store.tables import Tables
 from tidegate.knowledge._store.views import Corpus
 
@@ -168,20 +168,13 @@ def _corrections(tables: Tables, corpus: Corpus, query: str, unknown: set[str]) 
 
 def _correction(tables: Tables, corpus: Corpus, word: str, language: str) -> Terms:
     """The likeliest spelling by its slip and by how many visible chunks have it, or else two words that one has."""
-    spellings = near_spellings(word, language)
-    if not stop_words(language).isdisjoint(spellings):
+    stems, pairs = near_stems(word, language), halves(word, language)
+    if stems is None:
         return {}
-    pieces = [half for pair in halves(word) if stop_words(language).isdisjoint(pair) for half in pair]
-    stems, piece_stems = stems_of(list(spellings), language), stems_of(pieces, language)
-    holders = _holders(tables, corpus, list({*stems, *piece_stems}), language)
-    odds = [
-        (likelihood * len(holders[stem]), stem)
-        for stem, likelihood in zip(stems, spellings.values(), strict=True)
-        if stem in holders
-    ]
-    if odds:
+    holders = _holders(tables, corpus, list(set(stems).union(*pairs)), language)
+    if odds := [(stems[stem] * len(positions), stem) for stem, positions in holders.items() if stem in stems]:
         return {max(odds)[1]: _CORRECTION_WEIGHT}
-    for first, second in zip(piece_stems[::2], piece_stems[1::2], strict=True):
+    for first, second in pairs:
         if first in holders and second in holders and np.isin(holders[first], holders[second]).any():
             return dict.fromkeys((first, second), _CORRECTION_WEIGHT / 2)
     return {}

@@ -7,13 +7,15 @@ alone, and then looked up. Nothing that is stored, hidden or not, has a say in w
 import re
 import unicodedata
 from functools import lru_cache
+from operator import itemgetter
 from string import ascii_lowercase
 
-from tidegate._text import split_words
+from tidegate._text import split_words, stems_of, stop_words
 from tidegate.knowledge._store.forms import LETTERS
 
 _LENGTHS = range(5, 25)  # a shorter word is one slip away from too many others
 _SHORTEST_HALF = 3
+_SHORTEST_STEM = 4  # many spellings that are no word have a shorter one: wales is a slip away from wayes
 _PLAIN_WORD = re.compile(f"[{LETTERS}]+")
 _CODE = re.compile(r"[\d_@/\\]|\w\.\w")
 
@@ -65,7 +67,18 @@ def _has_inner_capital(word: str) -> bool:
     return rest != rest.lower()
 
 
-def near_spellings(word: str, language: str) -> dict[str, float]:
+def near_stems(word: str, language: str) -> dict[str, float] | None:
+    """The stems that `word` may be a slip for, each with how likely that slip is. None if a stop word is among them."""
+    spellings = _near_spellings(word, language)
+    if not stop_words(language).isdisjoint(spellings):
+        return None
+    stems = zip(stems_of(list(spellings), language), spellings.values(), strict=True)
+    return {
+        stem: odds for stem, odds in sorted(stems, key=itemgetter(1)) if len(stem) >= _SHORTEST_STEM or odds == _LIKELY
+    }
+
+
+def _near_spellings(word: str, language: str) -> dict[str, float]:
     """Each spelling that one slip would turn into `word`, with how likely that slip is.
 
     A slip swaps two neighbours, or drops, adds or changes a letter. The first letter is seldom the one, and in the
@@ -86,9 +99,10 @@ def near_spellings(word: str, language: str) -> dict[str, float]:
     return spellings
 
 
-def halves(word: str) -> list[tuple[str, str]]:
-    """The ways to read `word` as two, for a space that the query lacks or the text has too many of."""
-    return [(word[:at], word[at:]) for at in range(_SHORTEST_HALF, len(word) - _SHORTEST_HALF + 1)]
+def halves(word: str, language: str) -> list[list[str]]:
+    """The stems of each way to read `word` as two, for a space that the query lacks or the text has gained."""
+    pairs = ([word[:at], word[at:]] for at in range(_SHORTEST_HALF, len(word) - _SHORTEST_HALF + 1))
+    return [stems_of(pair, language) for pair in pairs if stop_words(language).isdisjoint(pair)]
 
 
 @lru_cache(maxsize=1_024)
