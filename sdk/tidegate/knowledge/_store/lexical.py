@@ -111,7 +111,7 @@ def _weigh(text: _Postings, heading: _Postings, norms: _Scores) -> _Weights:
         positions = (everywhere > 0).nonzero()[0]
         mentions = everywhere.take(positions)
     idf = math.log1p((len(norms) - len(positions) + 0.5) / (len(positions) + 0.5))
-    values = np.float32(idf * (_K1 + 1)) * mentions / (mentions + 1)
+    values = np.divide(idf * (_K1 + 1) * mentions, mentions + 1, dtype=np.float32)
     if len(positions) < _DENSE_SHARE * len(norms):
         return _Weights(positions, values)
     dense = np.zeros_like(norms)
