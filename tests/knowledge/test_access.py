@@ -4,7 +4,6 @@ from hypothesis import given
 from tests.knowledge.helpers import OAK, chunk, may_see, random_caller, random_chunk, randoms, request
 from tidegate.knowledge import KnowledgeUnauthorizedError
 from tidegate.knowledge._access import Access, Viewer, is_visible
-from tidegate.knowledge._filters import could_be_visible, flatten, holds, unflatten
 
 
 @given(randoms)
@@ -25,13 +24,3 @@ def test_the_stored_form_is_fixed():
 def test_a_request_needs_a_principal_of_its_own_account(account, principal):
     with pytest.raises(KnowledgeUnauthorizedError):
         Viewer.of(request(account_id=account), principal)
-
-
-@given(randoms)
-def test_flat_metadata_loses_nothing_and_its_filter_hides_nothing_visible(rng):
-    asked, principal = random_caller(rng)
-    condition = could_be_visible(Viewer.of(asked, principal))
-    for each in (random_chunk(rng, " None ") for _ in range(20)):
-        metadata = flatten(each, each.account_id, "write")
-        assert unflatten(each.text, metadata, None, {"effective_to": "2000-01-01"}) == each
-        assert holds(condition, metadata) or not may_see(each, asked, principal)

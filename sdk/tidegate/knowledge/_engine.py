@@ -4,9 +4,6 @@ A search has three steps. `RequestSettings` builds the request, `CheckedSearch` 
 caller may see, and for a tool, `Pager` fits that into a reply.
 """
 
-from tidegate.knowledge import _filters as filters
-from tidegate.knowledge import _vector_format as vector_format
-from tidegate.knowledge import _vector_listing as vector_listing
 from tidegate.knowledge._access import Mark, Viewer, is_authorized, mark_of, unknown_names
 from tidegate.knowledge._checked_search import DEFAULT_CHUNKS, MAX_CANDIDATES, CheckedSearch, attempt, check_provider
 from tidegate.knowledge._citations import (
@@ -37,8 +34,11 @@ from tidegate.knowledge._reranking import Passage, Reranker
 from tidegate.knowledge._settings import Accounts, AsOf, Cases, Filter, RequestSettings, Sources
 from tidegate.knowledge._sync import Held, Target, sync, target_of
 from tidegate.knowledge._types import MAX_CHUNKS, AnyProvider, Profile
-from tidegate.knowledge._vector_search import Quotas, search_vector_store
-from tidegate.knowledge._vector_sync import VectorTarget
+from tidegate.knowledge._vectors import filters
+from tidegate.knowledge._vectors import format as vector_format
+from tidegate.knowledge._vectors import listing as vector_listing
+from tidegate.knowledge._vectors.search import Quotas, search_vector_store
+from tidegate.knowledge._vectors.sync import VectorTarget
 
 __all__ = [
     "DEFAULT_CHUNKS",

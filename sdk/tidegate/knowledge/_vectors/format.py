@@ -17,7 +17,6 @@ from pydantic import ValidationError
 from tidegate._principal import DataSensitivity
 from tidegate.knowledge._access import Access, Unreadable, Viewer, as_visitor, texts_of
 from tidegate.knowledge._documents import Document
-from tidegate.knowledge._filters import Bound, Clause, Condition, all_of, any_of, none_of, one_of
 from tidegate.knowledge._metadata import (
     Fields,
     MetadataError,
@@ -27,6 +26,7 @@ from tidegate.knowledge._metadata import (
     with_fallbacks,
 )
 from tidegate.knowledge._types import KnowledgeChunk, SourcePolicy, TrustLevel, validated_again
+from tidegate.knowledge._vectors.filters import Bound, Clause, Condition, all_of, any_of, none_of, one_of
 
 _FORMATS = ("1", "2")
 _TAG_SLOTS = ("tidegate_tag_1", "tidegate_tag_2", "tidegate_tag_3")

@@ -9,7 +9,6 @@ from tidegate._steps import Call, Steps
 from tidegate._telemetry import warn
 from tidegate.knowledge._access import Unreadable, Viewer
 from tidegate.knowledge._documents import Document
-from tidegate.knowledge._filters import Condition, all_of, any_of, none_of, one_of
 from tidegate.knowledge._inspection import (
     MAX_REASONS,
     Explanation,
@@ -22,7 +21,8 @@ from tidegate.knowledge._inspection import (
 )
 from tidegate.knowledge._metadata import Fields
 from tidegate.knowledge._types import KnowledgeChunk
-from tidegate.knowledge._vector_format import NOT_OURS, belongs_to, id_of, part_of, unflatten
+from tidegate.knowledge._vectors.filters import Condition, all_of, any_of, none_of, one_of
+from tidegate.knowledge._vectors.format import NOT_OURS, belongs_to, id_of, part_of, unflatten
 
 
 class Lister(Protocol):

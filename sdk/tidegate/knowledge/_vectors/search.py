@@ -10,10 +10,10 @@ from tidegate._telemetry import warn
 from tidegate.knowledge._access import Candidates, Viewer, recheck
 from tidegate.knowledge._checked_search import DEFAULT_CHUNKS, widen
 from tidegate.knowledge._documents import Document
-from tidegate.knowledge._filters import Condition, all_of, any_of, fitted, holds, none_of, one_of
 from tidegate.knowledge._metadata import Fields
 from tidegate.knowledge._types import KnowledgeRequest, SearchResult, SourcePolicy
-from tidegate.knowledge._vector_format import NOT_OURS, clauses_for, id_of, unflatten
+from tidegate.knowledge._vectors.filters import Condition, all_of, any_of, fitted, holds, none_of, one_of
+from tidegate.knowledge._vectors.format import NOT_OURS, clauses_for, id_of, unflatten
 
 
 class Quotas(NamedTuple):

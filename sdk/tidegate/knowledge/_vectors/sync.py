@@ -18,8 +18,8 @@ from tidegate.knowledge._errors import KnowledgeOtherError
 from tidegate.knowledge._metadata import Fields
 from tidegate.knowledge._sync import Held
 from tidegate.knowledge._types import KnowledgeChunk
-from tidegate.knowledge._vector_format import NEWER, belongs_to, id_of, part_of, unflatten, without_nul
-from tidegate.knowledge._vector_listing import Lister, batches, source_of
+from tidegate.knowledge._vectors.format import NEWER, belongs_to, id_of, part_of, unflatten, without_nul
+from tidegate.knowledge._vectors.listing import Lister, batches, source_of
 
 Parts = Mapping[str, str | None]
 
