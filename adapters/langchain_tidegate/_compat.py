@@ -1,7 +1,7 @@
 """Every assumption about the private names, texts and versions of LangChain and its neighbours.
 
-Each has a test that fails when it stops holding, in `tests/adapters/test_compat.py` or, where it takes a shell, a skill
-or an MCP server, in `tests/adapters/tool_output`. Those about Claude's clients are in `_claude`.
+Each has a test that fails when it stops holding, in `tests/adapters/test_compat.py` or, where it takes a shell, a
+skill, an MCP server or a vector store, beside the tests of its adapter. Those about Claude's clients are in `_claude`.
 Of LangChain, this module imports only langchain-core.
 """
 
@@ -305,3 +305,16 @@ def wrap_methods(copy: BaseTool, tool: BaseTool, wrap: Callable[..., Any], awrap
     vars(copy).update(_run=wraps(tool._run)(wrap(tool._run)))
     if type(tool)._arun is not BaseTool._arun:
         vars(copy).update(_arun=wraps(tool._arun)(awrap(tool._arun)))
+
+
+# Vector stores
+
+
+def chroma_collection(store: Any) -> Any:
+    """The chromadb collection behind a `Chroma`, whose own `update_documents` would embed the texts again."""
+    return store._collection
+
+
+def pgvector_clause(store: Any, where: dict[str, Any]) -> Any:
+    """A `PGVector`'s filter as an SQLAlchemy clause on its table. Nothing public filters without also searching."""
+    return store._create_filter_clause(where)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 from langchain_core.documents import Document
 
+from langchain_tidegate._compat import chroma_collection, pgvector_clause
 from tidegate._steps import Call, Steps
 from tidegate.knowledge._engine import attempt, filters
 
@@ -72,9 +73,8 @@ def _chroma_page(store: Any, condition: filters.Condition, start: int | None) ->
 
 
 def _chroma_relabel(store: Any, documents: Mapping[str, Document]) -> Steps[None]:
-    # The store's own `update_documents` would embed the texts again.
     metadatas = [document.metadata for document in documents.values()]
-    return _attempt(store, Call.method(store._collection, "update", ids=list(documents), metadatas=metadatas))
+    return _attempt(store, Call.method(chroma_collection(store), "update", ids=list(documents), metadatas=metadatas))
 
 
 # Qdrant
@@ -131,7 +131,7 @@ def _pgvector_page(store: Any, condition: filters.Condition, start: str | None) 
 
     def read(session: Any, collection_id: object) -> Page:
         table = store.EmbeddingStore
-        meets = store._create_filter_clause(filters.as_operators(condition, nin_passes_missing=False))
+        meets = pgvector_clause(store, filters.as_operators(condition, nin_passes_missing=False))
         rows = select(table.id, table.document, table.cmetadata).where(table.collection_id == collection_id, meets)
         found = session.execute(rows.where(table.id > (start or "")).order_by(table.id).limit(PAGE))
         documents = [Document(text or "", id=row_id, metadata=metadata or {}) for row_id, text, metadata in found]
