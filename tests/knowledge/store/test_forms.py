@@ -74,7 +74,11 @@ def test_each_spelling_puts_the_others_first(language, spellings, decoy):
         ("IT SUPPORT", "Ask IT for support with a laptop or a phone.", "Support is there if you need it."),
         ("IT", "IT SECURITY POLICY", "DO NOT DROP IT"),
         ("IT", "Teams: HR, IT, WHO, QA, OR", "IF IT BREAKS, STOP"),
-        ("US holidays", "Holidays in the US office", "Tell us your holidays"),
+        (
+            "US holidays",
+            "Public holidays of our offices in the US are listed below each January.",
+            "Tell us your holidays",
+        ),
         ("WHO advice", "Follow the advice of the WHO on travel.", "Advice for those who travel"),
         ("NDA", "Sign both NDAs.", "Sign both."),
         ("vitamin A", "Carrots are rich in vitamin A.", "A vitamin"),

@@ -17,11 +17,11 @@ from tidegate._text import normalised, split_words, stems_of, stop_words, terms_
 Terms = dict[str, float]
 """Terms, each with its weight in a query. An ordinary word weighs 1."""
 
-_CODE_WEIGHT = 3.0  # enough to outrank a chunk that has both parts of the code by chance
+_CODE_WEIGHT = 4.0  # enough to outrank a chunk that has both parts of the code by chance
 _COMPOUND_WEIGHT = 1.1  # long-term is hardly more than its words
-_NAME_WEIGHT = 1.5  # of IT and C++
+_NAME_WEIGHT = 1.3  # of IT, US and C++, which are other words in small letters or without their symbols
 _PARTIAL_WEIGHT = 0.5  # of the parts of an identifier, and of a word with the number beside it
-_CAPITALS_WEIGHT = 0.3  # the word itself counts too
+_CAPITALS_WEIGHT = 0.15  # of DNA, which is the same word in small letters and counts as that too
 _LONGEST_NAME = 64
 _LONGEST_ACRONYM = 6
 _ENOUGH_TERMS = 2_000
@@ -177,7 +177,7 @@ def _acronym_terms(run: str, language: str) -> Terms:
     if gaps >= 3 or (gaps and len(stops) > 1):
         return {}
     return {
-        _acronym(word): _NAME_WEIGHT if word in stops else _CAPITALS_WEIGHT
+        _acronym(word): _NAME_WEIGHT if word in stops or len(word) == 2 else _CAPITALS_WEIGHT
         for word in words
         if len(word) <= _LONGEST_ACRONYM and (len(word) > 1 or word not in stops)
     }
