@@ -2,8 +2,9 @@
 
 import pickle
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache
 from numbers import Integral
 from os import PathLike
@@ -30,18 +31,13 @@ from tidegate.knowledge._metadata import (
     validated,
     with_fallbacks,
 )
-from tidegate.knowledge._restrictions import (
-    CUT_OFF,
-    front_matter,
-    looks_restricting,
-    readable_restriction,
-    restricts_if,
-    stricter,
-)
+from tidegate.knowledge._narrowing import Claim, readable_restriction, stricter
+from tidegate.knowledge._restrictions import CUT_OFF, front_matter, looks_restricting, restricts_if
 from tidegate.knowledge._types import MAX_CITATION_CHARS, KnowledgeChunk
 
 MAX_PROBLEMS = 10
 _REMEMBERED = 1_024
+_DEEPEST = 3
 _EMPTY_COLUMN = re.compile(r"[^:]*:\s*(None|,*)")
 _DELIMITER = re.compile(r"[,;\t|]")
 _HEADING = re.compile(r"(?:h|header|heading)([1-6])")
@@ -93,35 +89,48 @@ class DocumentReader:
 
     def read(self, document: Document) -> Reading:
         reading = self._reading_of(document.metadata)
-        doubts = (*self._columns_in_text(document), *self._front_matter(document.page_content, reading.template))
+        doubts = (
+            *self._nested_keys(document, reading.template),
+            *self._columns_in_text(document),
+            *self._front_matter(document.page_content, reading.template),
+        )
         return reading._replace(doubts=reading.doubts + doubts) if doubts else reading
 
     def origin(self, document: Document) -> tuple[str | None, str | None]:
-        """The source and the path of a document that is blank or refused, as far as they can be told."""
+        """The source and the path of a document that is blank or refused, as far as they can be told.
+
+        The source is "" if its name is one that no stored source can have.
+        """
         metadata = {key: trimmed(value) for key, value in document.metadata.items()}
         naming = {key: value for key, value in metadata.items() if self._field(key) in _NAMING_FIELDS}
-        with suppress(MetadataError, ConfigurationError):
+        with suppress(MetadataError):
             fields = read_fields(naming, self._field_named)
-            if fields.get("account_id", self.account_id) == self.account_id:
-                return checked_key(source_id_of(fields, self._defaults)), _path(metadata) if _may_be_a_title(
-                    metadata, fields
-                ) else None
+            name = source_id_of(fields, self._defaults)
+            if name and fields.get("account_id", self.account_id) == self.account_id:
+                return _as_key(name) or "", _path(metadata) if _may_be_a_title(metadata, fields) else None
         return None, None
 
-    def restrictions(self, document: Document) -> tuple[Fields, Fields]:
-        """What can still be read of a refused document's restrictions: in its metadata, and in its front matter."""
+    def claim(self, document: Document) -> Claim:
+        """What can still be read of the restrictions of a document that is blank or refused."""
         found = front_matter(document.page_content)
-        own, of_file = Fields(), Fields()
-        for fields, entries in (own, document.metadata.items()), (of_file, found.entries if found else []):
-            for key, value in entries:
-                name = self._field(key)
-                if name in RESTRICTING and (fields is own or not self._is_dismissed(key)):
-                    fields.update(readable_restriction(name, value))
-        return own, of_file
+        cells = [(column, cell) for column, cell in _row_in_text(document) if self._field(column) in NEVER_TEXT]
+        own = self._restrictions([*self._defaults.items(), *self._undismissed(cells), *document.metadata.items()])
+        of_file = self._restrictions(self._undismissed(found.entries if found else []))
+        return Claim(hash(document.page_content), own, of_file)
 
     def warn_of_missing_keys(self) -> None:
         if self._never_found:
             warn("knowledge", "No document has a value for %s in keep_metadata=.", quoted(sorted(self._never_found)))
+
+    def _restrictions(self, entries: Iterable[tuple[str, object]]) -> Fields:
+        fields = Fields()
+        for key, value in entries:
+            if (name := self._field(key)) in RESTRICTING:
+                fields |= readable_restriction(name, value)
+        return fields
+
+    def _undismissed(self, entries: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+        return [(key, value) for key, value in entries if not self._is_dismissed(key)]
 
     def _reading_of(self, metadata: Mapping[str, object]) -> Reading:
         """Readings are reused, since the pieces of a file often differ only in keys that mean nothing to us."""
@@ -180,13 +189,25 @@ class DocumentReader:
             if value != "" if isinstance(value, str) else not is_empty(value):
                 self._never_found.discard(name)
                 value = value.tolist() if hasattr(value, "tolist") else value  # numpy's, from a data frame
-                yield name, str(value) if isinstance(value, PathLike | UUID) else value
+                yield name, str(value) if isinstance(value, PathLike | UUID | Decimal) else value
+
+    def _nested(self, metadata: Mapping[str, object], depth: int = _DEEPEST) -> Iterator[tuple[str, object]]:
+        """Some loaders put a record's own keys under one of theirs, such as `source_metadata`."""
+        for key, inner in metadata.items():
+            if depth and isinstance(inner, dict) and not self._field_named(str(key))[1]:
+                yield from ((str(name), value) for name, value in inner.items())
+                yield from self._nested(inner, depth - 1)
+
+    def _nested_keys(self, document: Document, chunk: KnowledgeChunk) -> Iterator[str]:
+        for key, value in self._nested(document.metadata):
+            if self._is_dismissed(key) or is_empty(value):
+                continue
+            name = self._field(key)
+            if _is_disobeyed(name, value, chunk) if name in RESTRICTING else self._is_doubtful(key, value):
+                yield key
 
     def _columns_in_text(self, document: Document) -> Iterator[str]:
-        """CSVLoader writes each column that is not in `metadata_columns` into the text."""
-        if "row" not in document.metadata:
-            return
-        for column, _, cell in (line.partition(": ") for line in document.page_content.splitlines()):
+        for column, cell in _row_in_text(document):
             yield from self._unsplit_columns(column, cell)
             if not cell or self._is_dismissed(column):
                 continue
@@ -208,8 +229,8 @@ class DocumentReader:
     def _front_matter(self, text: str, chunk: KnowledgeChunk) -> Iterator[str]:
         """Front matter is refused, not obeyed: a splitter leaves it in one piece, which says nothing of the others."""
         found = front_matter(text)
-        for key, value in found.entries if found else []:
-            if self._is_dismissed(key) or is_empty(value):
+        for key, value in self._undismissed(found.entries if found else []):
+            if is_empty(value):
                 continue
             if (name := self._field(key)) in RESTRICTING:
                 if _is_disobeyed(name, value, chunk):
@@ -250,11 +271,17 @@ def _checked_mapping(mapping: Mapping[str, str | None]) -> dict[str, str | None]
     return {spelling_of(checked_key(key, "Each key in map_metadata=")): name for key, name in mapping.items()}
 
 
-def _is_disobeyed(name: str, value: str, chunk: KnowledgeChunk) -> bool:
-    """Whether a field in front matter may ask for more than the chunk has."""
+def _is_disobeyed(name: str, value: object, chunk: KnowledgeChunk) -> bool:
+    """Whether a field that is not read, as in front matter, may ask for more than the chunk has."""
     if wanted := readable_restriction(name, value):
         return bool(stricter(chunk, wanted))
-    return name in NEVER_TEXT and not (value == CUT_OFF and getattr(chunk, name))
+    return name in NEVER_TEXT and not (value is CUT_OFF and getattr(chunk, name))
+
+
+def _row_in_text(document: Document) -> list[tuple[str, str]]:
+    """CSVLoader writes each column that is not in `metadata_columns` into the text."""
+    lines = document.page_content.splitlines() if "row" in document.metadata else []
+    return [line.partition(": ")[::2] for line in lines]
 
 
 def _place(metadata: Mapping[str, object]) -> str:
@@ -268,8 +295,12 @@ def _place(metadata: Mapping[str, object]) -> str:
 
 def _path(metadata: Mapping[str, object]) -> str | None:
     paths = (value for key, value in metadata.items() if spelling_of(str(key)) in _PATH_KEYS)
+    return next((_as_key(str(path)) for path in paths if isinstance(path, str | PathLike)), None)
+
+
+def _as_key(name: object) -> str | None:
     with suppress(ConfigurationError):
-        return next((checked_key(str(path)) for path in paths if isinstance(path, str | PathLike)), None)
+        return checked_key(name)
     return None
 
 
@@ -310,7 +341,8 @@ def about_doubts(keys: Collection[str]) -> str:
     return (
         f"{quoted(keys)} may limit who reads a document or until when, and would not be obeyed. Map a metadata key to "
         "its field, as in map_metadata={'acl': 'any_permissions'}, or dismiss it with "
-        f"map_metadata={{{first}: None}}. A key in the text must first be moved to the metadata."
+        f"map_metadata={{{first}: None}}. A key in the text, or within another key, must first be moved to the "
+        "metadata's top level."
     )
 
 

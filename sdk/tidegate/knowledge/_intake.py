@@ -20,7 +20,6 @@ from tidegate.knowledge._documents import (
 from tidegate.knowledge._errors import KnowledgeMalformedError
 from tidegate.knowledge._indexing import Progress
 from tidegate.knowledge._metadata import MetadataError
-from tidegate.knowledge._restrictions import Refusal
 from tidegate.knowledge._spool import Piece, Spool
 from tidegate.knowledge._types import version_of
 
@@ -86,8 +85,8 @@ class Intake:
 
     def _piece(self, document: Document) -> Piece | None:
         if is_blank(document):
-            if source_id := self.reader.origin(document)[0]:
-                self.spool.add_blank(source_id)
+            for source_id in filter(None, self.reader.origin(document)):  # either may be what it is held under
+                self.spool.add_blank(source_id, self.reader.claim(document))
             return None
         try:
             reading = self.reader.read(document)
@@ -105,9 +104,7 @@ class Intake:
             self.problems.append(cause)
         source_id, path = self.reader.origin(document)
         if source_id is not None:
-            self.spool.add_refused(
-                source_id, path, Refusal(hash(document.page_content), *self.reader.restrictions(document))
-            )
+            self.spool.add_refused(source_id, path, self.reader.claim(document))
         elif self.failure is None:
             self.failure = KnowledgeMalformedError(
                 f"A refused document may be a piece of any source, so only restrictions were applied.\n{cause}"

@@ -1,31 +1,21 @@
-"""Finds restrictions that a document states where they would not be obeyed, and narrows a chunk's access by them."""
+"""Finds restrictions that a document states where they would not be obeyed."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from datetime import date
-from functools import lru_cache, reduce
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
-from tidegate._model import FrozenDict
-from tidegate.knowledge._metadata import (
-    RESTRICTING,
-    Fields,
-    MetadataError,
-    is_empty,
-    read_fields,
-    spelling_of,
-    validated,
-)
-from tidegate.knowledge._types import KnowledgeChunk
+from tidegate.knowledge._metadata import is_empty, spelling_of
 
 # Other systems' names for access and validity
 
-_WHO = "(users?|groups?|roles?|teams?|principals?|identities|departments?)(ids?|names?)?"
+_WHO = (
+    "(users?|groups?|roles?|teams?|principals?|identities|departments?|members|people|emails|tenants?|orgs?)"
+    "(ids?|names?|emails?)?"
+)
 _RESTRICTS = re.compile(
     rf"""
-    (doc|document|file|read|user|group)?acls? | acl(entries|list|{_WHO}) | rbac
+    .*acls? | acl(entries|list|{_WHO}) | rbac
     | (read)?access(control(list)?|level|list|policy|rights|scope|tags?|{_WHO})? | accessible(by|to)
     | (allow(ed)?|deny|denied|authori[sz]ed|permitted|required|restricted|read|reader|viewer|security){_WHO}
     | (allow|deny)list | (user)?(roles|groups) | (role|group)ids | principals | readers | viewers
@@ -52,8 +42,10 @@ def looks_restricting(key: str, value: object) -> bool:
 @lru_cache(maxsize=1024)
 def restricts_if(key: str) -> bool | None:
     """True for a key like `private`, False for one like `public`, and None for any other."""
-    spelling = spelling_of(key)
-    return True if _RESTRICTS.fullmatch(spelling) else False if _OPENS.fullmatch(spelling) else None
+    spellings = spelling_of(key), spelling_of(key.rpartition(".")[2])  # flattening leaves keys like `fields.roles`
+    return (
+        True if any(map(_RESTRICTS.fullmatch, spellings)) else False if any(map(_OPENS.fullmatch, spellings)) else None
+    )
 
 
 # Front matter
@@ -138,77 +130,3 @@ def _entries(lines: list[str]) -> Iterator[tuple[str, str]]:
             entries[-1][1].append(_COMMENT.sub("", line).strip())
     for key, parts in entries:
         yield key, re.sub(r"(?:^| )- ", ", ", " ".join(filter(None, parts))).strip(", \"'")
-
-
-# Narrowing
-
-
-class Refusal(NamedTuple):
-    """What could be read of a document that was refused."""
-
-    text_hash: int
-    own: Fields
-    of_file: Fields
-    """The restrictions in its front matter."""
-
-
-def readable_restriction(name: str, value: object) -> Fields:
-    """`{name: value}` as a chunk would hold it, or nothing if the value is empty or cannot be read."""
-    with suppress(MetadataError):
-        return {key: validated(key, read) for key, read in read_fields({name: value}).items()}
-    return {}
-
-
-def _restrictions_of(chunk: KnowledgeChunk) -> Fields:
-    return {name: value for name in RESTRICTING if (value := getattr(chunk, name))}
-
-
-def stricter(chunk: KnowledgeChunk, wanted: Fields) -> Fields:
-    """The fields that must change for `chunk` to obey the restrictions in `wanted` as well as its own."""
-    changes = {}
-    for name, new in wanted.items():
-        old = getattr(chunk, name)
-        if not new or not old:
-            both = old or new
-        elif name == "permissions":
-            both = old | new
-        elif name in ("any_permissions", "cases"):
-            both = type(old)(each for each in old if each in new) or new
-        else:
-            both = max(old, new) if name in ("sensitivity", "effective_from") else min(old, new)
-        if both != old:
-            changes[name] = both
-    return changes
-
-
-def restricted(
-    stored: Sequence[KnowledgeChunk], seen: Iterable[KnowledgeChunk], refusals: Sequence[Refusal]
-) -> list[KnowledgeChunk]:
-    """A source's stored chunks, under the restrictions of those of its pieces that have been seen.
-
-    A piece restricts the chunks with its text. It speaks for the whole source through its front matter, or if the
-    source had one access and all that was seen has one too.
-    """
-    by_text = defaultdict(set)
-    for chunk in seen:
-        by_text[hash(chunk.text)].add(FrozenDict(_restrictions_of(chunk)))
-    sound = set().union(*by_text.values())
-    for refusal in refusals:
-        by_text[refusal.text_hash].add(FrozenDict(refusal.own))
-    everything = set().union(*by_text.values())
-    common = {FrozenDict(refusal.of_file) for refusal in refusals}
-    if len(sound or everything) == 1 == len({FrozenDict(_restrictions_of(chunk)) for chunk in stored}):
-        common |= sound or everything
-    chunks = []
-    for chunk in stored:
-        own = by_text.get(hash(chunk.text), set())
-        chunks.append(reduce(_narrowed, common if FrozenDict(_restrictions_of(chunk)) in own else common | own, chunk))
-    return chunks
-
-
-def _narrowed(chunk: KnowledgeChunk, wanted: Fields) -> KnowledgeChunk:
-    """`chunk` under both its own restrictions and `wanted`. Dates that miss its own belong to another version."""
-    both = chunk.model_copy(update=stricter(chunk, wanted))
-    if (both.effective_from or date.min) <= (both.effective_to or date.max):
-        return both
-    return both.model_copy(update={"effective_from": chunk.effective_from, "effective_to": chunk.effective_to})

@@ -14,11 +14,11 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from tidegate._errors import StoreUnavailableError
 from tidegate._principal import MAX_KEY_BYTES
-from tidegate.knowledge._restrictions import Refusal
+from tidegate.knowledge._narrowing import Claim, claim_of
 from tidegate.knowledge._types import KnowledgeChunk
 
 Row = tuple[Any, ...]
-State = Literal["added", "updated", "unchanged", "removed", "divided", "refused", "foreign"]
+State = Literal["added", "updated", "unchanged", "absent", "emptied", "divided", "refused", "foreign"]
 """`divided` is a title whose files are now sources of their own. `foreign` is held by another part."""
 
 _ROWS_AT_ONCE = 256
@@ -27,8 +27,9 @@ _TABLES = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE pieces (number INTEGER PRIMARY KEY, source_id TEXT, path TEXT, chunk_id TEXT, digest BLOB);
     CREATE TABLE bodies (number INTEGER PRIMARY KEY, body BLOB);
-    CREATE TABLE blanks (source_id TEXT);
-    CREATE TABLE refused (source_id TEXT, path TEXT, refusal BLOB);
+    CREATE TABLE blanks (source_id TEXT, claim BLOB);
+    CREATE TABLE refused (source_id TEXT, path TEXT, claim BLOB);
+    CREATE TABLE arrivals (text_hash INTEGER, claim BLOB, PRIMARY KEY (text_hash, claim)) WITHOUT ROWID;
     CREATE TABLE held (chunk_id TEXT, source_id TEXT, part TEXT, digest BLOB);
     CREATE TABLE divided (source_id TEXT, path TEXT, PRIMARY KEY (source_id, path));
     CREATE TABLE clashes (source_id TEXT PRIMARY KEY);
@@ -73,7 +74,8 @@ _COMPARE = """
         WHEN part != :part THEN 'foreign'
         WHEN refused THEN 'refused'
         WHEN NOT given AND source_id IN (SELECT source_id FROM divided) THEN 'divided'
-        WHEN NOT given THEN 'removed'
+        WHEN NOT given AND named THEN 'emptied'
+        WHEN NOT given THEN 'absent'
         WHEN NOT held THEN 'added'
         WHEN same = given AND held = given AND (placed = held OR coalesce(:part, part) IS NULL) THEN 'unchanged'
         ELSE 'updated'
@@ -130,11 +132,11 @@ class Spool:
         self._run_many("REPLACE INTO pieces VALUES (?, ?, ?, ?, ?)", (piece[:-1] for piece in pieces))
         self._run_many("REPLACE INTO bodies VALUES (?, ?)", ((piece.number, piece.body) for piece in pieces))
 
-    def add_blank(self, source_id: str) -> None:
-        self._run("INSERT INTO blanks VALUES (?)", (source_id,))
+    def add_blank(self, source_id: str, claim: Claim) -> None:
+        self._run("INSERT INTO blanks VALUES (?, ?)", (source_id, pickle.dumps(claim)))
 
-    def add_refused(self, source_id: str, path: str | None, refusal: Refusal) -> None:
-        self._run("INSERT INTO refused VALUES (?, ?, ?)", (source_id, path, pickle.dumps(refusal)))
+    def add_refused(self, source_id: str, path: str | None, claim: Claim) -> None:
+        self._run("INSERT INTO refused VALUES (?, ?, ?)", (source_id, path, pickle.dumps(claim)))
 
     def add_held(self, held: Iterable[Row]) -> None:
         self._run_many("INSERT INTO held VALUES (?, ?, ?, ?)", held)
@@ -148,6 +150,7 @@ class Spool:
         self._run(_COMPARE, {"part": part})
         self._run("CREATE INDEX pieces_by_source ON pieces (source_id)")
         self._run("CREATE INDEX refused_by_source ON refused (source_id)")
+        self._run("CREATE INDEX blanks_by_source ON blanks (source_id)")
         self._run("CREATE INDEX sources_by_state ON sources (state, source_id)")
         rows = self._run("SELECT state, count(*), sum(chunks), sum(held > 0) FROM sources GROUP BY state")
         return dict.fromkeys(get_args(State), Total()) | {state: Total(*sums) for state, *sums in rows}
@@ -163,9 +166,30 @@ class Spool:
     def chunks(self, source_id: str) -> Iterator[KnowledgeChunk]:
         return (chunk for _, chunk, _ in self._pieces("source_id = ?", source_id))
 
-    def refusals(self, source_id: str) -> list[Refusal]:
-        rows = self._run("SELECT refusal FROM refused WHERE source_id = ?", (source_id,))
-        return [pickle.loads(refusal) for (refusal,) in rows]
+    def claims(self, source_id: str) -> list[Claim]:
+        """Those of the source's documents. Blank ones count only where there is no other."""
+        claims = [*map(claim_of, self.chunks(source_id)), *self._claims_in("refused", "source_id", source_id)]
+        return claims or self._claims_in("blanks", "source_id", source_id)
+
+    def index_arrivals(self) -> bool:
+        """Prepare `claims_on`, and tell whether any source is new."""
+        for _, source_id in self._pages(
+            "SELECT rowid, source_id FROM sources WHERE NOT held AND rowid > ? ORDER BY 1 LIMIT ?"
+        ):
+            claims = self.claims(source_id)
+            of_file = {name: value for claim in claims for name, value in claim.of_file.items()}
+            rows = ((claim.text_hash, pickle.dumps(claim._replace(of_file=of_file))) for claim in claims)
+            self._run_many("INSERT OR IGNORE INTO arrivals VALUES (?, ?)", rows)
+        return bool(self._run("SELECT 1 FROM arrivals LIMIT 1"))
+
+    def claims_on(self, text_hashes: Iterable[int]) -> list[Claim]:
+        """Those of the documents that have one of these texts, in sources that the target does not hold."""
+        return [claim for each in text_hashes for claim in self._claims_in("arrivals", "text_hash", each)]
+
+    def _claims_in(self, table: str, column: str, value: object) -> list[Claim]:
+        return [
+            pickle.loads(claim) for (claim,) in self._run(f"SELECT claim FROM {table} WHERE {column} = ?", (value,))
+        ]
 
     def _divide_titles(self) -> None:
         """Where files share a title, make each one's path its source id, and part of its chunks' ids."""
@@ -178,7 +202,7 @@ class Spool:
                 moved = chunk.model_copy(update={"chunk_id": chunk_id, "source_id": path, "citation": citation})
                 self.add_pieces([self.piece(number, moved, path)])
             # The title stays refused too, since it may hold the file's old chunks.
-            self._run(f"INSERT INTO refused SELECT path, path, refusal FROM refused WHERE {is_divided}")
+            self._run(f"INSERT INTO refused SELECT path, path, claim FROM refused WHERE {is_divided}")
 
     def _number_repeats(self) -> None:
         """Tell apart the pieces that have one id, by their content and not by the order in which they came."""

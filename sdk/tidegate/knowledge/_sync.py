@@ -16,16 +16,11 @@ from tidegate._model import FrozenDict
 from tidegate._principal import checked_key
 from tidegate._steps import Call, Steps
 from tidegate._telemetry import warn
-from tidegate.knowledge._documents import (
-    MAX_PROBLEMS,
-    Document,
-    DocumentReader,
-    quoted,
-)
+from tidegate.knowledge._documents import MAX_PROBLEMS, Document, DocumentReader, quoted
 from tidegate.knowledge._errors import KnowledgeError, KnowledgeMalformedError, KnowledgeOtherError
 from tidegate.knowledge._indexing import PROGRESS_STEP, SOURCES_AT_ONCE, Progress
 from tidegate.knowledge._intake import Intake
-from tidegate.knowledge._restrictions import restricted
+from tidegate.knowledge._narrowing import followed, restricted
 from tidegate.knowledge._spool import Source, Spool, State, Total
 from tidegate.knowledge._types import KnowledgeChunk
 
@@ -33,7 +28,8 @@ Change = Literal["added", "updated", "removed"]
 
 _source_id = attrgetter("source_id")
 _CHUNKS_PER_WRITE = 8_192
-_CHANGES: dict[State, Change] = {"added": "added", "updated": "updated", "removed": "removed", "divided": "removed"}
+_GOING: tuple[State, ...] = ("emptied", "absent", "divided")
+_CHANGES: dict[State, Change] = {"added": "added", "updated": "updated", **dict.fromkeys(_GOING, "removed")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,32 +152,33 @@ class _Run:
 
     def apply(self, allow_mass_removal: bool) -> Steps[SyncResult]:
         if self.intake.failure:
-            yield from self._each("updated", self._restrict)
-            yield from self._each("refused", self._restrict)
-            raise self.intake.failure
-        self._advance(self.totals["unchanged"].chunks)
-        yield from self._each("refused", self._restrict)
-        yield from self._each("updated", self._replace, _CHUNKS_PER_WRITE)
-        yield from self._each("divided", self._remove)
-        outcome = "The sources named here kept their text, the others were synced, and absent ones were not removed."
-        refusal = yield Call("Listing refusals", self._refusal, args=(outcome,))
+            yield from self._restrict_all("updated", "refused", *_GOING)
+            _raise_first(self.intake.failure, self.failure)
         is_too_many = self._removes_most() and not allow_mass_removal
-        if not refusal and not is_too_many:
-            yield from self._each("removed", self._remove)
         # Additions that made the absent sources a minority would let the next run remove them.
-        waits = is_too_many and not self._removes_most(added=self.totals["added"].sources)
-        if not waits:
+        may_add = not is_too_many or self._removes_most(added=self._count("added"))
+        staying: list[State] = ["emptied", "absent"] if is_too_many else ["absent"] if self.intake.refused else []
+        if not may_add:
+            staying.append("divided")
+        self._advance(self.totals["unchanged"].chunks)
+        yield from self._restrict_all("refused", *staying)
+        yield from self._each("updated", self._replace, _CHUNKS_PER_WRITE)
+        for state in _GOING:
+            if state not in staying:
+                yield from self._each(state, self._remove)
+        if may_add:
             yield from self._each("added", self._add, _CHUNKS_PER_WRITE)
-        if self.failure:
-            if refusal:
-                self.failure.add_note(str(refusal))
-            raise self.failure
+        outcome = "The sources named here kept their text."
+        if self.intake.refused and not is_too_many:
+            outcome = (
+                "The sources named here kept their text, the others were synced, and absent ones were not removed."
+            )
+        refusal: KnowledgeError | None = yield Call("Listing refusals", self._refusal, args=(outcome,))
         if is_too_many:
-            outcome = "Changed sources were updated, and new ones were not added." if waits else "All else was synced."
-            message = "\n".join([f"{self._about_removal()} Nothing was removed.", str(refusal or outcome)])
-            raise KnowledgeOtherError(message, code="mass_removal")
-        if refusal:
-            raise refusal
+            message = f"{self._about_removal()} They were kept, and other changes were applied"
+            message += "." if may_add else ", but new sources were not added."
+            refusal = KnowledgeOtherError(f"{message}\n{refusal}" if refusal else message, code="mass_removal")
+        _raise_first(self.failure, refusal)
         return self._result({})
 
     def _each(
@@ -213,8 +210,15 @@ class _Run:
     def _remove(self, sources: list[Source]) -> Steps[None]:
         return self.target.remove([source.source_id for source in sources])
 
+    def _restrict_all(self, *states: State) -> Steps[None]:
+        """For sources that can be neither replaced nor removed: keep the text, under any restriction that came."""
+        if any(self.totals[state].held for state in states):
+            has_arrivals = yield Call("Listing new text", self.spool.index_arrivals)
+            for state in states:
+                if has_arrivals or state != "absent":  # so a failed mount does not have the whole corpus read
+                    yield from self._each(state, self._restrict)
+
     def _restrict(self, sources: list[Source]) -> Steps[None]:
-        """For sources that did not come whole: keep the stored text, under any restriction that did come."""
         parts = {source.source_id: source.part for source in sources if source.held}
         stored = (yield from self.target.read(list(parts))) if parts else []
         if chunks := (yield Call("Restricting", self._restricted, args=(stored,))):
@@ -224,8 +228,9 @@ class _Run:
         """All the chunks of those sources that become more restricted."""
         chunks = []
         for source_id, group in groupby(sorted(stored, key=_source_id), _source_id):
-            before = list(group)
-            after = restricted(before, self.spool.chunks(source_id), self.spool.refusals(source_id))
+            before, claims = list(group), self.spool.claims(source_id)
+            missing = {hash(chunk.text) for chunk in before} - {claim.text_hash for claim in claims}
+            after = followed(restricted(before, claims), self.spool.claims_on(missing))
             chunks += after if after != before else []
         return chunks
 
@@ -238,14 +243,17 @@ class _Run:
             self.reported = done
             self.progress(done, self.intake.chunks)
 
+    def _count(self, *states: State) -> int:
+        return sum(self.totals[state].sources for state in states)
+
     def _removes_most(self, added: int = 0) -> bool:
         kept = sum(self.totals[state].held for state in ("updated", "unchanged", "refused", "divided"))
-        return self.totals["removed"].sources > kept + added
+        return self._count("absent", "emptied") > kept + added
 
     def _about_removal(self) -> str:
         held = sum(total.held for state, total in self.totals.items() if state != "foreign")
         return (
-            f"A sync refuses to remove most sources: {self.totals['removed'].sources:,} of {held:,} are absent or "
+            f"A sync refuses to remove most sources: {self._count('absent', 'emptied'):,} of {held:,} are absent or "
             "blank. Check that the loader reaches its files. If they should go, pass allow_mass_removal=True."
         )
 
@@ -254,7 +262,10 @@ class _Run:
         if self.intake.refused > len(problems):
             problems.append(f"{self.intake.refused - len(problems):,} more documents were refused.")
         if clashes := self.spool.clashes(MAX_PROBLEMS + 1):
-            problems.append(f"{quoted(clashes)}: a chunk_id or id is also that of another source. Make it unique.")
+            problems.append(
+                f"{quoted(clashes)}: a chunk_id or id is also that of another source. Make it unique, "
+                "or have ids made, as with map_metadata={'chunk_id': None}."
+            )
         if foreign := [source.source_id for source in self.spool.sources("foreign", "", MAX_PROBLEMS + 1)]:
             problems.append(
                 f"{quoted(foreign)}: another part holds this source. Sync that part without it first, "
@@ -268,14 +279,23 @@ class _Run:
         changes = (
             (source.source_id, change)
             for state, change in _CHANGES.items()
-            for source in self.spool.sources(state, "", self.totals[state].sources)
+            for source in self.spool.sources(state, "", self._count(state))
         )
         return dict(sorted(changes))
 
     def _result(self, changes: Mapping[str, Change]) -> SyncResult:
-        added, updated, unchanged, removed, divided = (
-            self.totals[state].sources for state in ("added", "updated", "unchanged", "removed", "divided")
-        )
         return SyncResult(
-            added=added, updated=updated, unchanged=unchanged, removed=removed + divided, changes=FrozenDict(changes)
+            added=self._count("added"),
+            updated=self._count("updated"),
+            unchanged=self._count("unchanged"),
+            removed=self._count(*_GOING),
+            changes=FrozenDict(changes),
         )
+
+
+def _raise_first(*errors: Exception | None) -> None:
+    """Raise the first that is not None, with the others as its notes."""
+    if found := [error for error in errors if error is not None]:
+        for other in found[1:]:
+            found[0].add_note(str(other))
+        raise found[0]

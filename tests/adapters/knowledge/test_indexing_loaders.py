@@ -3,6 +3,7 @@
 import hashlib
 import json
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -83,6 +84,8 @@ DOUBTFUL = {
     "without fences": (page("title: Pay\nsensitivity: restricted\n\nrates"), "sensitivity"),
     "in front matter": (page("---\nallowed_groups: [hr]\n---\nrates"), "allowed_groups"),
     "misspelled there": (page("---\npermision: hr\n---\nrates"), "permision"),
+    "nested": (page(source_metadata={"fields": {"allowed_groups": [SECRET]}}), "allowed_groups"),
+    "a nested field": (page(metadata={"permissions": ["hr"]}), "permissions"),
     "in a row": (page("text: rates\nValid until: 2020-01-01", row=0), "Valid until"),
     **{
         key: (page(**{key: value}), key)
@@ -98,6 +101,9 @@ DOUBTFUL = {
             "is_public": "false",
             "visibility": "private",
             "sharepoint_permissions": "hr",
+            "fields.roles": "hr",
+            "x-amz-meta-acl": "hr",
+            "allowed_user_emails": "a@example.com",
         }.items()
     },
 }
@@ -130,6 +136,8 @@ HARMLESS = {
     "a workflow": page("name: rates\npermissions:\n  contents: read\n"),
     "a table": page("rates | roles\n--- | ---\na | b"),
     "a staff list": page("name: rates\nrole: clerk\ngroup: 4", row=3),
+    "nested keys": page(dl_meta={"origin": {"filename": "a", 1: None}, "cases": 3, "draft": False}),
+    "nested and obeyed": page(raw={"permissions": ["hr"]}, permissions="hr"),
     "ordinary keys": page(last_accessed=1.5, private=False, acl=None, published="2020-01-01", encryption="none"),
 }
 
@@ -193,12 +201,12 @@ def test_what_a_mapped_or_kept_key_cannot_be(documents, cause, write):
 def test_chosen_keys_are_kept_for_filters(write, store, caplog):
     documents = [
         *page("rates 1", Product="tent", region="NA", sizes=np.array([2, 3]), new=np.True_, owner="x"),
-        *page("rates 2", product="stove", region=float("nan"), sizes="", new=1),
+        *page("rates 2", product="stove", region=float("nan"), sizes="", new=1, price=Decimal("9.50")),
     ]
-    write(documents, keep_metadata=["product", "region", "sizes", "new", "prodcut"])
+    write(documents, keep_metadata=["product", "region", "sizes", "new", "price", "prodcut"])
     assert [each.metadata for each in held(store)] == [
         {"product": "tent", "region": "NA", "sizes": (2, 3), "new": True},
-        {"product": "stove", "new": 1},
+        {"product": "stove", "new": 1, "price": "9.50"},
     ]
     assert [each.text for each in held(store, where={"product": "tent"})] == ["rates 1"]
     assert "No document has a value for 'prodcut'" in caplog.text
@@ -277,6 +285,14 @@ def test_notes_with_one_name_are_separate_sources(store, tmp_path):
     }
     second.unlink()
     assert sync() == SyncResult(unchanged=2, removed=1)
+
+
+def test_a_note_is_restricted_though_its_new_namesake_is_refused(store):
+    sync_documents(page("rates 1", path="hr/a.md"), store, **OPTIONS)
+    documents = [*page("rates 1", path="hr/a.md", permissions="hr"), *page("rates 2", path="it/a.md", acl="it")]
+    with pytest.raises(KnowledgeMalformedError):
+        sync_documents(documents, store, **OPTIONS)
+    assert held(store, OAK) == []
 
 
 # Indexing again

@@ -22,6 +22,7 @@ from tests.knowledge.helpers import OAK, SECRET, chunk, request
 from tests.knowledge.store.helpers import WordEmbedder, open_at
 from tidegate import ConfigurationError, Principal, StoreUnavailableError
 from tidegate.knowledge import (
+    CaseRef,
     KnowledgeMalformedError,
     KnowledgeOtherError,
     KnowledgeUnavailableError,
@@ -235,6 +236,16 @@ def test_a_part_takes_nothing_from_another(intruder, cause, target):
     assert (words(target), parts(target)) == (["a", "wiki"], {"a": "drive", "wiki": "wiki"})
 
 
+def test_two_parts_can_swap_sources(target):
+    sync(files("ab"), target, part="wiki")
+    sync(files("xy"), target, part="drive")
+    with pytest.raises(KnowledgeMalformedError, match="another part"):
+        sync(files("ay"), target, part="wiki")
+    sync(files("xb"), target, part="drive")
+    sync(files("ay"), target, part="wiki")
+    assert parts(target) == {"a": "wiki", "b": "drive", "x": "drive", "y": "wiki"}
+
+
 def test_nor_from_a_sync_that_got_there_first(open_store):
     store = open_store()
 
@@ -346,6 +357,88 @@ def test_a_failed_loader_opens_nothing_and_restricts_only_the_rows_that_it_gave(
     assert words(target, OAK) == ["2", "b1", "b2"]
     assert words(target, as_of=date(2026, 1, 1)) == ["1", "2", "3", "b1", "b2"]
     assert "dated" in words(target, as_of=date(2025, 1, 1))
+
+
+FAULTS = {
+    "loader fails": (then_fail, OSError),
+    "a document is refused": (lambda documents: [*documents, *file("b", effective_to="soon")], KnowledgeMalformedError),
+    "most are absent": (
+        lambda documents: [each for each in documents if each.metadata["source"] not in "bcd"],
+        KnowledgeOtherError,
+    ),
+}
+RESTRICTED = {
+    "renamed": file("hr/a", "1", "2", "3", permissions="hr"),
+    "renamed and edited": file("hr/a", "1", "2", "new", permissions="hr"),
+    "renamed with front matter": [Document("---\npermissions: hr\n---", metadata={"source": "e"}), *file("e", 1, 2, 3)],
+    "emptied": [Document("", metadata={"source": "a", "permissions": "hr"})],
+}
+
+
+@pytest.mark.parametrize(("fault", "error"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.parametrize("change", RESTRICTED.values(), ids=RESTRICTED)
+def test_no_fault_leaves_an_open_copy_of_a_file_that_is_restricted(change, fault, error, target):
+    monday = [*file("a", "1", "2", "3"), *files("bcd")]
+    sync(monday, target)
+    with pytest.raises(error):
+        sync(fault([*change, *files("bcd")]), target)
+    assert words(target, OAK) == ["b", "c", "d"]
+    sync(monday, target)
+    assert words(target, OAK) == [*"123bcd"]
+
+
+def test_a_shared_footer_does_not_hide_the_files_of_a_failed_mount(target):
+    sync(file("a", "1", "2", "footer"), target)
+    with pytest.raises(KnowledgeOtherError):
+        sync(file("new", "footer", permissions="hr"), target)
+    assert words(target, OAK) == ["1", "2"]
+
+
+@pytest.mark.parametrize("name", ["b", "caf\udce9", "x" * 600], ids=["a date", "not UTF-8", "too long"])
+def test_an_emptied_source_goes_though_another_is_refused(name, target):
+    sync(files("acdf"), target)
+    documents = [Document("", metadata={"source": "a"}), *file(name, "b", effective_to="soon"), *files("cef")]
+    with pytest.raises(KnowledgeMalformedError, match="others were synced"):
+        sync(documents, target)
+    assert words(target) == [*"cdef"]
+
+
+@pytest.mark.parametrize(
+    ("documents", "defaults"),
+    [
+        ([*file("a", "1"), *file("a", "edited", permissions="hr"), *file("a", "3", effective_to="soon")], OPEN),
+        ([*file("a", "1", permissions=[]), *file("a", "2", acl="hr")], {**OPEN, "permissions": "hr"}),
+        ([*file("a", "1"), *file("a", "2\npermissions: hr", row=1)], OPEN),
+    ],
+    ids=["an edited row", "new defaults", "a column in the text"],
+)
+def test_a_restriction_on_part_of_a_refused_source_holds(documents, defaults, target):
+    sync([*file("a", "1", "2"), *file("a", "3", permissions="finance")], target)
+    with pytest.raises(KnowledgeMalformedError):
+        sync(documents, target, defaults=defaults)
+    assert (words(target, OAK), words(target)) == (["1"], ["1", "2", "3"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_failed_sync_shows_old_text_to_no_new_reader(seed, store):
+    rng = random.Random(seed)
+    cases = [CaseRef(workflow="claims", case_id=name) for name in "78"]
+    callers = [(Principal(account_id="oak", permissions=[tag]), [case]) for tag in "xy" for case in cases]
+
+    def access():
+        return {"any_permissions": rng.sample("xy", rng.randint(0, 2)), "cases": rng.sample(cases, rng.randint(0, 2))}
+
+    def seen():
+        return [set(words(store, principal, case_refs=refs)) for principal, refs in callers]
+
+    for _ in range(15):
+        sync(file("a", "old", **access()), store)
+        before, new = seen(), file("a", "redacted", **access())
+        with pytest.raises(OSError, match="mount"):
+            sync(then_fail(new), store)
+        between = seen()
+        sync(new, store)
+        assert between == [old if now else set() for old, now in zip(before, seen(), strict=True)]
 
 
 def test_a_full_disk_is_named_and_nothing_is_lost(store, monkeypatch):
