@@ -140,6 +140,20 @@ def test_an_input_that_fails_removes_nothing_and_still_restricts(vector_store):
     assert (texts(provider), texts(provider, HR)) == (["b1"], ["a1", "b1"])
 
 
+@pytest.mark.parametrize("key", ["source", "source_id"])
+def test_an_input_that_fails_restricts_the_owners_documents_too(vector_store, key):
+    def documents():
+        yield from (*source("a", "a1", permissions="hr"), *source("b", "b1", permissions="hr"))
+        raise OSError
+
+    first = {"account_id": "oak", "chunk_id": "0"}
+    add_directly(vector_store, **{f"{name}1": {**first, key: name} for name in "abc"})
+    provider = VectorStoreProvider(vector_store, defaults=OPTIONS["defaults"])
+    with pytest.raises(OSError):  # noqa: PT011
+        sync_documents(documents(), provider, **OPTIONS)
+    assert (texts(provider), texts(provider, HR)) == (["c1"], ["a1", "b1", "c1"])
+
+
 def test_format_1_and_the_owners_documents_are_replaced_or_removed(vector_store):
     oak = {"account_id": "oak", "permissions": "[]", "sensitivity": "public"}
     vector_store.add_documents([sample(1)], ids=[sample(1).id])

@@ -18,7 +18,8 @@ from tidegate.knowledge._errors import KnowledgeOtherError
 from tidegate.knowledge._metadata import Fields
 from tidegate.knowledge._sync import Held
 from tidegate.knowledge._types import KnowledgeChunk
-from tidegate.knowledge._vectors.format import NEWER, belongs_to, id_of, part_of, unflatten, without_nul
+from tidegate.knowledge._vectors.filters import all_of, any_of, holds, one_of
+from tidegate.knowledge._vectors.format import NEWER, NOT_OURS, belongs_to, id_of, part_of, unflatten, without_nul
 from tidegate.knowledge._vectors.listing import Lister, batches, source_of
 
 Parts = Mapping[str, str | None]
@@ -64,7 +65,7 @@ class VectorTarget:
         def keep_page(documents: Sequence[Document]) -> None:
             page = list(map(self._stored, documents))
             for document, stored in zip(documents, page, strict=True):
-                if document.metadata.get("tidegate_format") is None:
+                if holds(NOT_OURS, document.metadata):
                     self._foreign[stored.held.source_id][id_of(document)] = stored
             keep(stored.held for stored in page)
 
@@ -72,13 +73,19 @@ class VectorTarget:
 
     def read(self, source_ids: Sequence[str]) -> Steps[list[KnowledgeChunk]]:
         chunks: list[KnowledgeChunk] = []
+        foreign = self._foreign_documents_of(source_ids)
 
         def keep(documents: Sequence[Document]) -> None:
-            found = (unflatten(document, self._defaults) for document in documents)
-            chunks.extend(chunk for chunk in found if isinstance(chunk, KnowledgeChunk))
+            for document in documents:
+                is_foreign = holds(NOT_OURS, document.metadata)
+                if is_foreign and id_of(document) not in foreign:
+                    continue
+                if isinstance(chunk := unflatten(document, self._defaults), KnowledgeChunk):
+                    # Others' chunk ids may repeat between sources, and would then overwrite one another.
+                    chunks.append(chunk.model_copy(update={"chunk_id": id_of(document)}) if is_foreign else chunk)
 
-        for some in batches(source_ids):
-            yield from self._store.each_page(belongs_to(self._account_id, *some), keep)
+        named = any_of(one_of("source_id", *source_ids), *([NOT_OURS] if foreign else []))
+        yield from self._store.each_page(all_of(belongs_to(self._account_id), named), keep)
         return chunks
 
     def replace(self, parts: Parts, chunks: Iterable[KnowledgeChunk]) -> Steps[None]:
@@ -93,8 +100,11 @@ class VectorTarget:
     def remove(self, source_ids: Sequence[str]) -> Steps[None]:
         yield from self._store.delete_ids((yield from self._documents_of(source_ids)))
 
+    def _foreign_documents_of(self, source_ids: Collection[str]) -> dict[str, _Stored]:
+        return {key: stored for source_id in source_ids for key, stored in self._foreign.get(source_id, {}).items()}
+
     def _documents_of(self, source_ids: Collection[str]) -> Steps[dict[str, _Stored]]:
-        found = {key: stored for source_id in source_ids for key, stored in self._foreign.get(source_id, {}).items()}
+        found = self._foreign_documents_of(source_ids)
 
         def keep(documents: Sequence[Document]) -> None:
             found.update((id_of(document), self._stored(document)) for document in documents)
