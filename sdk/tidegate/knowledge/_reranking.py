@@ -13,7 +13,10 @@ from tidegate.knowledge._types import KnowledgeChunk
 _MIN_POOL = 50
 _POOL_PER_CHUNK = 4
 _MAX_POOL = 1_000
-_GAP = re.compile(r"\s+|\.{3,}|…")
+_ELLIPSIS = re.compile(r"\.{3,}|…")
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # from Thai to Chinese
+_WORD = re.compile(rf"\d+(?:[.,]\d+)+|[^\W{_UNSPACED}]+|\S")
+"""A number, a word, or any other character alone. Part of one is no excerpt: 5 is not from 150 or 2.5."""
 
 
 class Passage(NamedTuple):
@@ -40,7 +43,7 @@ def chosen(chunks: Sequence[KnowledgeChunk], passages: Sequence[Passage]) -> lis
     kept: dict[KnowledgeChunk, list[str]] = defaultdict(list)
     unknown = 0
     for citation_id, text in passages:
-        if not _GAP.sub("", text):
+        if not _ELLIPSIS.sub("", text).strip():
             continue
         named = with_id.get(citation_id or "", [])
         origin = _holding(text, named or chunks, kept) or next(iter(named), None)
@@ -73,12 +76,8 @@ def _excerpt(whole: str, texts: Sequence[str]) -> str | None:
 
 def _start_in(whole: str, text: str) -> int:
     """Where `text` starts in `whole` if its words are all there in order, or else -1."""
-    if (start := whole.find(text)) >= 0:
+    bare = _ELLIPSIS.sub(" ", text).strip()
+    if (start := max(whole.find(text), whole.find(bare))) >= 0:  # One unbroken piece may be cut anywhere.
         return start
-    words = [word for word in _GAP.split(text) if word]
-    end = 0
-    for word in words:
-        if (found := whole.find(word, end)) < 0:
-            return -1
-        end = found + len(word)
-    return whole.find(words[0])
+    remaining = _WORD.finditer(whole)
+    return min(next((each.start() for each in remaining if each[0] == word), -1) for word in _WORD.findall(bare))

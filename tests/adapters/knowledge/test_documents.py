@@ -116,6 +116,23 @@ def test_what_counts_as_shortening(pieces, expected):
     assert json.loads(message.text)["_nexus"]["truncated"] == (expected != TEXTS["a"])
 
 
+@pytest.mark.parametrize(
+    ("whole", "returned", "is_excerpt"),
+    [
+        ("The fee is 150 euros.", "The fee is 5 euros.", False),
+        ("It takes 2.5 days.", "It takes 5 days.", False),
+        ("Tickets are nonrefundable.", "Tickets are refundable.", False),
+        ("Tickets, as a rule, are nonrefundable.", "Tickets are ... nonrefundable.", True),
+        ("退款需要五天。请联系客服。费用为150元。", "退款需要五天。费用为150元。", True),
+        ("退款需要五天。请联系客服。费用为150元。", "费用为5元。", False),
+    ],
+    ids=["digit", "decimal", "prefix", "words", "unspaced", "unspaced digit"],
+)
+def test_part_of_a_word_or_a_number_is_no_excerpt(whole, returned, is_excerpt):
+    retriever = reranked(lambda documents: [Document(returned, id=documents[0].id)], [chunk("a", whole)])
+    assert texts(retriever.invoke("x")) == [("a", returned if is_excerpt else whole)]
+
+
 def test_a_chunk_with_nothing_left_is_dropped_and_an_empty_pool_is_not_sent():
     assert reranked(lambda documents: [Document(" ", metadata=each.metadata) for each in documents]).invoke("x") == []
     assert reranked(lambda documents: 1 / 0, []).invoke("rates") == []
