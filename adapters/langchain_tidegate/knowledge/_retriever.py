@@ -1,6 +1,7 @@
 """Searches a knowledge provider as the run's caller, from a tool or a retriever."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from keyword import iskeyword
 from typing import Annotated, Any, Self
 
@@ -32,7 +33,7 @@ from langchain_tidegate.knowledge._documents import as_documents, as_reranker
 from tidegate import ConfigurationError, Principal, PrincipalError
 from tidegate._steps import Steps, arun, run
 from tidegate._telemetry import Event, warn
-from tidegate.knowledge import Authorizer, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError
+from tidegate.knowledge import Authorizer, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError, SearchResult
 from tidegate.knowledge._engine import (
     DEFAULT_CHUNKS,
     MAX_CHUNKS,
@@ -153,6 +154,7 @@ def knowledge_tool(
         ...     result = agent.invoke({"messages": ["Can I get a refund?"]}, context=Principal(account_id="acme"))
     """
     checked_source(principal)
+    provider, shared_accounts = _with_accounts(provider, shared_accounts)
     settings = RequestSettings(as_of, case_refs, source_policy, where, shared_accounts)
     checked = CheckedSearch(provider, authorizer, profile, as_reranker(reranker))
     pager = Pager(checked, name, k, max_bytes, filter_arguments(filter_by, _is_taken))
@@ -253,10 +255,12 @@ class KnowledgeRetriever(BaseRetriever):
         return self
 
     def _settings(self) -> RequestSettings:
-        return RequestSettings(self.as_of, self.case_refs, self.source_policy, self.where, self.shared_accounts)
+        _, accounts = _with_accounts(self.provider, self.shared_accounts)
+        return RequestSettings(self.as_of, self.case_refs, self.source_policy, self.where, accounts)
 
     def _search(self, callbacks: Callbacks = None) -> CheckedSearch:
-        return CheckedSearch(self.provider, self.authorizer, self.profile, as_reranker(self.reranker, callbacks))
+        provider, _ = _with_accounts(self.provider, self.shared_accounts)
+        return CheckedSearch(provider, self.authorizer, self.profile, as_reranker(self.reranker, callbacks))
 
     def _caller(self) -> Principal:
         return caller_of(self.principal, current_runtime(), "KnowledgeRetriever")
@@ -292,3 +296,39 @@ class KnowledgeRetriever(BaseRetriever):
         # Whoever asked counts the chunks that it goes on to use.
         report_counts(Event("knowledge", "search", {"chunks_withheld": found.withheld}))
         return found.chunks
+
+
+def _with_accounts(provider: Any, accounts: Accounts) -> tuple[Any, Accounts]:
+    """The provider to ask and the shared accounts to search. Where none are named, a retriever's own apply."""
+    if not isinstance(provider, KnowledgeRetriever):
+        return provider, accounts
+    if accounts == ():
+        accounts = provider._settings().shared_accounts
+    return (provider if accounts == () else _SharingRetriever(provider)), accounts
+
+
+@dataclass(frozen=True)
+class _SharingRetriever:
+    """Has a retriever search all accounts at once. Asked as a visitor, its authorizer would not see the real caller."""
+
+    retriever: KnowledgeRetriever
+
+    def retrieve(self, request: KnowledgeRequest, *, principal: Principal) -> list[KnowledgeChunk]:
+        return self.search(request, principal=principal, profile=self.retriever.profile).chunks
+
+    def search(
+        self, request: KnowledgeRequest, *, principal: Principal, profile: Profile, shared_accounts: Sequence[str] = ()
+    ) -> SearchResult:
+        return SearchResult(chunks=self._sharing(shared_accounts, principal).retrieve(request, principal=principal))
+
+    async def asearch(
+        self, request: KnowledgeRequest, *, principal: Principal, profile: Profile, shared_accounts: Sequence[str] = ()
+    ) -> SearchResult:
+        retriever = self._sharing(shared_accounts, principal)
+        return SearchResult(chunks=await retriever.aretrieve(request, principal=principal))
+
+    def _sharing(self, accounts: Sequence[str], principal: Principal) -> KnowledgeRetriever:
+        """A copy that searches those of `accounts` that the retriever's own setting allows."""
+        settings = self.retriever._settings()
+        allowed = accounts if settings.shared_accounts == () else settings.shared_with(principal, current_runtime())
+        return self.retriever.model_copy(update={"shared_accounts": sorted({*accounts} & {*allowed})})

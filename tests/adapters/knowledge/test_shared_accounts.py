@@ -152,8 +152,45 @@ def test_as_a_provider_the_retriever_shares_only_what_it_was_set_to():
     assert [each.account_id for each in retriever.retrieve(request())] == ["oak", "help"]
     with pytest.raises(KnowledgeUnauthorizedError):
         retriever.retrieve(request(account_id="help"))
-    with pytest.raises(KnowledgeUnauthorizedError):
-        searched(knowledge_tool(retriever, principal=BOSS, shared_accounts=["elm"]))
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer", "expected"),
+    [
+        ({"shared_accounts": ["help"]}, {}, ["faq", "help/faq"]),
+        ({}, {"shared_accounts": ["help"]}, ["faq", "help/faq"]),
+        (
+            {"shared_accounts": lambda runtime: ["help", "elm"]},
+            {"shared_accounts": ["elm"]},
+            ["elm/other", "faq"],
+        ),
+        ({"shared_accounts": ["help"]}, {"shared_accounts": ["elm"]}, ["faq"]),
+        ({"shared_accounts": ["help"]}, {"shared_accounts": []}, ["faq"]),
+        ({"shared_accounts": []}, {"shared_accounts": ["help"]}, ["faq"]),
+    ],
+)
+def test_accounts_may_be_named_on_a_retriever_or_on_what_asks_it(provider, invoke, inner, outer, expected):
+    callers = set()
+
+    def note(chunks, principal):
+        callers.add(principal)
+        return [True] * len(chunks)
+
+    retriever = KnowledgeRetriever(provider=provider, principal=BOSS, authorizer=note, **inner)
+    documents = invoke(KnowledgeRetriever(provider=retriever, principal=BOSS, **outer), "rates")
+    reply = json.loads(invoke(knowledge_tool(retriever, principal=BOSS, **outer), "rates"))
+    assert sorted(each.id for each in documents) == expected
+    assert [record["id"] for record in reply["records"]] == [each.metadata["citation_id"] for each in documents]
+    assert callers == {BOSS}
+
+
+def test_shared_accounts_do_not_bypass_a_retrievers_own_method():
+    class OnlyShared(KnowledgeRetriever):
+        def retrieve(self, request, *, principal=None):
+            return [each for each in super().retrieve(request, principal=principal) if each.account_id == "help"]
+
+    tool = knowledge_tool(OnlyShared(provider=ByAccount(CHUNKS)), principal=BOSS, shared_accounts=["help"])
+    assert [each["account_id"] for each in searched(tool).artifact["citations"]] == ["help"]
 
 
 def test_a_cursor_belongs_to_its_accounts():
