@@ -75,6 +75,7 @@ class VectorStoreProvider:
         self._arguments = dialect if callable(dialect) else None
         self._client = VectorClient(vector_store, None if name == "none" else name, read_defaults(defaults))
         self._max_candidates = max_candidates
+        self._reported_keys: set[str] = set()
         self._quotas = Quotas()
         if "chroma" in (name, dialect_of(vector_store)):
             # Chroma Cloud's. Whoever raises the bound above its default has a server that gives that many.
@@ -215,6 +216,7 @@ class VectorStoreProvider:
             defaults=client.defaults,
             quotas=self._quotas,
             is_filtered=bool(function or client.dialect),
+            reported_keys=self._reported_keys,
         )
 
 

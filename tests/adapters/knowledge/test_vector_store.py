@@ -121,6 +121,28 @@ def test_a_stored_row_whose_permissions_are_in_its_text_is_withheld(vector_store
     assert "permissions is in the text" in caplog.text
 
 
+def test_a_stored_document_whose_front_matter_is_stricter_than_its_metadata_is_withheld(vector_store, caplog):
+    closed, opened, obeyed = (f"---\npermissions: {tags}\n---\nrates" for tags in (SECRET, "[]", "hr"))
+    oak = {"account_id": "oak"}
+    add_directly(vector_store, **{closed: oak, opened: oak, obeyed: {**oak, "permissions": "hr"}})
+    lenient = VectorStoreProvider(vector_store, defaults={"permissions": [], "sensitivity": "internal"})
+    assert texts(lenient, Principal(account_id="oak", permissions=["hr"])) == [opened, obeyed]
+    assert "permissions is in the text's front matter" in caplog.text
+    assert SECRET not in caplog.text
+
+
+def test_a_stored_key_that_looks_like_a_restriction_is_warned_of_once(vector_store, caplog):
+    lenient = VectorStoreProvider(vector_store, defaults={"permissions": [], "sensitivity": "internal"})
+    lenient.upsert([chunk("ours", metadata={"roles": "pilot"})], account_id="oak")
+    add_directly(vector_store, plain={"account_id": "oak", "effective_to": "2999-01-01", "author": "x"})
+    assert (len(texts(lenient)), caplog.messages) == (2, [])
+    add_directly(vector_store, theirs={"account_id": "oak", "allowed_groups": SECRET})
+    assert len(texts(lenient)) == len(texts(lenient)) == 3
+    (message,) = caplog.messages
+    assert "'allowed_groups', which looks like a restriction" in message
+    assert SECRET not in message
+
+
 def test_a_chunk_stored_in_version_1_is_found_and_replaced(vector_store):
     stored = sample(1)
     vector_store.add_documents([stored], ids=[stored.id])

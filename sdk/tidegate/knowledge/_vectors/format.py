@@ -18,15 +18,19 @@ from tidegate._principal import DataSensitivity
 from tidegate.knowledge._access import Access, Unreadable, Viewer, as_visitor, texts_of
 from tidegate.knowledge._documents import Document
 from tidegate.knowledge._metadata import (
+    RESTRICTING,
     Fields,
     MetadataError,
     build_chunk,
+    field_named,
     read_fields,
     refuse_columns_left_in_text,
     with_fallbacks,
 )
+from tidegate.knowledge._narrowing import readable_restriction, stricter
+from tidegate.knowledge._restrictions import front_matter, looks_restricting
 from tidegate.knowledge._types import KnowledgeChunk, SourcePolicy, TrustLevel, validated_again
-from tidegate.knowledge._vectors.filters import Bound, Clause, Condition, all_of, any_of, none_of, one_of
+from tidegate.knowledge._vectors.filters import Bound, Clause, Condition, all_of, any_of, holds, none_of, one_of
 
 _FORMATS = ("1", "2")
 _TAG_SLOTS = ("tidegate_tag_1", "tidegate_tag_2", "tidegate_tag_3")
@@ -126,12 +130,31 @@ def unflatten(document: Document, defaults: Fields, keys: Iterable[str] = ()) ->
         fallbacks = {"source_id": fields["chunk_id"], **({} if version else defaults)}
         kept = _kept_metadata(metadata) if version == "2" else {}
         chunk = build_chunk({**with_fallbacks(fields, fallbacks), "text": text, "metadata": kept})
+        if not version:
+            _refuse_front_matter(chunk)
     except MetadataError as error:
         return Unreadable(str(error))
     for key in () if version else keys:
         with suppress(KeyError, ValidationError):  # A value that no chunk could hold matches no filter.
             chunk = validated_again(chunk, metadata={**chunk.metadata, key: metadata[key]})
     return chunk
+
+
+def _refuse_front_matter(chunk: KnowledgeChunk) -> None:
+    found = front_matter(chunk.text)
+    for key, value in found.entries if found and found.is_fenced else ():
+        name, is_exact = field_named(key)
+        if is_exact and name in RESTRICTING and stricter(chunk, readable_restriction(name, value)):
+            raise MetadataError(
+                f"{name} is in the text's front matter, where it restricts nothing, and the file's other pieces are "
+                "still served. Move it to the metadata of them all."
+            )
+
+
+def unread_keys(document: Document) -> list[str]:
+    """The keys that seem to restrict a document that we did not write, and that are none of our fields."""
+    entries = document.metadata.items() if holds(NOT_OURS, document.metadata) else ()
+    return [key for key, value in entries if looks_restricting(key, value) and not field_named(key)[1]]
 
 
 def _kept_metadata(metadata: Mapping[str, object]) -> object:

@@ -9,11 +9,16 @@ from tidegate._steps import Call, Steps
 from tidegate._telemetry import warn
 from tidegate.knowledge._access import Candidates, Viewer, recheck
 from tidegate.knowledge._checked_search import DEFAULT_CHUNKS, widen
-from tidegate.knowledge._documents import Document
+from tidegate.knowledge._documents import Document, quoted
 from tidegate.knowledge._metadata import Fields
 from tidegate.knowledge._types import KnowledgeRequest, SearchResult, SourcePolicy
 from tidegate.knowledge._vectors.filters import Condition, all_of, any_of, fitted, holds, none_of, one_of
-from tidegate.knowledge._vectors.format import NOT_OURS, clauses_for, id_of, unflatten
+from tidegate.knowledge._vectors.format import NOT_OURS, clauses_for, id_of, unflatten, unread_keys
+
+_UNREAD_KEYS = (
+    "Documents in %s have the key %s, which looks like a restriction and is ignored. "
+    "If it is one, index them with sync_documents and map_metadata=."
+)
 
 
 class Quotas(NamedTuple):
@@ -36,11 +41,14 @@ def search_vector_store(
     defaults: Fields,
     quotas: Quotas,
     is_filtered: bool,
+    reported_keys: set[str],
 ) -> Steps[SearchResult]:
     """Search a store of flat metadata. `nearest` takes the query, a count, and the arguments from `filter_for`.
 
     If the whole rule does not fit in a filter, each round chooses the clauses that would have spared the earlier ones
     the most documents. Every choice passes all that is visible, so the ranking is the same.
+
+    `reported_keys` gains each key that was warned of, so that a provider warns of it once.
     """
     if request.source_policy == SourcePolicy.NO_RETRIEVAL or not request.query.strip():
         return SearchResult()
@@ -53,6 +61,9 @@ def search_vector_store(
         return fitted(required, clauses_for(viewer, is_limited=is_limited), quotas.predicates, list(met.values()))
 
     def check(documents: Sequence[Document]) -> Candidates:
+        if unread := {key for document in documents for key in unread_keys(document)} - reported_keys:
+            reported_keys.update(unread)
+            warn("knowledge", _UNREAD_KEYS, name, quoted(sorted(unread)))
         keys = [key for key, _ in viewer.where]
         return recheck((unflatten(document, defaults, keys) for document in documents), [viewer])
 
