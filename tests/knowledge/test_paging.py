@@ -9,7 +9,8 @@ from tests.knowledge.helpers import OAK, Careless, chunk, ids, request
 from tidegate import Principal
 from tidegate._steps import run
 from tidegate.knowledge._citations import citation_id_of
-from tidegate.knowledge._engine import BadCursorError, CheckedSearch, Pager
+from tidegate.knowledge._engine import CheckedSearch, Pager
+from tidegate.knowledge._paging import BadCursorError
 
 
 def pages(chunks, k=4, max_bytes=12_000):

@@ -11,11 +11,7 @@ from tidegate._errors import ConfigurationError
 from tidegate._principal import DataSensitivity, Principal
 from tidegate._steps import Call, Steps
 from tidegate._telemetry import warn
-from tidegate.knowledge._access import (
-    Candidates,
-    Viewer,
-    recheck,
-)
+from tidegate.knowledge._access import Candidates, Viewer, recheck
 from tidegate.knowledge._errors import (
     KnowledgeError,
     KnowledgeMalformedError,

@@ -5,7 +5,7 @@ caller may see, and for a tool, `Pager` fits that into a reply.
 """
 
 from tidegate.knowledge._access import Mark, Viewer, is_authorized, mark_of, unknown_names
-from tidegate.knowledge._checked_search import DEFAULT_CHUNKS, MAX_CANDIDATES, CheckedSearch, attempt, check_provider
+from tidegate.knowledge._checked_search import DEFAULT_CHUNKS, MAX_CANDIDATES, CheckedSearch, attempt
 from tidegate.knowledge._citations import (
     Retrieved,
     artifact_entry_of,
@@ -29,10 +29,10 @@ from tidegate.knowledge._indexing import (
 from tidegate.knowledge._inspection import DEFAULT_SOURCES, viewer_to_explain
 from tidegate.knowledge._metadata import read_defaults
 from tidegate.knowledge._numbering import number_sources
-from tidegate.knowledge._paging import TOOL_USAGE, BadCursorError, Pager
+from tidegate.knowledge._paging import TOOL_USAGE, Pager
 from tidegate.knowledge._reranking import Passage, Reranker
 from tidegate.knowledge._settings import Accounts, AsOf, Cases, Filter, RequestSettings, Sources
-from tidegate.knowledge._sync import Held, Target, sync, target_of
+from tidegate.knowledge._sync import Target, sync, target_of
 from tidegate.knowledge._types import MAX_CHUNKS, AnyProvider, Profile
 from tidegate.knowledge._vectors import filters
 from tidegate.knowledge._vectors import format as vector_format
@@ -49,14 +49,12 @@ __all__ = [
     "Accounts",
     "AnyProvider",
     "AsOf",
-    "BadCursorError",
     "Cases",
     "CheckedSearch",
     "DocumentReader",
     "Filter",
     "FilterArgument",
     "FilterBy",
-    "Held",
     "Mark",
     "Pager",
     "Passage",
@@ -72,7 +70,6 @@ __all__ = [
     "Viewer",
     "artifact_entry_of",
     "attempt",
-    "check_provider",
     "checked_chunks",
     "content_free",
     "document_id_of",

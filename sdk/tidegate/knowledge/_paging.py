@@ -13,23 +13,13 @@ from tidegate._errors import ConfigurationError
 from tidegate._principal import Principal
 from tidegate._steps import Steps
 from tidegate._telemetry import warn
-from tidegate.knowledge._access import (
-    Viewer,
-)
+from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._checked_search import CheckedSearch
 from tidegate.knowledge._citations import record_of
-from tidegate.knowledge._errors import (
-    KnowledgeError,
-    KnowledgeMalformedError,
-    KnowledgeUnauthorizedError,
-    describe,
-)
+from tidegate.knowledge._errors import KnowledgeError, KnowledgeMalformedError, KnowledgeUnauthorizedError, describe
 from tidegate.knowledge._filter_arguments import BadFilterError, FilterArgument, asked_filter
 from tidegate.knowledge._settings import BadQueryError, RequestSettings, narrowed
-from tidegate.knowledge._types import (
-    KnowledgeChunk,
-    KnowledgeRequest,
-)
+from tidegate.knowledge._types import KnowledgeChunk, KnowledgeRequest
 from tidegate.projection import NexusMetadata, Policy, Response, apply, encoded_size, truncate_on_word_boundary
 
 _MAX_PAGING_DEPTH = 200

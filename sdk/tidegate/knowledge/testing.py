@@ -9,7 +9,7 @@ from tidegate._imports import keep_stored_path
 from tidegate._principal import Principal
 from tidegate._steps import Call, Steps, arun, run
 from tidegate.knowledge._access import Access, Viewer, is_visible
-from tidegate.knowledge._engine import check_provider
+from tidegate.knowledge._checked_search import check_provider
 from tidegate.knowledge._errors import KnowledgeUnauthorizedError, describe
 from tidegate.knowledge._types import AnyProvider, CaseRef, Citation, KnowledgeChunk, KnowledgeRequest
 
