@@ -79,20 +79,40 @@ def with_sources(messages: list[BaseMessage]) -> str:
 
 def index_folder(folder: Path, store: SqliteKnowledgeStore) -> list[str]:
     """Index every account's files, and give the accounts."""
-    documents: dict[str, list[Document]] = {}
+    files: dict[str, dict[str, Path]] = {}
     for path in sorted(folder.rglob("*")):
         parts = path.relative_to(folder).parts
         if len(parts) > 1 and path.suffix.lower() in (".md", ".markdown") and not any(p[0] == "." for p in parts):
-            documents.setdefault(parts[0], []).extend(read_policy(path, source="/".join(parts)))
-    if not documents:
+            files.setdefault(parts[0], {})["/".join(parts)] = path
+    if not files:
         raise ValueError("it has no policies. Put each account's in a subfolder, as in acme/refunds.md.")
-    for account_id, sections in documents.items():
-        sync_documents(sections, store, account_id=account_id, defaults={"trust": "authoritative"})
-    return list(documents)
+    failures = []
+    for account_id, paths in files.items():
+        try:
+            sync_documents(read_policies(paths), store, account_id=account_id, defaults={"trust": "authoritative"})
+        except (ValueError, TidegateError) as error:  # one account's fault must not hold up another's restrictions
+            failures.append(str(error))
+    if failures:
+        raise ValueError("\n".join(failures))
+    return list(files)
+
+
+def read_policies(paths: dict[str, Path]) -> Iterator[Document]:
+    """It fails only after the last file, so that the sync still applies the others' restrictions."""
+    failures = []
+    for source, path in paths.items():
+        try:
+            yield from read_policy(path, source)
+        except (OSError, ValueError) as error:
+            failures.append(str(error))
+    if failures:
+        raise ValueError("\n".join(failures))
 
 
 def read_policy(path: Path, source: str) -> list[Document]:
     text = decode_output(path.read_bytes())
+    if not text.strip():
+        return []
     header = FRONT_MATTER.match(text)
     if header is None:
         raise ValueError(f"{source} must start with its permissions and sensitivity, between two lines of ---.")

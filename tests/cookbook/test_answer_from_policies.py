@@ -1,6 +1,8 @@
 import pytest
 from langchain_core.messages import AIMessage
 
+from tidegate.knowledge import SqliteKnowledgeStore
+
 POLICY = """\
 ---
 title: Café rules
@@ -81,6 +83,25 @@ def test_a_tag_that_yaml_would_take_for_a_boolean_still_restricts(ask):
 def test_a_policy_with_unclear_access_stops_the_recipe(ask, old, new, cause):
     with pytest.raises(SystemExit, match=rf"acme/rules\.md.*{cause}"):
         ask(POLICY.replace(old, new))
+
+
+def test_on_a_second_day_a_broken_file_delays_no_restriction_and_an_emptied_one_goes(load_recipe, tmp_path):
+    index_folder = load_recipe("answer_from_policies")["index_folder"]
+    paths = [tmp_path / name for name in ("acme/a.md", "acme/b.md", "globex/a.md")]
+    with SqliteKnowledgeStore(":memory:") as store:
+        for path in paths:
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(POLICY, "utf-8")
+        index_folder(tmp_path, store)
+        for path in paths:
+            path.write_text(POLICY.replace("[]", "[hr]"), "utf-8")
+        paths[0].write_text("No front matter.")
+        with pytest.raises(ValueError, match=r"acme/a\.md must start"):
+            index_folder(tmp_path, store)
+        assert store.sources("acme")[1].permissions == store.sources("globex")[0].permissions == {"hr"}
+        paths[0].write_text("")
+        index_folder(tmp_path, store)
+        assert [source.source_id for source in store.sources("acme")] == ["acme/b.md"]
 
 
 def test_a_wrong_folder_or_account_is_explained(run_recipe, tmp_path):
