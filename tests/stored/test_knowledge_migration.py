@@ -13,6 +13,7 @@ import pytest
 from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, open_at, search
 from tests.stored.release import ROOT
 from tests.stored.test_knowledge import EVERYTHING, QUERIES, WRITTEN
+from tidegate.knowledge._store import segments
 
 WORKER = """
 import json, sys
@@ -137,3 +138,12 @@ def test_old_segments_merge_with_new_ones_and_keep_their_access(location):
         assert len(search(store, "claim", where={"even": True}, **EVERYTHING).chunks) == 20
         assert ids(store, "claim") == []
         assert ids(store, "Haus") == ["de"]
+
+
+def test_an_old_index_is_read_whole_only_for_a_typing_error(location, monkeypatch):
+    read, all_blocks = [], segments.all_blocks
+    monkeypatch.setattr(segments, "all_blocks", lambda *arguments: read.append(1) or all_blocks(*arguments))
+    with open_at(location) as store:
+        assert (ids(store, "card"), ids(store, "card", where={"region": "eu"}), read) == (["cards"], [], [])
+        assert "cards" in ids(store, "refnud")
+        assert read

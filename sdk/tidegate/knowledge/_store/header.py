@@ -40,7 +40,7 @@ class Header(NamedTuple):
     lengths: NDArray[np.uint32]
     """Of each chunk, in terms."""
     vocabulary: NDArray[np.uint32]
-    """The top 32 bits of each term's hash, ascending."""
+    """The top 32 bits of each term's hash, ascending. Empty in a header of format 1."""
     page_starts: NDArray[np.uint32]
     """Where each page starts in `access_pages`, and where the last ends."""
     need_keys: NDArray[np.uint32]
@@ -84,7 +84,7 @@ class Header(NamedTuple):
             first_terms,
             serials,
             lengths,
-            np.unique(_short(terms)),
+            vocabulary_of(terms),
             np.cumsum([0, *map(len, pages)], dtype=np.uint32),
             _keys(name for _, need in needs for name in need),
             np.cumsum([0, *(len(need) for _, need in needs)], dtype=np.uint32)[:-1],
@@ -128,31 +128,27 @@ class Header(NamedTuple):
         return cls._make([*arrays, [tuple(pair) for pair in orjson.loads(payload[at:])]])
 
     @classmethod
-    def decode_format_1(cls, payload: bytes, terms: NDArray[np.uint64]) -> Self:
-        """Format 1 lists no `terms`, which come from the blocks.
-
-        It is stored as: the numbers of chunks and of blocks (u32 each), the first term of each block (u64 each), the
+    def decode_format_1(cls, payload: bytes) -> Self:
+        """Stored as: the numbers of chunks and of blocks (u32 each), the first term of each block (u64 each), the
         chunks' serials (i64 each), lengths (u32 each), groups (u16 each) and whether they have a vector (u8 each),
         then the groups as a JSON list.
         """
         chunks, blocks = np.frombuffer(payload, "<u4", 2).tolist()
         at = 8 + 8 * blocks
         groups = [Group(Access.decode(access), *rest) for access, *rest in orjson.loads(payload[at + 15 * chunks :])]
-        return cls.of(
+        numbers = np.frombuffer(payload, "<u2", chunks, at + 12 * chunks)
+        by_group = cls.of(
             np.frombuffer(payload, "<u8", blocks, 8),
-            terms,
+            np.empty(0, np.uint64),
             np.frombuffer(payload, "<i8", chunks, at),
             np.frombuffer(payload, "<u4", chunks, at + 8 * chunks),
             np.frombuffer(payload, np.bool_, chunks, at + 14 * chunks),
-            map(groups.__getitem__, np.frombuffer(payload, "<u2", chunks, at + 12 * chunks).tolist()),
+            groups,
         )
-
-    def may_hold(self, hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
-        """False for a term that no chunk here has. True is seldom wrong, and may be due to a hidden or dead chunk."""
-        if not len(self.vocabulary):
-            return np.zeros(len(hashes), np.bool_)
-        short = _short(hashes)
-        return np.equal(self.vocabulary.take(self.vocabulary.searchsorted(short), mode="clip"), short)
+        return by_group._replace(
+            access_numbers=by_group.access_numbers.take(numbers),
+            analysis_numbers=by_group.analysis_numbers.take(numbers),
+        )
 
     def encoded_accesses(self, numbers: NDArray[np.integer]) -> Iterator[bytes]:
         """The descriptions with these numbers, which should ascend."""
@@ -184,6 +180,16 @@ class Header(NamedTuple):
 
 def is_format_1(payload: bytes) -> bool:
     return not payload.startswith(_MARK)
+
+
+def vocabulary_of(terms: NDArray[np.uint64]) -> NDArray[np.uint32]:
+    return np.unique(_short(terms))
+
+
+def may_hold(vocabulary: NDArray[np.uint32], hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """False for a term that no chunk has. True is seldom wrong, and may be due to a hidden or dead chunk."""
+    short = _short(hashes)
+    return np.equal(vocabulary.take(vocabulary.searchsorted(short), mode="clip"), short)
 
 
 def _needs(access: Access) -> list[list[str]]:

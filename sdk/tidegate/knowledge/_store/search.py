@@ -246,7 +246,8 @@ def _warn_if_outdated(account_id: str, language: str, analysis: str) -> None:
         warn(
             "knowledge",
             "Account %r has %r chunks that were indexed with analysis %s, and this process has %s. "
-            "Words whose stems differ will not match until you call reindex(account_id).",
+            "They keep answering, but may miss titles, codes and words whose stems differ until you call "
+            "reindex(account_id).",
             account_id,
             language,
             analysis,

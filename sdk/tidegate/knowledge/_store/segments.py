@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tidegate.knowledge._store.cache import Owner
-from tidegate.knowledge._store.header import Header, is_format_1
+from tidegate.knowledge._store.header import Header, is_format_1, may_hold, vocabulary_of
 from tidegate.knowledge._store.tables import Tables, damaged, verified, with_checksum
 
 MAX_SEGMENT_CHUNKS = 0xFFFF
@@ -23,6 +23,7 @@ _MAX_FREQUENCY = 255  # BM25 has long since levelled off
 _MERGE_AT_LEAST = 4
 _MERGE_UP_TO_POSTINGS = 3_000_000  # bounds the memory of a merge, and the pause of the write that causes it
 _DEAD_SHARE = 0.25
+_FEW_TERMS = 200  # more than a long question has
 _HEADER_BYTES = 2_500  # in the cache, besides its payload
 
 
@@ -174,8 +175,7 @@ def load_header(tables: Tables, segment: Segment) -> Header:
     if header is None:
         (payload,) = load_blocks(tables.of(segment.account_id), [segment.first_block - 1])
         if is_format_1(payload):
-            terms = [Block.decode(block).terms for block in all_blocks(tables, segment)]
-            payload = Header.decode_format_1(payload, np.concatenate([np.empty(0, np.uint64), *terms])).encode()
+            payload = Header.decode_format_1(payload).encode()
         header = Header.decode(payload)
         tables.cache.put(segment.owner, "header", header, len(payload) + _HEADER_BYTES)
     expected = len(segment.live), segment.first_serial, segment.last_block + 1 - segment.first_block
@@ -195,7 +195,7 @@ def look_up(
     wanted = []
     for place, segment in enumerate(segments):
         header = load_header(tables, segment)
-        held = np.flatnonzero(header.may_hold(hashes))
+        held = _possible(tables, segment, header, hashes)
         afters = header.first_terms.searchsorted(hashes[held], side="right").tolist()
         wanted += [
             (index, place, segment.first_block + after - 1)
@@ -211,6 +211,22 @@ def look_up(
     for index, place, number in wanted:
         if found := blocks[number].find(hashes[index]):
             yield index, place, found[0], found[1]
+
+
+def _possible(tables: Tables, segment: Segment, header: Header, hashes: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """The places of the hashes that a segment may hold.
+
+    Format 1 stored no vocabulary. Making one reads every block, which pays only for the spellings of a typing error.
+    """
+    if len(header.vocabulary):
+        return np.flatnonzero(may_hold(header.vocabulary, hashes))
+    if len(hashes) <= _FEW_TERMS or not len(header.first_terms):
+        return np.arange(len(hashes))
+
+    def read() -> NDArray[np.uint32]:
+        return vocabulary_of(np.concatenate([Block.decode(block).terms for block in all_blocks(tables, segment)]))
+
+    return np.flatnonzero(may_hold(tables.cache.array(segment.owner, "vocabulary", read), hashes))
 
 
 def all_blocks(tables: Tables, segment: Segment) -> list[bytes]:
