@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.knowledge.store.helpers import chunk, ids, search
-from tidegate.knowledge import SqliteKnowledgeStore
+from tidegate.knowledge import Citation, SqliteKnowledgeStore
 from tidegate.knowledge._store.cache import Cache
 
 OAK, ELM = ("oak", 1), ("elm", 1)
@@ -55,6 +55,21 @@ def test_a_tag_on_every_chunk_keeps_memory_near_cache_bytes(field, cache_bytes):
         finally:
             tracemalloc.stop()
     assert held < 1.5 * cache_bytes
+
+
+def test_long_citations_count_towards_cache_bytes():
+    with SqliteKnowledgeStore(":memory:", cache_bytes=500_000) as store:
+        citations = [Citation(source_id="s", label=f"{n:>4000}", uri=f"{n:>4000}") for n in range(300)]
+        chunks = (chunk(f"c{n}", "refund").model_copy(update={"citation": each}) for n, each in enumerate(citations))
+        store.upsert(chunks, account_id="oak")
+        ids(store, "refund")
+        tracemalloc.start()
+        try:
+            assert len(ids(store, "refund", max_chunks=300)) == 300
+            held, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert held < 750_000
 
 
 @pytest.mark.parametrize("removal", ["erase", "delete", "elsewhere"])

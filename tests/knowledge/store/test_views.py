@@ -3,11 +3,13 @@
 import asyncio
 from datetime import date
 
+import numpy as np
 import pytest
 
 from tests.knowledge.store.helpers import WordEmbedder, all_pages, arguments, chunk, ids, search
 from tidegate import ConfigurationError
 from tidegate.knowledge import CaseRef, KnowledgeMalformedError, KnowledgeOtherError
+from tidegate.knowledge._store import views
 
 CASE = CaseRef(workflow="claim", case_id="9")
 
@@ -122,16 +124,30 @@ def test_a_shared_account_may_lack_vectors_but_not_have_another_embedders(open_s
     open_store().upsert([chunk("plain", "automobile", sensitivity="public")], account_id="help")
     open_store(WordEmbedder("second")).upsert([chunk("other", "car", sensitivity="public")], account_id="wiki")
     assert sorted(ids(store, "automobile", shared_accounts=["help"])) == ["own", "plain"]
-    with pytest.raises(KnowledgeOtherError, match="different embedder"):
+    with pytest.raises(KnowledgeOtherError, match=r"different embedder. Call reindex\('wiki'\)"):
         search(store, "car", shared_accounts=["wiki"])
+    store.reindex("wiki")
+    assert sorted(ids(store, "automobile", shared_accounts=["wiki"])) == ["other", "own"]
+
+
+def test_that_a_caller_sees_nothing_of_an_account_is_worked_out_once_for_each_write(store, monkeypatch):
+    store.upsert([chunk("own", "fee", metadata={"k": 1})], account_id="oak")
+    store.upsert([chunk("faq", "fee", metadata={"k": 2}, sensitivity="public")], account_id="help")
+    options = {"where": {"k": 2}, "shared_accounts": ["help"]}
+    assert ids(store, "fee", **options) == ["faq"]
+    with monkeypatch.context() as patch:
+        patch.delattr(views, "_visible_mask")
+        assert ids(store, "fee", **options) == ["faq"]
+    store.upsert([chunk("own", "fee", metadata={"k": 2})], account_id="oak")
+    assert ids(store, "fee", **options) == ["faq", "own"]
 
 
 def test_with_a_floor_nonsense_finds_nothing_and_words_still_match(open_store):
     embedder = WordEmbedder(dimensions=512)
-    store = open_store(embedder, min_similarity=0.6)
+    store = open_store(embedder, min_similarity=np.float32(0.6))
     store.upsert([chunk("car", "car"), chunk("fee", "one fee among many other long words")], account_id="oak")
     assert len(ids(open_store(embedder), "zzqx")) == 2
     assert [ids(store, query) for query in ("zzqx", "automobile", "fee")] == [[], ["car"], ["fee"]]
-    for floor in (1.5, "0.3", float("nan")):
+    for floor in (1.5, True, "0.3", float("nan")):
         with pytest.raises(ConfigurationError, match="min_similarity"):
             open_store(embedder, min_similarity=floor)

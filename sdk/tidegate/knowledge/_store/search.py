@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from functools import lru_cache, partial
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from tidegate._principal import Principal
 from tidegate._telemetry import warn
 from tidegate._text import analysis_version
 from tidegate.knowledge._access import Viewer
-from tidegate.knowledge._errors import KnowledgeMalformedError, content_free, embedder_mismatch
+from tidegate.knowledge._errors import EmbedderMismatchError, KnowledgeMalformedError, content_free, embedder_mismatch
 from tidegate.knowledge._store.header import Header
 from tidegate.knowledge._store.lexical import bm25
 from tidegate.knowledge._store.tables import Account, Tables
@@ -119,8 +120,10 @@ def checked_decay(decay: object) -> Decay | None:
 
 
 def checked_floor(min_similarity: object) -> float | None:
-    if min_similarity is None or (isinstance(min_similarity, int | float) and -1 <= min_similarity <= 1):
-        return min_similarity
+    if min_similarity is None:
+        return None
+    if isinstance(min_similarity, Real) and not isinstance(min_similarity, bool) and abs(float(min_similarity)) <= 1:
+        return float(min_similarity)
     raise ConfigurationError("min_similarity must be a cosine from -1 to 1, or None for no floor.")
 
 
@@ -174,13 +177,14 @@ def find(
             _warn_if_outdated(view.account_id, language, analysis)
     end = query.offset + query.size
     count = min(end, corpus.size) + 1
-    embedders = [accounts[view.account_id].embedder for view in corpus.views if view.has_vectors]
+    embedders = {view.account_id: accounts[view.account_id].embedder for view in corpus.views if view.has_vectors}
     if embedding is None or not embedders:
         stage, (plain, ranking) = "lexical", _lexical(tables, corpus, query, count)
-    elif all(embedder is not None and same_embedder(embedder, embedding.fingerprint) for embedder in embedders):
-        stage, (plain, ranking) = "hybrid", _hybrid(tables, corpus, query, count, vectors, embedding.vector)
     else:
-        raise embedder_mismatch()
+        for account_id, embedder in embedders.items():
+            if embedder is None or not same_embedder(embedder, embedding.fingerprint):
+                raise embedder_mismatch() if account_id == query.viewer.account_id else _shared_mismatch(account_id)
+        stage, (plain, ranking) = "hybrid", _hybrid(tables, corpus, query, count, vectors, embedding.vector)
     return Hits(
         _chunks(tables, corpus, ranking.positions[query.offset : end]),
         ranking.scores[query.offset : end].tolist(),
@@ -189,6 +193,14 @@ def find(
         reordered_by_decay=ranking is not plain and not np.array_equal(ranking.positions[:end], plain.positions[:end]),
         lacks_vectors=embedding is not None and not embedders,
     )
+
+
+def _shared_mismatch(account_id: str) -> EmbedderMismatchError:
+    message = (
+        f"The vectors of the shared account {account_id!r} came from a different embedder. "
+        f"Call reindex({account_id!r}) to embed it again with this one, or leave it out of shared_accounts."
+    )
+    return content_free(EmbedderMismatchError(message, code="embedder_mismatch"))
 
 
 def _lexical(tables: Tables, corpus: Corpus, query: Query, count: int) -> tuple[_Ranking, _Ranking]:
@@ -237,7 +249,9 @@ def _chunk_bytes(chunk: KnowledgeChunk) -> int:
     """Its memory, roughly."""
     tags = len(chunk.permissions) + len(chunk.any_permissions) + 4 * len(chunk.cases)
     metadata = 8 * len(orjson.dumps(chunk.metadata)) if chunk.metadata else 0
-    return 2_500 + chunk.text.__sizeof__() + 150 * tags + metadata
+    citation = chunk.citation
+    texts = chunk.text, citation.label, citation.uri, citation.locator, citation.version
+    return 2_400 + sum(text.__sizeof__() for text in texts) + 150 * tags + metadata
 
 
 @lru_cache(maxsize=4_096)

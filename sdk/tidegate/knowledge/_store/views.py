@@ -16,6 +16,7 @@ from tidegate.knowledge._store.segments import Segment, load_header, load_segmen
 from tidegate.knowledge._store.tables import Account, Tables, damaged
 
 _NAME_BYTES = 150  # of a tag, a case or a filter's value in the cache
+_SEES_NOTHING = b""  # cached in place of a view's key
 
 _T = TypeVar("_T")
 
@@ -105,6 +106,8 @@ def corpus_of(tables: Tables, accounts: Mapping[str, Account], viewer: Viewer) -
 def _view_of(tables: Tables, owner: Owner, viewer: Viewer) -> View | None:
     cache = tables.cache
     key = cache.get(owner, viewer)
+    if key == _SEES_NOTHING:
+        return None
     view: View | None = cache.get(owner, key) if key else None
     if view is not None:
         return view
@@ -113,6 +116,7 @@ def _view_of(tables: Tables, owner: Owner, viewer: Viewer) -> View | None:
     for name, texts in viewer.where:
         _narrow(tables, segments, masks, filter_hashes(name, texts))
     if not any(mask.any() for mask in masks):
+        cache.put(owner, viewer, _SEES_NOTHING, _viewer_bytes(viewer))
         return None
     key = hashlib.blake2b(b"".join(np.packbits(mask).tobytes() for mask in masks), digest_size=16).digest()
     cache.put(owner, viewer, key, _viewer_bytes(viewer))
