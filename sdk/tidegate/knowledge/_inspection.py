@@ -13,7 +13,7 @@ from pydantic import ValidationError, field_serializer
 from tidegate._errors import ConfigurationError
 from tidegate._model import Model
 from tidegate._principal import DataSensitivity, Principal, checked_key
-from tidegate.knowledge._access import Access, Condition, Viewer, failed_conditions, unmatched_keys
+from tidegate.knowledge._access import Access, Condition, Viewer, failed_conditions, texts_of, unmatched_keys
 from tidegate.knowledge._errors import KnowledgeUnauthorizedError
 from tidegate.knowledge._types import CaseRef, KnowledgeChunk, KnowledgeRequest, SourcePolicy, version_of
 
@@ -187,15 +187,28 @@ def _causes(chunk: KnowledgeChunk, viewer: Viewer) -> Iterator[tuple[_Cause, str
     for condition in failed_conditions(access, viewer):
         yield condition, _detail(condition, access, viewer)
     for key in unmatched_keys(chunk.metadata, viewer.where):
-        yield "where", f"Its metadata has {'another value for' if key in chunk.metadata else 'no key'} {key!r}."
+        yield "where", _where_detail(key, chunk.metadata, dict(viewer.where)[key])
+
+
+def _where_detail(key: str, metadata: Mapping[str, object], wanted: frozenset[str]) -> str:
+    if key not in metadata:
+        alike = [each for each in metadata if each.casefold() == key.casefold()]
+        return f"Its metadata has no key {key!r}." + (f" Its {alike[0]!r} differs only in case." if alike else "")
+    is_near = not {text.casefold() for text in texts_of(metadata[key])}.isdisjoint(map(str.casefold, wanted))
+    return f"Its metadata has another value for {key!r}{', which differs only in case' if is_near else ''}."
 
 
 def _detail(condition: Condition, access: Access, viewer: Viewer) -> str:
-    if access.account_id in viewer.shared_accounts and condition not in ("source_policy", "dates"):
-        return f"{access.account_id!r} is a shared account, which shows only public chunks with no tags and no cases."
+    shared = access.account_id in viewer.shared_accounts and f"{access.account_id!r} is a shared account, which shows"
     match condition:
         case "account":
             return "It belongs to another account."
+        case "permissions" | "any_permissions" if shared:
+            return f"{shared} no chunk with tags, whoever holds them. It has {_named(getattr(access, condition))}."
+        case "sensitivity" if shared:
+            return f"{shared} only public chunks. It is {access.sensitivity}."
+        case "cases" if shared:
+            return f"{shared} no chunk that is tied to a case."
         case "permissions":
             lacking = access.permissions - viewer.permissions
             return f"The caller lacks {_named(lacking)}.{_near_misses(lacking, viewer)}"

@@ -68,8 +68,10 @@ def test_a_bad_listing_option_is_named(store, option):
         ({}, {"source_policy": "authoritative_only"}, "source_policy", "its trust is retrieved"),
         ({}, {"source_policy": "require_citations"}, "source_policy", "no uri or locator"),
         ({}, {"source_policy": "no_retrieval"}, "source_policy", "nothing is searched"),
-        ({"metadata": {"product": "secret"}}, {"where": {"product": "tent"}}, "where", "another value for 'product'"),
+        ({"metadata": {"product": "secret"}}, {"where": {"product": "tent"}}, "where", "another value for 'product'."),
         ({}, {"where": {"product": "tent"}}, "where", "no key 'product'"),
+        ({"metadata": {"Product": "tent"}}, {"where": {"product": "tent"}}, "where", "'Product' differs only in case"),
+        ({"metadata": {"sold": "TRUE"}}, {"where": {"sold": True}}, "where", "'sold', which differs only in case"),
     ],
 )
 def test_each_condition_is_named(store, fields, options, condition, detail):
@@ -94,6 +96,15 @@ def test_another_accounts_source_is_not_stored_unless_that_account_is_shared(sto
     store.upsert([chunk("faq", "text", sensitivity="public", permissions={"uk"})], account_id="help")
     assert [reason.condition for reason in store.explain("faq", principal=OAK).reasons] == ["not_stored"]
     assert "'help' is a shared account" in str(store.explain("faq", principal=OAK, shared_accounts=["help"]))
+
+
+def test_each_reason_in_a_shared_account_says_what_to_change(store):
+    fields = {"permissions": {"uk"}, "any_permissions": {"HR"}, "cases": [CaseRef(workflow="claim", case_id="9")]}
+    store.upsert([chunk("faq", "text", **fields)], account_id="help")
+    reasons = store.explain("faq", principal=OAK, shared_accounts=["help"]).reasons
+    endings = {"any_permissions": "'HR'.", "cases": "a case.", "permissions": "'uk'.", "sensitivity": "is internal."}
+    assert [reason.condition for reason in reasons] == list(endings)
+    assert all(reason.detail.endswith(endings[reason.condition]) for reason in reasons)
 
 
 def test_bad_arguments_are_named(store):
