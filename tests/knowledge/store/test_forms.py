@@ -35,6 +35,7 @@ def ranked(query, *texts, language="en"):
     [
         ("en", ["I-9", "I9", "i-9", "I‑9", "I 9"], "I left by 9"),
         ("en", ["TM-400", "TM400", "TM 400", "tm400", "tm_400", "ＴＭ－４００", "(TM 400)"], "400 of the TM"),
+        ("en", ["W-2", "W-2s", "W2", "W2s", "w2s", "(W‑2s)."], "2 for W"),
         ("en", ["TM-400X", "TM 400X", "TM-400-X"], "TM-400"),
         ("en", ["401(k)", "401k", "401K", "401 (k)", "401-k", "401 k"], "k is 401"),
         ("en", ["U.S.", "US", "U.S"], "tell us"),
@@ -109,6 +110,7 @@ def test_a_name_outranks_its_parts(query, text, decoy):
         ("en", "Ask IT", "is it"),
         ("en", "I think so. A thought.", "Can I? A"),
         ("en", "21.3", "213"),
+        ("en", "the 1990s", "1990"),
         ("en", "plan S", "planss"),
         ("de", "BITTE GEBEN SIE ES MIT", "MIT"),
     ],
@@ -128,6 +130,7 @@ def test_an_acronym_that_is_a_stop_word_in_another_language():
             ("en", f"a reim{gap}bursement claim", "reimbursement")
             for gap in ["-\n", "-\r\n", "- ", "- \n  ", "\u00ad\n", "\u00ad ", "‐\n", " -\n", "¬\n", "\x02", "\u200b"]
         ),
+        *(("en", f"reim{dash}\nbursement", "reimbursement") for dash in "\u2013\u2212"),
         ("en", "re-\nim-\nbursed", "reimburse"),
         ("en", "cost-reim-\nbursement", "reimbursement"),
         ("en", "well-\nknown", "known"),

@@ -72,6 +72,7 @@ _WITH_SYMBOLS = re.compile(
     r"(?<![a-zA-Z\d])[a-zA-Z][a-zA-Z\d]*+(?:\+\+?+|#)(?![a-zA-Z])|(?<![a-zA-Z\d.)])\.[a-zA-Z]{2,}|\.[A-Z]{2,}+(?![a-z])"
 )
 _OF_WORDS = re.compile(rf"(?:[^\d_{_HYPHENS}]{{2,}}+[{_HYPHENS}])++[^\d_]++|[^\d_/]++/[^\d_]{{3,}}+")
+_CODES = re.compile(rf"{_LETTER}++[{_HYPHENS}]?\d++s")  # W-2s
 _INITIALS = re.compile(rf"{_UPPER}(?:\.{_UPPER})+")
 _CASE_CHANGE = re.compile(rf"(?<={_LOWER})(?={_UPPER})|(?<=[^\W_])(?={_UPPER}{_LOWER}{{2}})")
 
@@ -79,11 +80,12 @@ _CASE_CHANGE = re.compile(rf"(?<={_LOWER})(?={_UPPER})|(?<=[^\W_])(?={_UPPER}{_L
 def name_terms(token: str, language: str) -> Terms:
     """The terms of the names in a token, which holds no white space."""
     bare = token.lstrip("(").rstrip(".,;:?!)")
+    # A stemmer leaves the plural of a code as it is.
+    terms = _joined(bare[:-1], language, _CODE_WEIGHT) if bare.endswith("s") and _CODES.fullmatch(bare) else {}
     if bare.isalnum() and _has_one_case(bare) and (bare.isascii() or _PLAIN_WORD.fullmatch(bare)):
-        return {}
-    terms: Terms = {}
+        return terms
     if not token.isascii():
-        terms = _words(_IGNORED.sub("", " ".join(_WITH_STRAYS.findall(token))), language)
+        terms |= _words(_IGNORED.sub("", " ".join(_WITH_STRAYS.findall(token))), language)
         token = normalised(_IGNORED.sub("", token).replace("♯", "#"))
     for name in _NAME.findall(token):
         if len(words := _PUNCTUATION.split(name)) > 1:
@@ -189,10 +191,11 @@ def _acronym(word: str) -> str:
 
 # Words that PDF extraction or OCR has broken
 
-_BREAK = r"(?:[-\u2010\u2011\u00ad¬]\s++| [-\u00ad] ?[\r\n]\s*+|[\x02\ufffe]\s*+)"  # PDFium writes the last two
+# OCR reads a hyphen at the end of a line as a dash or a minus sign. PDFium writes the last two characters for it.
+_BREAK = r"(?:[-\u2010\u2011\u00ad¬]\s++| [-\u00ad] ?[\r\n]\s*+|[\u2013\u2212]\n\s*+|[\x02\ufffe]\s*+)"
 _BREAKS = re.compile(_BREAK)
 _HYPHENATED = re.compile(rf"(?<!{_ALNUM}){_ALNUM}++(?:{_BREAK}{_ALNUM}++)++")
-_SIGNS_OF_HYPHENATION = ("- ", "-\n", "-\r", "-\f", *"\u2010\u2011\u00ad¬\x02\ufffe")
+_SIGNS_OF_HYPHENATION = ("- ", "-\n", "-\r", "-\f", "\u2013\n", "\u2212\n", *"\u2010\u2011\u00ad¬\x02\ufffe")
 _AROUND_LIGATURES = re.compile(r"\b(?=((?:\w++(?:(?<=f[fil])|(?<=[ﬀ-ﬆ])|(?= [ﬀ-ﬆ]| ff?[fil] )) ){1,4}\w++))")
 _SIGNS_OF_LIGATURES = ("fi ", "fl ", "ff ", *"ﬀﬁﬂﬃﬄﬅﬆ")
 _LETTER_SPACED = re.compile(rf"(?<![\w'’]){_LETTER}(?:{_SPACE}{{1,8}}+{_ALNUM}(?!{_ALNUM})){{2,}}+")
@@ -261,7 +264,7 @@ FORMS_ACROSS_TOKENS = (
 )
 
 
-_PLAIN_PROSE = re.compile(r"(?:[A-Za-z][a-z0-9]++(?<!f[fil])[,.?]?(?: (?:a )?|\Z))*+")  # most queries and titles
+_PLAIN_PROSE = re.compile(r"(?:[A-Za-z][a-z0-9]++(?<!f[fil]|\ds)[,.?]?(?: (?:a )?|\Z))*+")  # most queries and titles
 
 
 def form_terms(text: str, language: str) -> Terms:
