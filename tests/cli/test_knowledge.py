@@ -13,7 +13,9 @@ import psycopg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain_core.documents import Document
 
+from langchain_tidegate.knowledge import sync_documents
 from tests.knowledge.store.conftest import location, open_store, store  # noqa: F401
 from tests.knowledge.store.helpers import WordEmbedder, chunk
 from tests.stored.conftest import restore  # noqa: F401
@@ -108,6 +110,18 @@ class TestSources:
             listed += [source["source_id"] for source in data_of(result)["sources"]]
             cursor = result[2].split()[-2:]
         assert (listed, cursor) == (names, [])
+
+    def test_a_synced_part_is_listed_alone_and_in_pages(self, run, store):
+        defaults = {"permissions": [], "trust": "retrieved", "sensitivity": "internal"}
+        for part, names in {"wiki": "ace", "drive": "bd"}.items():
+            documents = [Document("Text.", metadata={"source": name}) for name in names]
+            sync_documents(documents, store, account_id="oak", part=part, defaults=defaults)
+        first = run("sources", "--part=wiki", "--limit=2")
+        assert [line.split()[:2] for line in first[1].splitlines()[2:]] == [["a", "wiki"], ["c", "wiki"]]
+        rest = data_of(run("sources", "--part=wiki", "--format=json", *first[2].split()[-2:]))
+        assert ([source["source_id"] for source in rest["sources"]], rest["next_cursor"]) == (["e"], None)
+        parts = {each["source_id"]: each["part"] for each in data_of(run("sources", "--format=json"))["sources"]}
+        assert (parts["a"], parts["b"], parts["open"]) == ("wiki", "drive", None)
 
     def test_a_part_with_nothing_in_it(self, run):
         assert run("sources", "--part=wiki") == (

@@ -105,7 +105,7 @@ def as_set(value):
     return set(map(str, value if isinstance(value, tuple) else [value]))
 
 
-def in_a_fresh_store(accounts, call, embedder):
+def in_a_fresh_store(accounts, call, embedder, floor):
     """The search in one account that holds just what the caller may see, with no filter and nothing shared."""
     visible = {
         # These ids sort as the real ones do, with the caller's own first among equals.
@@ -114,7 +114,7 @@ def in_a_fresh_store(accounts, call, embedder):
         for each, language in held.values()
         if may_see(each, account_id, **call)
     }
-    with SqliteKnowledgeStore(":memory:", embedder) as fresh:
+    with SqliteKnowledgeStore(":memory:", embedder, min_similarity=floor) as fresh:
         for name, (each, language) in visible.items():
             moved = each.model_copy(update={"chunk_id": name, "account_id": None})
             fresh.upsert([moved], account_id="oak", language=language)
@@ -129,15 +129,20 @@ def outcome(page):
     return page.chunks, page.scores, page.nexus.model_copy(update={"next_cursor": None})
 
 
-@pytest.mark.parametrize(("seed", "cache_bytes"), [(1, 2**28), (2, 2**28), (3, 20_000), (4, 0)])
-def test_results_order_and_scores_equal_those_of_a_fresh_sqlite_store_of_the_visible(open_store, seed, cache_bytes):
+@pytest.mark.parametrize(
+    ("seed", "cache_bytes", "floor"),
+    [(1, 2**28, None), (2, 2**28, None), (3, 20_000, None), (4, 0, None), (5, 2**28, 0.3)],
+)
+def test_results_order_and_scores_equal_those_of_a_fresh_sqlite_store_of_the_visible(
+    open_store, seed, cache_bytes, floor
+):
     rng, embedder = random.Random(seed), WordEmbedder() if seed % 2 else None
-    stores = [open_store(embedder, cache_bytes=cache_bytes) for _ in range(2)]
+    stores = [open_store(embedder, cache_bytes=cache_bytes, min_similarity=floor) for _ in range(2)]
     accounts, found = {"oak": {}, "elm": {}}, Counter()
     for _ in range(70):
         random_write(rng, rng.choice(stores), accounts)
         for call in (random_search(rng), random_search(rng)):
-            expected = in_a_fresh_store(accounts, call, embedder)
+            expected = in_a_fresh_store(accounts, call, embedder, floor)
             assert [outcome(store.search(**call)) for store in stores] == [expected, expected]
             found.update(each.account_id for each in expected[0])
     assert found["oak"] > 70
