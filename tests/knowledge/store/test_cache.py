@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.knowledge.store.helpers import chunk, ids, search
+from tests.knowledge.store.helpers import WordEmbedder, chunk, ids, search
 from tidegate.knowledge import Citation, SqliteKnowledgeStore
 from tidegate.knowledge._store.cache import Cache
 
@@ -97,6 +97,16 @@ def test_a_cache_that_cannot_hold_one_search_says_so_once(caplog, cache_bytes, w
         for number in range(300):  # Enough to fill the largest, which is ordinary.
             assert ids(store, f"w{number}")[0] == f"c{number}"
     assert sum("cache_bytes" in message for message in caplog.messages) == warnings
+
+
+@pytest.mark.parametrize(("accounts", "rounds", "warnings"), [(2, 10, 0), (8, 1, 0), (8, 10, 1)])
+def test_a_cache_in_which_accounts_keep_evicting_one_another_says_so_once(caplog, accounts, rounds, warnings):
+    with SqliteKnowledgeStore(":memory:", WordEmbedder(dimensions=256), cache_bytes=1_000_000) as store:
+        for account in range(accounts):
+            store.upsert([chunk(f"c{n}", f"refund w{n}") for n in range(200)], account_id=f"a{account}")
+        for account in list(range(accounts)) * rounds:
+            assert ids(store, "w7", account_id=f"a{account}")[0] == "c7"
+    assert ["evicted" in message for message in caplog.messages if "cache_bytes" in message] == [True] * warnings
 
 
 def test_threads_that_replace_evict_and_forget_leave_the_cache_consistent():

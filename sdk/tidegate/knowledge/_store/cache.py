@@ -13,6 +13,8 @@ from tidegate._errors import ConfigurationError
 from tidegate._telemetry import warn
 
 _ENTRY_BYTES = 700  # an entry's key and bookkeeping, and the headers of a few arrays
+_LARGE_BYTES = 8_192  # smaller values cost little to load again
+_RELOADS = 2  # times the cache's size, before it counts as too small
 
 Owner = tuple[str, int]
 """An account, and its stamp or the id of one of its segments."""
@@ -52,6 +54,8 @@ class Cache:
         size += _ENTRY_BYTES
         self._loaded.bytes += size
         with self._lock:
+            if size >= _LARGE_BYTES and hash((owner, key)) in self._entries.evicted:
+                self._entries.reloaded += size
             if size <= self._entries.maxsize:
                 self._entries[owner, key] = value, size
                 self._entries.keys_of.setdefault(owner[0], {}).setdefault(owner[1], set()).add(key)
@@ -74,20 +78,25 @@ class Cache:
 
     @contextmanager
     def watch(self) -> Iterator[None]:
-        """Around one search. If it loads more than the cache can hold, the next will load it all again: say so once."""
+        """Around one search. Says once if it does not fit in the cache, or if searches keep evicting one another."""
         before = self._loaded.bytes
         yield
-        loaded = self._loaded.bytes - before
-        if loaded > self._entries.maxsize:
-            with self._lock:
-                may_warn, self._may_warn = self._may_warn, False
-            if may_warn:
-                message = "One search loaded %d bytes and cache_bytes is %d, so searches will be slow. Raise it."
-                warn("knowledge", message, loaded, self._entries.maxsize)
+        loaded, entries = self._loaded.bytes - before, self._entries
+        if loaded > entries.maxsize:
+            self._warn_once("One search loaded %d bytes", loaded)
+        elif entries.reloaded > _RELOADS * entries.maxsize:
+            self._warn_once("Searches had to load %d evicted bytes again", entries.reloaded)
 
     def clear(self) -> None:
         with self._lock:
             self._entries = _Entries(self._entries.maxsize)
+
+    def _warn_once(self, cause: str, size: int) -> None:
+        with self._lock:
+            may_warn, self._may_warn = self._may_warn, False
+        if may_warn:
+            message = f"{cause} and cache_bytes is %d, so searches will be slow. Raise it."
+            warn("knowledge", message, size, self._entries.maxsize)
 
 
 class _Loaded(threading.local):
@@ -102,13 +111,21 @@ class _Entries(LRUCache[tuple[Owner, Hashable], tuple[Any, int]]):
     def __init__(self, max_bytes: float) -> None:
         super().__init__(max_bytes, getsizeof=itemgetter(1))
         self.keys_of: dict[str, dict[int, set[Hashable]]] = {}
+        self.evicted: set[int] = set()
+        """The hashes of the keys of large values that were evicted lately."""
+        self.reloaded = 0
+        """The bytes of those that have been loaded again."""
 
     def __missing__(self, key: object) -> tuple[Any, int]:
         return None, 0
 
     def popitem(self) -> Any:
-        (owner, key), _ = item = super().popitem()
+        (owner, key), (_, size) = item = super().popitem()
         self._unlist(owner, key)
+        if size >= _LARGE_BYTES:
+            if len(self.evicted) > 2 * self.maxsize / _LARGE_BYTES:  # which keeps the set to 2% of the cache
+                self.evicted, self.reloaded = set(), 0
+            self.evicted.add(hash((owner, key)))
         return item
 
     def remove(self, owner: Owner, key: Hashable) -> None:
