@@ -69,7 +69,7 @@ def test_segments_and_the_file_stay_small_under_single_writes(store, location):
     "sql",
     [
         "UPDATE knowledge_chunks SET body = CAST(replace(body, 'refund', 'rebate') AS BLOB)",
-        "UPDATE knowledge_blocks SET payload = CAST(replace(payload, 'internal', 'public') AS BLOB)",
+        """UPDATE knowledge_blocks SET payload = CAST(replace(payload, '"en"', '"de"') AS BLOB)""",
         "UPDATE knowledge_blocks SET payload = substr(payload, 2) WHERE number = 2",
         "UPDATE knowledge_segments SET live = x'00'",
         "UPDATE knowledge_segments SET chunks = 'many'",
@@ -147,12 +147,12 @@ def test_chunks_from_another_stemmer_are_reported_and_can_be_deleted_upserted_or
     with monkeypatch.context() as older:
         older.setattr(_text, "stemmer", lambda language: str)
         older.setattr(_text, "stemmer_version", lambda language: "0.1")
-        store.upsert([chunk(name, "refunds tax") for name in "abc"], account_id="oak")
+        store.upsert([chunk(name, "fees tax") for name in "abc"], account_id="oak")  # too short to be corrected
     with caplog.at_level(logging.WARNING):
-        assert (ids(store, "refunds"), ids(store, "tax")) == ([], ["a", "b", "c"])
+        assert (ids(store, "fees"), ids(store, "tax")) == ([], ["a", "b", "c"])
     assert caplog.text.count("reindex") == 1
     store.delete_source("a", account_id="oak")
-    store.upsert([chunk("b", "refunds tax")], account_id="oak")
-    assert (ids(store, "refunds"), ids(store, "tax")) == (["b"], ["b", "c"])
+    store.upsert([chunk("b", "fees tax")], account_id="oak")
+    assert (ids(store, "fees"), ids(store, "tax")) == (["b"], ["b", "c"])
     store.reindex("oak")
-    assert ids(store, "refunds") == ["b", "c"]
+    assert ids(store, "fees") == ["b", "c"]
