@@ -12,14 +12,18 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, use_attribute_docstrings=True)
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        """A pickle from an earlier release lacks the fields that were added since."""
-        held = state["__dict__"]
-        fields = {
-            name: held[name] if name in held else field.get_default(call_default_factory=True)
-            for name, field in type(self).model_fields.items()
-            if name in held or not field.is_required()
-        }
-        super().__setstate__({**state, "__dict__": fields | held})
+        super().__setstate__(with_new_fields(type(self), state))
+
+
+def with_new_fields(kind: type[BaseModel], state: dict[Any, Any]) -> dict[Any, Any]:
+    """A pickle's state with the defaults of the fields that were added since the release that wrote it."""
+    held = state["__dict__"]
+    fields = {
+        name: held[name] if name in held else field.get_default(call_default_factory=True)
+        for name, field in kind.model_fields.items()
+        if name in held or not field.is_required()
+    }
+    return {**state, "__dict__": fields | held}
 
 
 class FrozenDict(dict[str, Any]):
