@@ -60,6 +60,8 @@ def _values_within(limit: int) -> AfterValidator:
     """Freezes a mapping of plain values and lists of them, and bounds its JSON."""
 
     def check(values: Mapping[str, object]) -> FrozenDict:
+        if not values:
+            return FrozenDict()
         frozen = FrozenDict({key: _plain_or_tuple(values[key]) for key in sorted(values)})
         if (size := len(orjson.dumps(frozen))) > limit:
             raise ValueError(f"it is {size:,} bytes long as JSON and the limit is {limit:,}")
@@ -90,7 +92,7 @@ def _plain(value: object) -> str | int | float:
 
 
 def _is_unset(value: object) -> bool:
-    return value is None or (isinstance(value, tuple | frozenset | dict) and not value)
+    return not value and value != ""
 
 
 class TrustLevel(Level):

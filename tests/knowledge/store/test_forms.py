@@ -178,10 +178,10 @@ PIECES = ["TM", "400", "a", "I", "IT", "fi", "ﬁ", "é", "Ж", "退", "get", "L
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2)).map("".join), st.sampled_from(LANGUAGES))
 def test_a_chunk_is_indexed_by_its_words_and_by_the_forms_that_a_query_has(text, language):
     stored = chunk("a", text)
-    hashes, length = Analyser(language).terms(stored)
+    [(hashes, length)] = Analyser(language).terms([stored])
     words = b"".join(map(term_hash, terms_of(stored.text, language)))
     assert hashes[: 8 * length] == words
-    heading, _ = Analyser(language).terms(chunk("a", ""))
+    [(heading, _)] = Analyser(language).terms([chunk("a", "")])
     forms = re.findall(b"(?s).{8}", hashes.removeprefix(words)[: -len(heading)])
     assert set(forms) == set(map(term_hash, form_terms(stored.text, language)))
 

@@ -1,9 +1,8 @@
 """Turns a chunk into the hashed terms that the index holds for it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from hashlib import blake2b
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +19,6 @@ _MAX_CACHED_HEADINGS = 1_024
 _LONGEST_CACHED = 32
 _IN_HEADING = np.uint64(0x9E37_79B9_7F4A_0000)  # any 48 bits will do
 _EMPTY_HASH = blake2b(digest_size=6)
-
-_T = TypeVar("_T")
 
 
 def term_hash(term: str) -> bytes:
@@ -57,17 +54,28 @@ class Analyser:
         self._title_terms = lru_cache(_MAX_CACHED_HEADINGS)(partial(title_terms, language=language))
         self._locator_terms = lru_cache(_MAX_CACHED_HEADINGS)(partial(locator_terms, language=language))
 
-    def terms(self, chunk: KnowledgeChunk) -> tuple[bytes, int]:
-        """The joined hashes of the chunk's terms, and how many of them count towards its length in BM25.
+    def terms(self, chunks: Sequence[KnowledgeChunk]) -> list[tuple[bytes, int]]:
+        """For each chunk, the joined hashes of its terms, and how many of them count towards its length in BM25.
 
         Only the words of its text do. Their other forms, its headings and its metadata do not make it say more.
+        Each step runs over all the chunks before the next, which keeps its code and tables in the processor's cache.
         """
-        text = chunk.text
-        of_words, of_names = zip(*map(self._tokens.__getitem__, text.split() or [""]), strict=True)
-        words = b"".join(of_words)
-        forms = [hashes[span] for spans, hashes in self._forms for span in spans(text)]
-        filters = [filter_hashes(key, texts_of(value)) for key, value in chunk.metadata.items()]
-        return b"".join([words, *filter(None, of_names), *forms, self._headings(chunk), *filters]), len(words) // 8
+        texts = [chunk.text for chunk in chunks]
+        of_tokens, lengths = zip(*map(self._tokens_of, texts), strict=True)
+        forms = [[b"".join(map(hashes.__getitem__, spans(text))) for text in texts] for spans, hashes in self._forms]
+        headings = list(map(self._headings, chunks))
+        filters = [
+            b"".join(filter_hashes(key, texts_of(value)) for key, value in chunk.metadata.items()) for chunk in chunks
+        ]
+        joined = map(b"".join, zip(of_tokens, *forms, headings, filters, strict=True))
+        return list(zip(joined, lengths, strict=True))
+
+    def _tokens_of(self, text: str) -> tuple[bytearray, int]:
+        """The hashes of the text's words and names, and how many are words."""
+        hashes = bytearray().join(map(self._tokens.__getitem__, text.split()))
+        marks = hashes[::8]
+        hashes[::8] = bytes(len(marks))
+        return hashes, marks.count(0)
 
     def _headings(self, chunk: KnowledgeChunk) -> bytes:
         citation = chunk.citation
@@ -77,22 +85,23 @@ class Analyser:
         return in_heading(term_hashes(terms)).tobytes()
 
 
-def _token_hashes(language: str, token: str) -> tuple[bytes, bytes]:
-    """Those of its words, and those of its names."""
-    return _span_hashes(terms_of, language, token), _span_hashes(name_terms, language, token)
+def _token_hashes(language: str, token: str) -> bytes:
+    """Those of its words, then those of its names, which are marked with a 1 in their unused first byte."""
+    names = [b"\1" + term_hash(term)[1:] for term in name_terms(token, language)]
+    return b"".join([*map(term_hash, terms_of(token, language)), *names])
 
 
 def _span_hashes(terms: Callable[[str, str], Iterable[str]], language: str, span: str) -> bytes:
     return b"".join(map(term_hash, terms(span, language)))
 
 
-class _Memo(dict[str, _T]):
+class _Memo(dict[str, bytes]):
     """The results of a function for up to `limit` short texts. A hit costs far less than one of `lru_cache`."""
 
-    def __init__(self, function: Callable[[str], _T], limit: int) -> None:
+    def __init__(self, function: Callable[[str], bytes], limit: int) -> None:
         self._function, self._limit = function, limit
 
-    def __missing__(self, text: str) -> _T:
+    def __missing__(self, text: str) -> bytes:
         result = self._function(text)
         if len(self) >= self._limit:
             self.clear()

@@ -195,9 +195,10 @@ def _acronym(word: str) -> str:
 _BREAK = r"(?:[-\u2010\u2011\u00ad¬]\s++| [-\u00ad] ?[\r\n]\s*+|[\u2013\u2212]\n\s*+|[\x02\ufffe]\s*+)"
 _BREAKS = re.compile(_BREAK)
 _HYPHENATED = re.compile(rf"(?<!{_ALNUM}){_ALNUM}++(?:{_BREAK}{_ALNUM}++)++")
-_SIGNS_OF_HYPHENATION = ("- ", "-\n", "-\r", "-\f", "\u2013\n", "\u2212\n", *"\u2010\u2011\u00ad¬\x02\ufffe")
+_OPEN_HYPHEN = re.compile(r"-\s")
+_RARE_HYPHENS = ("\u2013\n", "\u2212\n", *"\u2010\u2011\u00ad¬\x02\ufffe")
 _AROUND_LIGATURES = re.compile(r"\b(?=((?:\w++(?:(?<=f[fil])|(?<=[ﬀ-ﬆ])|(?= [ﬀ-ﬆ]| ff?[fil] )) ){1,4}\w++))")
-_SIGNS_OF_LIGATURES = ("fi ", "fl ", "ff ", *"ﬀﬁﬂﬃﬄﬅﬆ")
+_OPEN_LIGATURE, _LIGATURES = re.compile("f[fil] "), "ﬀﬁﬂﬃﬄﬅﬆ"
 _LETTER_SPACED = re.compile(rf"(?<![\w'’]){_LETTER}(?:{_SPACE}{{1,8}}+{_ALNUM}(?!{_ALNUM})){{2,}}+")
 _SIGN_OF_LETTER_SPACING = re.compile(r" \w {1,8}\w\b")
 _SPACES = re.compile(f"{_SPACE}+")
@@ -210,8 +211,13 @@ _PARTED_PAIR = re.compile(
 _UNSPACED = re.compile(f"[{_IDEOGRAPHS}{_SYLLABLES}]")
 
 
+def _has_sign(text: str, pattern: re.Pattern[str], rare: Iterable[str]) -> bool:
+    """Several times quicker than one pattern for both, which would not start with a fixed character."""
+    return bool(pattern.search(text)) or any(map(text.__contains__, rare))
+
+
 def _hyphenated(text: str) -> list[str]:
-    return _HYPHENATED.findall(text) if any(map(text.__contains__, _SIGNS_OF_HYPHENATION)) else []
+    return _HYPHENATED.findall(text) if _has_sign(text, _OPEN_HYPHEN, _RARE_HYPHENS) else []
 
 
 def _hyphenated_terms(span: str, language: str) -> Terms:
@@ -220,7 +226,7 @@ def _hyphenated_terms(span: str, language: str) -> Terms:
 
 
 def _around_ligatures(text: str) -> list[str]:
-    return _AROUND_LIGATURES.findall(text) if any(map(text.__contains__, _SIGNS_OF_LIGATURES)) else []
+    return _AROUND_LIGATURES.findall(text) if _has_sign(text, _OPEN_LIGATURE, _LIGATURES) else []
 
 
 def _ligature_terms(span: str, language: str) -> Terms:

@@ -11,7 +11,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import chain
+from itertools import chain, islice
 from types import MappingProxyType
 from typing import IO, NamedTuple
 
@@ -49,6 +49,7 @@ from tidegate.knowledge._store.vectors import (
 from tidegate.knowledge._types import KnowledgeChunk
 
 _BATCH_BYTES = 32 * 2**20
+_ANALYSED_AT_ONCE = 128
 _BATCH_CHUNKS = 32_768
 _BATCH_CHUNKS_WITH_VECTORS = 2_048
 
@@ -87,10 +88,10 @@ def analysed(
     entries: dict[str, Entry] = {}
     groups: dict[Access, Group] = {}
     size = 0
-    for chunk in chunks:
+    for chunk, (terms, length) in _with_terms(iter(chunks), analyser):
         access = Access.of(chunk)
         group = groups.get(access) or groups.setdefault(access, Group(access, language, analysis))
-        body, (terms, length) = body_of(chunk), analyser.terms(chunk)
+        body = body_of(chunk)
         digests = digest_of(body, language), _digest(chunk.text.encode())
         entries[chunk.chunk_id] = Entry(chunk.chunk_id, chunk.source_id, group, *digests, body, terms, length)
         size += len(body) + len(terms)
@@ -99,6 +100,13 @@ def analysed(
             entries, groups, size = {}, {}, 0
     if entries:
         yield Batch(list(entries.values()))
+
+
+def _with_terms(
+    chunks: Iterator[KnowledgeChunk], analyser: Analyser
+) -> Iterator[tuple[KnowledgeChunk, tuple[bytes, int]]]:
+    while some := list(islice(chunks, _ANALYSED_AT_ONCE)):
+        yield from zip(some, analyser.terms(some), strict=True)
 
 
 def body_of(chunk: KnowledgeChunk) -> bytes:
