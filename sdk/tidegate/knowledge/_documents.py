@@ -84,6 +84,7 @@ class DocumentReader:
         self._kept = [checked_key(key, "Each key in keep_metadata=") for key in keep_metadata]
         self._never_found = set(self._kept)
         self._mapped = _checked_mapping({} if map_metadata is None else map_metadata)
+        self._field_named = lru_cache(_REMEMBERED)(self._mapped_field)
         self._matters = lru_cache(_REMEMBERED)(self._is_of_use)
         self._readings: dict[bytes, Reading] = {}
 
@@ -150,7 +151,7 @@ class DocumentReader:
         return bool(
             self._field_named(str(key))[0]
             or restricts_if(str(key)) is not None
-            or _HEADING.fullmatch(spelling)
+            or _level(key)
             or spelling in ("row", *_PATH_KEYS, *map(spelling_of, self._kept))
         )
 
@@ -159,11 +160,11 @@ class DocumentReader:
         fields = with_fallbacks(given, self._defaults)
         if fields.setdefault("account_id", self.account_id) != self.account_id:
             raise MetadataError("account_id is not the account being indexed. Index each account by itself.")
-        doubts = []
+        doubts, is_open_to_all = [], given.get("any_permissions") == set()
         for key, value in metadata.items():
             if self._is_doubtful(key, value):
                 doubts.append(key)
-            elif self._field(key) == "any_permissions" != field_named(key)[0] and given.get("any_permissions") == set():
+            elif is_open_to_all and self._field(key) == "any_permissions" != field_named(key)[0]:
                 raise MetadataError(
                     f"{key!r} is an empty list, which may mean nobody or everybody. "
                     "Leave the key out for everybody, or the document for nobody."
@@ -243,7 +244,7 @@ class DocumentReader:
             elif self._is_doubtful(key, value) or self._is_misspelled(key):
                 yield key
 
-    def _field_named(self, key: str) -> tuple[str | None, bool]:
+    def _mapped_field(self, key: str) -> tuple[str | None, bool]:
         """As `field_named`, after `map_metadata`. Dismissing a restricting field dismisses it only in the text."""
         name, exact = field_named(key)
         if spelling_of(key) not in self._mapped or (exact and name in RESTRICTING and self._is_dismissed(key)):
@@ -262,7 +263,7 @@ class DocumentReader:
         return name in NEVER_TEXT and not exact
 
     def _is_doubtful(self, key: object, value: object) -> bool:
-        return isinstance(key, str) and looks_restricting(key, value) and not self._field_named(key)[1]
+        return isinstance(key, str) and not self._field_named(key)[1] and looks_restricting(key, value)
 
 
 def _checked_mapping(mapping: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -288,9 +289,15 @@ def _place(metadata: Mapping[str, object]) -> str:
     """A sheet's row, counted from 1 where loaders count from 0, or the headings that a header splitter found."""
     if isinstance(row := metadata.get("row"), Integral):
         return f"row {int(row) + 1}"
-    levels = ((_HEADING.fullmatch(spelling_of(str(key))), value) for key, value in metadata.items())
-    headings = sorted((level[1], value) for level, value in levels if level and isinstance(value, str) and value)
-    return " > ".join(heading for _, heading in headings)
+    headings = [(level, value) for key, value in metadata.items() if (level := _level(key)) and isinstance(value, str)]
+    return " > ".join([heading for _, heading in sorted(headings) if heading])
+
+
+@lru_cache(_REMEMBERED)
+def _level(key: object) -> int:
+    """The level of the heading that `key` holds, or 0."""
+    named = _HEADING.fullmatch(spelling_of(str(key)))
+    return int(named[1]) if named else 0
 
 
 def _path(metadata: Mapping[str, object]) -> str | None:

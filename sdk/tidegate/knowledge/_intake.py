@@ -93,7 +93,7 @@ class Intake:
             if reading.doubts:
                 raise MetadataError(about_doubts(reading.doubts))
             chunk_id = reading.fields.get("chunk_id") or document.id or _content_id(reading, document.page_content)
-            return self.spool.piece(self._number, chunk_of(reading, chunk_id, document.page_content), reading.path)
+            return Piece(self._number, chunk_of(reading, chunk_id, document.page_content), reading.path)
         except MetadataError as error:
             self._refuse(document, problem(self._number, document, error))
         return None

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from tidegate._errors import StoreUnavailableError
 from tidegate._principal import MAX_KEY_BYTES
 from tidegate.knowledge._narrowing import Claim, claim_of
-from tidegate.knowledge._types import KnowledgeChunk
+from tidegate.knowledge._types import KnowledgeChunk, json_of
 
 Row = tuple[Any, ...]
 State = Literal["added", "updated", "unchanged", "absent", "emptied", "divided", "refused", "foreign"]
@@ -86,11 +86,8 @@ _COMPARE = """
 
 class Piece(NamedTuple):
     number: int
-    source_id: str
+    chunk: KnowledgeChunk
     path: str | None
-    chunk_id: str
-    digest: bytes
-    body: bytes
 
 
 class Total(NamedTuple):
@@ -113,7 +110,7 @@ class Source(NamedTuple):
 class Spool:
     """Every method blocks. Any thread may call one."""
 
-    def __init__(self, digest: Callable[[KnowledgeChunk], bytes]) -> None:
+    def __init__(self, digest: Callable[[KnowledgeChunk, bytes], bytes]) -> None:
         self._digest = digest
         self._lock = threading.RLock()  # a cancelled sync closes the spool while its thread may be using it
         self._fault: str | None = None
@@ -124,13 +121,14 @@ class Spool:
         with self._lock:
             self._connection.close()
 
-    def piece(self, number: int, chunk: KnowledgeChunk, path: str | None) -> Piece:
-        body = chunk.__pydantic_serializer__.to_json(chunk)
-        return Piece(number, chunk.source_id, path, chunk.chunk_id, self._digest(chunk), body)
-
     def add_pieces(self, pieces: Sequence[Piece]) -> None:
-        self._run_many("REPLACE INTO pieces VALUES (?, ?, ?, ?, ?)", (piece[:-1] for piece in pieces))
-        self._run_many("REPLACE INTO bodies VALUES (?, ?)", ((piece.number, piece.body) for piece in pieces))
+        bodies = {number: json_of(chunk) for number, chunk, _ in pieces}
+        rows = [
+            (number, chunk.source_id, path, chunk.chunk_id, self._digest(chunk, bodies[number]))
+            for number, chunk, path in pieces
+        ]
+        self._run_many("REPLACE INTO pieces VALUES (?, ?, ?, ?, ?)", rows)
+        self._run_many("REPLACE INTO bodies VALUES (?, ?)", bodies.items())
 
     def add_blank(self, source_id: str, claim: Claim) -> None:
         self._run("INSERT INTO blanks VALUES (?, ?)", (source_id, pickle.dumps(claim)))
@@ -200,7 +198,7 @@ class Spool:
                 citation = chunk.citation.model_copy(update={"source_id": path})
                 chunk_id = hashlib.sha256(f"{path}\0{chunk.chunk_id}".encode()).hexdigest()[:24]
                 moved = chunk.model_copy(update={"chunk_id": chunk_id, "source_id": path, "citation": citation})
-                self.add_pieces([self.piece(number, moved, path)])
+                self.add_pieces([Piece(number, moved, path)])
             # The title stays refused too, since it may hold the file's old chunks.
             self._run(f"INSERT INTO refused SELECT path, path, claim FROM refused WHERE {is_divided}")
 
@@ -218,7 +216,7 @@ class Spool:
             chunk = KnowledgeChunk.model_validate_json(body)
             stem = chunk.chunk_id.encode()[: MAX_KEY_BYTES - _SUFFIX_BYTES].decode(errors="ignore")
             numbered = chunk.model_copy(update={"chunk_id": f"{stem}#{digest.hex()[:20]}-{copy}"})
-            self.add_pieces([self.piece(number, numbered, path)])
+            self.add_pieces([Piece(number, numbered, path)])
 
     def _pieces(self, condition: str, *parameters: str) -> Iterator[tuple[int, KnowledgeChunk, str | None]]:
         sql = f"SELECT number, body, path FROM pieces JOIN bodies USING (number) WHERE {condition}"

@@ -58,7 +58,7 @@ class Held(NamedTuple):
 class Target(Protocol):
     """One account of a store, as a sync needs it. The chunks that it is given are valid and carry the account."""
 
-    def digest(self, chunk: KnowledgeChunk) -> bytes:
+    def digest(self, chunk: KnowledgeChunk, as_json: bytes) -> bytes:
         """A fingerprint of all that would be stored for the chunk, except its part. It does no I/O."""
 
     def list_held(self, keep: Callable[[Iterable[Held]], None]) -> Steps[None]:

@@ -313,6 +313,11 @@ def version_of(chunk: KnowledgeChunk) -> str | None:
     return chunk.source_version or chunk.citation.version
 
 
+def json_of(chunk: KnowledgeChunk) -> bytes:
+    """As `model_dump_json`, without decoding the result."""
+    return chunk.__pydantic_serializer__.to_json(chunk)
+
+
 def validated_again(chunk: KnowledgeChunk, **changes: object) -> KnowledgeChunk:
     """A plain copy. `model_copy` and `model_construct` skip validation, and a subclass may carry private fields."""
     values = _values(chunk, KnowledgeChunk) | changes

@@ -11,6 +11,7 @@ from tidegate._steps import Call, Steps
 from tidegate._text import analysis_version
 from tidegate.knowledge._errors import KnowledgeError, KnowledgeOtherError
 from tidegate.knowledge._store.analysis import Analyser
+from tidegate.knowledge._store.tables import with_checksum
 from tidegate.knowledge._store.vectors import CheckedEmbedder, VectorTable
 from tidegate.knowledge._store.write import (
     Batch,
@@ -18,7 +19,6 @@ from tidegate.knowledge._store.write import (
     KnownVectors,
     Read,
     analysed,
-    body_of,
     digest_of,
     embedded,
     spooled,
@@ -44,8 +44,8 @@ class StoreTarget:
     failure: KnowledgeError | None = None
     """The embedder's. It is not called again, or each batch of restrictions would wait for it to time out."""
 
-    def digest(self, chunk: KnowledgeChunk) -> bytes:
-        return digest_of(body_of(chunk), self.language)
+    def digest(self, chunk: KnowledgeChunk, as_json: bytes) -> bytes:
+        return digest_of(with_checksum(as_json), self.language)
 
     def list_held(self, keep: Callable[[Iterable[Held]], None]) -> Steps[None]:
         yield self._reading_call(self._list, keep)

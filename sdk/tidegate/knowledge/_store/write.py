@@ -46,7 +46,7 @@ from tidegate.knowledge._store.vectors import (
     same_embedder,
     stored_vectors,
 )
-from tidegate.knowledge._types import KnowledgeChunk
+from tidegate.knowledge._types import KnowledgeChunk, json_of
 
 _BATCH_BYTES = 32 * 2**20
 _ANALYSED_AT_ONCE = 128
@@ -91,7 +91,7 @@ def analysed(
     for chunk, (terms, length) in _with_terms(iter(chunks), analyser):
         access = Access.of(chunk)
         group = groups.get(access) or groups.setdefault(access, Group(access, language, analysis))
-        body = body_of(chunk)
+        body = with_checksum(json_of(chunk))
         digests = digest_of(body, language), _digest(chunk.text.encode())
         entries[chunk.chunk_id] = Entry(chunk.chunk_id, chunk.source_id, group, *digests, body, terms, length)
         size += len(body) + len(terms)
@@ -107,10 +107,6 @@ def _with_terms(
 ) -> Iterator[tuple[KnowledgeChunk, tuple[bytes, int]]]:
     while some := list(islice(chunks, _ANALYSED_AT_ONCE)):
         yield from zip(some, analyser.terms(some), strict=True)
-
-
-def body_of(chunk: KnowledgeChunk) -> bytes:
-    return with_checksum(chunk.__pydantic_serializer__.to_json(chunk))
 
 
 def digest_of(body: bytes, language: str) -> bytes:

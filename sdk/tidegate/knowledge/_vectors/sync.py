@@ -58,7 +58,7 @@ class VectorTarget:
         # No filter finds the documents that others wrote by their source, so `list_held` notes them.
         self._foreign: defaultdict[str, dict[str, _Stored]] = defaultdict(dict)
 
-    def digest(self, chunk: KnowledgeChunk) -> bytes:
+    def digest(self, chunk: KnowledgeChunk, as_json: bytes = b"") -> bytes:
         return _digest(chunk.model_dump_json(exclude={"text"}) + without_nul(chunk.text))
 
     def list_held(self, keep: Callable[[Iterable[Held]], None]) -> Steps[None]:
