@@ -31,6 +31,7 @@ from langchain_tidegate._runtime import (
 )
 from langchain_tidegate.knowledge._documents import as_documents, as_reranker
 from tidegate import ConfigurationError, Principal, PrincipalError
+from tidegate._model import with_new_fields
 from tidegate._steps import Steps, arun, run
 from tidegate._telemetry import Event, warn
 from tidegate.knowledge import Authorizer, KnowledgeChunk, KnowledgeRequest, KnowledgeUnauthorizedError, SearchResult
@@ -236,6 +237,9 @@ class KnowledgeRetriever(BaseRetriever):
     async def aretrieve(self, request: KnowledgeRequest, *, principal: Principal | None = None) -> list[KnowledgeChunk]:
         """As `retrieve`."""
         return await arun(self._chunks(request, principal), INTERRUPTS)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(with_new_fields(type(self), state))
 
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
