@@ -38,7 +38,10 @@ def main(folder):
             stack.enter_context(
                 subprocess.Popen(
                     [sys.executable, "-m", __spec__.name, folder / f"{number}.db"],
-                    cwd=ROOT, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                    cwd=ROOT,
+                    env=environment,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
                     text=True,
                 )
             )

@@ -47,6 +47,7 @@ def number_citations(
     traced to a source is removed, and ids in code are left alone.
 
     Example:
+        >>> from langchain_core.documents import Document
         >>> citation = {"source_id": "refunds.md", "label": "Refunds", "uri": "https://example.com/refunds"}
         >>> found = Document("Five days.", metadata={"citation_id": "src-0123456789", "citation": citation})
         >>> numbered = number_citations(answer="Five days [src-0123456789].", documents=[found])

@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 from itertools import permutations
 
 import pytest
@@ -179,11 +180,11 @@ PIECES = ["TM", "400", "a", "I", "IT", "fi", "ﬁ", "é", "Ж", "退", "get", "L
 def test_a_chunk_is_indexed_by_its_words_and_by_the_forms_that_a_query_has(text, language):
     stored = chunk("a", text)
     [(hashes, length)] = Analyser(language).terms([stored])
-    words = b"".join(map(term_hash, terms_of(stored.text, language)))
-    assert hashes[: 8 * length] == words
+    words = Counter(map(term_hash, terms_of(stored.text, language)))
     [(heading, _)] = Analyser(language).terms([chunk("a", "")])
-    forms = re.findall(b"(?s).{8}", hashes.removeprefix(words)[: -len(heading)])
-    assert set(forms) == set(map(term_hash, form_terms(stored.text, language)))
+    held = Counter(re.findall(b"(?s).{8}", hashes.removesuffix(heading)))
+    assert (length, words <= held) == (words.total(), True)
+    assert set(held - words) == set(map(term_hash, form_terms(stored.text, language)))
 
 
 def test_chunks_that_were_indexed_by_their_words_alone_answer_as_they_did(monkeypatch):
