@@ -148,7 +148,8 @@ def main(folder):
     show("50% visible: first query of a process", cpu_ms(searcher(fresh, range(50)), workload.queries[0]), "ms")
     for name, teams in CALLERS.items():
         compare(name, searcher(fresh, teams), teams, workload, peers)
-    compare("a filter that leaves 1%", searcher(fresh, range(100), where={"team": 0}), range(1), workload, peers)
+    # Not team 0, whose chunks would be found in the cache.
+    compare("a filter that leaves 1%", searcher(fresh, range(100), where={"team": 1}), range(1, 2), workload, peers)
     accounts = in_turn([searcher(shared, [team], f"account{team}") for team in range(100)])
     compare("100 accounts", accounts, range(1), workload, peers)
 
