@@ -11,7 +11,7 @@ COMPILE := $(UV) pip compile pyproject.toml --quiet --universal --python-version
 demo: .venv-demo/.ready ## Run the quickstart; pass flags in ARGS
 	@.venv-demo/bin/python cookbook/quickstart.py $(ARGS)
 
-test: $(VENV)/.ready ## Run the tests on all cores; pass pytest's arguments in ARGS, and -n0 for one process
+test: $(VENV)/.ready .venv-server/.ready ## Run the tests on all cores; pass pytest's arguments in ARGS, and -n0 for one process
 	$(VENV)/bin/pytest --numprocesses=auto $(ARGS)
 
 record: $(VENV)/.ready ## Re-record the cassettes from TIDEGATE_MODEL at TIDEGATE_MODEL_URL, then replay them
@@ -34,6 +34,7 @@ bench: .venv-bench/.ready ## Run every benchmark, or those named in ONLY, as in 
 lock: $(UV) ## Resolve pyproject.toml into locks/; ARGS=--upgrade moves the pins
 	$(COMPILE) $(ARGS) --extra postgres --group test --group lint --output-file locks/dev.txt
 	$(COMPILE) $(ARGS) --extra postgres --group bench --output-file locks/bench.txt
+	$(COMPILE) $(ARGS) --group server --output-file locks/server.txt
 	$(COMPILE) --extra postgres --resolution lowest-direct --no-deps --output-file .tools/floors.txt --upgrade
 	$(COMPILE) $(ARGS) --extra postgres --group test --constraints .tools/floors.txt --output-file locks/lowest.txt
 
@@ -55,4 +56,10 @@ $(VENV)/.ready: pyproject.toml $(LOCK) | $(UV)
 .venv-bench/.ready: pyproject.toml locks/bench.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv-bench
 	$(UV) pip install --quiet --python .venv-bench --requirements locks/bench.txt --editable .
+	@touch $@
+
+# So does LangGraph's server, which the tests start as a program.
+.venv-server/.ready: pyproject.toml locks/server.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv-server
+	$(UV) pip install --quiet --python .venv-server --requirements locks/server.txt --editable .
 	@touch $@
