@@ -55,7 +55,7 @@ class Principal(Model):
     account_id: Key
     """The tenant. Everything that tidegate stores is keyed by it."""
     user_id: Key | None = None
-    """The person or service within the account, for your own authorizers."""
+    """The person or service within the account, for a user's overlays and your own authorizers."""
     permissions: frozenset[Key] = frozenset()
     """Tags that the caller holds. A chunk needs all of its `permissions` and one of its `any_permissions`."""
     clearance: DataSensitivity = DataSensitivity.INTERNAL

@@ -11,6 +11,7 @@ from tests.steering.helpers import SCOPE, open_at, overlay, told
 from tidegate import StoreBusyError, StoreDamagedError, StoreFormatError, StoreUnavailableError
 from tidegate.steering import SqliteSteeringStore
 from tidegate.steering._engine import storage_of
+from tidegate.steering._scopes import Scope
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ async def test_a_locked_store_refuses_writes_and_blocks_neither_reads_nor_the_lo
     with open_at(location) as other, open_at(location, timeout=timeout) as store:
         writer = store.writer(**SCOPE)
         before = [writer.put(overlay())]
-        with storage_of(other)._database.write(json.dumps(list(SCOPE.values()))):
+        with storage_of(other)._database.write(json.dumps(Scope(**SCOPE))):
             waiting = asyncio.create_task(writer.aput(overlay("canary", "canary")))
             await asyncio.sleep(0)
             assert not waiting.done()
@@ -52,7 +53,7 @@ async def test_a_locked_store_refuses_writes_and_blocks_neither_reads_nor_the_lo
 
 
 def test_a_newer_file(path):
-    tamper(path, "UPDATE tidegate_formats SET version = 2")
+    tamper(path, "UPDATE tidegate_formats SET version = 3")
     assert_refused(path, StoreFormatError)
 
 
@@ -79,10 +80,11 @@ def test_overwritten_pages(path):
     [
         *("placement = 'canary'", "policy = 'canary'", "role = 'canary'", "revision = 'canary'", "slot = 1.5"),
         *("body = ''", "body = CAST(body AS BLOB)", "body = body || CAST(x'ff' AS TEXT)", "anchor_length = -1"),
+        *("expires_at = 'canary'", "changed_at = 0.5", "author = x'00'"),
     ],
 )
 def test_damaged_rows(path, fault):
-    tamper(path, f"UPDATE steering_overlays SET {fault}")
+    tamper(path, f"UPDATE steering_slots SET {fault}")
     assert_refused(path, StoreDamagedError)
     with SqliteSteeringStore(path) as store:
         store.writer(**SCOPE).erase()
@@ -122,7 +124,7 @@ def test_erasing_does_not_wait_for_a_long_reader(path, thread_id):
     with SqliteSteeringStore(path, timeout=3600) as store, closing(sqlite3.connect(path)) as backup:
         store.writer(**SCOPE).put(overlay("second"))
         backup.execute("BEGIN")
-        backup.execute("SELECT * FROM steering_overlays").fetchall()
+        backup.execute("SELECT * FROM steering_slots").fetchall()
         writer = store.writer(account_id="acme", thread_id=thread_id)
         writer.erase()
         assert writer.states() == []

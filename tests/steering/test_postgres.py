@@ -7,7 +7,7 @@ from tests.steering.helpers import SCOPE, TAIL, overlay
 from tidegate.steering import PostgresSteeringStore
 from tidegate.steering._engine import storage_of
 from tidegate.steering._overlays import Anchor, pin
-from tidegate.steering._storage import Conversation
+from tidegate.steering._scopes import Scope
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def in_the_middle_of_a_pin(store, action):
         return pin(overlays, Anchor(1, "digest", "user", None))
 
     store.writer(**SCOPE).put(overlay(placement=TAIL))
-    assert len(storage_of(store).update(Conversation(**SCOPE), rule).changed) == 1
+    assert len(storage_of(store).update(Scope(**SCOPE), rule).changed) == 1
 
 
 def test_conversations_of_one_account_do_not_wait_for_each_other(store):

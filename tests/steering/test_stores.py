@@ -11,7 +11,7 @@ from tests.steering.helpers import PREFIX, SCOPE, TAIL, open_at, overlay, told
 from tidegate import ConfigurationError, StoreUnavailableError
 from tidegate.steering import Message, OverlayLimitError, State, UnknownOverlayError, Writer
 from tidegate.steering._engine import storage_of
-from tidegate.steering._storage import Conversation
+from tidegate.steering._scopes import Scope
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def brief(state):
 
 
 def texts(store):
-    return [stored.text for stored in storage_of(store).load(Conversation(**SCOPE))]
+    return [stored.text for stored in storage_of(store).load(Scope(**SCOPE))]
 
 
 def test_new_ids_take_the_next_slot(writer):
@@ -109,7 +109,7 @@ def test_requests_that_skipped_validation_are_refused(writer):
 
 
 def test_text_comes_back_exactly(any_store, writer):
-    text = "\ufeff'); DROP TABLE steering_overlays; -- ? %s $1 \\x00 e\u0301 😀\r\n"
+    text = "\ufeff'); DROP TABLE steering_slots; -- ? %s $1 \\x00 e\u0301 😀\r\n"
     writer.put(overlay(text=text))
     assert texts(any_store) == [text]
 

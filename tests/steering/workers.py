@@ -13,7 +13,7 @@ from tests.steering.helpers import SCOPE, TAIL, open_at, overlay
 from tidegate.steering import OverlayLimitError
 from tidegate.steering._engine import storage_of
 from tidegate.steering._overlays import Anchor, pin
-from tidegate.steering._storage import Conversation
+from tidegate.steering._scopes import Scope
 
 RACES = 20
 
@@ -51,7 +51,7 @@ def race_to_pin(location, name):
     anchor = Anchor(1, "digest", "user", name)
     with open_at(location, timeout=60) as store:
         changes = [
-            storage_of(store).update(Conversation("acme", str(n)), lambda all_: pin(all_, anchor)) for n in range(RACES)
+            storage_of(store).update(Scope("acme", str(n)), lambda all_: pin(all_, anchor)) for n in range(RACES)
         ]
     return [(change.overlays[0].anchor.message_id, len(change.changed)) for change in changes]
 
@@ -64,7 +64,7 @@ def die_mid_put(location, name):
             _put_until_killed(location, calls)
         killed = os.waitpid(child, 0)[1] == signal.SIGKILL
         with open_at(location) as store:
-            [left] = storage_of(store).load(Conversation(**SCOPE))
+            [left] = storage_of(store).load(Scope(**SCOPE))
             outcomes.append([killed, left.revision, left.slot, left.placement, "".join(set(left.text)), len(left.text)])
             if left.revision > 1:
                 store.writer(**SCOPE).erase()

@@ -20,7 +20,7 @@ from tidegate.steering._engine import Conversation, Observer
 
 
 class SteeringMiddleware(AgentMiddleware[Any, Any]):
-    """Adds the conversation's overlays to each model request, and to nothing else.
+    """Adds the overlays of everyone, the account, the user and the thread to each model request, and to nothing else.
 
     List it after middleware that trims or summarises the request, and before retry and fallback. Every run needs a
     principal and a thread id.
@@ -81,7 +81,7 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
                 "SteeringMiddleware needs to know the conversation, and this run has no thread id. "
                 'Pass {"configurable": {"thread_id": ...}} as the config; no checkpointer is needed.'
             )
-        return Conversation.of(principal.account_id, thread_id)
+        return Conversation.of(principal.account_id, thread_id, principal.user_id)
 
 
 def _sent(request: ModelRequest[Any]) -> list[BaseMessage]:

@@ -1,6 +1,7 @@
 """The one path from a list of messages to a steered one, and the plain functions built on it."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from langchain_core.messages import (
@@ -53,6 +54,7 @@ def steer(
     *,
     account_id: str,
     thread_id: ThreadId,
+    user_id: str | None = None,
     delivery: Delivery = "portable",
     anchored: bool = True,
     observer: Observer | None = None,
@@ -60,6 +62,7 @@ def steer(
     """What `SteeringMiddleware` does, for graphs built by hand: `messages`, system prompt first, with the overlays.
 
     The given messages are not changed. Send the result to the model, and never write it back to the state.
+    Without `user_id`, no user's overlays apply.
 
     Example:
         >>> from tidegate.steering import MemorySteeringStore, Message, PutRequest
@@ -69,7 +72,7 @@ def steer(
         ['You help.\\n\\nBe brief.', 'Hi']
     """
     steerer = Steerer(store, delivery, anchored, observer)
-    steered = steerer.steer(Conversation.of(account_id, thread_id), checked_messages(messages))
+    steered = steerer.steer(Conversation.of(account_id, thread_id, user_id), checked_messages(messages))
     return [*steered.prompt, *steered.history]
 
 
@@ -79,13 +82,14 @@ async def asteer(
     *,
     account_id: str,
     thread_id: ThreadId,
+    user_id: str | None = None,
     delivery: Delivery = "portable",
     anchored: bool = True,
     observer: Observer | None = None,
 ) -> list[BaseMessage]:
     """The async twin of `steer`."""
     steerer = Steerer(store, delivery, anchored, observer)
-    steered = await steerer.asteer(Conversation.of(account_id, thread_id), checked_messages(messages))
+    steered = await steerer.asteer(Conversation.of(account_id, thread_id, user_id), checked_messages(messages))
     return [*steered.prompt, *steered.history]
 
 
@@ -124,10 +128,11 @@ class Steerer:
 
     async def asteer(self, conversation: Conversation, messages: Messages, whole: Messages = ()) -> Steered:
         overlays = await self._storage.offload(self._storage.load_active, conversation)
-        if len(messages) > _LONG_HISTORY or any(overlay.awaits_pin for overlay in overlays):
-            return await self._storage.offload(self._apply, conversation, overlays, messages, whole)
+        apply = partial(self._apply, conversation, overlays, messages, whole)
+        if any(overlay.awaits_pin for overlay in overlays):
+            return await self._storage.offload_write(conversation.thread, apply)
         # Short histories run inline, because a thread hop costs more.
-        return self._apply(conversation, overlays, messages, whole)
+        return await self._storage.offload(apply) if len(messages) > _LONG_HISTORY else apply()
 
     def _apply(
         self, conversation: Conversation, overlays: Sequence[Overlay], messages: Messages, whole: Messages

@@ -1,11 +1,12 @@
 """What stores need from a database, and what SQLite and PostgreSQL share: threads, deadlines and migrations."""
 
 import asyncio
+import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import partial
@@ -15,10 +16,11 @@ from tidegate._errors import (
     ConfigurationError,
     StoreBusyError,
     StoreDamagedError,
+    StoreError,
     StoreFormatError,
     StoreUnavailableError,
 )
-from tidegate._sql.queues import SHARED_THREADS, NamedLocks, PerProcess, WriterThreads
+from tidegate._sql.queues import SHARED_THREADS, Line, Lines, PerProcess, WriterThreads, holding
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -97,7 +99,11 @@ class Format:
 
 
 class Database(ABC):
-    """A thread-safe pool of connections to one store's tables. Failures are `StoreError`s that quote no content."""
+    """A thread-safe pool of connections to one store's tables. Failures are `StoreError`s that quote no content.
+
+    A call's timeout is for a database that is stuck, not for one that works through a burst. So its time in a queue of
+    this process counts only from the last sign that the queue is moving.
+    """
 
     def __init__(self, tables: Format, timeout: float) -> None:
         if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout <= _MAX_TIMEOUT_SECONDS:
@@ -109,7 +115,8 @@ class Database(ABC):
         # A stalled database would starve the loop's default executor, which also resolves DNS.
         self._threads = PerProcess(partial(ThreadPoolExecutor, SHARED_THREADS, "tidegate"))
         self._writer_threads = PerProcess(WriterThreads)
-        self._turns = PerProcess(NamedLocks)
+        self._lines = PerProcess(Lines)
+        self._answered_at = 0.0  # when a write or an offloaded call last succeeded
 
     @abstractmethod
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
@@ -130,22 +137,46 @@ class Database(ABC):
 
     async def offload_write(self, lock: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """As `offload`, for a function that calls `write(lock)`. Its wait takes no thread from reads or other locks."""
-        call = self._for_thread(partial(function, *args, **kwargs))
-        # The function has yet to check its arguments, so `lock` may be anything.
-        return await asyncio.wrap_future(self._writer_threads.get().submit(str(lock), call))
+        lock = str(lock)  # The function has yet to check its arguments, so this may be anything.
+        call = self._for_thread(partial(function, *args, **kwargs), self._line(lock))
+        return await asyncio.wrap_future(self._writer_threads.get().submit(lock, call))
 
     def close(self) -> None:
         """Let the threads end once their work is done. Subclasses also close their connections."""
         self._threads.forget()  # not shutdown(), after which a racing call would get a RuntimeError
         self._writer_threads.forget()
 
-    def _for_thread(self, function: Callable[[], T]) -> Callable[[], T]:
+    def _line(self, lock: str) -> Line:
+        return self._lines.get()[lock]
+
+    def _waiting_since(self, asked: float, line: Line | None) -> float:
+        """The monotonic time from which a call's wait counts."""
+        return max(asked, min(self._answered_at, line.still_since) if line else self._answered_at)
+
+    @contextmanager
+    def _at_front(self, line: Line, timeout: float, busy: StoreError) -> Iterator[Callable[[], float]]:
+        """Wait for this process's earlier writers, or raise `busy`. Gives a function for the write's deadline."""
+        asked = deadline_after(timeout) - timeout
+
+        def deadline() -> float:
+            return self._waiting_since(asked, line) + timeout
+
+        with holding(line.front, deadline) as has_turn:
+            if not has_turn:
+                raise busy
+            line.still_since = min(line.still_since, time.monotonic())
+            yield deadline
+            line.still_since, self._answered_at = math.inf, time.monotonic()
+
+    def _for_thread(self, function: Callable[[], T], line: Line | None = None) -> Callable[[], T]:
         """The function in the caller's context, and told how long it has queued. Called on the event loop."""
         submitted = time.monotonic()
 
         def call() -> T:
-            _seconds_queued.set(time.monotonic() - submitted)
-            return function()
+            _seconds_queued.set(time.monotonic() - self._waiting_since(submitted, line))
+            result = function()
+            self._answered_at = time.monotonic()
+            return result
 
         return partial(copy_context().run, call)
 

@@ -16,10 +16,9 @@ from tidegate._sql.database import (
     Session,
     T,
     closed,
-    deadline_after,
     no_free_connection,
 )
-from tidegate._sql.queues import holding
+from tidegate._sql.queues import Line, holding
 
 if TYPE_CHECKING:
     from psycopg_pool import AsyncConnectionPool, ConnectionPool
@@ -97,7 +96,7 @@ class PostgresDatabase(Database):
     @contextmanager
     def write(self, lock: str) -> Iterator[Session]:
         self._prepare()
-        with self._write_transaction(f"{self._format_lock}\0{lock}") as session:
+        with self._write_transaction(self._line(lock), f"{self._format_lock}\0{lock}") as session:
             self._tables.refuse_newer(session)
             yield session
 
@@ -106,9 +105,9 @@ class PostgresDatabase(Database):
         self._pool.close()
         super().close()
 
-    def _for_thread(self, function: Callable[[], T]) -> Callable[[], T]:
+    def _for_thread(self, function: Callable[[], T], line: Line | None = None) -> Callable[[], T]:
         self._pool.use_loop(asyncio.get_running_loop())
-        return super()._for_thread(function)
+        return super()._for_thread(function, line)
 
     def _transaction(self, *begin: str, deadline: float | None = None) -> "Transaction":
         def opening(lock_timeout: float) -> "list[Statement]":
@@ -120,35 +119,33 @@ class PostgresDatabase(Database):
         return self._pool.transaction(opening, self._timeout, deadline)
 
     @contextmanager
-    def _write_transaction(self, lock: str, *, migrating: bool = False) -> Iterator[Session]:
+    def _write_transaction(self, line: Line, lock: str, *, migrating: bool = False) -> Iterator[Session]:
         """Of this process's writers for one lock, only the first asks the server, and the rest hold no connection.
 
         It waits in the server's queue, which is fair, if the pool can spare a connection for that. Otherwise it polls.
         """
-        deadline = deadline_after(self._timeout)
         places, pause = self._pool.places.get(), _FIRST_PAUSE_SECONDS
-        with holding(self._turns.get()[lock], deadline) as has_turn:
-            while has_turn:
+        with self._at_front(line, self._timeout, StoreBusyError(LOCKED)) as deadline:
+            while True:
                 with (
                     holding(places.writing, deadline) as has_place,
-                    closing(self._transaction(_WRITE, deadline=deadline)) as transaction,
+                    closing(self._transaction(_WRITE, deadline=deadline())) as transaction,
                 ):
                     if not has_place:
                         raise no_free_connection()
-                    if self._lock(transaction, lock, deadline, migrating=migrating):
+                    if self._lock(transaction, lock, deadline(), migrating=migrating):
                         yield transaction
                         transaction.commit()
                         return
-                if deadline - time.monotonic() < 2 * pause:  # the server needs time to answer
-                    break
+                if deadline() - time.monotonic() < 2 * pause:  # the server needs time to answer
+                    raise StoreBusyError(LOCKED)
                 time.sleep(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-        raise StoreBusyError(LOCKED)
 
     def _lock(self, session: Session, lock: str, deadline: float, *, migrating: bool) -> bool:
         """Take the format's lock and `lock`. With no connection to spare for waiting, give up if either is held."""
         has_queued = deadline - time.monotonic() < self._timeout / 2
-        with holding(self._pool.places.get().waiting, deadline=0) as has_place:
+        with holding(self._pool.places.get().waiting, deadline=lambda: 0) as has_place:
             waits = has_place or migrating  # a migration that polled might never find every writer idle
             sql = _LOCK.format(attempt="" if waits else "try_", format_mode="" if migrating else "_shared")
             try:
@@ -170,7 +167,7 @@ class PostgresDatabase(Database):
             _, current = self._inspect_schema(transaction)
         if not current:
             # One lock for the whole database, since a migration may create an extension that all schemas share.
-            with self._write_transaction("migration", migrating=True) as session:
+            with self._write_transaction(self._line("migration"), "migration", migrating=True) as session:
                 exists, current = self._inspect_schema(session)
                 if not exists:  # IF NOT EXISTS would still need the right to create schemas
                     session.execute(f"CREATE SCHEMA {self._quoted_schema}")

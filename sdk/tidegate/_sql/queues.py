@@ -1,5 +1,6 @@
 """Where writers wait within one process, so that those who wait for one lock hold nothing that others need."""
 
+import math
 import os
 import threading
 import time
@@ -32,9 +33,14 @@ class PerProcess(Generic[T]):
 
 
 @contextmanager
-def holding(lock: "threading.Lock | threading.Semaphore", deadline: float) -> Iterator[bool]:
-    """Hold `lock` within the block if it comes free by the monotonic time `deadline`, and say whether it did."""
-    acquired = lock.acquire(timeout=max(0, deadline - time.monotonic()))
+def holding(lock: "threading.Lock | threading.Semaphore", deadline: Callable[[], float]) -> Iterator[bool]:
+    """Hold `lock` within the block if it comes free in time, and say whether it did.
+
+    `deadline` gives a monotonic time, which may move back during the wait.
+    """
+    acquired = lock.acquire(blocking=False)
+    while not acquired and (seconds := deadline() - time.monotonic()) > 0:
+        acquired = lock.acquire(timeout=seconds)
     try:
         yield acquired
     finally:
@@ -42,16 +48,25 @@ def holding(lock: "threading.Lock | threading.Semaphore", deadline: float) -> It
             lock.release()
 
 
-class NamedLocks:
-    """A lock for each name, which lasts while it is in use."""
+class Line:
+    """The writers of one process that want one of a database's locks. Only the one at the front asks for it."""
+
+    def __init__(self) -> None:
+        self.front = threading.Lock()
+        self.still_since = math.inf
+        """When the first writer since the last commit reached the front. Infinite if none has."""
+
+
+class Lines:
+    """A line for each lock, which lasts while it is in use."""
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._lines: WeakValueDictionary[str, Line] = WeakValueDictionary()
 
-    def __getitem__(self, name: str) -> threading.Lock:
+    def __getitem__(self, lock: str) -> Line:
         with self._guard:
-            return self._locks.setdefault(name, threading.Lock())
+            return self._lines.setdefault(lock, Line())
 
 
 class _Job(NamedTuple):

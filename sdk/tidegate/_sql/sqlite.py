@@ -22,7 +22,7 @@ from tidegate._errors import (
     StoreUnavailableError,
 )
 from tidegate._sql.database import Database, Format, Row, Session, T, close_all, closed, deadline_after, unstorable
-from tidegate._sql.queues import holding
+from tidegate._sql.queues import Line
 
 _APPLICATION_ID = int.from_bytes(b"tide")
 _SMALLEST_DATABASE_BYTES = 512
@@ -74,9 +74,9 @@ class SqliteDatabase(Database):
                 connection.roll_back()
 
     @contextmanager
-    def write(self, lock: str) -> Iterator[Session]:
-        """SQLite has one writer at a time, whatever the lock's name."""
-        with self._write_transaction() as session:
+    def write(self, lock: str, *, wait: bool = True) -> Iterator[Session]:
+        """SQLite has one writer at a time, whatever the lock's name. Without `wait`, a busy file raises at once."""
+        with self._write_transaction(self._timeout if wait else 0) as session:
             self._tables.refuse_newer(session)
             yield session
 
@@ -91,21 +91,23 @@ class SqliteDatabase(Database):
         if self._keep_alive:
             self._keep_alive.close()
 
+    def _line(self, lock: str) -> Line:
+        return super()._line("")
+
     @contextmanager
-    def _write_transaction(self) -> Iterator[Session]:
-        deadline = deadline_after(self._timeout)
-        # Threads queue on a lock, so that only one in each process has to open the file and poll its lock.
-        with holding(self._turns.get()[""], deadline) as has_turn:
-            if not has_turn:
-                raise _locked(self._name)
-            with self._pool.borrow() as connection:
-                try:
-                    with connection.busy_timeout(0):
-                        _retry_while_busy(partial(connection.execute, "BEGIN IMMEDIATE"), deadline)
-                    yield connection
-                    connection.execute("COMMIT")
-                finally:
-                    connection.roll_back()
+    def _write_transaction(self, timeout: float) -> Iterator[Session]:
+        # Threads stand in line, so that only one in each process has to open the file and poll its lock.
+        with (
+            self._at_front(self._line(""), timeout, _locked(self._name)) as deadline,
+            self._pool.borrow() as connection,
+        ):
+            try:
+                with connection.busy_timeout(0):
+                    _retry_while_busy(partial(connection.execute, "BEGIN IMMEDIATE"), deadline())
+                yield connection
+                connection.execute("COMMIT")
+            finally:
+                connection.roll_back()
 
     def _require_current(self) -> None:
         with self.read() as session:
@@ -119,7 +121,7 @@ class SqliteDatabase(Database):
                 return
         # This pragma ignores the busy timeout, which matters to workers that create one file together.
         _retry_while_busy(partial(self.query, "PRAGMA journal_mode = WAL"), deadline_after(self._timeout))
-        with self._write_transaction() as session:
+        with self._write_transaction(self._timeout) as session:
             if not self._is_ours(session):
                 session.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             self._tables.migrate(session)

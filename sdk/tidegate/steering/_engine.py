@@ -8,7 +8,8 @@ from tidegate._errors import ConfigurationError
 from tidegate.steering._models import Observer, checked_observer
 from tidegate.steering._overlays import Overlay
 from tidegate.steering._placement import History, Layout, defused, defused_together, lay_out, marked
-from tidegate.steering._storage import Conversation, Storage, ThreadId
+from tidegate.steering._scopes import Conversation, ThreadId
+from tidegate.steering._storage import Storage
 from tidegate.steering._stores import SteeringStore
 
 __all__ = [

@@ -8,11 +8,11 @@ class SteeringError(TidegateError):
 
 
 class OverlayLimitError(SteeringError):
-    """A put would pass a conversation's cap on active overlays or text. Nothing changed."""
+    """A put would pass a scope's cap on active overlays or text. Nothing changed."""
 
 
 class UnknownOverlayError(SteeringError, LookupError):
-    """The conversation has never had an overlay with that id."""
+    """The writer's scope has never had an overlay with that id."""
 
 
 class AnchorMissingError(SteeringError):

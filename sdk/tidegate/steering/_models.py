@@ -3,22 +3,27 @@
 import inspect
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
 
 from tidegate._errors import ConfigurationError
 from tidegate._imports import keep_stored_path
 from tidegate._model import Model
+from tidegate._principal import checked_key
 
 MAX_OVERLAY_ID_BYTES = 128
 MAX_REASON_CODE_BYTES = 64
 MAX_STEERING_TEXT_BYTES = 65_536
 MAX_ACTIVE_OVERLAYS = 64
 MAX_ACTIVE_TEXT_BYTES = 262_144
+MAX_HISTORY = 200
 
 Role = Literal["system", "developer", "user", "assistant"]
+ScopeKind = Literal["global", "account", "user", "thread"]
 Operation = Literal["put", "deactivate", "pin", "inject", "fall_back", "skip", "refuse"]
 
 _CODE = re.compile(r"[A-Za-z0-9_.-]+")
@@ -47,7 +52,7 @@ def checked_overlay_id(value: object) -> str:
     return _checked_code(value, "overlay_id", MAX_OVERLAY_ID_BYTES)
 
 
-def _checked_reason(value: str) -> str:
+def checked_reason(value: str) -> str:
     return _checked_code(value, "reason", MAX_REASON_CODE_BYTES)
 
 
@@ -67,6 +72,26 @@ def _checked_text(text: str) -> str:
     return text
 
 
+def _checked_expiry(value: object) -> datetime:
+    """pydantic alone would take a number of seconds for a time in 1970, and the overlay would never show."""
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if isinstance(moment, datetime) and moment.utcoffset() is not None:
+            return moment.astimezone(UTC)
+    raise ConfigurationError(
+        "expires_at must be an aware datetime, with a time zone, such as datetime.now(UTC) + timedelta(hours=1). "
+        "For no expiry, leave it out."
+    )
+
+
+def _is_unset(value: object) -> bool:
+    return value is None
+
+
+_Expiry = Annotated[datetime, BeforeValidator(_checked_expiry)]
+_Author = Annotated[str, AfterValidator(lambda author: checked_key(author, "author"))]
+
+
 class Message(Model):
     """What an overlay tells the model. It is hidden, not secret: never put credentials in it."""
 
@@ -79,7 +104,7 @@ class Message(Model):
 
 
 class PutRequest(Model):
-    """Adds an overlay to a conversation, or replaces the one with the same id.
+    """Adds an overlay to a scope, or replaces the one with the same id.
 
     Example:
         >>> request = PutRequest(overlay_id="tone", message=Message(text="Be brief."), reason="support.tone")
@@ -93,12 +118,16 @@ class PutRequest(Model):
     """Your name for the overlay: 1 to 128 characters from `A-Z a-z 0-9 _ . -`."""
     message: Message
     """The instruction."""
-    reason: Annotated[str, AfterValidator(_checked_reason)]
+    reason: Annotated[str, AfterValidator(checked_reason)]
     """A code of 1 to 64 such characters. It appears in logs, errors and events, so it must not be secret."""
     placement: PlacementKind = PlacementKind.STABLE_PREFIX
-    """Where the overlay goes."""
+    """Where the overlay goes. Only a thread's overlays can be anchored."""
     anchor_missing_policy: AnchorMissingPolicy = AnchorMissingPolicy.STABLE_PREFIX_FALLBACK
     """For `after_ingress_tail`, what happens when the anchor is not in a request."""
+    expires_at: _Expiry | None = Field(default=None, exclude_if=_is_unset)
+    """An aware time, from which the model no longer sees the overlay. One in the past makes it inactive at once."""
+    author: _Author | None = Field(default=None, exclude_if=_is_unset, repr=False)
+    """Who is making the change, in up to 512 bytes. It goes in the history, and never in a log or an event."""
 
     if TYPE_CHECKING:  # Type checkers would otherwise refuse the enums' string values.
 
@@ -110,6 +139,8 @@ class PutRequest(Model):
             reason: str,
             placement: PlacementKind | str = ...,
             anchor_missing_policy: AnchorMissingPolicy | str = ...,
+            expires_at: datetime | None = ...,
+            author: str | None = ...,
         ) -> None: ...
 
 
@@ -132,24 +163,70 @@ class State(Model):
     revision: int
     """Starts at 1 and rises by one with every change."""
     slot_ordinal: int
-    """Its place among the conversation's overlays, from 1. A slot is never reused."""
+    """Its place among its scope's overlays, from 1. A slot is never reused."""
     active: bool
-    """Whether the model sees it."""
+    """Whether the model sees it: it is neither deactivated nor expired."""
+
+
+class ActiveOverlay(Model):
+    """An overlay that the model sees, as trusted code reads it back. Its `repr` leaves out the text."""
+
+    scope: ScopeKind
+    """Whom it is for. Of the three ids, those that do not apply are None."""
+    account_id: str | None
+    user_id: str | None
+    thread_id: str | None
+    overlay_id: str
+    revision: int
+    slot_ordinal: int
+    text: str = Field(repr=False)
+    role: Role
+    placement: PlacementKind
+    anchor_missing_policy: AnchorMissingPolicy
+    reason: str
+    author: str | None
+    put_at: datetime | None
+    """When this revision was put, in UTC. None if that was before the store's migration to format 2."""
+    expires_at: datetime | None
+    """In UTC."""
+
+
+class OverlayPage(list[ActiveOverlay]):
+    """A list of an account's overlays. Unless `next_cursor` is None, pass it as `cursor=` for the next ones."""
+
+    next_cursor: str | None = None
+
+
+class OverlayChange(Model):
+    """Who changed which overlay, when and why. It never holds the text."""
+
+    operation: Literal["put", "deactivate"]
+    overlay_id: str
+    revision: int
+    """The one that the change made."""
+    at: datetime
+    """In UTC, by the writer's clock."""
+    author: str | None
+    reason: str
+    expires_at: datetime | None
+    """Of a put, in UTC. Expiry itself is not a change, and has no entry."""
 
 
 class SteeringEvent(Model):
-    """Something that happened to overlays. It never holds text, a digest or an overlay id."""
+    """Something that happened to overlays. It never holds text, a digest, an author or an id."""
 
     operation: Operation
     """`put` and `deactivate` come from a store, when they change something. The rest come from a model call."""
     count: int
-    """How many overlays with this placement, policy and reason it happened to."""
+    """How many overlays with this scope, placement, policy and reason it happened to."""
     placement: PlacementKind
     """As declared in the put."""
     anchor_missing_policy: AnchorMissingPolicy
     """As declared in the put."""
     reason: str
-    """The put's reason code."""
+    """The reason code of the put, or of the deactivation if it gave one."""
+    scope: ScopeKind = Field(default="thread", exclude_if=lambda scope: scope == "thread")
+    """The kind of scope that the overlays belong to."""
 
 
 keep_stored_path("tidegate.steering._events", SteeringEvent)

@@ -15,7 +15,8 @@ from tidegate._principal import checked_key
 from tidegate.steering._errors import AnchorMissingError
 from tidegate.steering._models import AnchorMissingPolicy, Observer, PlacementKind
 from tidegate.steering._overlays import Anchor, Overlay, announce, pin
-from tidegate.steering._storage import Conversation, Storage
+from tidegate.steering._scopes import Conversation
+from tidegate.steering._storage import Storage
 
 Speaker = Literal["system", "user", "assistant", "tool"]
 
@@ -41,7 +42,7 @@ class History(Protocol):
 
 @dataclass(slots=True)
 class Layout:
-    """Where the overlays of one request go. Every list is in slot order."""
+    """Where the overlays of one request go. Every list is in order of scope, widest first, and then of slot."""
 
     prefix: list[Overlay] = field(default_factory=list)
     after: dict[int, list[Overlay]] = field(default_factory=dict)
@@ -71,9 +72,10 @@ def lay_out(
     layout = _place(overlays, history)
     # A refused request is never sent, so nothing is pinned to it.
     if not layout.refused and any(overlay.awaits_pin for overlay in overlays):
-        everything, pinned = storage.update(conversation, partial(pin, anchor=_anchor_at_end(history)))
+        own, pinned = storage.update(conversation.thread, partial(pin, anchor=_anchor_at_end(history)))
         announce("pin", pinned, observer)
-        overlays = [overlay for overlay in everything if overlay.active]
+        wider = [overlay for overlay in overlays if overlay.scope != conversation.thread]
+        overlays = [*wider, *(overlay for overlay in own if overlay.active)]
         layout = _place(overlays, history)
     if layout.refused:
         announce("refuse", layout.refused, observer)
@@ -98,7 +100,7 @@ def _anchor_at_end(history: History) -> Anchor:
 
 
 def _place(overlays: Sequence[Overlay], history: History) -> Layout:
-    """Lay out active overlays, given in slot order. Those that wait for a pin are left out."""
+    """Lay out active overlays, keeping their order. Those that wait for a pin are left out."""
     lengths = _locate({overlay.anchor for overlay in overlays if overlay.anchor}, history)
     layout = Layout()
     for overlay in overlays:

@@ -1,85 +1,95 @@
-"""The stores that users build, and the writers that they give out."""
+"""The stores that users build."""
 
 import os
-from functools import partial
-from typing import Protocol, runtime_checkable
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from contextlib import suppress
 
-from tidegate._principal import checked_key
+from pydantic import TypeAdapter
+
+from tidegate._errors import ConfigurationError
 from tidegate._sql.postgres import PostgresDatabase, PostgresSource
 from tidegate._sql.sqlite import SqliteDatabase
 from tidegate._steps import Closing
-from tidegate.steering._models import (
-    Observer,
-    Operation,
-    PutRequest,
-    State,
-    checked_observer,
-    checked_overlay_id,
-    checked_request,
-)
-from tidegate.steering._overlays import announce, deactivate, put
-from tidegate.steering._storage import (
-    TABLES,
-    Conversation,
-    Edit,
-    MemoryStorage,
-    SqliteStorage,
-    SqlStorage,
-    Storage,
-    ThreadId,
-)
+from tidegate.steering._models import Observer, OverlayPage, checked_observer
+from tidegate.steering._schema import TABLES
+from tidegate.steering._scopes import EVERYONE, Scope, ThreadId
+from tidegate.steering._sql_storage import SqliteStorage, SqlStorage
+from tidegate.steering._storage import MemoryStorage, Storage
+from tidegate.steering._writer import ScopeWriter
 
-
-@runtime_checkable
-class Writer(Protocol):
-    """Writes to one conversation, before it starts or while it runs, from any thread. Every change is atomic."""
-
-    def put(self, request: PutRequest) -> State:
-        """Add or replace an overlay. Repeating the active one changes nothing. Past a cap: `OverlayLimitError`."""
-
-    def deactivate(self, overlay_id: str) -> State:
-        """Withdraw an overlay and drop its text. An id that was never put raises `UnknownOverlayError`."""
-
-    def states(self) -> list[State]:
-        """Every overlay of the conversation, inactive ones too, in slot order."""
-
-    def erase(self) -> None:
-        """Forget the conversation's overlays altogether. Revisions and slots start again from 1."""
-
-    async def aput(self, request: PutRequest) -> State: ...
-
-    async def adeactivate(self, overlay_id: str) -> State: ...
-
-    async def astates(self) -> list[State]: ...
-
-    async def aerase(self) -> None: ...
+_MAX_PAGE = 1000
+_CURSOR = TypeAdapter(tuple[Scope, int], config={"defer_build": True})
+"""The scope and slot of a page's last overlay."""
 
 
 class SteeringStore(Closing):
     """What the three stores share. Use it in annotations, and build one of them.
 
     A store is safe across threads. Its `observer` gets a `SteeringEvent` for each put or deactivation that changes
-    something.
+    something. Whoever holds a writer can instruct the model, so take its ids from trusted server code.
     """
 
     def __init__(self, storage: Storage, observer: Observer | None) -> None:
         self._storage = storage
         self._observer = observer
 
-    def writer(self, *, account_id: str, thread_id: ThreadId) -> Writer:
-        """A writer for one conversation, which need not exist yet. Take both ids from trusted server code."""
-        return _ConversationWriter(self._storage, Conversation.of(account_id, thread_id), self._observer)
+    def writer(self, *, account_id: str, thread_id: ThreadId) -> ScopeWriter:
+        """A writer for one conversation, which need not exist yet."""
+        return self._writer(Scope.of_thread(account_id, thread_id))
+
+    def user_writer(self, *, account_id: str, user_id: str) -> ScopeWriter:
+        """A writer for every run whose principal is this user of this account."""
+        return self._writer(Scope.of_user(account_id, user_id))
+
+    def account_writer(self, *, account_id: str) -> ScopeWriter:
+        """A writer for every conversation of the account."""
+        return self._writer(Scope.of_account(account_id))
+
+    def global_writer(self) -> ScopeWriter:
+        """A writer for every conversation of every account."""
+        return self._writer(EVERYONE)
+
+    def overlays(self, *, account_id: str, cursor: str | None = None, limit: int = 100) -> OverlayPage:
+        """For an operator: the active overlays of the account, then of its users, then of its threads, with their text.
+
+        A page has up to `limit` of them, which is at most 1,000. `cursor` is an earlier page's `next_cursor`. Global
+        overlays belong to no account: `global_writer().overlays()` lists those.
+        """
+        account = Scope.of_account(account_id)
+        if type(limit) is not int or not 1 <= limit <= _MAX_PAGE:
+            raise ConfigurationError(f"limit must be a whole number from 1 to {_MAX_PAGE:,}.")
+        scope, slot = (account, 0) if cursor is None else _read_cursor(cursor, account_id)
+        found = self._storage.load_page(scope, slot, limit + 1)
+        page = OverlayPage(overlay.described() for overlay in found[:limit])
+        if len(found) > limit:
+            last = found[limit - 1]
+            page.next_cursor = urlsafe_b64encode(_CURSOR.dump_json((last.scope, last.slot))).decode()
+        return page
 
     def erase_account(self, account_id: str) -> None:
-        """Forget every overlay of every conversation of the account."""
-        self._storage.erase_account(checked_key(account_id, "account_id"))
+        """Forget the overlays and history of the account, of its users and of its threads."""
+        self._storage.erase_account(Scope.of_account(account_id).account_id)
 
     def close(self) -> None:
         """Release the store's connections. Any later use raises `StoreUnavailableError`."""
         self._storage.close()
 
+    async def aoverlays(self, *, account_id: str, cursor: str | None = None, limit: int = 100) -> OverlayPage:
+        return await self._storage.offload(self.overlays, account_id=account_id, cursor=cursor, limit=limit)
+
     async def aerase_account(self, account_id: str) -> None:
-        await self._storage.offload(self.erase_account, account_id)
+        await self._storage.offload_write(Scope.of_account(account_id), self.erase_account, account_id)
+
+    def _writer(self, scope: Scope) -> ScopeWriter:
+        return ScopeWriter(self._storage, scope, self._observer)
+
+
+def _read_cursor(cursor: str, account_id: str) -> tuple[Scope, int]:
+    with suppress(ValueError, TypeError):
+        scope, slot = _CURSOR.validate_json(urlsafe_b64decode(cursor))
+        if scope.account_id == account_id:
+            return scope, slot
+    raise ConfigurationError("cursor must be the next_cursor of an earlier page of the same account.")
 
 
 class MemorySteeringStore(SteeringStore):
@@ -136,43 +146,3 @@ class PostgresSteeringStore(SteeringStore):
     ) -> None:
         checked_observer(observer)
         super().__init__(SqlStorage(PostgresDatabase(url, TABLES, schema=schema, timeout=timeout)), observer)
-
-
-class _ConversationWriter:
-    """The `Writer` that every store gives out."""
-
-    def __init__(self, storage: Storage, conversation: Conversation, observer: Observer | None) -> None:
-        self._storage = storage
-        self._conversation = conversation
-        self._observer = observer
-
-    def put(self, request: PutRequest) -> State:
-        request = checked_request(request)
-        return self._apply("put", request.overlay_id, partial(put, request=request))
-
-    def deactivate(self, overlay_id: str) -> State:
-        edit = partial(deactivate, overlay_id=checked_overlay_id(overlay_id))
-        return self._apply("deactivate", overlay_id, edit)
-
-    def states(self) -> list[State]:
-        return [overlay.state() for overlay in self._storage.load(self._conversation)]
-
-    def erase(self) -> None:
-        self._storage.erase(self._conversation)
-
-    async def aput(self, request: PutRequest) -> State:
-        return await self._storage.offload(self.put, request)
-
-    async def adeactivate(self, overlay_id: str) -> State:
-        return await self._storage.offload(self.deactivate, overlay_id)
-
-    async def astates(self) -> list[State]:
-        return await self._storage.offload(self.states)
-
-    async def aerase(self) -> None:
-        await self._storage.offload(self.erase)
-
-    def _apply(self, operation: Operation, overlay_id: str, edit: Edit) -> State:
-        overlays, changed = self._storage.update(self._conversation, edit)
-        announce(operation, changed, self._observer)
-        return next(overlay for overlay in overlays if overlay.overlay_id == overlay_id).state()

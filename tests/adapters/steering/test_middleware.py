@@ -203,7 +203,7 @@ def test_diagnostics_hold_no_text_digest_or_id(caplog):
     writer.put(overlay(CANARY, CANARY, TAIL, reason="fraud", strict=True))
     with pytest.raises(AnchorMissingError, match="fraud") as caught:
         say(agent, "another history")
-    digest = store._storage.load(store.writer(**SCOPE)._conversation)[0].anchor.digest
+    digest = store._storage.load(store.writer(**SCOPE)._scope)[0].anchor.digest
     writer.deactivate(CANARY)
 
     operations = ["put", "pin", "inject", "fall_back", "inject", "put", "refuse", "deactivate"]
