@@ -6,10 +6,11 @@ Of LangChain, this module imports only langchain-core.
 """
 
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy as shallow_copy
-from functools import cache, wraps
+from functools import cache, lru_cache, wraps
 from importlib.metadata import PackageNotFoundError, version
 from types import FrameType
 from typing import Any
@@ -121,6 +122,19 @@ def is_agent_code(frame: FrameType) -> bool:
     return frame.f_globals.get("__name__") == "langchain.agents.factory"
 
 
+class RepeatableName(str):
+    """A middleware's name that `create_agent` lets two share, so that the middleware can say what is wrong with that.
+
+    A name for each instance would not do: deepagents replaces an inherited middleware with one of the same name.
+    """
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return not is_agent_code(sys._getframe(1)) and super().__eq__(other)
+
+
 def swallowed_error(reply: BaseMessage) -> str:
     """The text of the reply that `ModelRetryMiddleware` gives in place of an error, or "" for any other."""
     text = reply.content
@@ -154,6 +168,14 @@ MODEL_NAME_KEY = "ls_model_name"
 _WRAPPER_FIELDS = ("bound", "runnable", "default")
 # Where they keep the other models that a call may reach, and where `with_structured_output` keeps its own.
 _CLIENT_FIELDS = frozenset({*_WRAPPER_FIELDS, "fallbacks", "alternatives", "first"})
+
+_CLIENT_APIS = {
+    "ChatMistralAI": "mistral",
+    "ChatBedrockConverse": "converse",
+    **dict.fromkeys(("ChatAnthropic", "ChatAnthropicVertex", "ChatBedrock"), "claude"),
+}
+_PROVIDER_APIS = {"mistralai": "mistral", "bedrock_converse": "converse", "anthropic": "claude with system turns"}
+_MISTRAL_MODEL = re.compile(r"(?:mi[sx]|minis|magis|devs|codes|pix|vox)tral", re.IGNORECASE)
 
 
 def map_clients(model: Any, change: Callable[[Any], Any], *, any_wrapper: bool = False) -> Any:
@@ -205,6 +227,42 @@ def _unchained(client: Any) -> Any:
 def is_gemini(model: object) -> bool:
     """Whether `model` is or wraps Gemini's client, which drops later system messages if there is no system prompt."""
     return any(base.__name__ == "ChatGoogleGenerativeAI" for base in type(unwrap(model)).__mro__)
+
+
+def apis_of(model: object) -> set[str]:
+    """Which of the APIs that restrict the order of messages a call of `model` may reach, fallbacks included.
+
+    They are "mistral", "converse", "claude", and "claude with system turns" for a model that takes those midway.
+    """
+    found: set[str | None] = set()
+
+    def note(client: Any) -> Any:
+        found.add(_api_of(client))
+        return client
+
+    map_clients(model, note, any_wrapper=True)
+    return set(filter(None, found))
+
+
+def _api_of(client: object) -> str | None:
+    fields, cls = fields_of(client), type(client)
+    name = fields.get("model_name") or fields.get("model") or fields.get("model_id")
+    # Mistral's rules are in its models' templates, so they hold behind any client.
+    if isinstance(name, str) and _MISTRAL_MODEL.search(name):
+        return "mistral"
+    api = "converse" if fields.get("beta_use_converse_api") else _api_of_class(cls)  # type: ignore[arg-type]
+    takes_system = api == "claude" and (fields.get("profile") or {}).get("mid_conversation_system_messages")
+    return "claude with system turns" if takes_system else api
+
+
+@lru_cache(maxsize=128)
+def _api_of_class(cls: type) -> str | None:
+    return next(filter(None, (_CLIENT_APIS.get(base.__name__) for base in cls.__mro__)), None)
+
+
+def api_behind(reply: BaseMessage) -> str | None:
+    """Which of those APIs wrote a reply, if its metadata tells. It does not tell whether Claude takes system turns."""
+    return _PROVIDER_APIS.get(str(reply.response_metadata.get("model_provider")))
 
 
 def unwrap(runnable: object) -> object:

@@ -26,6 +26,7 @@ _SPEAKERS: dict[str, Speaker] = {
 # pydantic copies such a key of `__dict__` with the message, and neither serialises nor compares it. A private attribute
 # would be compared, and an edited message would not equal one that says the same.
 _ORIGINAL = "_tidegate_original"
+_POSTSCRIPT = "_tidegate_postscript"
 
 # Stored anchors depend on these four through `fingerprint`, so they cannot change.
 _TEXT_TYPES = ("text", "input_text", "output_text")
@@ -50,6 +51,7 @@ _DETAILS = ("low", "high", "auto", "original")
 _DOCUMENT_TEXT = {"text": "data", "content": "content"}
 _CUSTOM_OUTPUT = "custom_tool_call_output"
 _COMPUTER_OUTPUT = "computer_call_output"
+_UNMIXED_TYPES = ("search_result", "tool_reference", "tool_result", _CUSTOM_OUTPUT, _COMPUTER_OUTPUT)
 _BLANK_IMAGE = (  # one white pixel
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
 )
@@ -237,8 +239,8 @@ def is_block(block: object) -> bool:
 
 
 def result_content(message: BaseMessage) -> Content:
-    """What a tool's answer holds, without the wrapping of OpenAI's custom and computer tools."""
-    content = message.content
+    """What a tool's answer holds, without a postscript or the wrapping of OpenAI's custom and computer tools."""
+    content = _without_postscript(message)
     if (wrapper := custom_output(content)) is not None:
         output = wrapper["output"] or ""
         return output if isinstance(output, str | list) else [output]
@@ -283,7 +285,36 @@ def with_result(message: BaseMessage, text: str, *, keep_media: bool) -> BaseMes
         if wrapper is not None:
             output = {"type": wrapper["output"]["type"], "image_url": _BLANK_IMAGE}
             media = [{"type": "non_standard", "value": {**wrapper, "output": output}}]
-    return edited(message, wrapped_like(message.content, [with_text(None, text), *media] if media else text))
+    result = edited(message, wrapped_like(message.content, [with_text(None, text), *media] if media else text))
+    return with_paragraphs(result, [postscript]) if (postscript := vars(message).get(_POSTSCRIPT)) else result
+
+
+def with_postscript(message: BaseMessage, text: str) -> BaseMessage:
+    """A tool's answer that ends with a text of ours, which `result_content` leaves out and `with_result` keeps."""
+    text = "\n\n".join(filter(None, [vars(message).get(_POSTSCRIPT), text]))
+    copy = with_paragraphs(edited(message, _without_postscript(message)), [text])
+    vars(copy)[_POSTSCRIPT] = text
+    return copy
+
+
+def _without_postscript(message: BaseMessage) -> Content:
+    content, text = message.content, vars(message).get(_POSTSCRIPT)
+    if not text or not text_in(content[-1:] if isinstance(content, list) else content).endswith(text):
+        return content
+    return content.removesuffix(text).removesuffix("\n\n") if isinstance(content, str) else content[:-1]
+
+
+def takes_text(message: BaseMessage) -> bool:
+    """Whether providers accept a text block at the end of a tool's answer."""
+    unmixed = any(block.get("type") in _UNMIXED_TYPES or "searchResult" in block for block in _blocks(message))
+    return not unmixed and message.additional_kwargs.get("type") != _COMPUTER_OUTPUT
+
+
+def only_results(message: BaseMessage) -> bool:
+    """Whether a message is a tool's answer, or a user turn made of answers in Anthropic's or Bedrock's notation."""
+    if (speaker := speaker_of(message)) != "user" or not (blocks := _blocks(message)):
+        return speaker == "tool"
+    return all(block.get("type") == "tool_result" or "toolResult" in block for block in blocks)
 
 
 def without_source_citations(message: BaseMessage) -> BaseMessage:
@@ -326,6 +357,37 @@ def _is_encoded(payload: object) -> bool:
     """Whether the media itself is there, as bytes, base64 or a data URL. Some providers nest it one level down."""
     parts = payload.values() if isinstance(payload, dict) else [payload]
     return any(isinstance(part, bytes) or (isinstance(part, str) and _ENCODED.match(part)) for part in parts)
+
+
+# Tools that Anthropic runs itself
+
+
+def open_server_calls(reply: BaseMessage, earlier: set[object]) -> set[object]:
+    """The ids of the server tools' calls that have no result after `reply`, given those that had none before it."""
+    called, answered = set(earlier), set()
+    # Other providers' tools have the same standard blocks, and never wait.
+    is_claude = reply.response_metadata.get("model_provider", "anthropic") == "anthropic"
+    for block in _blocks(reply):
+        kind = str(block.get("type"))
+        if kind in ("server_tool_use", "mcp_tool_use") or (kind == "server_tool_call" and is_claude):
+            called.add(block.get("id"))
+        elif kind.endswith("_tool_result"):
+            answered.add(block.get("tool_use_id") or block.get("tool_call_id"))
+    return called - answered
+
+
+def calls_from_code(reply: BaseMessage) -> set[str | None]:
+    """The ids of a reply's programmatic calls, whose answers go to code that Claude wrote and not to Claude."""
+    return {block.get("id") for block in _blocks(reply) if _caller(block).startswith("code_execution")}
+
+
+def _caller(block: dict[str, Any]) -> str:
+    caller = block.get("caller") or _standard(block.get("extras")).get("caller")
+    return str(_standard(caller).get("type"))
+
+
+def _blocks(message: BaseMessage) -> list[dict[str, Any]]:
+    return [] if isinstance(message.content, str) else list(map(_standard, message.content))
 
 
 # Thinking

@@ -1,4 +1,4 @@
-"""A loopback Messages API that enforces Anthropic's documented rule for preserved thinking.
+"""A loopback Messages API that enforces Anthropic's documented rules for turns and for preserved thinking.
 
 Every reply opens with a thinking block, "thought 1", "thought 2" and so on. Its signature records the system prompt,
 the tools, the messages before it, and the last thinking block that the model read. A block that comes back is valid if
@@ -7,11 +7,11 @@ the first three are unchanged, and it either leads the valid blocks or follows t
 
 import hashlib
 import json
-import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from langchain_anthropic import ChatAnthropic
+
+from tests.adapters.loopback import Loopback, server_sent
 
 MODEL = "claude-opus-5-5"
 BETA = "thinking-binding-controls-2026-08-01"
@@ -21,6 +21,23 @@ STALE = "Invalid `signature` in `thinking` block. The block is bound to a differ
 def use(name, **arguments):
     """A tool call, for a script."""
     return {"type": "tool_use", "name": name, "input": arguments}
+
+
+def use_from_code(name, **arguments):
+    """A programmatic call, made by the code of `START_CODE`."""
+    return use(name, **arguments) | {"caller": {"type": "code_execution_20260120", "tool_id": START_CODE["id"]}}
+
+
+START_SEARCH = {"type": "server_tool_use", "id": "srvtoolu_search", "name": "web_search", "input": {"query": "news"}}
+END_SEARCH = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_search", "content": []}
+START_MCP = {"type": "mcp_tool_use", "id": "mcptoolu_1", "name": "news", "server_name": "desk", "input": {}}
+END_MCP = {"type": "mcp_tool_result", "tool_use_id": "mcptoolu_1", "is_error": False, "content": "None."}
+START_CODE = {"type": "server_tool_use", "id": "srvtoolu_code", "name": "code_execution", "input": {"code": "run()"}}
+END_CODE = {
+    "type": "code_execution_tool_result",
+    "tool_use_id": "srvtoolu_code",
+    "content": {"type": "code_execution_result", "stdout": "", "stderr": "", "return_code": 0, "content": []},
+}
 
 
 @dataclass
@@ -34,28 +51,12 @@ class Request:
     error: str | None = None
 
 
-class ClaudeServer:
-    """A context manager. Each accepted request takes the next step of `script`, and gets "ok" when none is left.
-
-    A step is a text, a `use(...)`, a list of those, or a function from the request's body to any of them.
-    """
+class ClaudeServer(Loopback):
+    """A step of the script may also hold the blocks of a server tool."""
 
     def __init__(self, *script):
-        self.script = list(script)
-        self.requests = []
+        super().__init__(*script)
         self._signed = {}
-        self._lock = threading.Lock()
-
-    def __enter__(self):
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._http.claude = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._http.shutdown()
-        self._http.server_close()
 
     def options(self, **options):
         """The arguments of a client of this server."""
@@ -70,11 +71,18 @@ class ClaudeServer:
     def model(self, **options):
         return ChatAnthropic(**self.options(**options))
 
+    def respond(self, path, headers, body):
+        betas = ",".join(headers.get_all("anthropic-beta", [])).replace(",", " ").split()
+        status, reply = self.answer(body, body.get("anthropic_beta", betas))
+        if status == 200 and body.get("stream"):
+            return status, *server_sent((event["type"], json.dumps(event)) for event in events(reply))
+        return status, "application/json", json.dumps(reply).encode()
+
     def answer(self, body, betas):
         """The status and the body of the response."""
-        with self._lock:
+        with self.lock:
             self.requests.append(request := Request(body, betas))
-            request.error = _check_settings(request) or self._check_blocks(request)
+            request.error = _check_settings(request) or _check_turns(body["messages"]) or self._check_blocks(request)
             if request.error:
                 return 400, {"type": "error", "error": {"type": "invalid_request_error", "message": request.error}}
             return 200, self._reply(request)
@@ -103,11 +111,9 @@ class ClaudeServer:
 
     def _reply(self, request):
         body, number = request.body, sum(not each.error for each in self.requests)
-        step = self.script.pop(0) if self.script else "ok"
-        step = step(body) if callable(step) else step
         content = [
-            {"type": "text", "text": part} if isinstance(part, str) else {**part, "id": f"toolu_{number}_{index}"}
-            for index, part in enumerate(step if isinstance(step, list) else [step])
+            {"type": "text", "text": part} if isinstance(part, str) else _with_id(part, number, index)
+            for index, part in enumerate(self.next_step(body))
         ]
         if body.get("thinking", {}).get("type") != "disabled":
             text, signature = f"thought {number}", f"signature-{number}"
@@ -119,9 +125,34 @@ class ClaudeServer:
             "role": "assistant",
             "model": body.get("model", MODEL),
             "content": content,
-            "stop_reason": "tool_use" if content[-1]["type"] == "tool_use" else "end_turn",
+            "stop_reason": "tool_use" if any(block["type"] == "tool_use" for block in content) else "end_turn",
             "usage": {"input_tokens": 1, "output_tokens": 1},
         }
+
+
+def _with_id(block, number, index):
+    return {**block, "id": f"toolu_{number}_{index}"} if block["type"] == "tool_use" else block
+
+
+def _check_turns(messages):
+    roles = [message["role"] for message in messages]
+    unresolved = set()
+    for index, message in enumerate(messages):
+        blocks = _blocks(message["content"])
+        if message["role"] == "assistant":
+            unresolved |= {block["id"] for block in blocks if block["type"] in ("server_tool_use", "mcp_tool_use")}
+            unresolved -= {block.get("tool_use_id") for block in blocks}
+        elif unresolved and any(block["type"] != "tool_result" for block in blocks):
+            return f"messages.{index}: only `tool_result` blocks may follow an unresolved server tool"
+        elif message["role"] == "system" and (roles[index - 1 : index] != ["user"] or "user" in roles[index + 1 :][:1]):
+            return f"messages.{index}: a system message must follow a user turn, and be last or precede a reply"
+        for block in blocks:
+            kinds = {each["type"] for each in _blocks(block["content"])} if block["type"] == "tool_result" else set()
+            if len(kinds) > 1 and kinds & {"search_result", "tool_reference"}:
+                return f"messages.{index}: search results and tool references cannot be mixed with other content"
+    if roles[-1] == "assistant" and not unresolved:
+        return "This model does not support assistant message prefill."
+    return None
 
 
 def _check_settings(request):
@@ -132,7 +163,9 @@ def _check_settings(request):
 
 
 def _blocks(content):
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [content] if isinstance(content, dict) else content
 
 
 def _compared(blocks):
@@ -153,7 +186,9 @@ def events(message):
     """A reply as a stream."""
     yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}}
     for index, block in enumerate(message["content"]):
-        if block["type"] == "tool_use":
+        if block["type"].endswith("_tool_result"):
+            start, deltas = block, []
+        elif block["type"].endswith("tool_use"):
             start = {**block, "input": {}}
             deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
         else:
@@ -165,22 +200,3 @@ def events(message):
         yield {"type": "content_block_stop", "index": index}
     yield {"type": "message_delta", "delta": {"stop_reason": message["stop_reason"]}, "usage": message["usage"]}
     yield {"type": "message_stop"}
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        betas = ",".join(self.headers.get_all("anthropic-beta", [])).replace(",", " ").split()
-        status, reply = self.server.claude.answer(body, body.get("anthropic_beta", betas))
-        kind, text = "application/json", json.dumps(reply)
-        if status == 200 and body.get("stream"):
-            kind = "text/event-stream"
-            text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events(reply))
-        self.send_response(status)
-        self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(text)))
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    def log_message(self, *_):
-        pass

@@ -162,6 +162,24 @@ def test_a_client_is_replaced_in_a_copy_of_its_wrappers(wrap):
     assert wrapped.invoke("Hi").text == "old"
 
 
+def test_the_clients_profile_says_whether_claude_takes_system_turns():
+    for name in ("claude-sonnet-4-5", "claude-opus-5-5"):
+        client = ChatAnthropic(model=name, api_key="unused")
+        try:
+            turns = client._get_request_payload([("system", "a"), ("user", "b"), ("system", "c")])["messages"]
+        except ValueError:
+            turns = []
+        assert _compat.apis_of(client) == {"claude with system turns" if len(turns) == 2 else "claude"}
+
+
+def test_create_agent_alone_tells_two_repeatable_names_apart():
+    class Twice(AgentMiddleware):
+        name = property(lambda self: _compat.RepeatableName("twice"))
+
+    create_agent(scripted(), middleware=[Twice(), Twice()])
+    assert {Twice().name, Twice().name} == {"twice"}
+
+
 def test_a_view_of_claudes_client_passes_for_it_and_shares_its_connection():
     client = ChatAnthropic(model="claude-opus-5-5", api_key="unused")
     view = drop_stale_thinking(client)

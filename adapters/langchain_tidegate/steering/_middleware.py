@@ -1,5 +1,6 @@
 """Steering for agents built with `create_agent`, and the guard that gets the overlays past other middleware."""
 
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,13 +8,14 @@ from dataclasses import InitVar, dataclass
 from typing import Any, NamedTuple, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import BaseMessage, SystemMessage, convert_to_messages
 
 from langchain_tidegate import _compat
 from langchain_tidegate._messages import added, text_in, with_paragraphs
 from langchain_tidegate._requests import EditedRequest, asend, send
 from langchain_tidegate._runtime import PrincipalSource, checked_source, find_thread_id, require_principal
-from langchain_tidegate.steering._steer import Delivery, Messages, Steered, Steerer, defuse
+from langchain_tidegate.steering._delivery import Messages, Steered, defuse, fit_provider
+from langchain_tidegate.steering._steer import Delivery, Steerer
 from tidegate import ConfigurationError
 from tidegate.steering import OverlayLostError, SteeringStore
 from tidegate.steering._engine import Conversation, Observer
@@ -28,7 +30,8 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     Args:
         store: Where the overlays are.
         principal: A fixed caller, or a function of the runtime. By default it comes from the run's context.
-        delivery: "portable" works with every provider. "native" sends each overlay as a message in its own role.
+        delivery: "portable" adds overlays to the messages that are there. "native" sends each as a message in its own
+            role, wherever the provider accepts that.
         anchored: False gives this agent prefix overlays only, for one whose history is not the conversation's.
             A run started inside a tool call is always treated so.
         observer: Gets a `SteeringEvent` for what each call did, on any thread. Its errors are logged and ignored.
@@ -57,6 +60,11 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     ) -> None:
         self._steerer = Steerer(store, delivery, anchored, observer)
         self._principal = checked_source(principal)
+
+    @property
+    def name(self) -> str:
+        """The name of the class, as for any middleware."""
+        return _compat.RepeatableName(super().name)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -92,6 +100,8 @@ def _sent(request: ModelRequest[Any]) -> list[BaseMessage]:
 def _check_order(request: ModelRequest[Any], handler: Callable[..., Any]) -> None:
     """Refuse to run outside middleware that is known to save what it is given, or inside another of our own."""
     inside = _compat.middleware_inside(handler)
+    if isinstance(request, _GuardedRequest) or any(isinstance(each, SteeringMiddleware) for each in inside):
+        raise ConfigurationError("An agent takes one SteeringMiddleware: a second would garble or repeat overlays.")
     if savers := list(filter(_compat.saves_requests, inside)):
         raise ConfigurationError(
             f"{savers[0].name} saves parts of the request in the agent's state and files, where clients would "
@@ -103,8 +113,6 @@ def _check_order(request: ModelRequest[Any], handler: Callable[..., Any]) -> Non
             "overlays in the state. List it after any that saves the request, and test with check_overlay_hidden.",
             stacklevel=1,
         )
-    if isinstance(request, _GuardedRequest):
-        raise ConfigurationError("An agent takes one SteeringMiddleware: a second would garble or repeat overlays.")
 
 
 class _Guard(NamedTuple):
@@ -141,6 +149,20 @@ class _GuardedRequest(EditedRequest):
         guarded = cls.like(request, system_message=system, messages=messages, _guard=guard)
         guarded._check()
         return guarded
+
+    @property  # type: ignore[misc]  # It stands in for the dataclass's field.
+    def messages(self) -> list[Any]:
+        fields = vars(self)
+        guard = fields.get("_guard")
+        # Only `create_agent` gets the provider's form. Middleware may yet swap the model, or shrink a result.
+        if guard is None or not guard.steered.adds_turns or not _compat.is_agent_code(sys._getframe(1)):
+            return cast("list[Any]", fields["messages"])
+        fitted = fit_provider(convert_to_messages(_sent(self)), fields["model"], native=guard.steered.native)
+        return fitted if self.system_message is None else fitted[1:]
+
+    @messages.setter
+    def messages(self, messages: list[Any]) -> None:
+        vars(self)["messages"] = messages
 
     def _fit(self) -> None:
         self._check()

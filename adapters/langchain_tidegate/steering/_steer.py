@@ -2,47 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from langchain_core.messages import (
-    AIMessage,
-    BaseMessage,
-    HumanMessage,
-    MessageLikeRepresentation,
-    SystemMessage,
-)
+from langchain_core.messages import BaseMessage, MessageLikeRepresentation
 
-from langchain_tidegate._compat import DEVELOPER_ROLE, inside_tool_call
-from langchain_tidegate._messages import (
-    Speaker,
-    added,
-    checked_messages,
-    edited,
-    fingerprint,
-    map_texts,
-    speaker_of,
-    unedited,
-    with_paragraphs,
-)
+from langchain_tidegate._compat import inside_tool_call
+from langchain_tidegate._messages import Speaker, checked_messages, fingerprint, speaker_of, unedited
 from langchain_tidegate._runtime import report_counts
+from langchain_tidegate.steering._delivery import Messages, Steered, deliver_natively, deliver_portably, fit_provider
 from tidegate import ConfigurationError
 from tidegate._telemetry import Event
 from tidegate.steering import SteeringStore
 from tidegate.steering._engine import (
     Conversation,
-    Layout,
     Observer,
     Overlay,
     ThreadId,
     checked_observer,
-    defused,
-    defused_together,
     lay_out,
-    marked,
     storage_of,
 )
 
-Messages = Sequence[BaseMessage]
 Delivery = Literal["portable", "native"]
 
 _LONG_HISTORY = 250
@@ -55,6 +35,7 @@ def steer(
     account_id: str,
     thread_id: ThreadId,
     user_id: str | None = None,
+    model: object = None,
     delivery: Delivery = "portable",
     anchored: bool = True,
     observer: Observer | None = None,
@@ -62,7 +43,8 @@ def steer(
     """What `SteeringMiddleware` does, for graphs built by hand: `messages`, system prompt first, with the overlays.
 
     The given messages are not changed. Send the result to the model, and never write it back to the state.
-    Without `user_id`, no user's overlays apply.
+    `model` is the model that will get it, and is not called. It tells where the provider accepts an overlay; without
+    it, only the metadata of earlier replies does. Without `user_id`, no user's overlays apply.
 
     Example:
         >>> from tidegate.steering import MemorySteeringStore, Message, PutRequest
@@ -73,7 +55,7 @@ def steer(
     """
     steerer = Steerer(store, delivery, anchored, observer)
     steered = steerer.steer(Conversation.of(account_id, thread_id, user_id), checked_messages(messages))
-    return [*steered.prompt, *steered.history]
+    return _fitted(steered, model)
 
 
 async def asteer(
@@ -83,6 +65,7 @@ async def asteer(
     account_id: str,
     thread_id: ThreadId,
     user_id: str | None = None,
+    model: object = None,
     delivery: Delivery = "portable",
     anchored: bool = True,
     observer: Observer | None = None,
@@ -90,23 +73,14 @@ async def asteer(
     """The async twin of `steer`."""
     steerer = Steerer(store, delivery, anchored, observer)
     steered = await steerer.asteer(Conversation.of(account_id, thread_id, user_id), checked_messages(messages))
-    return [*steered.prompt, *steered.history]
+    return _fitted(steered, model)
 
 
-class Steered(NamedTuple):
-    """A request with its overlays."""
-
-    prompt: list[BaseMessage]
-    """The leading system messages."""
-    history: list[BaseMessage]
-    texts: list[str]
-    """Each overlay as it was written into them."""
-    carriers: list[BaseMessage]
-    """The messages that hold those texts."""
-    in_prompt: Sequence[str] = ()
-    """Those of `texts` that joined the system prompt."""
-    made_prompt: bool = False
-    """Whether the request had no system message until the prefix overlays needed one."""
+def _fitted(steered: Steered, model: object) -> list[BaseMessage]:
+    if isinstance(model, str):
+        raise ConfigurationError("model= takes the chat model itself, not its name.")
+    messages = [*steered.prompt, *steered.history]
+    return fit_provider(messages, model, native=steered.native) if steered.adds_turns else messages
 
 
 class Steerer:
@@ -118,7 +92,7 @@ class Steerer:
         if not isinstance(anchored, bool):
             raise ConfigurationError("anchored= takes True or False.")
         self._storage = storage_of(store)
-        self._deliver = _deliver_portably if delivery == "portable" else _deliver_natively
+        self._deliver = deliver_portably if delivery == "portable" else deliver_natively
         self._anchored = anchored
         self._observer = checked_observer(observer)
 
@@ -175,60 +149,3 @@ class _History:
         if len(self._whole) <= len(self._messages):
             return False
         return message_id in [message.id for message in self._whole] and not self.find(message_id)
-
-
-# Delivery: writing overlays into copies of the messages
-
-
-def _deliver_portably(prompt: Messages, history: Messages, layout: Layout) -> Steered:
-    """Add no system message after the first, and no user message after a user's, since providers refuse those."""
-    prefix = [overlay.text for overlay in layout.prefix]
-    made_prompt, texts, carriers = bool(prefix) and not prompt, list(prefix), []
-    if prefix:
-        carriers.append(with_paragraphs(prompt[-1] if prompt else added(SystemMessage("")), prefix))
-        prompt = [*prompt[:-1], *carriers]
-    # Done even without overlays: a forged block needs none, and the first put must not alter earlier turns.
-    messages = defuse(history)
-    for index in sorted(layout.after, reverse=True):
-        blocks = [marked(overlay.text) for overlay in layout.after[index]]
-        if speaker_of(messages[index]) == "user":
-            carrier = messages[index] = with_paragraphs(messages[index], blocks)
-        else:
-            carrier = added(HumanMessage("\n\n".join(blocks)))
-            messages.insert(index + 1, carrier)
-        texts += blocks
-        carriers.append(carrier)
-    return Steered(list(prompt), messages, texts, carriers, prefix, made_prompt)
-
-
-def _deliver_natively(prompt: Messages, history: Messages, layout: Layout) -> Steered:
-    """Make each overlay a message of its own, in its own role."""
-    messages, texts, carriers = list(history), [], []
-    for index, overlays in sorted({-1: layout.prefix, **layout.after}.items(), reverse=True):
-        messages[index + 1 : index + 1] = own = [added(_own_message(overlay)) for overlay in overlays]
-        texts += [overlay.text for overlay in overlays]
-        carriers += own
-    return Steered(list(prompt), messages, texts, carriers)
-
-
-def _own_message(overlay: Overlay) -> BaseMessage:
-    match overlay.role:
-        case "system":
-            return SystemMessage(overlay.text)
-        case "developer":
-            return SystemMessage(overlay.text, additional_kwargs=dict(DEVELOPER_ROLE))
-        case "user":
-            return HumanMessage(overlay.text)
-        case "assistant":
-            return AIMessage(overlay.text)
-
-
-def defuse(messages: Messages) -> list[BaseMessage]:
-    """A new list, in which each user's or tool's message that imitates an overlay's block is a harmless copy."""
-    results = list(messages)
-    for index, message in enumerate(messages):
-        content = message.content
-        safe = defused(content) if isinstance(content, str) else map_texts(content, defused_together)
-        if safe != content and speaker_of(message) in ("user", "tool"):
-            results[index] = edited(message, safe)
-    return results

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.steering.conftest import any_store
+from tests.steering.conftest import any_store, clock
 from tests.steering.helpers import SCOPE
 from tidegate.steering import MemorySteeringStore
 
-__all__ = ["any_store"]
+__all__ = ["any_store", "clock"]
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from tidegate import Principal
 CALLER = Principal(account_id="acme")
 CONFIG = {"configurable": {"thread_id": "t1"}}
 CANARY = "canary-7f3a"
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 
 @tool

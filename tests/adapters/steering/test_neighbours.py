@@ -15,6 +15,7 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     LLMToolSelectorMiddleware,
     ModelFallbackMiddleware,
+    ModelRequest,
     ModelRetryMiddleware,
     SummarizationMiddleware,
     TodoListMiddleware,
@@ -44,7 +45,7 @@ from tests.adapters.steering.helpers import (
 )
 from tests.steering.helpers import TAIL, overlay, told
 from tidegate import ConfigurationError, Principal
-from tidegate.steering import AnchorMissingError, OverlayLostError
+from tidegate.steering import AnchorMissingError, MemorySteeringStore, OverlayLostError
 
 EITHER_SIDE = pytest.mark.parametrize("side", ["before", "after"])
 SUMMARISERS = {
@@ -365,12 +366,47 @@ def test_an_inner_tool_selectors_model_is_sent_anchored_overlays(store, writer, 
     assert bool(holders(selector.requests[0], CANARY)) == (side == "after")
 
 
-def test_a_second_steering_middleware_is_refused(store):
-    class Second(SteeringMiddleware):
-        pass
+class Second(SteeringMiddleware):
+    pass
 
+
+def rebuild(request):
+    return ModelRequest(**{each.name: getattr(request, each.name) for each in dataclasses.fields(ModelRequest)})
+
+
+SECONDS = {
+    "same class": lambda first, store: [SteeringMiddleware(store)],
+    "same object": lambda first, store: [first],
+    "another store": lambda first, store: [SteeringMiddleware(MemorySteeringStore(), delivery="native")],
+    "subclass": lambda first, store: [Second(store)],
+    "two of a subclass": lambda first, store: [Second(store), Second(store)],
+    "behind a retry": lambda first, store: [ModelRetryMiddleware(max_retries=0), SteeringMiddleware(store)],
+    "behind a new request": lambda first, store: [Edit(rebuild), SteeringMiddleware(store)],
+}
+
+
+@pytest.mark.parametrize("create", [create_agent, create_deep_agent])
+@pytest.mark.parametrize("second", SECONDS.values(), ids=SECONDS)
+async def test_a_second_steering_middleware_is_refused(store, second, create):
+    model, first = scripted(), SteeringMiddleware(store)
+    agent = create(model, middleware=[first, *second(first, store)], context_schema=Principal)
     with pytest.raises(ConfigurationError, match="one SteeringMiddleware"):
-        say(steered_agent(scripted(), store, after=[Second(store)]), "hi")
+        say(agent, "hi")
+    with pytest.raises(ConfigurationError, match="one SteeringMiddleware"):
+        await asay(agent, "hi")
+    assert model.requests == []
+
+
+def test_a_second_one_inside_a_middleware_of_the_users_is_refused(store):
+    hidden = SteeringMiddleware(store)
+    delegate = wrap_model_call(lambda request, handler: hidden.wrap_model_call(request, handler))
+    with pytest.raises(ConfigurationError, match="one SteeringMiddleware"):
+        say(steered_agent(scripted(), store, after=[delegate]), "hi")
+
+
+def test_the_middleware_is_named_after_its_class(store):
+    assert {SteeringMiddleware(store).name, SteeringMiddleware(store).name} == {"SteeringMiddleware"}
+    assert Second(store).name == "Second"
 
 
 @EITHER_SIDE

@@ -16,6 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from tests.adapters.steering.helpers import (
     CANARY,
+    PIXEL,
     assert_append_only,
     block,
     calls,
@@ -26,7 +27,6 @@ from tests.adapters.steering.helpers import (
 from tests.steering.helpers import TAIL, overlay
 from tidegate.steering import OverlayLostError
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 PICTURE = [{"type": "text", "text": "two"}, {"type": "image", "base64": PIXEL, "mime_type": "image/png"}]
 CLIENTS = {
     "openai-chat": lambda **more: ChatOpenAI(model="gpt-4.1", api_key="unused", use_responses_api=False, **more),

@@ -30,9 +30,10 @@ from langchain_tidegate import SteeringMiddleware, ToolOutputMiddleware, drop_st
 from langchain_tidegate._messages import edited
 from langchain_tidegate._requests import with_messages
 from langchain_tidegate.steering import steer
-from tests.adapters.claude_server import BETA, ClaudeServer, use
+from tests.adapters.claude_server import BETA, MODEL, ClaudeServer, use
 from tests.adapters.steering.helpers import CALLER, CONFIG, asay, look_up, say, scripted, steered_agent
-from tests.steering.helpers import SCOPE, TAIL, overlay
+from tests.steering.helpers import KINDS, PREFIX, SCOPE, TAIL, overlay, writers_of
+from tidegate import Principal
 from tidegate.steering import OverlayLostError
 
 ADAPTIVE = {"type": "adaptive", "display": "summarized"}
@@ -151,6 +152,48 @@ async def test_a_conversation_goes_on_and_keeps_its_valid_thinking(claude, store
     assert last.body.get("stream", False) == ("stream" in mode)
     assert after[: len(before)] == before
     assert [each.content[0]["thinking"] for each in after if each.type == "ai"] == thoughts(*range(1, 7))
+
+
+WIDER_CHANGES = {
+    "put": lambda writer, clock: writer.put(overlay("other", "New.")),
+    "replacement": lambda writer, clock: writer.put(overlay("rule", "New.")),
+    "deactivation": lambda writer, clock: writer.deactivate("rule"),
+    "erasure": lambda writer, clock: writer.erase(),
+    "expiry": lambda writer, clock: clock.advance(hours=2),
+}
+
+
+@pytest.mark.parametrize("model", [MODEL, "prod-llm"])
+@pytest.mark.parametrize("scope", KINDS)
+@pytest.mark.parametrize("change", WIDER_CHANGES.values(), ids=WIDER_CHANGES)
+def test_a_conversation_goes_on_after_a_change_in_any_scope(claude, store, clock, change, scope, model):
+    writer, caller = writers_of(store)[scope], Principal(account_id="acme", user_id="u1")
+    writer.put(overlay("rule", "Old.", expires_at=clock.after(hours=1)))
+    agent = steered_agent(claude.model(model=model), store, checkpointer=InMemorySaver())
+    agent.invoke({"messages": ["one"]}, CONFIG, context=caller)
+    change(writer, clock)
+    for text in ("two", "three"):
+        agent.invoke({"messages": [text]}, CONFIG, context=caller)
+
+    assert claude.requests[0].body["system"] == "Old." != claude.requests[-1].body.get("system")
+    assert outcomes(claude) == [[], *["refused"] * (model != MODEL), [], thoughts(2)]
+
+
+@pytest.mark.parametrize("placement", [PREFIX, TAIL])
+async def test_an_overlay_may_expire_between_a_call_and_its_result(claude, store, writer, clock, placement):
+    def expire_and_call(_):
+        clock.advance(hours=2)
+        return use("look_up", order=1)
+
+    claude.script += ["ok", expire_and_call]
+    agent = steered_agent(claude.model(), store, checkpointer=InMemorySaver())
+    await asay(agent, "one")
+    writer.put(overlay("rule", "Old.", placement, expires_at=clock.after(hours=1)))
+    await asay(agent, "two")
+    await asay(agent, "three")
+
+    assert ["Old." in str(request.body) for request in claude.requests] == [False, True, False, False]
+    assert (claude.requests[-1].kept, claude.requests[-1].dropped) == (thoughts(1, 3), thoughts(2))
 
 
 @pytest.mark.parametrize("output_version", ["v0", "v1"])
