@@ -23,7 +23,7 @@ from tidegate import Principal
 from tidegate.steering import MemorySteeringStore, Message, PutRequest, SqliteSteeringStore
 
 ROUNDS = {20: 400, 200: 150, 2000: 30}
-CALLER = Principal(account_id="acme")
+CALLER = Principal(account_id="acme", user_id="u1")
 SENTENCE = "Order 4417 left the warehouse on Tuesday and the carrier expects to deliver it by Friday. "
 
 

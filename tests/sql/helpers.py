@@ -39,7 +39,7 @@ def held(transaction):
 
     def hold():
         with transaction as session:
-            session.execute("SELECT 1 FROM notes")
+            session.execute("SELECT 1 FROM tidegate_formats")
             entered.set()
             done.wait()
 

@@ -188,6 +188,38 @@ async def test_time_in_the_queue_counts_towards_the_timeout_and_every_writer_is_
     assert ids(database) == []
 
 
+@pytest.mark.parametrize("locks", [1, 500])
+async def test_a_burst_that_takes_longer_than_the_timeout_finishes_as_long_as_it_moves(open_database, locks):
+    database = open_database(timeout=2)
+    is_sqlite = isinstance(database, SqliteDatabase)
+    count = 150 if is_sqlite or locks == 1 else 1000
+
+    def slow_write(lock, note_id):
+        with database.write(lock) as session:
+            session.execute("INSERT INTO notes (id) VALUES (?)", (note_id,))
+            time.sleep(0.02)
+
+    calls = [(str(number % locks), str(number)) for number in range(count)]
+    await asyncio.gather(*(database.offload_write(lock, slow_write, lock, note_id) for lock, note_id in calls))
+    assert len(ids(database)) == count
+
+
+async def test_writers_of_a_stuck_lock_give_up_although_other_calls_succeed(open_database):
+    other, database = open_database(), open_database(timeout=1)
+
+    async def keep_reading():
+        while True:
+            await database.offload(ids, database)
+
+    reading = asyncio.create_task(keep_reading())
+    with held(other.write("notes")):
+        writes = [database.offload_write("notes", add, database, str(number)) for number in range(100)]
+        last = database.offload_write("notes", lambda: deadline_after(0.5) < time.monotonic())
+        *errors, overdue = await asyncio.gather(*writes, last, return_exceptions=True)
+    reading.cancel()
+    assert ({type(error) for error in errors}, overdue) == ({StoreBusyError}, True)
+
+
 def test_offloading_works_after_a_fork(database):
     def work(number):
         asyncio.run(database.offload_write("notes", add, database, str(number)))

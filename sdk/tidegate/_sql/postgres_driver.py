@@ -34,7 +34,7 @@ from tidegate._errors import (
 )
 from tidegate._sql.database import LOCKED, Row, close_all, deadline_after, no_free_connection, unstorable
 from tidegate._sql.postgres_url import connection_settings
-from tidegate._sql.queues import PerProcess
+from tidegate._sql.queues import FairSemaphore, PerProcess
 
 MAX_CONNECTIONS = 10
 _ROWS_PER_ROUND_TRIP = 500
@@ -200,7 +200,7 @@ def _number_placeholders(sql: str) -> bytes:
 class Places(NamedTuple):
     """Bounds on the connections that writers take from one pool."""
 
-    writing: threading.Semaphore
+    writing: FairSemaphore
     """For all writers, so that a quarter of the pool is left for reads."""
     waiting: threading.Semaphore
     """For those of them that may wait on the server for a lock."""
@@ -208,7 +208,7 @@ class Places(NamedTuple):
     @classmethod
     def of(cls, connections: int) -> "Places":
         quarter = connections // 4
-        return cls(threading.Semaphore(connections - quarter), threading.Semaphore(quarter))
+        return cls(FairSemaphore(connections - quarter), threading.Semaphore(quarter))
 
 
 _places: WeakKeyDictionary[object, PerProcess[Places]] = WeakKeyDictionary()  # by pool, which stores may share
@@ -267,7 +267,7 @@ class _OwnPool(Pool):
         super().__init__(self, MAX_CONNECTIONS)
         self._connect = lambda: psycopg.connect(**settings)
         # The free slots and the idle connections.
-        self._local = PerProcess(lambda: (threading.Semaphore(MAX_CONNECTIONS), list[Connection]()))
+        self._local = PerProcess(lambda: (FairSemaphore(MAX_CONNECTIONS), list[Connection]()))
         self._closed = False
 
     def take(self, deadline: float) -> Connection:

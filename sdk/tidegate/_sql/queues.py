@@ -32,13 +32,31 @@ class PerProcess(Generic[T]):
         self._values.pop(os.getpid(), None)
 
 
+class FairSemaphore:
+    """Serves threads about in order of arrival. A plain one lets the thread that releases it take it straight back."""
+
+    def __init__(self, count: int) -> None:
+        self._semaphore = threading.Semaphore(count)
+        self._door = threading.Lock()  # held by the one thread that waits on the semaphore
+
+    def acquire(self, *, timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
+        with holding(self._door, lambda: deadline) as is_next:
+            return is_next and self._semaphore.acquire(timeout=max(0, deadline - time.monotonic()))
+
+    def release(self) -> None:
+        self._semaphore.release()
+
+
 @contextmanager
-def holding(lock: "threading.Lock | threading.Semaphore", deadline: Callable[[], float]) -> Iterator[bool]:
+def holding(
+    lock: "threading.Lock | threading.Semaphore | FairSemaphore", deadline: Callable[[], float]
+) -> Iterator[bool]:
     """Hold `lock` within the block if it comes free in time, and say whether it did.
 
-    `deadline` gives a monotonic time, which may move back during the wait.
+    `deadline` gives a monotonic time, which may be put off during the wait.
     """
-    acquired = lock.acquire(blocking=False)
+    acquired = lock.acquire(timeout=0)
     while not acquired and (seconds := deadline() - time.monotonic()) > 0:
         acquired = lock.acquire(timeout=seconds)
     try:
