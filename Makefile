@@ -11,7 +11,7 @@ COMPILE := $(UV) pip compile pyproject.toml --quiet --universal --python-version
 demo: .venv-demo/.ready ## Run the quickstart; pass flags in ARGS
 	@.venv-demo/bin/python cookbook/quickstart.py $(ARGS)
 
-test: $(VENV)/.ready .venv-server/.ready ## Run the tests on all cores; pass pytest's arguments in ARGS, and -n0 for one process
+test: $(VENV)/.ready $(VENV)-server/.ready ## Run the tests on all cores; pass pytest's arguments in ARGS, and -n0 for one process
 	$(VENV)/bin/pytest --numprocesses=auto $(ARGS)
 
 record: $(VENV)/.ready ## Re-record the cassettes from TIDEGATE_MODEL at TIDEGATE_MODEL_URL, then replay them
@@ -58,8 +58,8 @@ $(VENV)/.ready: pyproject.toml $(LOCK) | $(UV)
 	$(UV) pip install --quiet --python .venv-bench --requirements locks/bench.txt --editable .
 	@touch $@
 
-# So does LangGraph's server, which the tests start as a program.
-.venv-server/.ready: pyproject.toml locks/server.txt | $(UV)
-	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv-server
-	$(UV) pip install --quiet --python .venv-server --requirements locks/server.txt --editable .
+# So does LangGraph's server, which the tests start as a program from beside their own environment.
+$(VENV)-server/.ready: pyproject.toml locks/server.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) $(VENV)-server
+	$(UV) pip install --quiet --python $(VENV)-server --requirements locks/server.txt --editable .
 	@touch $@

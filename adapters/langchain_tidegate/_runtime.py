@@ -21,6 +21,11 @@ PrincipalSource = Principal | Callable[[Any], Principal | None] | None
 PAGES_ITSELF = "tidegate_pages_itself"
 """Set to True in the metadata of a tool that keeps its own replies within a budget."""
 
+STATELESS_RUN = "__tidegate_stateless"
+"""Set to True in the `configurable` of a run whose thread LangGraph's server will drop without telling anyone."""
+
+_SERVER_FIX = "principal=langchain_tidegate.server.authenticated_principal, which reads runtime.server_info.user."
+
 Count = Literal[
     "results_cut", "bytes_cut", "history_bytes_saved", "chunks_returned", "chunks_withheld", "overlays_injected"
 ]
@@ -44,6 +49,11 @@ def current_run_id() -> UUID | None:
 def on_server(runtime: Any) -> bool:
     """Whether this is LangGraph's server, where a client can write the run's context and metadata."""
     return getattr(runtime, "server_info", None) is not None
+
+
+def is_stateless(runtime: Any) -> bool:
+    """Whether nothing should be stored for this run's thread, because nothing would erase it."""
+    return on_server(runtime) and bool(ensure_config()["configurable"].get(STATELESS_RUN))
 
 
 def find_thread_id(runtime: Any) -> str | None:
@@ -95,7 +105,7 @@ def _how_to_name_the_caller(source: PrincipalSource, runtime: Any, adapter: str)
     if runtime is None:
         return f"Outside a graph there is no context to read, so give {adapter} a principal=."
     if on_server(runtime):
-        return f"On LangGraph's server, give {adapter} a principal= that builds one from runtime.server_info.user."
+        return f"On LangGraph's server, give {adapter} {_SERVER_FIX}"
     fix = f"Pass context=Principal(account_id=...) on every invoke, resumes included, or give {adapter} a principal=."
     context = getattr(runtime, "context", None)
     if context is None:
@@ -113,8 +123,7 @@ def _from_context(runtime: Any) -> object:
         found = context.get("principal") if isinstance(context, Mapping) else getattr(context, "principal", None)
     if found is not None and on_server(runtime):
         raise PrincipalError(
-            "On LangGraph's server a client can send the context, so a principal in it is refused. "
-            "Pass principal=, a function that builds one from runtime.server_info.user."
+            f"On LangGraph's server a client can send the context, so a principal in it is refused. Pass {_SERVER_FIX}"
         )
     return found
 

@@ -15,8 +15,9 @@ class Terminal(io.StringIO):
 
 
 def test_the_readme_lists_every_recipe(cookbook):
-    listed = re.findall(r"(?m)^\| \[(\w+\.py)\]\(\1\)", (cookbook / "README.md").read_text())
-    assert set(listed) == {path.name for path in cookbook.glob("[!_]*.py")} - {"conftest.py"}
+    listed = re.findall(r"(?m)^\| \[(\w+\.py|\w+/)\]\(\1\)", (cookbook / "README.md").read_text())
+    files = {path.name for path in cookbook.glob("[!_]*.py")} - {"conftest.py"}
+    assert set(listed) == files | {f"{path.parent.name}/" for path in cookbook.glob("*/langgraph.json")}
 
 
 def test_recipes_import_only_public_names(cookbook):

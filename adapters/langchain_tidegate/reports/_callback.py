@@ -28,6 +28,8 @@ from tidegate.reports import Sink, TargetErrorClass
 
 DEFAULT_SCENARIO = "default"
 
+_live: "weakref.WeakValueDictionary[int, EvalReportCallback]" = weakref.WeakValueDictionary()
+
 
 class EvalReportCallback(RunTracker):
     """Makes one content-free sample of each root run, and writes the samples to `sink` in reports.
@@ -75,6 +77,7 @@ class EvalReportCallback(RunTracker):
         self._pid = os.getpid()
         self._warned_of_scenario = False
         weakref.finalize(self, self._recorder.release)
+        _live[id(self)] = self
 
     def flush(self) -> None:
         """Wait until every finished run is assessed and written. With none waiting, nothing is written.
@@ -141,6 +144,12 @@ class EvalReportCallback(RunTracker):
             message = "%s must be a whole number or text of 1 to %d bytes. Other runs are filed under %r."
             warn("evals", message, SCENARIO_KEY, MAX_NAME_BYTES, DEFAULT_SCENARIO)
         return DEFAULT_SCENARIO
+
+
+def live_callbacks() -> list[EvalReportCallback]:
+    """The callbacks of this process. One that was collected has already handed its samples to its thread."""
+    # Only `valuerefs` takes its copy at once, while other threads may be adding.
+    return [callback for ref in _live.valuerefs() if (callback := ref()) is not None]
 
 
 def _outcome(trace: Trace, scenario_id: str, conversation: bool) -> Observation | TargetErrorClass:

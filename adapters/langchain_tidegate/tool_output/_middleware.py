@@ -21,6 +21,7 @@ from langchain_tidegate._runtime import (
     checked_source,
     find_principal,
     find_thread_id,
+    is_stateless,
     report_counts,
 )
 from langchain_tidegate.tool_output._conversation import calls_in_step, focus_of, messages_in
@@ -232,7 +233,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
     def _shelf(self, runtime: Any, owner: Owner) -> Shelf:
         """Runs without a thread share their owner, so nothing is listed for them."""
         listed_for = None if find_thread_id(runtime) is None else enclosing_tool_calls(runtime)
-        if (store := getattr(runtime, "store", None)) is None:
+        if (store := getattr(runtime, "store", None)) is None or is_stateless(runtime):
             return Shelf(None, owner, listed_for)
         self._used_stores[id(store)] = store
         return Shelf(GraphStore(store, self._ttl_minutes), owner, listed_for)
