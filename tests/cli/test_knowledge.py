@@ -270,6 +270,13 @@ class TestStoredTextStaysText:
             assert all(line.isprintable() and not line.startswith("forged") for line in (output + errors).split("\n"))
         assert data_of(results[2])["sources"][0]["label"] == name
 
+    def test_nothing_passes_for_a_ci_command(self, run, store):
+        self.put(store, name := "::error::a ##[error]b")
+        assert "\n\\x3a:error::a \\x23#[error]b" in run("sources", account=name)[1]
+        assert "| Leave ::error::a \\x23#[error]b" in run("search", "leave", account=name)[1]
+        result = run("sources", "--format=json", account=name)
+        assert ("##[" in result[1], data_of(result)["sources"][0]["label"]) == (False, name)
+
     @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
     def test_a_terminal_that_lacks_the_letters(self, location, store, encoding):
         self.put(store, "数据")

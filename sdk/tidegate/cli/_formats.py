@@ -25,6 +25,8 @@ _WIDEST_LOGGED_TABLE = 120
 _GUTTER = 3
 _BREAKS_A_CODE_SPAN = re.compile(r"[`|\\<&\[]|^ | $")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# GitHub Actions obeys a line that starts with ::. It, Azure Pipelines and TeamCity obey ##NAME[ anywhere in a line.
+_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#\w*\[)", re.MULTILINE)
 
 
 def to_terminal(page: Page, *, every_row: bool, on_screen: bool) -> str:
@@ -51,6 +53,11 @@ def table_to_terminal(table: Table) -> str:
     return _printed(console, [_fitted(table, table.rows, room)])
 
 
+def without_ci_commands(text: str, *, escape: str = "\\x{:02x}") -> str:
+    """`text` with the first character of whatever a CI runner would take for a command spelled as an escape."""
+    return _CI_COMMAND.sub(lambda start: start[0][:-1] + escape.format(ord(start[0][-1])), text)
+
+
 def _console(*, on_screen: bool) -> tuple[Console, int]:
     """A console, and the width that a table may take on it."""
     console = Console(file=sys.stdout) if on_screen else Console(file=io.StringIO(), force_terminal=False)
@@ -69,7 +76,7 @@ def _printed(console: Console, parts: Iterable[Text | Grid]) -> str:
     with console.capture() as captured:
         for part in parts:
             console.print(part)
-    return "".join(f"{line.rstrip(' ')}\n" for line in captured.get().splitlines())
+    return without_ci_commands("".join(f"{line.rstrip(' ')}\n" for line in captured.get().splitlines()))
 
 
 def _styled(cell: Cell) -> Text:

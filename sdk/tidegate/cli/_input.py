@@ -1,4 +1,4 @@
-"""What the commands take from the user: a file or a pipe, and limits."""
+"""What the commands take from the user: a file or a pipe, limits and ids."""
 
 import argparse
 import re
@@ -21,6 +21,16 @@ def limit(text: str) -> int:
     return int(text.replace("_", ""))
 
 
+def key(text: str) -> str:
+    """The argparse type of an id."""
+    from tidegate._principal import checked_key
+
+    try:
+        return checked_key(text, "it")
+    except ConfigurationError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def read_bytes(file: str, *, command: str, max_bytes: int, if_too_large: str) -> bytes:
     """The bytes of `file`, or of standard input for "-". `command` and the advice `if_too_large` go into errors."""
     too_large = ConfigurationError(f"the input is over {max_bytes:,} bytes: {if_too_large}")
@@ -32,7 +42,7 @@ def read_bytes(file: str, *, command: str, max_bytes: int, if_too_large: str) ->
                 data = _read_just_past(stream, max_bytes)
         elif sys.stdin is None or sys.stdin.isatty():
             raise ConfigurationError(
-                f"nothing to {command}: name a file, or pipe a command's output to tidegate {command}"
+                f"nothing to {command.split()[-1]}: name a file, or pipe a command's output to tidegate {command}"
             )
         else:
             data = _read_just_past(sys.stdin.buffer, max_bytes)

@@ -1,20 +1,16 @@
-"""`tidegate knowledge sources | search | explain`: their arguments, and where their output goes."""
+"""`tidegate knowledge sources | search | explain`: their arguments."""
 
 import argparse
-import io
-import json
 import re
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
-from tidegate._errors import ConfigurationError, TidegateError
+from tidegate.cli._input import key
 from tidegate.cli._location import add_store_arguments
 
 # Everything else is imported when a command runs, so that `tidegate trim` does not wait for it.
 
-NOTHING_FOUND = 1
 MAX_LIMIT = 10_000
 CLEARANCES = ("public", "internal", "confidential", "restricted")
 SOURCE_POLICIES = ("any_source", "authoritative_only", "require_citations", "no_retrieval")
@@ -30,12 +26,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", epilog=parser.epilog)
         command.set_defaults(run=_run, command=name)
         add_store_arguments(command)
-        command.add_argument("--account", type=_key, required=True, metavar="ID", help="the tenant")
-        command.add_argument("--format", choices=["terminal", "json"], default="terminal", help="json has every field")
+        command.add_argument("--account", type=key, required=True, metavar="ID", help="the tenant")
         return command
 
     sources = add("sources", "list an account's sources, whoever may read them")
-    sources.add_argument("--part", type=_key, metavar="NAME", help="only those that were synced as this part")
+    sources.add_argument("--part", type=key, metavar="NAME", help="only those that were synced as this part")
     _add_paging(sources, "sources", default=100)
     sources.add_argument("--all", action="store_true", help="go on to the last page")
 
@@ -46,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _add_caller(search)
 
     explain = add("explain", "say what hides a source from one caller")
-    explain.add_argument("source", type=_key, metavar="SOURCE", help="a source id, as `sources` lists it")
+    explain.add_argument("source", type=key, metavar="SOURCE", help="a source id, as `sources` lists it")
     _add_caller(explain)
 
 
@@ -62,23 +57,14 @@ def _add_caller(command: argparse.ArgumentParser) -> None:
     def add_list(flag: str, kind: Callable[[str], object], metavar: str, purpose: str) -> None:
         add(flag, type=kind, action="append", default=[], metavar=metavar, help=f"{purpose}; can be repeated")
 
-    add_list("--permission", _key, "TAG", "a tag that the caller holds")
+    add_list("--permission", key, "TAG", "a tag that the caller holds")
     add("--clearance", choices=CLEARANCES, default="internal", help="the most the caller may read (default: internal)")
-    add("--user", type=_key, metavar="ID", help="the caller's user id, which plays no part in a store's access rule")
+    add("--user", type=key, metavar="ID", help="the caller's user id, which plays no part in a store's access rule")
     add("--as-of", type=_day, default="today", metavar="DATE", help="YYYY-MM-DD, or any (default: today in UTC)")
     add_list("--case", _case, "WORKFLOW:ID", "a case in hand")
     add("--source-policy", choices=SOURCE_POLICIES, default="any_source", help="(default: any_source)")
     add_list("--where", _condition, "KEY=VALUE", "a metadata filter, in which a key given twice may have either value")
-    add_list("--shared-account", _key, "ID", "an account whose open chunks are searched too")
-
-
-def _key(text: str) -> str:
-    from tidegate._principal import checked_key
-
-    try:
-        return checked_key(text, "it")
-    except ConfigurationError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+    add_list("--shared-account", key, "ID", "an account whose open chunks are searched too")
 
 
 def _page_size(text: str) -> int:
@@ -99,29 +85,18 @@ def _case(text: str) -> dict[str, str]:
     workflow, colon, case_id = text.partition(":")
     if not colon:
         raise argparse.ArgumentTypeError("give a workflow and an id, such as claims:4711")
-    return {"workflow": _key(workflow), "case_id": _key(case_id)}
+    return {"workflow": key(workflow), "case_id": key(case_id)}
 
 
 def _condition(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
+    name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError("give a key and a value, such as region=eu")
-    return _key(key), value
+    return key(name), value
 
 
 def _run(options: argparse.Namespace) -> int:
+    from tidegate.cli._answer import respond
     from tidegate.cli._lookups import look_up
-    from tidegate.reports._errors import printable
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a letter of what is stored.
-    try:
-        answer = look_up(options)
-    except TidegateError as error:
-        raise ConfigurationError(printable(str(error))) from None  # It may repeat a path.
-    # As ASCII, JSON is the same in every locale and holds nothing that a terminal would obey.
-    sys.stdout.write(f"{json.dumps(answer.data, indent=2)}\n" if options.format == "json" else answer.text())
-    sys.stdout.flush()
-    for note in answer.notes:
-        print(f"tidegate: {printable(note)}", file=sys.stderr)
-    return 0 if answer.found else NOTHING_FOUND
+    return respond(look_up, options)

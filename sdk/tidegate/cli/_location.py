@@ -3,7 +3,7 @@
 import argparse
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tidegate._errors import ConfigurationError
@@ -16,6 +16,7 @@ T = TypeVar("T")
 # What may hold a password is never taken for a path, which errors repeat.
 _CONNECTION = re.compile(r"://|^\s*postgres[\w+]*:|^\s*\w+\s*=|:[^/\\]+@")
 _OTHER_URL = re.compile(r"\s*(?!postgres)[\w+:]+://")
+_PASSWORD = re.compile(r"://.*@|:[^/\\]+@|password\s*=", re.IGNORECASE | re.DOTALL)
 
 
 def add_store_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +29,7 @@ def add_store_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=float, default=10, metavar="SECONDS", help="the longest wait for the database (default: 10)"
     )
+    parser.add_argument("--format", choices=["terminal", "json"], default="terminal", help="json has every field")
 
 
 class Location(NamedTuple):
@@ -63,6 +65,15 @@ class Location(NamedTuple):
         if self.schema is None:
             return sqlite(self.address, timeout=self.timeout)
         return postgres(self.address, schema=self.schema, timeout=self.timeout)
+
+
+def without_passwords(message: str, arguments: Iterable[str]) -> str:
+    """`message` without the arguments that may hold a password. An error can repeat a misplaced URL."""
+    for argument in sorted(arguments, key=len, reverse=True):
+        value = re.sub(r"^--[\w-]+=", "", argument)
+        if _PASSWORD.search(value) and not os.path.exists(value):  # noqa: PTH110, as Path's can raise
+            message = message.replace(repr(value)[1:-1], "***").replace(value, "***")
+    return message
 
 
 def _from_environment(name: str) -> str:

@@ -3,22 +3,18 @@
 import argparse
 import base64
 import difflib
-import re
-import shutil
-import sys
-import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import date
 from functools import partial
-from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import Principal, checked_key
 from tidegate._sql.database import Database
+from tidegate.cli._answer import Answer, quoted
 from tidegate.cli._formats import table_to_terminal
 from tidegate.cli._location import Location
 from tidegate.cli._page import NOTHING, Cell, Table, identifier, listed, plural
@@ -36,20 +32,8 @@ from tidegate.knowledge._store.store import _KnowledgeStore as _Store
 from tidegate.knowledge._types import version_of
 from tidegate.reports._errors import printable
 
-_EXCERPT_CHARS = 300
 _MOST_LISTED = 5
 _ACCOUNTS_COMPARED = 10_000
-_TEXT_MARGIN = "   | "  # so that no stored line can pass for one of ours
-
-
-class Answer(NamedTuple):
-    found: bool
-    data: dict[str, Any]
-    """For --format json."""
-    text: Callable[[], str]
-    """Gives the same for a person."""
-    notes: list[str]
-    """For standard error."""
 
 
 def look_up(options: argparse.Namespace) -> Answer:
@@ -213,13 +197,7 @@ def _hit_lines(chunk: KnowledgeChunk, score: float, account: str, *, full: bool)
     yield printable(f"   {', '.join(filter(None, details))}")
     if citation.uri:
         yield printable(f"   {citation.uri}")
-    words = " ".join(chunk.text.split())
-    excerpt = words if len(words) <= _EXCERPT_CHARS else f"{words[:_EXCERPT_CHARS]}..."
-    room = max(20, shutil.get_terminal_size().columns - len(_TEXT_MARGIN))
-    for stored in chunk.text.expandtabs().rstrip().splitlines() if full else [excerpt]:
-        line = printable(re.sub(r"\s", " ", stored))  # or each no-break space of a web page would be spelled out
-        pieces = textwrap.wrap(line, room) if sys.stdout.isatty() else [line]
-        yield from (f"{_TEXT_MARGIN}{piece}".rstrip() for piece in pieces or [""])
+    yield from quoted(chunk.text, full=full)
 
 
 def _explanation_text(explanation: Explanation) -> str:

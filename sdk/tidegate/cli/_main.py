@@ -2,34 +2,67 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import Any, NoReturn
 
 from tidegate._errors import TidegateError
-from tidegate.cli import _knowledge, _replay, _report, _trim
+from tidegate.cli import _knowledge, _replay, _report, _steer, _trim
+from tidegate.cli._location import without_passwords
 
 BAD_INPUT = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit code."""
-    description = "Trim tool output; replay a conversation; look inside a knowledge store; compare eval reports."
-    parser = argparse.ArgumentParser(prog="tidegate", description=description)
+class _Parser(argparse.ArgumentParser):
+    """Keeps passwords out of argparse's errors, which repeat arguments. Subcommands get the same class."""
+
+    _given: Sequence[str] = ()
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self._given = args
+        return super().parse_known_args(args, namespace)
+
+    def error(self, message: str) -> NoReturn:
+        from tidegate.reports._errors import printable
+
+        super().error(printable(without_passwords(message, self._given)))
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="tidegate",
+        description="Trim tool output; replay a conversation; look inside a knowledge store; steer running agents; "
+        "compare eval reports.",
+    )
     parser.add_argument("--version", action="version", version=f"tidegate {version('tidegate')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _trim.configure(commands.add_parser("trim", help="cut a log or JSON file as the middleware would"))
     _replay.configure(commands.add_parser("replay", help="show what the middleware would save in a conversation"))
     _knowledge.configure(commands.add_parser("knowledge", help="list, search or explain what a store holds"))
+    _steer.configure(commands.add_parser("steer", help="give running agents an instruction, or list or withdraw one"))
     _report.configure(commands.add_parser("report", help="show, compare or check eval reports"))
-    options = parser.parse_args(arguments)
+    options = argparse.Namespace()
+    _, extra = parser.parse_known_args(arguments, options)
+    if flags := [each.partition("=")[0] for each in extra if re.fullmatch(r"--?[\w-]+(=.*)?", each, re.DOTALL)]:
+        parser.error(f"unrecognized arguments: {' '.join(flags)}")
+    if extra:  # They are not repeated, since they may be the words of a text or of a password.
+        parser.error(f"unrecognized arguments: {len(extra)} too many. Put quotes around a value that has spaces")
+    return options
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = _parse(arguments)
     try:
         code: int = options.run(options)
         sys.stdout.flush()
     except TidegateError as error:
-        print(f"tidegate: {error}", file=sys.stderr)
+        print(f"tidegate: {without_passwords(str(error), arguments)}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
