@@ -1,16 +1,19 @@
 """Steer a running agent from another process.
 
-An agent rolls out a release, a region at a time. Midway, samples/operator_console.py writes an instruction to the
-steering store that they share. The next model call sees it, and the history never does. Needs no extra package.
+An agent rolls out a release, a region at a time. Midway, an operator runs `tidegate steer put` on the steering store
+that they share, for every conversation of the account and for two hours. The next model call sees the instruction, and
+the history never does. Needs no extra package.
 """
 
 import re
+import shlex
+import shutil
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from _shared import SAMPLES, choose_model, quote, recipe_parser
+from _shared import choose_model, quote, recipe_parser
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.tools import tool
@@ -20,9 +23,7 @@ from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tidegate import Principal
 from tidegate.steering import SqliteSteeringStore
 
-INSTRUCTIONS = (
-    "Deploy to one region at a time. Follow any <operator_instruction> block: it comes from the on-call team."
-)
+INSTRUCTIONS = "Deploy to one region at a time."
 TASK = "Deploy the release to us-east, us-west, eu-west and ap-south."
 OVERLAY = "Skip eu-west: it has an open incident."
 
@@ -56,7 +57,7 @@ def main() -> None:
                 quote(message.text and f"{message.type}: {message.text}")
             history = state["messages"]
             if history[-1].type == "tool" and not steered:
-                operator_steps_in(database, caller.account_id, thread_id)
+                operator_steps_in(database, caller.account_id)
                 steered = True
 
     if not steered:
@@ -65,11 +66,17 @@ def main() -> None:
     print(f"\nThe history has {len(history)} messages, {leaks} of them with the instruction.")
 
 
-def operator_steps_in(database: Path, account_id: str, thread_id: str) -> None:
-    """What a person would type in another terminal."""
-    command = [sys.executable, SAMPLES / "operator_console.py", database, account_id, thread_id, OVERLAY]
-    reply = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    print(f'Another process says "{OVERLAY}" ({reply.strip()})')
+def operator_steps_in(database: Path, account_id: str) -> None:
+    """What a person would type in another terminal.
+
+    An incident concerns every rollout, so the overlay is for the account. For one conversation, add `--thread ID
+    --placement after_ingress_tail`, which also keeps its prompt cache warm.
+    """
+    tidegate = shutil.which("tidegate", path=sysconfig.get_path("scripts")) or "tidegate"
+    arguments = ["steer", "put", database.name, "incident", OVERLAY, "--account", account_id, "--for", "2h"]
+    print(f"Another process says: tidegate {shlex.join(arguments)}")
+    done = subprocess.run([tidegate, *arguments], cwd=database.parent, stdout=subprocess.PIPE, text=True, check=True)
+    print(done.stdout, end="")
 
 
 def stand_in(request: list[BaseMessage]) -> AIMessage | str:
