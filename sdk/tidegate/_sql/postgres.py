@@ -110,11 +110,11 @@ class PostgresDatabase(Database):
         return super()._for_thread(function, line)
 
     def _transaction(self, *begin: str, deadline: float | None = None) -> "Transaction":
-        def opening(lock_timeout: float) -> "list[Statement]":
+        def opening(lock_timeout: float, is_utf8: bool) -> "list[Statement]":
             idle_timeout = max(60, 10 * self._timeout)  # frees the locks of a worker that vanished
             milliseconds = [str(max(1, int(1000 * limit))) for limit in (lock_timeout, self._timeout, idle_timeout)]
             settings = [f"{self._quoted_schema}, pg_temp", *milliseconds]
-            return [*((sql, ()) for sql in begin), (_UTF8, ()), (_SETTINGS, settings)]
+            return [*((sql, ()) for sql in (begin if is_utf8 else (*begin, _UTF8))), (_SETTINGS, settings)]
 
         return self._pool.transaction(opening, self._timeout, deadline)
 

@@ -41,8 +41,8 @@ _ROWS_PER_ROUND_TRIP = 500
 
 Connection = Any  # sync or async: only its libpq connection is used
 Statement = tuple[str, Sequence[Any]]
-Opening = Callable[[float], list[Statement]]
-"""Gives the statements that start a transaction, from the seconds that the server may wait for a lock."""
+Opening = Callable[[float, bool], list[Statement]]
+"""Gives a transaction's first statements, from the seconds that it may wait for a lock and whether it speaks UTF-8."""
 
 _QUOTED_OR_MARK = re.compile(r"""'[^']*'|"[^"]*"|--.*|\?""")
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
@@ -107,7 +107,7 @@ class Transaction:
             if time.monotonic() >= deadline:
                 raise no_free_connection()
             self._wire = _Wire(self._pool.take(deadline))
-            opening = self._opening(_inner_timeout(deadline))
+            opening = self._opening(_inner_timeout(deadline), self._wire.is_utf8())
             with suppress(ConnectionLostError):
                 return self._wire.exchange([*opening, *statements], deadline)
             self.close()
@@ -125,6 +125,9 @@ class _Wire:
         self.connection = connection
         self.pgconn: PGconn = connection.pgconn
         self._adapter = Transformer()
+
+    def is_utf8(self) -> bool:
+        return self.pgconn.status == pq.ConnStatus.OK and self.pgconn.parameter_status(b"client_encoding") == b"UTF8"
 
     def exchange(self, statements: Iterable[Statement], deadline: float) -> list[Row]:
         """The rows of the last statement. Outside a transaction block, the statements form one transaction."""

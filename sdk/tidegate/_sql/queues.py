@@ -41,8 +41,12 @@ class FairSemaphore:
 
     def acquire(self, *, timeout: float) -> bool:
         deadline = time.monotonic() + timeout
-        with holding(self._door, lambda: deadline) as is_next:
-            return is_next and self._semaphore.acquire(timeout=max(0, deadline - time.monotonic()))
+        if not self._door.acquire(timeout=timeout):
+            return False
+        try:
+            return self._semaphore.acquire(timeout=max(0, deadline - time.monotonic()))
+        finally:
+            self._door.release()
 
     def release(self) -> None:
         self._semaphore.release()

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
+from operator import attrgetter
 from typing import get_args
 
 from tidegate._errors import StoreDamagedError, StoreError
@@ -87,7 +88,7 @@ class SqlStorage:
         rows = self._database.query(_LOAD_ACTIVE, (account_id, thread_id, user_id))
         TABLES.checked(rows[0][0] if rows else None)
         overlays = self._current([row[1:] for row in rows if row[1] is not None])
-        return sorted((overlay for overlay in overlays if overlay.text), key=lambda each: (each.scope, each.slot))
+        return sorted(filter(attrgetter("text"), overlays), key=attrgetter("scope", "slot"))
 
     def load_page(self, scope: Scope, slot: int, limit: int) -> Sequence[Overlay]:
         return [_from_row(row) for row in self._database.query(_LOAD_PAGE, (*scope, slot, now(), limit))]
@@ -173,9 +174,8 @@ def _values(overlay: Overlay) -> Row:
 
 
 def _from_row(row: Row) -> Overlay:
-    overlay_id, revision, slot, placement, policy, reason, role, body, author, changed_at, expires_at, length = row[
-        3:15
-    ]
+    overlay_id, revision, slot, placement, policy, reason, role, body, author, changed_at, expires_at = row[3:14]
+    length = row[14]
     # SQLite keeps any value in any column.
     if not (
         type(overlay_id) is type(reason) is str
