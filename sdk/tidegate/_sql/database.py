@@ -116,7 +116,7 @@ class Database(ABC):
         self._threads = PerProcess(partial(ThreadPoolExecutor, SHARED_THREADS, "tidegate"))
         self._writer_threads = PerProcess(WriterThreads)
         self._lines = PerProcess(Lines)
-        self._answered_at = 0.0  # when a write or an offloaded call last succeeded
+        self._read_at = self._written_at = 0.0  # when an offloaded read, and any write, last succeeded
 
     @abstractmethod
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
@@ -150,8 +150,8 @@ class Database(ABC):
         return self._lines.get()[lock]
 
     def _waiting_since(self, asked: float, line: Line | None) -> float:
-        """The monotonic time from which a call's wait counts."""
-        return max(asked, min(self._answered_at, line.still_since) if line else self._answered_at)
+        """The monotonic time from which the wait of a read counts, or of a write in `line`."""
+        return max(asked, min(self._written_at, line.still_since) if line else self._read_at)
 
     @contextmanager
     def _at_front(self, line: Line, timeout: float, busy: StoreError) -> Iterator[Callable[[], float]]:
@@ -164,9 +164,8 @@ class Database(ABC):
         with holding(line.front, deadline) as has_turn:
             if not has_turn:
                 raise busy
-            line.still_since = min(line.still_since, time.monotonic())
             yield deadline
-            line.still_since, self._answered_at = math.inf, time.monotonic()
+            line.still_since, self._written_at = math.inf, time.monotonic()
 
     def _for_thread(self, function: Callable[[], T], line: Line | None = None) -> Callable[[], T]:
         """The function in the caller's context, and told how long it has queued. Called on the event loop."""
@@ -175,7 +174,10 @@ class Database(ABC):
         def call() -> T:
             _seconds_queued.set(time.monotonic() - self._waiting_since(submitted, line))
             result = function()
-            self._answered_at = time.monotonic()
+            if line:
+                self._written_at = time.monotonic()
+            else:
+                self._read_at = time.monotonic()
             return result
 
         return partial(copy_context().run, call)

@@ -127,16 +127,15 @@ class PostgresDatabase(Database):
         places, pause = self._pool.places.get(), _FIRST_PAUSE_SECONDS
         with self._at_front(line, self._timeout, StoreBusyError(LOCKED)) as deadline:
             while True:
-                with (
-                    holding(places.writing, deadline) as has_place,
-                    closing(self._transaction(_WRITE, deadline=deadline())) as transaction,
-                ):
+                with holding(places.writing, deadline) as has_place:
                     if not has_place:
                         raise no_free_connection()
-                    if self._lock(transaction, lock, deadline(), migrating=migrating):
-                        yield transaction
-                        transaction.commit()
-                        return
+                    line.note_asking()
+                    with closing(self._transaction(_WRITE, deadline=deadline())) as transaction:
+                        if self._lock(transaction, lock, deadline(), migrating=migrating):
+                            yield transaction
+                            transaction.commit()
+                            return
                 if deadline() - time.monotonic() < 2 * pause:  # the server needs time to answer
                     raise StoreBusyError(LOCKED)
                 time.sleep(pause)

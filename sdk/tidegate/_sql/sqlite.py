@@ -97,10 +97,9 @@ class SqliteDatabase(Database):
     @contextmanager
     def _write_transaction(self, timeout: float) -> Iterator[Session]:
         # Threads stand in line, so that only one in each process has to open the file and poll its lock.
-        with (
-            self._at_front(self._line(""), timeout, _locked(self._name)) as deadline,
-            self._pool.borrow() as connection,
-        ):
+        line = self._line("")
+        with self._at_front(line, timeout, _locked(self._name)) as deadline, self._pool.borrow() as connection:
+            line.note_asking()
             try:
                 with connection.busy_timeout(0):
                     _retry_while_busy(partial(connection.execute, "BEGIN IMMEDIATE"), deadline())
