@@ -244,12 +244,16 @@ def apis_of(model: object) -> set[str]:
     return set(filter(None, found))
 
 
-def _api_of(client: object) -> str | None:
+def _api_of(client: Any) -> str | None:
     fields, cls = fields_of(client), type(client)
+    if builds_clients := cls.__name__ == "_ConfigurableModel":  # `init_chat_model`'s, which builds one at each call
+        fields = {**fields["_default_config"], **client._model_params(None)}
     name = fields.get("model_name") or fields.get("model") or fields.get("model_id")
     # Mistral's rules are in its models' templates, so they hold behind any client.
     if isinstance(name, str) and _MISTRAL_MODEL.search(name):
         return "mistral"
+    if builds_clients:
+        return _PROVIDER_APIS.get(str(fields.get("model_provider") or name).partition(":")[0].replace("-", "_").lower())
     api = "converse" if fields.get("beta_use_converse_api") else _api_of_class(cls)  # type: ignore[arg-type]
     takes_system = api == "claude" and (fields.get("profile") or {}).get("mid_conversation_system_messages")
     return "claude with system turns" if takes_system else api

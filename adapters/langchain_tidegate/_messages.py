@@ -366,7 +366,7 @@ def open_server_calls(reply: BaseMessage, earlier: set[object]) -> set[object]:
     """The ids of the server tools' calls that have no result after `reply`, given those that had none before it."""
     called, answered = set(earlier), set()
     # Other providers' tools have the same standard blocks, and never wait.
-    is_claude = reply.response_metadata.get("model_provider", "anthropic") == "anthropic"
+    is_claude = reply.response_metadata.get("model_provider", "anthropic") in ("anthropic", "bedrock")
     for block in _blocks(reply):
         kind = str(block.get("type"))
         if kind in ("server_tool_use", "mcp_tool_use") or (kind == "server_tool_call" and is_claude):

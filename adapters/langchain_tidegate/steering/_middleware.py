@@ -11,7 +11,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import BaseMessage, SystemMessage, convert_to_messages
 
 from langchain_tidegate import _compat
-from langchain_tidegate._messages import added, text_in, with_paragraphs
+from langchain_tidegate._messages import added, text_in, unedited, with_paragraphs
 from langchain_tidegate._requests import EditedRequest, asend, send
 from langchain_tidegate._runtime import PrincipalSource, checked_source, find_thread_id, require_principal
 from langchain_tidegate.steering._delivery import Messages, Steered, defuse, fit_provider
@@ -157,7 +157,8 @@ class _GuardedRequest(EditedRequest):
         # Only `create_agent` gets the provider's form. Middleware may yet swap the model, or shrink a result.
         if guard is None or not guard.steered.adds_turns or not _compat.is_agent_code(sys._getframe(1)):
             return cast("list[Any]", fields["messages"])
-        fitted = fit_provider(convert_to_messages(_sent(self)), fields["model"], native=guard.steered.native)
+        messages = _marked_again(convert_to_messages(_sent(self)), guard.steered)
+        fitted = fit_provider(messages, fields["model"], native=guard.steered.native)
         return fitted if self.system_message is None else fitted[1:]
 
     @messages.setter
@@ -208,6 +209,15 @@ class _GuardedRequest(EditedRequest):
         texts = [text.strip() for text in steered.texts]
         carriers = [pair for pair in _with_texts(_sent(self)) if any(text in pair[1] for text in texts)]
         vars(self)["_guard"] = guard._replace(checked=_sent(self), carriers=carriers)
+
+
+def _marked_again(messages: Messages, steered: Steered) -> Messages:
+    """`messages` with our mark on each that we added, since it is lost when middleware rebuilds a message."""
+    present = set(map(id, messages))
+    if not (lost := [each for each in steered.carriers if unedited(each) is None and id(each) not in present]):
+        return messages
+    ours = _tally(lost).keys() - _tally([each for each in steered.history if unedited(each) is not None]).keys()
+    return [added(each.model_copy()) if (each.type, text_in(each.content)) in ours else each for each in messages]
 
 
 def _with_texts(messages: Messages) -> list[tuple[BaseMessage, str]]:

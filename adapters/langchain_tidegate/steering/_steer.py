@@ -53,6 +53,7 @@ def steer(
         >>> [message.text for message in steer([("system", "You help."), ("user", "Hi")], store, **ids)]
         ['You help.\\n\\nBe brief.', 'Hi']
     """
+    _check_model(model)
     steerer = Steerer(store, delivery, anchored, observer)
     steered = steerer.steer(Conversation.of(account_id, thread_id, user_id), checked_messages(messages))
     return _fitted(steered, model)
@@ -71,14 +72,18 @@ async def asteer(
     observer: Observer | None = None,
 ) -> list[BaseMessage]:
     """The async twin of `steer`."""
+    _check_model(model)
     steerer = Steerer(store, delivery, anchored, observer)
     steered = await steerer.asteer(Conversation.of(account_id, thread_id, user_id), checked_messages(messages))
     return _fitted(steered, model)
 
 
-def _fitted(steered: Steered, model: object) -> list[BaseMessage]:
+def _check_model(model: object) -> None:
     if isinstance(model, str):
         raise ConfigurationError("model= takes the chat model itself, not its name.")
+
+
+def _fitted(steered: Steered, model: object) -> list[BaseMessage]:
     messages = [*steered.prompt, *steered.history]
     return fit_provider(messages, model, native=steered.native) if steered.adds_turns else messages
 

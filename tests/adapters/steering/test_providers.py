@@ -12,8 +12,16 @@ from langchain.agents.middleware import ModelFallbackMiddleware, wrap_model_call
 from langchain.chat_models import init_chat_model
 from langchain_aws import ChatBedrock
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, convert_to_openai_messages
-from langchain_core.runnables import ConfigurableField
+from langchain_core.messages import (
+    AIMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    convert_to_openai_messages,
+    messages_from_dict,
+    messages_to_dict,
+)
+from langchain_core.runnables import ConfigurableField, RunnableLambda
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
@@ -387,6 +395,16 @@ def test_a_history_trimmed_to_a_programmatic_call_gets_a_user_turn_first(store, 
     assert steer(messages, store, **SCOPE) == [messages[0], HumanMessage(block(CANARY)), *messages[1:]]
 
 
+@pytest.mark.parametrize("provider", ["anthropic", "bedrock"])
+def test_a_server_tool_is_pending_in_the_standard_blocks_of_any_of_claudes_clients(store, writer, provider):
+    writer.put(overlay("rule", CANARY, TAIL))
+    messages = pending("shipped")
+    messages[1].response_metadata = {"model_provider": provider, "model_name": claude_server.MODEL}
+    messages[1].content = messages[1].content_blocks
+    assert messages[1].content[0]["type"] == "server_tool_call"
+    assert seen(steer(messages, store, **SCOPE))[-1] == ("tool", f"shipped\n\n{block(CANARY)}")
+
+
 def test_a_call_left_open_in_an_earlier_turn_or_by_another_provider_moves_nothing(store, writer):
     standard = [{"type": "server_tool_call", "id": "ws_1", "name": "web_search", "args": {}}]
     other = history("shipped")
@@ -513,12 +531,61 @@ def test_other_ways_to_the_same_apis(start, store, writer, name, make):
 
 
 @pytest.mark.parametrize("mode", ["sync", "stream"])
-@pytest.mark.parametrize(("name", "provider"), [("converse", "bedrock_converse"), ("mistral", "mistralai")])
-async def test_a_client_that_is_built_at_each_call_is_known_by_its_reply(start, store, writer, name, provider, mode):
+@pytest.mark.parametrize("name", ["converse", "mistral"])
+async def test_a_client_that_cannot_be_seen_is_known_by_its_reply(start, store, writer, name, mode):
     server = start(name, putting(writer, use("look_up", order=1)))
-    model = init_chat_model(model_provider=provider, configurable_fields=["model"], **server.options())
+    model = RunnableLambda(server.model().bind_tools([look_up]).invoke)
+    model.bind_tools = lambda *_, **__: model
     await turn(steered_agent(model, store), "one", mode)
     assert copies(server) == [0, 1]
+
+
+@pytest.mark.parametrize("given", ["by default", "in the name", "for the run", "under a prefix"])
+@pytest.mark.parametrize(("name", "provider"), [("converse", "bedrock_converse"), ("mistral", "mistralai")])
+def test_a_client_that_is_built_at_each_call_is_known_by_its_settings(start, store, writer, name, provider, given):
+    server = start(name)
+    writer.put(overlay("rule", CANARY, TAIL))
+    alias = "prod" if name == "mistral" else server.options()["model"]
+    defaults, chosen = {
+        "by default": ({"model": alias, "model_provider": provider}, {}),
+        "in the name": ({"model": f"{provider}:{alias}"}, {}),
+        "for the run": ({"model": "unused"}, {"model": f"{provider}:{alias}"}),
+        "under a prefix": ({"model": "unused", "config_prefix": "main"}, {"main_model": f"{provider}:{alias}"}),
+    }[given]
+    model = init_chat_model(configurable_fields=["model"], **server.options(**defaults))
+    config = {"configurable": CONFIG["configurable"] | chosen}
+    steered_agent(model, store).invoke({"messages": history("shipped")}, config, context=CALLER)
+    assert ending(results(sent(server)[0])[0]) == f"shipped\n\n{block(CANARY)}"
+
+
+def rebuilding(rebuild):
+    return wrap_model_call(lambda request, handler: handler(request.override(messages=rebuild(request.messages))))
+
+
+REBUILDS = {
+    "serialised": lambda messages: messages_from_dict(messages_to_dict(messages)),
+    "as blocks": lambda messages: [
+        HumanMessage([{"type": "text", "text": each.text}]) if each.type == "human" else each for each in messages
+    ],
+}
+
+
+@every_provider
+@either_delivery
+@pytest.mark.parametrize("rebuild", REBUILDS.values(), ids=REBUILDS)
+def test_an_overlay_is_fitted_after_middleware_has_rebuilt_its_message(server, store, writer, delivery, rebuild):
+    writer.put(overlay("rule", CANARY, TAIL, role="user"))
+    agent = steered_agent(server.model(), store, after=[rebuilding(rebuild)], steering={"delivery": delivery})
+    say(agent, *(pending if isinstance(server, ClaudeServer) else history)("shipped"))
+    assert copies(server) == [1]
+    assert ending(results(sent(server)[0])[0]) == f"shipped\n\n{block(CANARY)}"
+
+
+def test_a_rebuilt_turn_does_not_pass_for_an_overlay_with_the_same_text(claude, store, writer):
+    writer.put(overlay("rule", CANARY, PREFIX, role="assistant"))
+    options = {"after": [rebuilding(REBUILDS["serialised"])], "steering": {"delivery": "native"}}
+    say(steered_agent(claude.model(), store, **options), "one", ("ai", CANARY), "two")
+    assert [message["content"] for message in sent(claude)[0][1:]] == [CANARY, "one", CANARY, "two"]
 
 
 @every_provider
@@ -545,9 +612,13 @@ async def test_the_plain_function_takes_the_model_for_a_history_without_metadata
     assert copies(server) == [1, 1]
 
 
-def test_the_plain_function_refuses_a_models_name(store):
+async def test_the_plain_function_refuses_a_models_name_before_it_pins(store, writer):
+    writer.put(overlay("rule", CANARY, TAIL, strict=True))
     with pytest.raises(ConfigurationError, match="not its name"):
         steer(["Hi"], store, model="mistralai:mistral-large-latest", **SCOPE)
+    with pytest.raises(ConfigurationError, match="not its name"):
+        await asteer(["Hi"], store, model="mistralai:mistral-large-latest", **SCOPE)
+    assert holders(steer(["Hello"], store, **SCOPE), CANARY) == [0]
 
 
 # Beside tool output
