@@ -204,6 +204,18 @@ async def test_a_burst_that_takes_longer_than_the_timeout_finishes_as_long_as_it
     assert len(ids(database)) == count
 
 
+async def test_a_burst_of_writes_that_their_callers_abandon_moves_too(open_database):
+    database = open_database(timeout=2)
+
+    def refused():
+        with database.write("notes"):
+            time.sleep(0.02)
+            raise KeyError
+
+    writes = [database.offload_write("notes", refused) for _ in range(150)]
+    assert {type(error) for error in await asyncio.gather(*writes, return_exceptions=True)} == {KeyError}
+
+
 async def test_writers_of_a_stuck_lock_give_up_although_other_calls_succeed(open_database):
     other, database = open_database(), open_database(timeout=1)
 

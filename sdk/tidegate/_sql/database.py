@@ -116,11 +116,11 @@ class Database(ABC):
         self._threads = PerProcess(partial(ThreadPoolExecutor, SHARED_THREADS, "tidegate"))
         self._writer_threads = PerProcess(WriterThreads)
         self._lines = PerProcess(Lines)
-        self._read_at = self._written_at = 0.0  # when an offloaded read, and any write, last succeeded
+        self._read_at = self._written_at = 0.0  # when the queues of reads and of writes last moved
 
     @abstractmethod
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        """Run one read-only statement, without the round trips of a transaction. It may be retried."""
+        """Run one statement that is safe to repeat, without the round trips of a transaction or a writer's turn."""
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Session]:
@@ -164,8 +164,15 @@ class Database(ABC):
         with holding(line.front, deadline) as has_turn:
             if not has_turn:
                 raise busy
-            yield deadline
-            line.still_since, self._written_at = math.inf, time.monotonic()
+            moved = True  # also if the caller's own code abandons the write
+            try:
+                yield deadline
+            except StoreError:
+                moved = False
+                raise
+            finally:
+                if moved:
+                    line.still_since, self._written_at = math.inf, time.monotonic()
 
     def _for_thread(self, function: Callable[[], T], line: Line | None = None) -> Callable[[], T]:
         """The function in the caller's context, and told how long it has queued. Called on the event loop."""

@@ -76,7 +76,7 @@ class Line:
     def __init__(self) -> None:
         self.front = threading.Lock()
         self.still_since = math.inf
-        """When a writer first asked for the lock since the line's last commit. Infinite if none has."""
+        """When a writer first asked for the lock since the line last moved. Infinite if none has."""
 
     def note_asking(self) -> None:
         self.still_since = min(self.still_since, time.monotonic())
