@@ -172,6 +172,7 @@ class TestListingAnAccount:
             any_store.account_writer(account_id="globex").put(overlay(name))
         foreign = any_store.overlays(account_id="globex", limit=1).next_cursor
         forged = [b"[]", b'[["acme", "", ""], "canary"]', b'[["acme", 1, ""], 1]', b"\xff"]
+        forged += [b'[["acme", "\\u0000", ""], 1]', b'[["acme", "", ""], %d]' % 2**63]
         for cursor in [foreign, "", "canary", "é", 3, *(urlsafe_b64encode(each).decode() for each in forged)]:
             with pytest.raises(ConfigurationError, match="next_cursor") as caught:
                 any_store.overlays(account_id="acme", cursor=cursor)

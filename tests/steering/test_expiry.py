@@ -76,7 +76,7 @@ def test_an_expired_anchor_refuses_nothing_and_is_not_used_again(any_store, writ
     assert [message.text for message in steer(["three"], any_store, **SCOPE)] == ["three"]
 
 
-@pytest.mark.parametrize("trigger", ["a model call", "reading back", "a put elsewhere"])
+@pytest.mark.parametrize("trigger", ["a model call", "reading back", "listing", "a put elsewhere"])
 def test_expired_text_leaves_the_store(any_store, clock, trigger):
     for writer in [*writers_of(any_store).values(), any_store.writer(account_id="globex", thread_id="abandoned")]:
         writer.put(overlay("short", "canary", expires_at=clock.after(hours=1)))
@@ -86,6 +86,7 @@ def test_expired_text_leaves_the_store(any_store, clock, trigger):
     {
         "a model call": lambda: given(any_store),
         "reading back": any_store.global_writer().overlays,
+        "listing": lambda: any_store.overlays(account_id="acme"),
         "a put elsewhere": lambda: any_store.account_writer(account_id="initech").put(overlay()),
     }[trigger]()
     assert "canary" not in everything_in(any_store)

@@ -91,6 +91,21 @@ def test_damaged_rows(path, fault):
         assert store.writer(**SCOPE).put(overlay()).revision == 1
 
 
+@pytest.mark.parametrize(
+    ("table", "fault"),
+    [
+        *(("history", fault) for fault in ("operation = 'canary'", "changed_at = 'canary'", "revision = 'canary'")),
+        *(("history", fault) for fault in ("author = x'ff'", f"expires_at = {2**62}")),
+        *(("slots", fault) for fault in (f"expires_at = {2**62}", f"changed_at = {-(2**62)}", "thread_id = x'ff'")),
+    ],
+)
+def test_damaged_rows_that_only_an_audit_reads(path, table, fault):
+    tamper(path, f"UPDATE steering_{table} SET {fault}")
+    with SqliteSteeringStore(path) as store, pytest.raises(StoreDamagedError) as caught:
+        store.writer(**SCOPE).history() if table == "history" else store.overlays(account_id="acme")
+    assert "canary" not in told(caught.value)
+
+
 def test_a_missing_folder(tmp_path):
     with pytest.raises(StoreUnavailableError, match="folder"):
         SqliteSteeringStore(tmp_path / "missing" / "steering.db")

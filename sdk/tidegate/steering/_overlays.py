@@ -6,11 +6,12 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple, overload
 
-from tidegate._errors import ConfigurationError
+from tidegate._errors import ConfigurationError, StoreDamagedError
 from tidegate._telemetry import Event, LogLevel, emit, is_heard
 from tidegate.steering._errors import OverlayLimitError, UnknownOverlayError
 from tidegate.steering._models import (
@@ -39,6 +40,7 @@ _SCOPE_NAMES = {
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_UNREADABLE = (ValueError, TypeError, OverflowError)  # from a stored value of the wrong type or range
 
 
 def now() -> int:
@@ -52,6 +54,10 @@ def as_datetime(microseconds: int) -> datetime: ...
 def as_datetime(microseconds: None) -> None: ...
 def as_datetime(microseconds: int | None) -> datetime | None:
     return None if microseconds is None else _EPOCH + microseconds * _MICROSECOND
+
+
+def damaged() -> StoreDamagedError:
+    return StoreDamagedError("A stored overlay or change cannot be read. Restore the database or erase its scope.")
 
 
 class Anchor(NamedTuple):
@@ -108,23 +114,25 @@ class Overlay(NamedTuple):
         return State(overlay_id=self.overlay_id, revision=self.revision, slot_ordinal=self.slot, active=self.active)
 
     def described(self) -> ActiveOverlay:
-        return ActiveOverlay(
-            scope=self.scope.kind,
-            account_id=self.scope.account_id or None,
-            user_id=self.scope.user_id or None,
-            thread_id=self.scope.thread_id or None,
-            overlay_id=self.overlay_id,
-            revision=self.revision,
-            slot_ordinal=self.slot,
-            text=self.text,
-            role=self.role,
-            placement=self.placement,
-            anchor_missing_policy=self.policy,
-            reason=self.reason,
-            author=self.author,
-            put_at=as_datetime(self.changed_at),
-            expires_at=as_datetime(self.expires_at),
-        )
+        with suppress(*_UNREADABLE):
+            return ActiveOverlay(
+                scope=self.scope.kind,
+                account_id=self.scope.account_id or None,
+                user_id=self.scope.user_id or None,
+                thread_id=self.scope.thread_id or None,
+                overlay_id=self.overlay_id,
+                revision=self.revision,
+                slot_ordinal=self.slot,
+                text=self.text,
+                role=self.role,
+                placement=self.placement,
+                anchor_missing_policy=self.policy,
+                reason=self.reason,
+                author=self.author,
+                put_at=as_datetime(self.changed_at),
+                expires_at=as_datetime(self.expires_at),
+            )
+        raise damaged()
 
 
 class Change(NamedTuple):
@@ -139,8 +147,10 @@ class Change(NamedTuple):
     expires_at: int | None
 
     def described(self) -> OverlayChange:
-        times = {"at": as_datetime(self.at), "expires_at": as_datetime(self.expires_at)}
-        return OverlayChange.model_validate(self._asdict() | times)
+        with suppress(*_UNREADABLE):
+            times = {"at": as_datetime(self.at), "expires_at": as_datetime(self.expires_at)}
+            return OverlayChange.model_validate(self._asdict() | times)
+        raise damaged()
 
 
 def put(overlays: Sequence[Overlay], scope: Scope, request: PutRequest) -> list[Overlay]:

@@ -3,15 +3,15 @@
 import json
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from operator import attrgetter
 from typing import get_args
 
-from tidegate._errors import StoreDamagedError, StoreError
+from tidegate._errors import StoreError
 from tidegate._sql.database import Database, P, Row, Session, T
 from tidegate._sql.sqlite import SqliteDatabase
 from tidegate.steering._models import MAX_HISTORY, AnchorMissingPolicy, PlacementKind, Role
-from tidegate.steering._overlays import Anchor, Change, Overlay, changes, merged, now
+from tidegate.steering._overlays import Anchor, Change, Overlay, changes, damaged, merged, now
 from tidegate.steering._schema import TABLES
 from tidegate.steering._scopes import Conversation, Scope
 from tidegate.steering._storage import Edit, Updated
@@ -64,6 +64,13 @@ _CLEAR_EXPIRED = f"""
 """
 _SECONDS_BETWEEN_CLEARINGS = 1
 
+# erase_account runs beside the writers of its scopes. To lock rows in slot order, as a pin does, avoids a deadlock.
+_LOCK_ROWS = "SELECT count(*) FROM (SELECT 1 FROM steering_slots WHERE {} ORDER BY slot FOR UPDATE) AS locked"
+# An overlay that was added during the erasure stays, and keeps its record. NOT EXISTS could get a quadratic plan.
+_ERASE_HISTORY = f"""
+    DELETE FROM steering_history WHERE {{0}} AND ({_KEY}) NOT IN (SELECT {_KEY} FROM steering_slots WHERE {{0}})
+"""
+
 _PLACEMENTS = {placement.value: placement for placement in PlacementKind}
 _POLICIES = {policy.value: policy for policy in AnchorMissingPolicy}
 _ROLES = frozenset(get_args(Role))
@@ -91,6 +98,7 @@ class SqlStorage:
         return sorted(filter(attrgetter("text"), overlays), key=attrgetter("scope", "slot"))
 
     def load_page(self, scope: Scope, slot: int, limit: int) -> Sequence[Overlay]:
+        self._try_clearing()
         return [_from_row(row) for row in self._database.query(_LOAD_PAGE, (*scope, slot, now(), limit))]
 
     def history(self, scope: Scope) -> Sequence[Change]:
@@ -128,23 +136,31 @@ class SqlStorage:
 
     def _delete(self, lock: str, condition: str, parameters: Sequence[str]) -> None:
         with self._database.write(lock) as session:
-            # In this order, the first statement waits for a change that is under way, and the second sees its record.
-            for table in ("steering_slots", "steering_history"):
-                session.execute(f"DELETE FROM {table} WHERE {condition}", parameters)
+            # The slots go first: that waits for a change under way, whose record the last statement then sees.
+            self._lock_rows(session, condition, parameters)
+            session.execute(f"DELETE FROM steering_slots WHERE {condition}", parameters)
+            session.execute(_ERASE_HISTORY.format(condition), (*parameters, *parameters))
+
+    def _lock_rows(self, session: Session, condition: str, parameters: Sequence[str]) -> None:
+        session.execute(_LOCK_ROWS.format(condition), parameters)
 
     def _current(self, rows: list[Row]) -> list[Overlay]:
-        """The rows' overlays as of now. If they hold expired text, try to clear it: the read succeeds either way."""
+        """The rows' overlays as of now."""
         stored, moment = [_from_row(row) for row in rows], now()
         current = [overlay.as_of(moment) for overlay in stored]
-        if current != stored and time.monotonic() >= self._next_clearing:
-            self._next_clearing = time.monotonic() + _SECONDS_BETWEEN_CLEARINGS
-            with suppress(StoreError), self._write_beside_others() as session:
-                session.execute(self._clear_expired, (moment,))
+        if current != stored:
+            self._try_clearing()
         return current
 
-    def _write_beside_others(self) -> AbstractContextManager[Session]:
-        """A transaction that does not wait for the writers of any scope."""
-        return self._database.write("expired")
+    def _try_clearing(self) -> None:
+        """Clear expired text for a read, which succeeds even if the store is busy or read-only."""
+        if time.monotonic() >= self._next_clearing:
+            self._next_clearing = time.monotonic() + _SECONDS_BETWEEN_CLEARINGS
+            with suppress(StoreError):
+                self._clear_without_waiting()
+
+    def _clear_without_waiting(self) -> None:
+        self._database.query(self._clear_expired, (now(),))  # A write would queue for the writers' connections.
 
 
 class SqliteStorage(SqlStorage):
@@ -157,8 +173,12 @@ class SqliteStorage(SqlStorage):
         super()._delete(lock, condition, parameters)
         self._database.empty_log()
 
-    def _write_beside_others(self) -> AbstractContextManager[Session]:
-        return self._database.write("expired", wait=False)
+    def _lock_rows(self, session: Session, condition: str, parameters: Sequence[str]) -> None:
+        """The transaction holds the whole file."""
+
+    def _clear_without_waiting(self) -> None:
+        with self._database.write("expired", wait=False) as session:
+            session.execute(self._clear_expired, (now(),))
 
 
 def _lock(scope: Scope) -> str:
@@ -189,7 +209,7 @@ def _from_row(row: Row) -> Overlay:
         and type(expires_at) in _OPTIONAL_INTEGER
         and (length is None or (type(length) is int and length >= 0))
     ):
-        raise StoreDamagedError("A stored overlay cannot be read. Restore the database or erase the overlay's scope.")
+        raise damaged()
     return Overlay(
         *(Scope(*row[:3]), overlay_id, revision, slot, _PLACEMENTS[placement], _POLICIES[policy], reason, role),
         *(body or "", author, changed_at, expires_at, None if length is None else Anchor(*row[14:])),

@@ -26,7 +26,7 @@ class Storage(Protocol):
     """Loads and saves, safely across threads. Failures are `StoreError`s.
 
     Overlays come in order of scope and then of slot, and as of now: an expired one is inactive. Its stored text is
-    cleared by the next edit of any scope, or by a load that meets it.
+    cleared by the next edit of any scope, by a load that meets it, or by the load of a page.
     """
 
     def load(self, scope: Scope) -> Sequence[Overlay]: ...

@@ -87,7 +87,7 @@ class SteeringStore(Closing):
 def _read_cursor(cursor: str, account_id: str) -> tuple[Scope, int]:
     with suppress(ValueError, TypeError):
         scope, slot = _CURSOR.validate_json(urlsafe_b64decode(cursor))
-        if scope.account_id == account_id:
+        if scope.account_id == account_id and "\0" not in "".join(scope) and 0 < slot < 2**63:
             return scope, slot
     raise ConfigurationError("cursor must be the next_cursor of an earlier page of the same account.")
 
