@@ -24,7 +24,7 @@ from langchain_tidegate import SteeringMiddleware
 from langchain_tidegate.testing import ScriptedChatModel
 from tests.benchmarks.bench_steering_step import CALLER, conversation, put_overlays, step
 from tests.benchmarks.measure import show
-from tests.steering.helpers import open_at, overlay
+from tests.steering.helpers import given, open_at, overlay
 from tests.stored.release import ROOT, unpack_release
 
 ROUNDS, STEPS, PUTS, WORKERS = 200, 10, 200, 4
@@ -86,6 +86,7 @@ def migrate_and_widen(name, location):
         writers = [store.global_writer(), store.account_writer(account_id="acme")]
         for writer in [*writers, store.user_writer(account_id="acme", user_id=CALLER.user_id)]:
             writer.put(overlay("rule", "Refunds are paused until six."))
+        assert given(store, user_id=CALLER.user_id, thread_id="new") == ["Refunds are paused until six."] * 3
 
 
 def compare_steps(name, ours, theirs, release):
