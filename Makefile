@@ -34,7 +34,7 @@ bench: .venv-bench/.ready ## Run every benchmark, or those named in ONLY, as in 
 lock: $(UV) ## Resolve pyproject.toml into locks/; ARGS=--upgrade moves the pins
 	$(COMPILE) $(ARGS) --extra postgres --group test --group lint --output-file locks/dev.txt
 	$(COMPILE) $(ARGS) --extra postgres --group bench --output-file locks/bench.txt
-	$(COMPILE) $(ARGS) --group server --output-file locks/server.txt
+	$(COMPILE) $(ARGS) --extra postgres --group server --output-file locks/server.txt
 	$(COMPILE) --extra postgres --resolution lowest-direct --no-deps --output-file .tools/floors.txt --upgrade
 	$(COMPILE) $(ARGS) --extra postgres --group test --constraints .tools/floors.txt --output-file locks/lowest.txt
 

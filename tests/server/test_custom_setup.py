@@ -85,6 +85,15 @@ def test_staff_delete_erases_under_the_account_that_made_the_thread(custom, clie
     assert custom.writer(thread, "globex").states()
 
 
+def test_an_assistant_deleted_with_its_threads_erases_under_the_callers_account(custom):
+    staff = custom.client("acme-staff")
+    assistant = staff.assistants.create("support")["assistant_id"]
+    staff.runs.wait(thread := custom.steered_thread(staff), assistant, input=QUESTION)
+    assert custom.originals(thread) == 1
+    staff.assistants.delete(assistant, delete_threads=True)
+    assert (custom.writer(thread).states(), custom.originals(thread)) == ([], 0)
+
+
 def test_a_user_without_an_account_starts_nothing(custom):
     with pytest.raises(PermissionDeniedError, match="has no account_id"):
         custom.client("staff").runs.create(None, "support", input=QUESTION)

@@ -137,6 +137,34 @@ async def test_the_users_most_specific_handler_decides_whenever_it_was_registere
         await ask(auth, "threads", "create_run", run_with("events"))
 
 
+async def test_a_second_guard_leaves_the_first_in_force(started):
+    auth = Auth()
+    guard_auth(auth, steering=None)
+    guard_auth(auth, steering=None, allow_stream_modes=["events"])
+
+    @auth.on.threads
+    async def decide(ctx, value):
+        return {"by": "the user"}
+
+    assert await ask(auth, "threads", "read", {}) == {"by": "the user"}
+    with pytest.raises(Refusal, match="'events' is refused"):
+        await ask(auth, "threads", "create_run", run_with("events"))
+
+
+async def test_a_decorator_taken_before_the_guard_registers_behind_it(started):
+    auth = Auth()
+    on_threads = auth.on.threads
+    guard_auth(auth, steering=None)
+
+    @on_threads
+    async def decide(ctx, value):
+        return {"by": "the user"}
+
+    assert await ask(auth, "threads", "read", {}) == {"by": "the user"}
+    with pytest.raises(Refusal, match="'events' is refused"):
+        await ask(auth, "threads", "create_run", run_with("events"))
+
+
 async def test_the_users_refusal_stands(started):
     assert await ask(guarded(False), "threads", "create_run", run_with("values")) is False
 

@@ -1,6 +1,7 @@
-"""Tests with a server of their own: reports after a signal, an allowed mode, and the recipe without the helpers."""
+"""Tests with a server of their own: reports after a signal, PostgreSQL, an allowed mode, and no helpers."""
 
 import json
+import re
 import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ import pytest
 
 from tests.server.dev_server import CARD, QUESTION, STEERED, DevServer, answer, wait_until
 from tidegate.reports import decode
+from tidegate.steering import Message, PostgresSteeringStore, PutRequest
 
 CUSTOM = {
     "auth": {"path": "./custom.py:auth", "disable_studio_auth": True},
@@ -50,6 +52,25 @@ def test_every_run_is_reported_once_after_a_stop(tmp_path, how, settings):
     assert (counts["results_cut"], counts["overlays_injected"], counts["chunks_returned"]) == (1, 3, 1)
     assert ["cancelled" in sample.model_dump_json() for sample in samples_in(tmp_path / "probe_reports")] == [True]
     assert (tmp_path / "own_lifespan_ended").exists() is bool(settings)
+
+
+def test_the_recipe_on_postgresql_blocks_no_loop(tmp_path, postgres_url, postgres_schema):
+    server = DevServer(tmp_path)
+    for file in (tmp_path / "agent.py", tmp_path / "auth.py"):
+        source = re.sub(r'"\w+\.db"', f"{postgres_url!r}, schema={postgres_schema!r}", file.read_text())
+        file.write_text(source.replace("Sqlite", "Postgres"))
+    with server, PostgresSteeringStore(postgres_url, schema=postgres_schema) as server.store:
+        client = server.client()
+        pinned = server.steered_thread(client, placement="after_ingress_tail")
+        said = answer(client.runs.wait(pinned, "support", input=QUESTION))
+        assert "A refund takes five days." in said
+        assert STEERED not in said
+        request = PutRequest(overlay_id="refunds", message=Message(text="Refunds are paused."), reason="test")
+        server.store.global_writer().put(request)
+        assert STEERED in answer(client.runs.wait(pinned, "support", input=QUESTION))
+        client.threads.delete(pinned)
+        assert (server.writer(pinned).states(), server.originals(pinned)) == ([], 0)
+    assert server.blocking_calls() == set()
 
 
 def test_without_the_helpers_each_fault_is_there(tmp_path):

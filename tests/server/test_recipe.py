@@ -121,13 +121,10 @@ def test_the_event_protocol_cannot_be_switched_on_in_a_run(client, thread, place
         list(client.runs.stream(thread, "support", input=QUESTION, **option))
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("transport", ["sse", "websocket"])
-async def test_the_event_protocol_starts_no_run(recipe, client, thread, transport):
-    async with recipe.async_client() as other:
-        with pytest.raises(Exception, match="'tools' is refused"):
-            async with other.threads.stream(thread, assistant_id="support", transport=transport) as stream:
-                await stream.run.start(input=QUESTION)
+def test_the_event_protocol_starts_no_run(client, thread):
+    """This is what `threads.stream()` sends on either transport. Closing one that is still connecting can hang."""
+    command = {"id": 1, "method": "run.start", "params": {"assistant_id": "support", "input": QUESTION}}
+    assert "'tools' is refused" in client.http.client.post(f"/threads/{thread}/commands", json=command).text
     assert client.runs.list(thread) == []
 
 
@@ -219,10 +216,10 @@ def test_a_run_cannot_pose_as_a_subagent_or_another_thread(recipe, client, optio
 
 
 def test_a_copy_is_refused(client, thread):
-    before = client.threads.count()
+    client.threads.update(thread, metadata={"original": thread})
     with pytest.raises(PermissionDeniedError, match="cannot be copied"):
         client.threads.copy(thread)
-    assert client.threads.count() == before
+    assert client.threads.count(metadata={"original": thread}) == 1
 
 
 @pytest.mark.parametrize(
@@ -282,13 +279,27 @@ def test_a_bad_prune_gets_the_servers_own_answer(client, body):
 def test_a_busy_thread_is_not_deleted_under_its_run(recipe, client, thread):
     run = client.runs.create(thread, "probe", input={"messages": ["hang"]})
     wait_until((recipe.folder / "hanging").exists)
+    # Once a queued run is cancelled, the server calls the thread idle.
+    client.runs.cancel(thread, client.runs.create(thread, "probe", input=QUESTION)["run_id"])
+    with pytest.raises(ConflictError, match="Cancel it first"):
+        client.runs.delete(thread, run["run_id"])
     with pytest.raises(ConflictError, match="Cancel its runs"):
         client.threads.delete(thread)
     with pytest.raises(ConflictError, match="Cancel its runs"):
         client.threads.prune([thread])
     assert recipe.writer(thread).states()
     client.runs.cancel(thread, run["run_id"])
-    wait_until(lambda: client.threads.get(thread)["status"] != "busy")
+    client.threads.delete(thread)
+    assert not recipe.writer(thread).states()
+
+
+@pytest.mark.parametrize("how", ["interrupt", "rollback", "delete"])
+def test_a_thread_can_be_deleted_once_its_pending_run_is_gone(recipe, client, thread, how):
+    run_id = client.runs.create(thread, "support", input=QUESTION, after_seconds=3_600)["run_id"]
+    with pytest.raises(ConflictError, match="Cancel its runs"):
+        client.threads.delete(thread)
+    # After the last two, the server calls the thread busy for good.
+    client.runs.delete(thread, run_id) if how == "delete" else client.runs.cancel(thread, run_id, action=how)
     client.threads.delete(thread)
     assert not recipe.writer(thread).states()
 

@@ -17,7 +17,7 @@ from tidegate import ConfigurationError
 from tidegate._telemetry import warn
 
 _WRITE_SECONDS = 15
-_THREAD_PATH = re.compile(r"/threads/([^/]+)$")
+_THREAD_PATH = re.compile(r"/threads/([^/]+)(/runs/[^/]+)?$")
 _NOT_ERASED = b'{"detail":"What is stored for a deleted thread could not be erased. Repeat the request."}'
 
 _sees_the_end: ContextVar[bool] = ContextVar("tidegate_sees_the_end", default=False)

@@ -90,9 +90,20 @@ def guard_auth(auth: Auth, *, steering: SteeringStore | None, allow_stream_modes
     # are registered too, and ours is the only one that the server finds.
     own = Auth()
     own._handlers, own._global_handlers = auth._handlers, auth._global_handlers
+    if not isinstance(auth._handlers, _Forwarding):  # Otherwise they are behind an earlier guard, and must stay there.
+        auth.on = own.on
     guard = _Guard(own, steering, _SAFE_MODES.union(map(str, modes)))
-    auth._handlers, auth._global_handlers, auth._handler_cache = {}, [guard.handle], {}
-    auth.on = own.on
+    auth._handlers, auth._global_handlers, auth._handler_cache = _Forwarding(own._handlers), [guard.handle], {}
+
+
+class _Forwarding(dict[Any, Any]):
+    """Stays empty, so that a decorator taken from `auth.on` before the guard cannot put a handler in front of it."""
+
+    def __init__(self, target: dict[Any, Any]) -> None:
+        self._target = target
+
+    def __setitem__(self, key: Any, handlers: Any) -> None:
+        self._target[key] = handlers
 
 
 @dataclass(frozen=True)
@@ -136,8 +147,10 @@ class _Guard:
                 self._check_modes((value.get("payload") or {}).get("stream_mode"))
             case "threads", "create" if "if_exists" not in value:  # Only a copy comes without it.
                 raise _refusal(403, "A thread cannot be copied, since the copy would have none of its overlays.")
-            case "threads", "delete" if value.get("run_id") is None:  # Deleting a run is the same action.
-                if deletions := Deletions.current():
+            case "threads", "delete" if deletions := Deletions.current():
+                if value.get("run_id"):  # Deleting a run is the same action.
+                    deletions.check_run(value["run_id"])
+                else:
                     thread_ids = value.get("thread_ids") or [value["thread_id"]]
                     deletions.expect(thread_ids, getattr(ctx.user, "account_id", None), self.steering)
             case "store", action if _reaches_ours(value.get("namespace") or (), action):

@@ -8,14 +8,16 @@ app erases for those threads that are gone when the request ends. A repeated req
 import asyncio
 import contextlib
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextvars import Context, ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from langgraph.config import get_store
 from langgraph.store.base import BaseStore
 from langgraph_sdk import Auth, get_client
+from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import NotFoundError
 
 from langchain_tidegate.tool_output import ToolOutputMiddleware
 from tidegate import TidegateError
@@ -28,6 +30,7 @@ ACCOUNT_KEY = "tidegate_account_id"
 app_started = threading.Event()
 """Set once a guarded app has started. It stays set, since the server's workers outlive the app's lifespan."""
 
+_T = TypeVar("_T")
 _PAGE = 100
 _current: ContextVar["Deletions | None"] = ContextVar("tidegate_deletions", default=None)
 
@@ -43,8 +46,9 @@ class Deletions:
     """The threads that one request may delete."""
 
     def __init__(self) -> None:
-        self._before: dict[str, Any] | None = {}
-        """What the server said of them beforehand, or None if it could not be asked."""
+        self._metadata: dict[str, Any] = {}
+        self._runs: list[Any] | None = []
+        """Their pending and running runs, or None if the server could not be asked."""
         self._expected: dict[tuple[str, int], _Erasure] = {}
 
     @staticmethod
@@ -63,29 +67,40 @@ class Deletions:
     async def look_up(self, thread_ids: Iterable[object]) -> None:
         """Learn whose the threads are while they still exist. The server will refuse an id that is no UUID."""
         try:
-            self._before = await _existing([each for each in map(_canonical, thread_ids) if each])
+            self._metadata = await _ask(_existing, filter(None, map(_canonical, thread_ids)))
+            self._runs = await _ask(_unfinished_runs, self._metadata)
         except Exception as error:
-            self._before = None
+            self._runs = None
             warn("steering", "Threads could not be looked up, so none is deleted: %s.", _cause(error))
 
     def expect(self, thread_ids: Iterable[object], account_id: object, steering: SteeringStore | None) -> None:
         """Note that a user of `account_id` is about to delete these, or raise if that must not happen now."""
-        if self._before is None:
-            raise Auth.exceptions.HTTPException(503, "The thread could not be looked up. Try again.")
+        busy = {run["thread_id"] for run in self._known_runs()}
         for thread_id in filter(None, map(_canonical, thread_ids)):
-            thread = self._before.get(thread_id, {})
-            if thread.get("status") == "busy":
+            if thread_id in busy:
                 # The server would let the run go on, without its overlays, and it would save new originals.
                 raise Auth.exceptions.HTTPException(409, "A thread is busy. Cancel its runs, or wait for them.")
-            accounts = (account_id, (thread.get("metadata") or {}).get(ACCOUNT_KEY))
+            accounts = (account_id, self._metadata.get(thread_id, {}).get(ACCOUNT_KEY))
             named = {each for each in accounts if isinstance(each, str) and each.strip()}
             self._expected[thread_id, id(steering)] = _Erasure(thread_id, named, steering, get_store())
+
+    def check_run(self, run_id: object) -> None:
+        """Raise if the run is running: it would go on without its record, and its thread could be deleted under it."""
+        if any(run["run_id"] == _canonical(run_id) and run["status"] == "running" for run in self._known_runs()):
+            raise Auth.exceptions.HTTPException(409, "The run is running. Cancel it first, or wait for it.")
+
+    def _known_runs(self) -> list[Any]:
+        if self._runs is None:
+            raise Auth.exceptions.HTTPException(503, "The thread could not be looked up. Try again.")
+        return self._runs
 
     async def finish(self) -> bool:
         """Erase for the expected threads that are gone, and say whether all went well. A failure is logged."""
         expected, self._expected = list(self._expected.values()), {}
+        if not expected:
+            return True
         try:
-            alive = await _existing([each.thread_id for each in expected])
+            alive = await _ask(_existing, [each.thread_id for each in expected])
         except Exception as error:
             for each in expected:
                 _log_failure(each.thread_id, error)
@@ -112,20 +127,35 @@ async def _erase(erasure: _Erasure) -> bool:
     return not errors
 
 
-async def _existing(thread_ids: list[str]) -> dict[str, Any]:
-    """Those of the threads that exist, by id, whoever owns them."""
+async def _ask(question: Callable[[LangGraphClient, list[str]], Awaitable[_T]], thread_ids: Iterable[str]) -> _T:
+    """Ask the server about threads, whoever owns them. Without a URL the client calls the app in this process."""
+
+    async def ask() -> _T:
+        async with get_client(api_key=None) as client:
+            return await question(client, list(thread_ids))
+
+    # The server keeps the caller in a context variable, and would hide the threads of others from them.
+    return await asyncio.create_task(ask(), context=Context())
+
+
+async def _existing(client: LangGraphClient, thread_ids: list[str]) -> dict[str, Any]:
+    """The metadata of those threads that exist, by id. It searches, since a 404 can also mean a wrong route."""
     found: dict[str, Any] = {}
     for start in range(0, len(thread_ids), _PAGE):
-        # The server keeps the caller in a context variable, and would hide the threads of others from them.
-        threads = await asyncio.create_task(_search(thread_ids[start : start + _PAGE]), context=Context())
-        found |= {thread["thread_id"]: thread for thread in threads}
+        page = thread_ids[start : start + _PAGE]
+        threads = await client.threads.search(ids=page, limit=_PAGE, select=["thread_id", "metadata"])
+        found |= {thread["thread_id"]: thread["metadata"] or {} for thread in threads}
     return found
 
 
-async def _search(thread_ids: list[str]) -> list[Any]:
-    """A search, since a 404 can also mean a wrong route. Without a URL the client calls the app in this process."""
-    async with get_client(api_key=None) as client:
-        return await client.threads.search(ids=thread_ids, limit=_PAGE, select=["thread_id", "status", "metadata"])
+async def _unfinished_runs(client: LangGraphClient, thread_ids: list[str]) -> list[Any]:
+    """A thread's own status will not do: cancelling a queued run can leave it idle under another, or busy for good."""
+    runs: list[Any] = []
+    for thread_id in thread_ids:
+        with contextlib.suppress(NotFoundError):  # Another request has just deleted it.
+            for status in ("pending", "running"):  # In this order, a run that starts meanwhile is seen.
+                runs += await client.runs.list(thread_id, status=status, select=["run_id", "thread_id", "status"])
+    return runs
 
 
 def _canonical(thread_id: object) -> str | None:

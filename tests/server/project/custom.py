@@ -1,8 +1,9 @@
-"""A set-up unlike the recipe's: handlers that allow nearly everything, before the guard, and an app of its own."""
+"""A set-up unlike the recipe's: users as objects, lenient handlers before the guard, and an app of its own."""
 
 import asyncio
 from contextlib import asynccontextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 from langgraph_sdk import Auth
 from starlette.applications import Starlette
@@ -20,12 +21,12 @@ auth = Auth()
 @auth.authenticate
 async def authenticate(authorization):
     name = authorization.removeprefix("Bearer ")
-    return name if name == "staff" else {"identity": name, "account_id": name.partition("-")[0]}
+    return name if name == "staff" else SimpleNamespace(identity=name, account_id=name.partition("-")[0])
 
 
 @auth.on.threads.delete
 async def staff_only(ctx, value):
-    return ctx.user.identity == "staff" or {"nobody": "has this"}
+    return ctx.user.identity.endswith("staff") or {"nobody": "has this"}
 
 
 @auth.on.threads
