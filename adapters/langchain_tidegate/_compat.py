@@ -19,7 +19,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.tools import BaseTool
 
-from langchain_tidegate._runtime import current_runtime, on_server
+from langchain_tidegate._runtime import current_config, current_runtime, on_server
 
 # Graphs
 
@@ -49,10 +49,10 @@ def is_send(value: object) -> bool:
 
 def inside_tool_call() -> bool:
     """Whether the current run was started inside a tool call, as a subagent is."""
-    metadata = ensure_config()["metadata"]
-    marked = "lc_tool_call_id" in metadata
+    marked = "lc_tool_call_id" in (current_config().get("metadata") or ())
     if not marked and _marks_tool_calls():
         return False
+    metadata = ensure_config()["metadata"]
     nodes = nodes_of(metadata)
     if len(nodes) < 2 and on_server(current_runtime()):
         return False

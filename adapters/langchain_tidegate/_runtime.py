@@ -10,7 +10,7 @@ from inspect import iscoroutinefunction
 from typing import Any, Literal
 from uuid import UUID
 
-from langchain_core.runnables import ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
 
 from tidegate import ConfigurationError, Principal, PrincipalError
 from tidegate._telemetry import Event, emit
@@ -41,9 +41,14 @@ def current_runtime() -> Any:
         return None
 
 
+def current_config() -> Mapping[str, Any]:
+    """The config of the run whose code is executing, or an empty one. `ensure_config` would copy all of it."""
+    return var_child_runnable_config.get() or {}
+
+
 def current_run_id() -> UUID | None:
     """The id of the run whose code is executing, or None outside any."""
-    return getattr(ensure_config().get("callbacks"), "parent_run_id", None)
+    return getattr(current_config().get("callbacks"), "parent_run_id", None)
 
 
 def on_server(runtime: Any) -> bool:
@@ -53,7 +58,7 @@ def on_server(runtime: Any) -> bool:
 
 def is_stateless(runtime: Any) -> bool:
     """Whether nothing should be stored for this run's thread, because nothing would erase it."""
-    return on_server(runtime) and bool(ensure_config()["configurable"].get(STATELESS_RUN))
+    return on_server(runtime) and bool(current_config().get("configurable", {}).get(STATELESS_RUN))
 
 
 def find_thread_id(runtime: Any) -> str | None:
@@ -138,7 +143,7 @@ class CountListener(ABC):
 
 def report_counts(event: Event, callbacks: object = None) -> None:
     """Emit an event whose values are `Count`s, to the listeners in a callback manager (by default the run's own)."""
-    manager = callbacks or ensure_config().get("callbacks")
+    manager = callbacks or current_config().get("callbacks")
     # A run's own manager knows its id, and has no parent when the run is the root.
     run_id = getattr(manager, "run_id", None) or getattr(manager, "parent_run_id", None)
     handlers = getattr(manager, "handlers", ()) if run_id else ()

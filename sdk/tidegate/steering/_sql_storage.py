@@ -31,6 +31,13 @@ _LOAD_ACTIVE = f"""
     ON account_id IN ('', ?) AND thread_id IN ('', ?) AND user_id IN ('', ?) AND body IS NOT NULL
     WHERE name = 'steering'
 """
+# SQLite plans a statement once, and would build a table for each IN at every call. PostgreSQL plans it at every call.
+_LOAD_ACTIVE_SQLITE = " UNION ALL ".join(
+    [
+        f"SELECT version{', NULL' * len(_COLUMNS.split())} FROM tidegate_formats WHERE name = 'steering'",
+        *[f"SELECT NULL, {_COLUMNS} FROM steering_slots WHERE {_IN_SCOPE} AND body IS NOT NULL"] * 4,
+    ]
+)
 _LOAD_PAGE = f"""
     SELECT {_COLUMNS} FROM steering_slots
     WHERE account_id = ? AND (thread_id, user_id, slot) > (?, ?, ?)
@@ -91,8 +98,7 @@ class SqlStorage:
         return self._current(self._database.query(_LOAD, scope))
 
     def load_active(self, conversation: Conversation) -> Sequence[Overlay]:
-        (account_id, thread_id, _), user_id = conversation
-        rows = self._database.query(_LOAD_ACTIVE, (account_id, thread_id, user_id))
+        rows = self._query_active(*conversation.thread[:2], conversation.user_id)
         TABLES.checked(rows[0][0] if rows else None)
         overlays = self._current([row[1:] for row in rows if row[1] is not None])
         return sorted(filter(attrgetter("text"), overlays), key=attrgetter("scope", "slot"))
@@ -134,6 +140,10 @@ class SqlStorage:
     def close(self) -> None:
         self._database.close()
 
+    def _query_active(self, account_id: str, thread_id: str, user_id: str) -> list[Row]:
+        """Each row has a column for the version, which the first fills, and then an overlay's columns or nulls."""
+        return self._database.query(_LOAD_ACTIVE, (account_id, thread_id, user_id))
+
     def _delete(self, lock: str, condition: str, parameters: Sequence[str]) -> None:
         with self._database.write(lock) as session:
             # The slots go first: that waits for a change under way, whose record the last statement then sees.
@@ -168,6 +178,10 @@ class SqliteStorage(SqlStorage):
 
     _database: SqliteDatabase
     _clear_expired = _CLEAR_EXPIRED.format("")
+
+    def _query_active(self, account_id: str, thread_id: str, user_id: str) -> list[Row]:
+        scopes = ("", "", "", account_id, "", "", account_id, "", user_id or None, account_id, thread_id, "")
+        return self._database.query(_LOAD_ACTIVE_SQLITE, scopes)
 
     def _delete(self, lock: str, condition: str, parameters: Sequence[str]) -> None:
         super()._delete(lock, condition, parameters)
@@ -210,7 +224,8 @@ def _from_row(row: Row) -> Overlay:
         and (length is None or (type(length) is int and length >= 0))
     ):
         raise damaged()
+    scope, anchor = Scope._make(row[:3]), None if length is None else Anchor._make(row[14:])
+    placement, policy, text = _PLACEMENTS[placement], _POLICIES[policy], body or ""
     return Overlay(
-        *(Scope(*row[:3]), overlay_id, revision, slot, _PLACEMENTS[placement], _POLICIES[policy], reason, role),
-        *(body or "", author, changed_at, expires_at, None if length is None else Anchor(*row[14:])),
+        scope, overlay_id, revision, slot, placement, policy, reason, role, text, author, changed_at, expires_at, anchor
     )
