@@ -194,6 +194,18 @@ def map_clients(model: Any, change: Callable[[Any], Any], *, any_wrapper: bool =
     return change(model)
 
 
+def clients_in(model: object) -> list[Any]:
+    """`model` and each wrapper and client inside it, a user's wrappers included."""
+    found = []
+
+    def note(client: Any) -> Any:
+        found.append(client)
+        return client
+
+    map_clients(model, note, any_wrapper=True)
+    return found
+
+
 def fields_of(model: object) -> Mapping[str, Any]:
     """An object's own attributes, without asking a proxy for its target's. One with `__slots__` has none."""
     return vars(model) if type(model).__dictoffset__ else {}
@@ -234,14 +246,7 @@ def apis_of(model: object) -> set[str]:
 
     They are "mistral", "converse", "claude", and "claude with system turns" for a model that takes those midway.
     """
-    found: set[str | None] = set()
-
-    def note(client: Any) -> Any:
-        found.add(_api_of(client))
-        return client
-
-    map_clients(model, note, any_wrapper=True)
-    return set(filter(None, found))
+    return set(filter(None, map(_api_of, clients_in(model))))
 
 
 def _api_of(client: Any) -> str | None:

@@ -86,12 +86,7 @@ def _was_refused(request: ModelRequest[Any], outcome: ModelResponse[Any] | Excep
     settings = [request.model_settings]
     with suppress(AttributeError, TypeError, ValueError, RuntimeError):
         settings.append({"thinking": json.loads(errors[-1].request.content).get("thinking")})
-
-    def note(client: Any) -> Any:
-        settings.append(dict(_compat.fields_of(client)))
-        return client
-
-    _compat.map_clients(request.model, note, any_wrapper=True)
+    settings += [dict(_compat.fields_of(client)) for client in _compat.clients_in(request.model)]
     return not any(map(_asks_for_error, settings))
 
 

@@ -26,6 +26,11 @@ def with_new_fields(kind: type[BaseModel], state: dict[Any, Any]) -> dict[Any, A
     return {**state, "__dict__": fields | held}
 
 
+def is_unset(value: object) -> bool:
+    """For `exclude_if=`, so that a field added after a release stays out of JSON while it is None or holds no items."""
+    return not value and value != ""
+
+
 class FrozenDict(dict[str, Any]):
     """A dict that cannot change, so that a model which holds one can be hashed and shared."""
 

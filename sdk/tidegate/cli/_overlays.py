@@ -37,6 +37,7 @@ from tidegate.steering import (
 )
 from tidegate.steering._models import checked_overlay_id
 from tidegate.steering._schema import TABLES
+from tidegate.steering._scopes import Scope
 from tidegate.tool_output._decoding import detect_encoding
 
 _PAGE_SIZE = 1000
@@ -57,7 +58,7 @@ class Audience(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return "thread" if self.thread_id else "user" if self.user_id else "account" if self.account_id else "global"
+        return Scope(self.account_id or "", self.thread_id or "", self.user_id or "").kind
 
     def writer(self, store: SteeringStore) -> ScopeWriter:
         if self.account_id is None:

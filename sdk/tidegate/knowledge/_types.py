@@ -24,7 +24,7 @@ from pydantic import (
 
 from tidegate._errors import ConfigurationError
 from tidegate._imports import keep_stored_path
-from tidegate._model import FrozenDict, Level, Model
+from tidegate._model import FrozenDict, Level, Model, is_unset
 from tidegate._principal import DataSensitivity, Key, Principal
 from tidegate._steps import async_only
 from tidegate.knowledge._errors import content_free
@@ -91,10 +91,6 @@ def _plain(value: object) -> str | int | float:
     raise ValueError("each value must be text, a finite number, a boolean, a date or a list of these")
 
 
-def _is_unset(value: object) -> bool:
-    return not value and value != ""
-
-
 class TrustLevel(Level):
     """How far a text can be relied on, in ascending order."""
 
@@ -132,11 +128,11 @@ class Citation(Model):
     """The document."""
     label: _CitationText
     """Its name, as a person would say it."""
-    uri: _CitationText | None = Field(default=None, exclude_if=_is_unset)
+    uri: _CitationText | None = Field(default=None, exclude_if=is_unset)
     """A link to it."""
-    locator: _CitationText | None = Field(default=None, exclude_if=_is_unset)
+    locator: _CitationText | None = Field(default=None, exclude_if=is_unset)
     """The section, page or article."""
-    version: _CitationText | None = Field(default=None, exclude_if=_is_unset)
+    version: _CitationText | None = Field(default=None, exclude_if=is_unset)
     """The edition to show to a reader."""
 
 
@@ -154,11 +150,11 @@ class KnowledgeChunk(Model):
     """Unique within the account."""
     source_id: Key
     """The document that it is part of."""
-    source_version: Key | None = Field(default=None, exclude_if=_is_unset)
+    source_version: Key | None = Field(default=None, exclude_if=is_unset)
     """The document's version. A new one gives the chunk a new citation id."""
-    effective_from: date | None = Field(default=None, exclude_if=_is_unset)
+    effective_from: date | None = Field(default=None, exclude_if=is_unset)
     """The first day on which it applies."""
-    effective_to: date | None = Field(default=None, exclude_if=_is_unset)
+    effective_to: date | None = Field(default=None, exclude_if=is_unset)
     """The last day on which it applies."""
     permissions: frozenset[Key] = frozenset()
     """Tags that a caller must hold, all of them."""
@@ -170,14 +166,14 @@ class KnowledgeChunk(Model):
     """How far it can be relied on."""
     sensitivity: DataSensitivity
     """The clearance that a caller needs."""
-    account_id: Key | None = Field(default=None, exclude_if=_is_unset)
+    account_id: Key | None = Field(default=None, exclude_if=is_unset)
     """Its tenant, stamped by the provider. The adapters withhold a chunk that has none."""
-    cases: tuple[CaseRef, ...] = Field(default=(), exclude_if=_is_unset)
+    cases: tuple[CaseRef, ...] = Field(default=(), exclude_if=is_unset)
     """If there are any, only a request that names one of them sees the chunk."""
-    any_permissions: frozenset[Key] = Field(default=frozenset(), exclude_if=_is_unset)
+    any_permissions: frozenset[Key] = Field(default=frozenset(), exclude_if=is_unset)
     """If there are any, a caller must hold one of these tags, as well as all of `permissions`."""
     metadata: Annotated[Mapping[Key, Any], _values_within(MAX_METADATA_BYTES), _NULL_IS_EMPTY] = Field(
-        default_factory=FrozenDict, exclude_if=_is_unset
+        default_factory=FrozenDict, exclude_if=is_unset
     )
     """Your own keys, for `where`. A value is text, a number, a boolean or a list of these. Dates become ISO text."""
 
@@ -187,7 +183,7 @@ class KnowledgeChunk(Model):
 
     @field_validator("cases", "any_permissions", mode="before")
     @classmethod
-    def _null_is_unset(cls, items: object) -> object:
+    def _nullis_unset(cls, items: object) -> object:
         return () if items is None else items
 
     @model_validator(mode="after")
@@ -220,10 +216,10 @@ class KnowledgeRequest(Model):
     """Which sources may answer."""
     max_chunks: int | None = Field(default=None, ge=1, le=MAX_CHUNKS)
     """The most chunks to return, up to 10,000. With None, the provider decides."""
-    as_of: date | None = Field(default=None, exclude_if=_is_unset)
+    as_of: date | None = Field(default=None, exclude_if=is_unset)
     """Only chunks in effect on this day are visible. With None, dates hide nothing."""
     where: Annotated[Mapping[Key, Any], _values_within(MAX_WHERE_BYTES), _NULL_IS_EMPTY] = Field(
-        default_factory=FrozenDict, exclude_if=_is_unset
+        default_factory=FrozenDict, exclude_if=is_unset
     )
     """Only chunks whose `metadata` has every key with this value, or with one of a list. Values compare as text."""
 

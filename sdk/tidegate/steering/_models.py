@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Validat
 
 from tidegate._errors import ConfigurationError
 from tidegate._imports import keep_stored_path
-from tidegate._model import Model
+from tidegate._model import Model, is_unset
 from tidegate._principal import checked_key
 
 MAX_OVERLAY_ID_BYTES = 128
@@ -84,10 +84,6 @@ def _checked_expiry(value: object) -> datetime:
     )
 
 
-def _is_unset(value: object) -> bool:
-    return value is None
-
-
 _Expiry = Annotated[datetime, BeforeValidator(_checked_expiry)]
 _Author = Annotated[str, AfterValidator(lambda author: checked_key(author, "author"))]
 
@@ -124,9 +120,9 @@ class PutRequest(Model):
     """Where the overlay goes. Only a thread's overlays can be anchored."""
     anchor_missing_policy: AnchorMissingPolicy = AnchorMissingPolicy.STABLE_PREFIX_FALLBACK
     """For `after_ingress_tail`, what happens when the anchor is not in a request."""
-    expires_at: _Expiry | None = Field(default=None, exclude_if=_is_unset)
+    expires_at: _Expiry | None = Field(default=None, exclude_if=is_unset)
     """An aware time, from which the model no longer sees the overlay. One in the past makes it inactive at once."""
-    author: _Author | None = Field(default=None, exclude_if=_is_unset, repr=False)
+    author: _Author | None = Field(default=None, exclude_if=is_unset, repr=False)
     """Who is making the change, in up to 512 bytes. It goes in the history, and never in a log or an event."""
 
     if TYPE_CHECKING:  # Type checkers would otherwise refuse the enums' string values.
