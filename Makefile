@@ -31,12 +31,13 @@ format: $(VENV)/.ready ## Fix what ruff can fix
 bench: .venv-bench/.ready ## Run every benchmark, or those named in ONLY, as in ONLY="codec callback"
 	@set -e; for name in $(ONLY); do echo "== $$name"; .venv-bench/bin/python -m tests.benchmarks.bench_$$name; done
 
+# The lowest versions are resolved for Python 3.11 alone, since newer Pythons need newer ones.
 lock: $(UV) ## Resolve pyproject.toml into locks/; ARGS=--upgrade moves the pins
-	$(COMPILE) $(ARGS) --extra postgres --group test --group lint --output-file locks/dev.txt
-	$(COMPILE) $(ARGS) --extra postgres --group bench --output-file locks/bench.txt
+	$(COMPILE) $(ARGS) --all-extras --group test --group lint --output-file locks/dev.txt
+	$(COMPILE) $(ARGS) --all-extras --group bench --output-file locks/bench.txt
 	$(COMPILE) $(ARGS) --extra postgres --group server --output-file locks/server.txt
-	$(COMPILE) --extra postgres --resolution lowest-direct --no-deps --output-file .tools/floors.txt --upgrade
-	$(COMPILE) $(ARGS) --extra postgres --group test --constraints .tools/floors.txt --output-file locks/lowest.txt
+	$(COMPILE) --all-extras --resolution lowest-direct --no-deps --output-file .tools/floors.txt --upgrade
+	$(COMPILE) $(ARGS) --no-universal --all-extras --group test --constraints .tools/floors.txt --output-file locks/lowest.txt
 
 $(UV):
 	$(PYTHON) -m venv .tools

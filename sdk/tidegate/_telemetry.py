@@ -14,12 +14,28 @@ _LOGGERS = {part: logging.getLogger(f"tidegate.{part}") for part in get_args(Par
 _LEVELS = logging.getLevelNamesMapping()
 
 
+class SpanRef(NamedTuple):
+    """The span of a request, for what is said about that request later and on another thread."""
+
+    trace_id: int
+    span_id: int
+    flags: int
+
+
+def current_span() -> SpanRef | None:
+    """The span that is open in this context, or None if there is none or OpenTelemetry is not turned on."""
+    return None
+
+
 class Event(NamedTuple):
     """Something that a part of tidegate did, such as a cut or a search."""
 
     part: Part
     name: str
     values: Mapping[str, Any]
+    account: str | None = None
+    span: SpanRef | None = None
+    """The request's span, if the event is not emitted inside it."""
 
 
 Listener = Callable[[Event], object]

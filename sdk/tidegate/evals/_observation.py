@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeInt, SkipValidation
 
-from tidegate._model import Model
+from tidegate._model import Model, is_unset
 from tidegate.evals._scenarios import Scenario
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -37,6 +37,8 @@ class ModelCall(Model):
     """Seconds from the request to the end of the reply."""
     is_error: bool = False
     """Whether the request raised."""
+    cached: bool = Field(default=False, exclude_if=is_unset)
+    """Whether LangChain's LLM cache answered, so that no tokens were spent."""
 
 
 class ToolCall(Model):
@@ -89,6 +91,8 @@ class Observation(Model):
     """How many interrupts the run is waiting on."""
     counts: Mapping[str, NonNegativeInt] = Field(default_factory=dict)
     """What tidegate's other adapters did, such as `bytes_cut`. A count that none reported is absent."""
+    run_ids: tuple[str, ...] = Field(default=(), exclude_if=is_unset)
+    """The id of each root run, one for each turn and resume. LangSmith knows the traces by them."""
 
     @property
     def paused(self) -> bool:
