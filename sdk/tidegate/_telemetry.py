@@ -1,11 +1,11 @@
-"""The one outlet for what tidegate says about its own work. Logs, observers and report counts all hang on it.
+"""The one outlet for what tidegate says of its own work. Logs, observers, report counts and OpenTelemetry hang on it.
 
-Nothing that passes through holds content: only counts, codes and the names of types.
+Nothing that passes through holds content: only counts, codes, ids and the names of types.
 """
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 Part = Literal["tool_output", "knowledge", "steering", "evals"]
 LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR"]
@@ -22,11 +22,6 @@ class SpanRef(NamedTuple):
     flags: int
 
 
-def current_span() -> SpanRef | None:
-    """The span that is open in this context, or None if there is none or OpenTelemetry is not turned on."""
-    return None
-
-
 class Event(NamedTuple):
     """Something that a part of tidegate did, such as a cut or a search."""
 
@@ -34,6 +29,7 @@ class Event(NamedTuple):
     name: str
     values: Mapping[str, Any]
     account: str | None = None
+    """Whose request it was. It is never logged."""
     span: SpanRef | None = None
     """The request's span, if the event is not emitted inside it."""
 
@@ -41,11 +37,34 @@ class Event(NamedTuple):
 Listener = Callable[[Event], object]
 
 
+class Exporter(Protocol):
+    """Hears every event of the process. Its methods must not raise."""
+
+    def export(self, event: Event) -> None: ...
+
+    def current_span(self) -> SpanRef | None: ...
+
+
+_exporter: Exporter | None = None
+
+
+def set_exporter(exporter: Exporter | None) -> None:
+    global _exporter
+    _exporter = exporter
+
+
+def current_span() -> SpanRef | None:
+    """The span that is open in this context, or None if there is none or OpenTelemetry is not turned on."""
+    return None if (exporter := _exporter) is None else exporter.current_span()
+
+
 def emit(event: Event, listeners: Iterable[Listener] = (), *, level: LogLevel | None = None) -> None:
-    """Give `event` to each listener, and log it if it has a `level`. A listener's error is logged and ignored."""
-    if level is not None and is_heard(event.part, level):
+    """Export `event`, log it if it has a `level`, and give it to each listener, whose error is logged and ignored."""
+    if level is not None and _LOGGERS[event.part].isEnabledFor(_LEVELS[level]):
         values = " ".join(f"{key}={value}" for key, value in event.values.items())
         _LOGGERS[event.part].log(_LEVELS[level], "%s: %s", event.name, values)
+    if (exporter := _exporter) is not None:
+        exporter.export(event)
     for listener in listeners:
         try:
             listener(event)
@@ -55,7 +74,7 @@ def emit(event: Event, listeners: Iterable[Listener] = (), *, level: LogLevel | 
 
 def is_heard(part: Part, level: LogLevel) -> bool:
     """Whether an event without listeners would reach anyone, so that a hot path can skip making it."""
-    return _LOGGERS[part].isEnabledFor(_LEVELS[level])
+    return _exporter is not None or _LOGGERS[part].isEnabledFor(_LEVELS[level])
 
 
 def warn(part: Part, message: str, *arguments: object, level: LogLevel = "WARNING") -> None:
