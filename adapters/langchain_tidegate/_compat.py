@@ -37,9 +37,9 @@ def in_model_node(metadata: Mapping[str, Any]) -> bool:
     return metadata.get("langgraph_node") == MODEL_NODE
 
 
-def is_graph_step(tags: list[str]) -> bool:
+def is_graph_step(tags: list[str] | None) -> bool:
     """Whether a run with these tags is a node of a graph, and not something that a node started."""
-    return any(tag.startswith("graph:step:") for tag in tags)
+    return any(tag.startswith("graph:step:") for tag in tags or ())
 
 
 def is_send(value: object) -> bool:

@@ -4,18 +4,20 @@ Recording happens on the agent's path, so it only keeps references. `observe` do
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 from uuid import UUID
 
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langchain_core.outputs import LLMResult
 from langgraph.types import Command
 
 from langchain_tidegate._compat import tool_names
 from langchain_tidegate._messages import text_in, unedited
+from tidegate._telemetry import SpanRef
 from tidegate.evals import ModelCall, Observation, Scenario, TokenUsage, ToolCall
 from tidegate.reports import TargetErrorClass
 
@@ -72,10 +74,16 @@ class Trace:
     duration: float = 0.0
     output: Any = None
     error: TargetErrorClass | None = None
+    exception: BaseException | None = None
+    """What the root raised. It holds the run's frames, so an observation never refers to it."""
+    span: SpanRef | None = None
+    """OpenTelemetry's span when the root began."""
     run_ids: list[UUID] = field(default_factory=list)
     models: list[ModelUse] = field(default_factory=list)
     last_request: Any = ()
     """What the outermost model was last sent, for runs whose output holds no conversation."""
+    checkpoint: tuple[Any, int] | None = None
+    """The messages that a graph's latest step was given, and how many model calls had started by then."""
     tools: list[ToolUse] = field(default_factory=list)
     calls: dict[tuple[UUID | None, object], ToolUse] = field(default_factory=dict)
     """The latest use under each tool call id. Subagents may repeat ids, so the enclosing tool is part of the key."""
@@ -147,28 +155,30 @@ def first_message(result: LLMResult | None) -> Any:
 
 
 def observe(trace: Trace, scenario: Scenario, *, conversation: bool = True) -> Observation:
-    """What the run did. It may raise on values that are not what LangChain promises.
+    """What the run did, or has done so far. It may raise on values that are not what LangChain promises.
 
+    The run may have crashed, or still be going on another thread.
     Converting the conversation takes time in proportion to its length, so leave it out when nothing will read it.
     """
     messages = tuple([_chat_message(message) for message in _conversation(trace)]) if conversation else ()
-    documents = [each for found in trace.documents.values() for each in found]
+    documents = [each for found in list(trace.documents.values()) for each in found]
     counts: dict[str, int] = {}
     for name, count in trace.counts:
         counts[name] = counts.get(name, 0) + count
     return Observation(
         scenario=scenario,
         output=trace.output,
-        answer=_answer(trace.output, messages) if conversation else "",
+        answer=_answer(trace, messages) if conversation else "",
         structured=_state_field(trace.output, "structured_response"),
         messages=messages,
-        model_calls=tuple([_model_call(model) for model in trace.models]),
+        model_calls=tuple([_model_call(model, trace) for model in trace.models]),
         tool_calls=tuple([_tool_call(use, trace) for use in trace.tools if _happened(use, trace)]),
         waiting_tools=tuple([use.name for use in trace.tools if use.is_unanswered()]) if trace.interrupts else (),
         documents=tuple([{"id": each.id, "text": each.page_content, "metadata": each.metadata} for each in documents]),
-        duration=trace.duration,
+        duration=trace.duration or perf_counter() - trace.started,
         interrupts=len(trace.interrupts),
         counts=counts,
+        run_ids=(str(trace.root),),
     )
 
 
@@ -177,17 +187,46 @@ def _state_field(state: Any, name: str) -> Any:
 
 
 def _conversation(trace: Trace) -> list[BaseMessage]:
-    """The messages that the run returned, or else the last exchange with its outermost model."""
-    returned = _state_field(trace.output, "messages")
-    if isinstance(returned, list | tuple):
-        try:
-            return convert_to_messages(returned)
-        except (ValueError, NotImplementedError):
-            pass  # A graph of the user's own may keep anything under that key.
-    reply = next((first_message(model.result) for model in reversed(trace.models) if not model.in_tool), None)
-    replies = [] if reply is None else [AIMessage(reply) if isinstance(reply, str) else reply]
-    sent = convert_to_messages([*trace.last_request, *replies])
-    return [(unedited(each) or each) if each.type == "tool" else each for each in sent]  # A result may have shrunk.
+    """The messages that the run returned or had when it stopped, or else the last exchange with its outermost model."""
+    if (returned := _as_messages(_state_field(trace.output, "messages"))) is not None:
+        return returned
+    stopped = not _completed(trace)
+    state, start = trace.checkpoint if stopped and trace.checkpoint else (None, 0)
+    if (earlier := _as_messages(state)) is None:
+        earlier, start = convert_to_messages(trace.last_request), 0
+    # A request may hold overlays and results that have shrunk.
+    messages = [original for each in earlier if (original := unedited(each)) is not None]
+    reply = next((first_message(model.result) for model in reversed(trace.models[start:]) if not model.in_tool), None)
+    if reply is not None:
+        messages.append(AIMessage(reply) if isinstance(reply, str) else reply)
+    return [*messages, *_late_results(messages, trace)] if stopped else messages
+
+
+def _completed(trace: Trace) -> bool:
+    return trace.ended and trace.error is None
+
+
+def _as_messages(value: Any) -> list[BaseMessage] | None:
+    if isinstance(value, list | tuple):
+        with suppress(ValueError, NotImplementedError):  # A graph of the user's own may keep anything under that key.
+            return convert_to_messages(value)
+    return None
+
+
+def _late_results(messages: list[BaseMessage], trace: Trace) -> Iterator[BaseMessage]:
+    """The results of the last reply's calls that no later step got to see."""
+    answered = set()
+    for message in reversed(messages):
+        if message.type != "tool":
+            break
+        answered.add(field_of(message, "tool_call_id"))
+    else:
+        return
+    for call in field_of(message, "tool_calls") or ():
+        if call["id"] not in answered and (use := trace.calls.get((None, call["id"]))):
+            result = use.output if use.reply is None else use.reply
+            if field_of(result, "tool_call_id") is not None:
+                yield ToolMessage(_text(field_of(result, "content")), tool_call_id=call["id"], name=call["name"])
 
 
 def _chat_message(message: BaseMessage) -> dict[str, Any]:
@@ -214,7 +253,10 @@ def _text(content: Any) -> str:
     return "" if content is None else str(content)
 
 
-def _answer(output: Any, messages: tuple[dict[str, Any], ...]) -> str:
+def _answer(trace: Trace, messages: tuple[dict[str, Any], ...]) -> str:
+    if not _completed(trace):
+        return ""
+    output = trace.output
     if isinstance(output, BaseMessage):
         return _text(output.content)
     if isinstance(output, str):
@@ -225,8 +267,9 @@ def _answer(output: Any, messages: tuple[dict[str, Any], ...]) -> str:
     return ""
 
 
-def _model_call(model: ModelUse) -> ModelCall:
-    return ModelCall(model=model.name, usage=_usage(model), duration=model.duration, is_error=model.result is None)
+def _model_call(model: ModelUse, trace: Trace) -> ModelCall:
+    duration = model.duration or (trace.started + trace.duration if trace.duration else perf_counter()) - model.started
+    return ModelCall(model=model.name, usage=_usage(model), duration=max(duration, 0), is_error=model.result is None)
 
 
 def _usage(model: ModelUse) -> TokenUsage | None:

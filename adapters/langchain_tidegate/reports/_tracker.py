@@ -17,10 +17,10 @@ from langchain_core.outputs import LLMResult
 from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, GraphResumeEvent
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 
-from langchain_tidegate._compat import MODEL_NAME_KEY, describe_model, in_model_node
+from langchain_tidegate._compat import MODEL_NAME_KEY, describe_model, in_model_node, is_graph_step
 from langchain_tidegate._runtime import Count, CountListener, current_run_id
-from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, first_message
-from tidegate._telemetry import warn
+from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, field_of, first_message
+from tidegate._telemetry import current_span, warn
 from tidegate.evals._engine import classify_error
 from tidegate.reports import TargetErrorClass
 
@@ -87,6 +87,9 @@ class RunTracker(GraphCallbackHandler, CountListener):
             self._place(run_id, span)
             if name := (kwargs.get("metadata") or {}).get(MODEL_NAME_KEY):
                 span.trace.inherited_model_name = name
+            # A run that crashes returns no state, and a model's request is not the conversation: middleware edits it.
+            if span.scope is None and (messages := field_of(inputs, "messages")) and is_graph_step(kwargs.get("tags")):
+                span.trace.checkpoint = messages, len(span.trace.models)
 
     @_guarded
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -215,7 +218,7 @@ class RunTracker(GraphCallbackHandler, CountListener):
         self._abandon(run_id)
         if len(self._open) >= self._max_open_runs:
             self._abandon(*list(self._open)[:1])
-        trace = Trace(run_id, scenario, run_ids=[run_id])
+        trace = Trace(run_id, scenario, span=current_span(), run_ids=[run_id])
         span = self._spans[run_id] = Span(trace, None)
         self._open[run_id] = trace
         trace.input = _snapshot(inputs)
@@ -233,6 +236,8 @@ class RunTracker(GraphCallbackHandler, CountListener):
             trace.interrupts = trace.interrupts or {None}
         elif not isinstance(error, GraphBubbleUp):
             trace.error = classify_error(error)
+            # A closed stream explains nothing, and its frames are ones that the reader has just let go.
+            trace.exception = None if isinstance(error, GeneratorExit) else error
         self._finish(run_id)
 
     def _abandon(self, *run_ids: UUID) -> None:
@@ -247,8 +252,8 @@ class RunTracker(GraphCallbackHandler, CountListener):
         output = _snapshot(output)
         if (trace := self._open.pop(run_id, None)) is None:
             return
-        trace.ended = True
         trace.duration, trace.output, trace.error = perf_counter() - trace.started, output, error or trace.error
+        trace.ended = True
         self._remember(trace.run_ids)
         for ended in trace.run_ids:
             self._spans.pop(ended, None)
