@@ -1,8 +1,10 @@
 """All that an adapter needs of evals and reports beyond their public names."""
 
-from tidegate.evals._assessor import DEFAULT_TIMEOUT, Assessor, Evaluators, EvaluatorSet
+from tidegate.evals._assessor import Assessor, Outcome
 from tidegate.evals._errors import MAX_NAME_BYTES, checked_count, is_name
+from tidegate.evals._evaluator_set import DEFAULT_TIMEOUT, Evaluators, EvaluatorSet
 from tidegate.evals._recorder import Recorder, Run
+from tidegate.evals._trial import current_trial
 from tidegate.reports._report import classify_error
 
 __all__ = [
@@ -11,9 +13,11 @@ __all__ = [
     "Assessor",
     "EvaluatorSet",
     "Evaluators",
+    "Outcome",
     "Recorder",
     "Run",
     "checked_count",
     "classify_error",
+    "current_trial",
     "is_name",
 ]

@@ -38,6 +38,8 @@ class Verdict(Model):
     """At most 256, with different codes. Their messages are never written."""
     evidence: tuple[Evidence, ...] = ()
     """At most 1,024 pieces, with different ids."""
+    explanation: str = Field(default="", repr=False, exclude_if=lambda text: not text)
+    """Why, in your own words. It may quote the run: it goes to transcripts, and never to a report."""
 
 
 class Evaluator(Model):
@@ -94,28 +96,34 @@ def to_verdict(result: object, threshold: float) -> Verdict:
     if isinstance(result, Verdict):
         if all(math.isfinite(measurement.value) for measurement in result.measurements):
             return result
-        return inconclusive(Status.ERROR, "non_finite_measurement")
+        return inconclusive(Status.ERROR, "non_finite_measurement", result.explanation)
     if result is None:
         return Verdict(status=Status.SKIPPED)
     if isinstance(result := _from_numpy(result), bool):
         return Verdict(status=Status.PASS if result else Status.FAIL)
-    # The keys of openevals' results can come from the model's output, and the comments quote it: both are dropped.
     results = result if isinstance(result, list) else [result]
+    comments = "\n".join(_comment(item) for item in results if isinstance(item, Mapping))
     scores = [_from_numpy(item["score"] if isinstance(item, Mapping) else item) for item in results]
     if not scores or any(score is None for score in scores):
-        return inconclusive(Status.UNVERIFIED, "no_score")
+        return inconclusive(Status.UNVERIFIED, "no_score", comments)
     if not all(isinstance(score, numbers.Real) for score in scores):
         raise TypeError
     if not math.isfinite(mean := sum(scores) / len(scores)):
-        return inconclusive(Status.ERROR, "non_finite_measurement")
+        return inconclusive(Status.ERROR, "non_finite_measurement", comments)
     passed = all(score if isinstance(score, bool) else score >= threshold for score in scores)
     measurement = Measurement(name="score", value=mean, unit=Unit.RATIO)
-    return Verdict(status=Status.PASS if passed else Status.FAIL, measurements=(measurement,))
+    return Verdict(status=Status.PASS if passed else Status.FAIL, measurements=(measurement,), explanation=comments)
 
 
-def inconclusive(status: Status, code: str) -> Verdict:
+def _comment(result: Mapping[str, Any]) -> str:
+    """One of openevals' results in words. Its key can come from the model's output, so no report holds that either."""
+    score = f"{result.get('key') or 'score'} = {result.get('score')}"
+    return score if result.get("comment") is None else f"{score}: {result['comment']}"
+
+
+def inconclusive(status: Status, code: str, explanation: str = "") -> Verdict:
     """A verdict that is neither a pass nor a failure. `code` gives the reason."""
-    return Verdict(status=status, findings=(Finding(code=code, severity=Severity.INFO),))
+    return Verdict(status=status, findings=(Finding(code=code, severity=Severity.INFO),), explanation=explanation)
 
 
 def pass_or_fail(failure_code: str | None, *measurements: Measurement, **details: Any) -> Verdict:

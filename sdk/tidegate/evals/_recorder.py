@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from tidegate import ConfigurationError
 from tidegate._telemetry import warn
-from tidegate.evals._assessor import Assessor
+from tidegate.evals._assessor import Assessor, Outcome
 from tidegate.evals._concurrency import Waiter, background_loop
 from tidegate.evals._errors import SamplesDroppedError, checked_count, describe_error
 from tidegate.evals._observation import Observation
@@ -182,7 +182,8 @@ class Recorder:
             warn("evals", "A run could not be observed: %s.", describe_error(error))
             outcome = TargetErrorClass.INVALID_OBSERVATION
         trial = self._trial_numbers.take(item.scenario_id)
-        sample = self._assessor.sample(item.scenario_id, trial, outcome, self._waiter)
+        ended = Outcome(outcome) if isinstance(outcome, Observation) else Outcome(error=outcome)
+        sample = self._assessor.sample("", item.scenario_id, trial, ended, self._waiter)
         self._writer.add(_without_messages(sample), item.started_at_nanos)
         return True
 

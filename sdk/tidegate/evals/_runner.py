@@ -18,15 +18,17 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from tidegate import ConfigurationError
-from tidegate._telemetry import warn
-from tidegate.evals._assessor import DEFAULT_TIMEOUT, Assessor, Evaluators, EvaluatorSet
+from tidegate._telemetry import current_span, warn
+from tidegate.evals._assessor import Assessor, Outcome, new_report_id
 from tidegate.evals._concurrency import Waiter, in_thread, run_blocking, run_until_ctrl_c, when_done
 from tidegate.evals._errors import checked_count, checked_name, checked_timeout, describe_error
+from tidegate.evals._evaluator_set import DEFAULT_TIMEOUT, Evaluators, EvaluatorSet
 from tidegate.evals._observation import Observation
 from tidegate.evals._scenarios import Scenario, load_scenarios
+from tidegate.evals._trial import Trial, running
 from tidegate.reports import DecodedTargetError, Report, Sample, Status, TargetErrorClass, Timestamp
-from tidegate.reports._compare import tally_samples
 from tidegate.reports._report import classify_error
+from tidegate.reports._tally import tally_samples
 
 
 @runtime_checkable
@@ -58,7 +60,11 @@ class Runner:
         timeout: Seconds that the agent has for each trial, or None for no limit. Evaluators are not counted.
         evaluator_timeout: Seconds that an evaluator has for one trial before its status is `error`. None is no limit.
         progress: Whether to show a bar and a tally on standard error.
-        hash_key: A secret. With it, tool evidence holds an HMAC of the arguments; without it, no hash.
+        hash_key: A secret. With it, the report holds an HMAC of each scenario, by which `compare` knows an edited one,
+            and of each tool call's arguments. Without it there is no hash.
+        transcripts: A directory in which to keep what was said in each trial and why it was judged so, for
+            `tidegate report show --transcripts`. The files hold content: only their owner can read them, git ignores
+            them, and nothing deletes them. By default there are none.
 
     Example:
         >>> runner = Runner(suite="returns@1", target="agent@7", evaluators=[required_text("30 days")], trials=3)
@@ -79,16 +85,19 @@ class Runner:
         evaluator_timeout: float | None = DEFAULT_TIMEOUT,
         progress: bool = True,
         hash_key: bytes | str | None = None,
+        transcripts: str | os.PathLike[str] | None = None,
     ) -> None:
         evaluator_set = EvaluatorSet(evaluators, evaluator_timeout)
-        self._assessor = Assessor(suite=suite, target=target, evaluators=evaluator_set, hash_key=hash_key)
+        self._assessor = Assessor(
+            suite=suite, target=target, evaluators=evaluator_set, hash_key=hash_key, transcripts=transcripts
+        )
         self._trials = checked_count(trials, "trials")
         self._concurrency = checked_count(concurrency, "concurrency")
         self._timeout = checked_timeout(timeout, "timeout")
         self._progress = progress
 
     def run(self, agent: _Agent, scenarios: _Scenarios, *, report_id: str | None = None) -> Report:
-        """Run `scenarios`, or those in a JSON Lines file, on threads. It also works where an event loop is running.
+        """Run `scenarios`, or those in a JSON Lines or YAML file, on threads. It also works where an event loop is running.
 
         `agent` is a `Target`, or a function of the scenario that returns the answer or an `Observation`. What it raises
         becomes a target error. On Ctrl-C the report is returned at once, with unfinished trials as cancelled.
@@ -99,7 +108,7 @@ class Runner:
         # Users' code never runs on this loop, so even an async function that blocks cannot delay a timeout or Ctrl-C.
         with suppress(KeyboardInterrupt), trials:
             run_blocking(self._run_trials(trials, partial(_observe_in_thread, target)))
-        return trials.report(report_id)
+        return trials.report()
 
     async def arun(self, agent: _Agent, scenarios: _Scenarios, *, report_id: str | None = None) -> Report:
         """Like `run`, on this event loop. Plain functions run on threads, and async ones on the loop.
@@ -110,28 +119,29 @@ class Runner:
         target, trials = _as_target(agent, waiter), await asyncio.to_thread(self._plan, scenarios, report_id, waiter)
         with trials:
             await run_until_ctrl_c(self._run_trials(trials, lambda scenario: target.aobserve(_copy_input(scenario))))
-        return await asyncio.to_thread(trials.report, report_id)
+        return await asyncio.to_thread(trials.report)
 
     def _plan(self, scenarios: _Scenarios, report_id: str | None, waiter: Waiter) -> "_Trials":
         if report_id is not None:
             checked_name(report_id, "report_id")
         listed = load_scenarios(scenarios) if isinstance(scenarios, str | os.PathLike) else list(scenarios)
         if not listed or not all(isinstance(scenario, Scenario) for scenario in listed):
-            raise ConfigurationError("Pass a list of at least one Scenario, or the path of a JSON Lines file.")
+            raise ConfigurationError("Pass a list of at least one Scenario, or the path of a JSON Lines or YAML file.")
         positions: dict[str, int] = {}
         for position, scenario in enumerate(listed, 1):
             if (first := positions.setdefault(scenario.id, position)) != position:
                 raise ConfigurationError(f"Scenarios {first} and {position} have the same id. Give each its own.")
         # Every scenario has its first trial before any has a second, so a run that is cut short covers the most.
-        order = [(scenario, number) for number in range(self._trials) for scenario in listed]
-        return _Trials(order, self._assessor, waiter, progress=self._progress)
+        report_id = report_id or new_report_id()
+        order = [Trial(report_id, scenario, number) for number in range(self._trials) for scenario in listed]
+        return _Trials(report_id, order, self._assessor, waiter, progress=self._progress)
 
     async def _run_trials(self, trials: "_Trials", call_agent: _CallAgent) -> None:
         async def work() -> None:
             while trial := trials.take():
-                scenario, number = trial
-                outcome = await self._outcome(call_agent, scenario)
-                (await when_done(in_thread(trials.finish, scenario, number, outcome))).result()
+                with running(trial):
+                    outcome = await self._outcome(call_agent, trial.scenario)
+                (await when_done(in_thread(trials.finish, trial, outcome))).result()
 
         workers = [work() for _ in range(min(self._concurrency, len(trials)))]
         for result in await asyncio.gather(*workers, return_exceptions=True):
@@ -225,9 +235,14 @@ class _Trials:
     """
 
     def __init__(
-        self, order: list[tuple[Scenario, int]], assessor: Assessor, waiter: Waiter, *, progress: bool
+        self, report_id: str, order: list[Trial], assessor: Assessor, waiter: Waiter, *, progress: bool
     ) -> None:
+        self._report_id = report_id
         self._all = order
+        # Taken now, since an agent or an evaluator may change a scenario's values.
+        self._hashes = {
+            trial.scenario.id: assessor.scenario_hash(trial.scenario) for trial in order if not trial.number
+        }
         self._left = deque(order)
         self._assessor = assessor
         self._waiter = waiter
@@ -249,46 +264,53 @@ class _Trials:
         if self._bar:
             self._bar.stop()
 
-    def take(self) -> tuple[Scenario, int] | None:
-        """The next scenario to run and its trial number, if any."""
+    def take(self) -> Trial | None:
+        """The next trial to run, if any."""
         with self._lock:
             return self._left.popleft() if self._left else None
 
-    def finish(self, scenario: Scenario, number: int, outcome: object) -> None:
+    def finish(self, trial: Trial, outcome: object) -> None:
         """Assess what the agent returned or raised. It waits for the evaluators, so keep it off an event loop."""
         if self._waiter.closed:
             return
-        sample = self._sample(scenario, number, outcome)
+        sample = self._sample(trial, outcome)
         with self._lock:
             if isinstance(outcome, KeyboardInterrupt):  # The Ctrl-C landed in the agent's own code.
                 self._left.clear()
             if not self._waiter.closed:
-                self._samples[scenario.id, number] = sample
+                self._samples[trial.scenario.id, trial.number] = sample
                 if self._bar:
                     self._bar.count(sample)
 
-    def report(self, report_id: str | None) -> Report:
+    def report(self) -> Report:
         """All trials, with the unfinished ones as cancelled, so that a partial run cannot pass for a whole one."""
         if unfinished := len(self._all) - len(self._samples):
             warn("evals", "Stopped early: %d of %d trials are reported as cancelled.", unfinished, len(self._all))
         samples = [
-            self._samples.get((scenario.id, number))
-            or Sample(scenario_id=scenario.id, trial_index=number, target_error=TargetErrorClass.CANCELLED)
-            for scenario, number in self._all
+            self._samples.get((trial.scenario.id, trial.number))
+            or Sample(scenario_id=trial.scenario.id, trial_index=trial.number, target_error=TargetErrorClass.CANCELLED)
+            for trial in self._all
         ]
-        return self._assessor.report(samples, self._started_at, report_id)
+        return self._assessor.report(samples, self._started_at, self._report_id)
 
-    def _sample(self, scenario: Scenario, number: int, outcome: object) -> Sample:
-        if isinstance(outcome, Observation):
-            observation = outcome.model_copy(update={"scenario": scenario})
-            sample = self._assessor.sample(scenario.id, number, observation, self._waiter)
-            return sample.model_copy(update={"observation": observation})
-        error = outcome
-        if not isinstance(error, BaseException):
-            error = DecodedTargetError(TargetErrorClass.INVALID_OBSERVATION)
-        cause = "" if isinstance(error, DecodedTargetError) else f" ({describe_error(error)})"
-        warn("evals", "Trial %d of %r ended as %s%s.", number, scenario.id, classify_error(error).value, cause)
-        return Sample(scenario_id=scenario.id, trial_index=number, target_error=error)
+    def _sample(self, trial: Trial, result: object) -> Sample:
+        scenario, error = trial.scenario, None
+        if isinstance(result, Observation):
+            observation: Observation | None = result.model_copy(update={"scenario": scenario})
+        else:
+            observation, error = trial.unfinished_observation(), _target_error(trial, result)
+        known = observation or Observation(scenario=scenario, duration=trial.duration)
+        outcome = Outcome(known, error, current_span(), self._hashes[scenario.id])
+        sample = self._assessor.sample(self._report_id, scenario.id, trial.number, outcome, self._waiter)
+        return sample.model_copy(update={"observation": observation})
+
+
+def _target_error(trial: Trial, result: object) -> BaseException:
+    """The error for what an agent raised, or returned in place of an observation. It is logged."""
+    error = result if isinstance(result, BaseException) else DecodedTargetError(TargetErrorClass.INVALID_OBSERVATION)
+    cause = "" if isinstance(error, DecodedTargetError) else f" ({describe_error(error)})"
+    warn("evals", "Trial %d of %r ended as %s%s.", trial.number, trial.scenario.id, classify_error(error).value, cause)
+    return error
 
 
 class _ProgressBar(Progress):

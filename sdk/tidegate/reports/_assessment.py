@@ -260,6 +260,8 @@ class Assessment(Model):
     """At most 1,024."""
     duration_nanos: int = 0
     """How long the evaluator took."""
+    explanation: str = Field(default="", repr=False, exclude=True)
+    """The evaluator's reasons, such as a judge's comment. `encode` never writes it."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -9,7 +9,7 @@ import pytest
 
 from tests.adapters.reports.helpers import callback, config, echo, statuses
 from tests.evals.helpers import runner
-from tidegate.evals import Scenario, _assessor
+from tidegate.evals import Scenario, _evaluator_set
 from tidegate.reports import load
 
 
@@ -52,7 +52,7 @@ def test_flush_returns_and_the_other_evaluators_keep_their_verdicts(sink, judge,
 
 
 def test_a_backlog_does_not_wait_for_it_run_by_run(sink, judge, caplog, monkeypatch):
-    monkeypatch.setattr(_assessor, "_COOLDOWN_SECONDS", 3600)
+    monkeypatch.setattr(_evaluator_set, "_COOLDOWN_SECONDS", 3600)
     with callback(sink, judge, evaluator_timeout=0.05) as handler:
         for _ in range(30):
             echo.invoke("a", config(handler))
@@ -61,7 +61,7 @@ def test_a_backlog_does_not_wait_for_it_run_by_run(sink, judge, caplog, monkeypa
 
 
 def test_it_is_called_again_once_it_has_rested_and_its_calls_have_ended(sink, judge, monkeypatch):
-    monkeypatch.setattr(_assessor, "_COOLDOWN_SECONDS", 0)
+    monkeypatch.setattr(_evaluator_set, "_COOLDOWN_SECONDS", 0)
     with callback(sink, judge, evaluator_timeout=0.05) as handler:
         for _ in range(6):
             echo.invoke("a", config(handler))
