@@ -12,7 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 import langchain_tidegate
 import tidegate
-from tidegate.reports._compare import Tally
+from tidegate.reports._tally import Tally
 
 NAMES = Path(__file__).with_name("names.txt")
 SCHEMAS = Path(__file__).with_name("schemas.json")

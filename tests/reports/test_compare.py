@@ -7,7 +7,7 @@ from tests.reports.helpers import assessment, report
 from tests.reports.strategies import valid_reports
 from tidegate import ConfigurationError
 from tidegate.reports import Finding, check, compare
-from tidegate.reports._compare import Tally
+from tidegate.reports._tally import Tally
 
 
 def changes(before, after, **options):

@@ -24,7 +24,8 @@ from tidegate.cli._page import (
     shift,
 )
 from tidegate.reports import Case, Change, Report, Unit, compare
-from tidegate.reports._compare import UNJUDGED, MeasurementChange, Tally, mean
+from tidegate.reports._compare import UNJUDGED, MeasurementChange
+from tidegate.reports._tally import Tally, mean
 
 _TONES: dict[Change, Tone] = {
     Change.REGRESSED: "bad",

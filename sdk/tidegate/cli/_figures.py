@@ -20,7 +20,8 @@ from tidegate.cli._page import (
     shift,
 )
 from tidegate.reports import Report, Sample, TimingEvidence, Unit, UsageEvidence
-from tidegate.reports._compare import BUILT_IN, Trials, group_trials, mean, samples_of, tally_samples
+from tidegate.reports._format import BUILT_IN
+from tidegate.reports._tally import Trials, group_trials, mean, samples_of, tally_samples
 
 ADAPTERS_TITLE = "What the adapters saved or withheld"
 ADAPTER_COUNTS = [

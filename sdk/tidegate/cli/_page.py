@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tidegate.reports import Unit
-from tidegate.reports._compare import Tally, percent
 from tidegate.reports._errors import printable
+from tidegate.reports._gate import percent
+from tidegate.reports._tally import Tally
 
 Tone = Literal["", "good", "bad", "warn", "muted"]
 

@@ -29,7 +29,7 @@ from tidegate.cli._page import (
     quantity,
 )
 from tidegate.reports import Gate, Report, Severity, ToolOperationEvidence, Unit
-from tidegate.reports._compare import Tally, Trials, mean
+from tidegate.reports._tally import Tally, Trials, mean
 
 
 def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:

@@ -16,7 +16,7 @@ from tidegate.reports._assessment import (
     UsageEvidence,
 )
 from tidegate.reports._codec import decode, encode
-from tidegate.reports._compare import Case, Change, Comparison, Gate, check, compare
+from tidegate.reports._compare import Case, Change, Comparison
 from tidegate.reports._errors import (
     DecodedTargetError,
     DirectoryError,
@@ -34,6 +34,8 @@ from tidegate.reports._errors import (
 )
 from tidegate.reports._files import FileSink, Sink, aload, load
 from tidegate.reports._format import MAX_REPORT_BYTES, Severity, Status, StructuredReason, TargetErrorClass, Unit
+from tidegate.reports._gate import Gate, check
+from tidegate.reports._regressions import compare
 from tidegate.reports._report import Report, Sample
 from tidegate.reports._time import Timestamp
 

@@ -11,6 +11,9 @@ MAX_REPORT_ID_BYTES = 1024
 MAX_NAME_BYTES = 256
 MAX_INTEGER = 2**63 - 1
 
+BUILT_IN = "tidegate.run"
+"""The evaluator that is in every report. It passes any run that did not crash, so it counts only when it is alone."""
+
 
 class Status(StrEnum):
     """What an evaluator concluded. The members are in the order of a report's summary."""
