@@ -15,7 +15,7 @@ from tidegate.evals._observation import Observation
 from tidegate.evals._scenarios import Scenario
 from tidegate.evals._transcripts import TranscriptWriter
 from tidegate.reports import Assessment, Report, Sample, TargetErrorClass, Timestamp
-from tidegate.reports._tally import BUILT_IN
+from tidegate.reports._format import BUILT_IN
 
 
 class Outcome(NamedTuple):

@@ -16,7 +16,7 @@ from tidegate.evals._errors import MAX_NAME_BYTES, checked_timeout, describe_err
 from tidegate.evals._evaluator import Evaluator, Verdict, evaluator, inconclusive, to_verdict
 from tidegate.evals._observation import Observation
 from tidegate.reports import Assessment, Status
-from tidegate.reports._tally import BUILT_IN
+from tidegate.reports._format import BUILT_IN
 
 Evaluators = Iterable[Evaluator | Callable[..., Any]]
 
@@ -120,14 +120,15 @@ class EvaluatorSet:
             return _assessment(judge, inconclusive(Status.ERROR, "evaluator_raised", explanation), started)
         try:
             return _assessment(judge, to_verdict(result, judge.threshold), started)
-        except Exception:
+        except Exception as error:
             warn(
                 "evals",
                 "The evaluator %r returned a %s that no report can hold. Return a bool, a number, None or a Verdict.",
                 judge.name,
                 type(result).__name__,
             )
-            return _assessment(judge, inconclusive(Status.ERROR, "invalid_result", reprlib.repr(result)), started)
+            explanation = f"It returned {reprlib.repr(result)}. {error}".strip()
+            return _assessment(judge, inconclusive(Status.ERROR, "invalid_result", explanation), started)
 
     def _is_overdue(self, started: int) -> bool:
         return self._timeout is not None and time.perf_counter_ns() - started >= self._timeout * 1e9

@@ -14,7 +14,7 @@ from tidegate.evals._observation import Observation, TokenUsage, ToolCall
 from tidegate.evals._scenarios import Scenario
 from tidegate.evals._trial import definition
 from tidegate.reports import Assessment, Severity, Status, Unit
-from tidegate.reports._tally import BUILT_IN
+from tidegate.reports._format import BUILT_IN
 
 _BUILT_IN_REVISION = "1"
 

@@ -97,7 +97,7 @@ class Runner:
         self._progress = progress
 
     def run(self, agent: _Agent, scenarios: _Scenarios, *, report_id: str | None = None) -> Report:
-        """Run `scenarios`, or those in a JSON Lines or YAML file, on threads. It also works where an event loop is running.
+        """Run `scenarios`, or those in a file, on threads. It also works where an event loop is running.
 
         `agent` is a `Target`, or a function of the scenario that returns the answer or an `Observation`. What it raises
         becomes a target error. On Ctrl-C the report is returned at once, with unfinished trials as cancelled.
@@ -174,9 +174,9 @@ async def _observe_in_thread(target: Target, scenario: Scenario) -> object:
 
 
 def _copy_input(scenario: Scenario) -> Scenario:
-    """A copy for the agent, which may change its input: LangGraph gives messages their ids in place."""
+    """A copy for the agent, which may change its inputs: LangGraph gives messages their ids in place."""
     try:
-        return scenario.model_copy(update={"input": deepcopy(scenario.input)})
+        return scenario.model_copy(update=deepcopy({"input": scenario.input, "turns": scenario.turns}))
     except TypeError:  # The input holds something that cannot be copied, such as a connection.
         return scenario
 

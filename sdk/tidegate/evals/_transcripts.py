@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import re
-import reprlib
 import threading
 import traceback
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ from tidegate.evals._errors import describe_error
 from tidegate.evals._observation import ModelCall, Observation, ToolCall
 from tidegate.evals._trial import definition
 from tidegate.reports import Assessment, DecodedTargetError, Report, Sample, Status, Timestamp
-from tidegate.reports._tally import BUILT_IN
+from tidegate.reports._format import BUILT_IN
 
 _SUFFIX = ".transcripts.jsonl"
 _MAX_STEM_BYTES = 200
@@ -55,7 +54,7 @@ class Transcript(Model):
     trace_id: str = ""
     """OpenTelemetry's, in hexadecimal, if that is turned on."""
     scenario: dict[str, Any]
-    """Its `input`, and what else is set of `expected`, `turns` and the like."""
+    """Its `input` or its `turns`, and `expected` if it has that."""
     messages: tuple[Any, ...] = ()
     """In OpenAI's chat format."""
     answer: str = ""
@@ -163,7 +162,7 @@ def _as_json(value: Any) -> Any:
         return json.loads(json.dumps(value, default=_fields_or_repr, allow_nan=False))
     with suppress(Exception):
         return repr(value)
-    return reprlib.repr(type(value))
+    return f"<{type(value).__name__}>"
 
 
 def _fields_or_repr(value: Any) -> Any:

@@ -35,15 +35,9 @@ class Trial:
 
 
 def definition(scenario: Scenario) -> dict[str, Any]:
-    """What a scenario asks and expects: each field that is set, but its id and metadata."""
-    fields = Scenario.model_fields
-    return {
-        name: value
-        for name, value in vars(scenario).items()
-        if name in fields.keys() - {"id", "metadata"}
-        and value is not None
-        and not (isinstance(value, tuple) and not value)
-    }
+    """What a scenario asks and expects: its input or its turns, and its reference if it has one."""
+    asked = {"turns": scenario.turns} if scenario.turns else {"input": scenario.input}
+    return asked if scenario.expected is None else {**asked, "expected": scenario.expected}
 
 
 _current: ContextVar[Trial | None] = ContextVar("tidegate_trial", default=None)
