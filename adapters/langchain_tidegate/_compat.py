@@ -16,6 +16,7 @@ from types import FrameType
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.outputs import LLMResult
 from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.tools import BaseTool
 
@@ -305,6 +306,22 @@ def tool_names(schemas: Any) -> Iterator[object]:
             yield from tool_names(schema.get("function_declarations"))
 
 
+def token_detail(details: Mapping[str, Any], name: str) -> int | None:
+    """One of the details in `usage_metadata`, such as "cache_read", under whichever keys the client put it.
+
+    OpenAI's puts the service tier first. Claude's split cache writes by their lifetime, and then set the total to 0.
+    """
+    counts = [count for key, count in details.items() if count is not None and f"_{key}".endswith(f"_{name}")]
+    if name == "cache_creation" and (parts := [n or 0 for key, n in details.items() if key.startswith("ephemeral_")]):
+        counts.append(sum(parts))
+    return max(counts, default=None)
+
+
+def is_cache_hit(usage: object, result: LLMResult) -> bool:
+    """Whether LangChain's LLM cache gave a reply. It keeps the first call's `usage_metadata`, and adds a cost of 0."""
+    return isinstance(usage, dict) and usage.get("total_cost") == 0 and not result.llm_output
+
+
 # Tools
 
 STRUCTURED_KEY = "structured_content"
@@ -343,6 +360,18 @@ def skill_tool_names(state: Any) -> list[str]:
         listed = " ".join((skill.get("metadata") or {}).get("include_tools", "") for skill in skills)
         return [*listed.split(), *(state.get("_skill_tools_disclosed") or ())]
     return []
+
+
+def was_dispatched(metadata: Mapping[str, Any], call_id: object) -> bool:
+    """Whether a reply's `response_metadata` says that `ToolSearchMiddleware` found the call's tool in its catalogue."""
+    return call_id in metadata.get("langchain_tool_search_dispatched", ())
+
+
+def refused_dispatch(metadata: Mapping[str, Any], call_id: object, arguments: Any) -> tuple[str, Any] | None:
+    """The name and arguments that the model gave to `ToolSearchMiddleware`'s `call_tool`, if it turned them down."""
+    if call_id not in metadata.get("langchain_tool_search_dispatch_errors", ()) or not isinstance(arguments, dict):
+        return None
+    return (arguments["name"], arguments.get("arguments")) if isinstance(arguments.get("name"), str) else None
 
 
 def is_unknown_tool_error(message: ToolMessage) -> bool:

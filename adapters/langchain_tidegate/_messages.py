@@ -51,6 +51,8 @@ _DETAILS = ("low", "high", "auto", "original")
 _DOCUMENT_TEXT = {"text": "data", "content": "content"}
 _CUSTOM_OUTPUT = "custom_tool_call_output"
 _COMPUTER_OUTPUT = "computer_call_output"
+# Where other blocks keep their text. Bedrock's own have no type.
+_READABLE_KEYS = {"refusal": "refusal", "text-plain": "text", "untyped": "text", _CUSTOM_OUTPUT: "output"}
 _UNMIXED_TYPES = ("search_result", "tool_reference", "tool_result", _CUSTOM_OUTPUT, _COMPUTER_OUTPUT)
 _BLANK_IMAGE = (  # one white pixel
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
@@ -86,6 +88,28 @@ def text_of(block: object) -> str | None:
 def text_in(content: str | Sequence[object], separator: str = "") -> str:
     """The text of a message's content, without its media or reasoning."""
     return content if isinstance(content, str) else separator.join(filter(None, map(text_of, content)))
+
+
+def readable_text(content: str | Sequence[object], extras: object = None) -> str:
+    """`text_in`, and the text of refusals, attached texts, search results and providers' wrappers, for evaluators.
+
+    `extras` is the message's `additional_kwargs`, where OpenAI's client puts a refusal and the words of a spoken reply.
+    """
+    text = content if isinstance(content, str) else "".join(map(_readable_block, content))
+    if text or not extras:
+        return text
+    fields = _standard(extras)
+    return text_of(fields.get("refusal")) or text_of(_standard(fields.get("audio")).get("transcript")) or ""
+
+
+def _readable_block(block: object) -> str:
+    fields = _standard(block)
+    if (text := text_of(fields or block)) is not None:
+        return text
+    if (cited := citable(fields)) is not None:
+        return f"{cited[1]}\n"
+    inner = fields.get(_READABLE_KEYS.get(str(fields.get("type", "untyped")), ""))
+    return readable_text(inner) if isinstance(inner, str | list) else ""
 
 
 def with_text(block: Block | None, text: str) -> Block:

@@ -15,12 +15,13 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from langchain_core.outputs import LLMResult
 from langgraph.types import Command
 
-from langchain_tidegate._compat import tool_names
-from langchain_tidegate._messages import text_in, unedited
+from langchain_tidegate._compat import is_cache_hit, refused_dispatch, token_detail, tool_names, was_dispatched
+from langchain_tidegate._messages import readable_text, unedited
 from tidegate._telemetry import SpanRef
 from tidegate.evals import ModelCall, Observation, Scenario, TokenUsage, ToolCall
 from tidegate.reports import TargetErrorClass
 
+_NO_ID = object()  # An invalid call may lack an id, and None stands for a call from code.
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "ToolMessageChunk": "tool"}
 
 
@@ -35,6 +36,10 @@ class ModelUse:
     started: float = field(default_factory=perf_counter)
     duration: float = 0.0
     result: LLMResult | None = None
+    reply: Any = None
+    """Its message, or the part that came before an error. An LLM cache swaps the one in `result` at a later hit."""
+    kept_invalid_calls: bool = False
+    """Whether its reply entered the agent's state with calls that could not be parsed."""
     finished: bool = False
     """Whether it answered or failed, rather than being left in mid-stream."""
 
@@ -45,8 +50,11 @@ class ToolUse:
     arguments: Any
     asked_by: ModelUse | None = None
     """None for a call from code, a retry, and a call that was asked for before the run resumed."""
-    in_state: bool = False
-    """Whether the request entered the agent's state, unlike one in a reply that middleware read or threw away."""
+    call_id: object = None
+    request: Any = None
+    """The message that asked for it in the agent's state. None for a reply that middleware read or threw away."""
+    parse_error: str | None = None
+    """Why the request could not be read, if it is among the reply's `invalid_tool_calls`."""
     ran: bool = False
     raised: bool = False
     output: Any = None
@@ -59,7 +67,7 @@ class ToolUse:
         return self.asked_by is not None and self.asked_by.agent_node == node
 
     def is_unanswered(self) -> bool:
-        return self.in_state and not self.ran and self.reply is None
+        return self.request is not None and not self.ran and self.reply is None
 
 
 @dataclass(slots=True, repr=False, eq=False)
@@ -91,12 +99,19 @@ class Trace:
     counts: list[tuple[str, int]] = field(default_factory=list)
     interrupts: set[object] = field(default_factory=set)
 
-    def note_requests(self, model: ModelUse, result: LLMResult, scope: UUID | None) -> None:
+    def note_requests(self, model: ModelUse, scope: UUID | None) -> None:
         """Note the tool calls in a model's reply now, since one to a tool that does not exist gives no event."""
-        for call in field_of(first_message(result), "tool_calls") or ():
-            use = ToolUse(call["name"], call["args"], model)
+        for call in field_of(model.reply, "tool_calls") or ():
+            use = ToolUse(call["name"], call["args"], model, call["id"])
             self.tools.append(use)
             self.calls[scope, call["id"]] = use
+        for call in field_of(model.reply, "invalid_tool_calls") or ():
+            error = call.get("error") or "The arguments could not be parsed."
+            use = ToolUse(call.get("name") or "", call.get("args"), model, parse_error=error)
+            self.tools.append(use)
+            key = scope, call.get("id") or _NO_ID
+            if key not in self.calls or self.calls[key].asked_by is not model:
+                self.calls[key] = use
 
     def start_tool(self, name: str, arguments: Any, call_id: object, scope: UUID | None) -> ToolUse:
         """The use that a model asked for, or a new one for a retry, a resumed call or a call from code."""
@@ -104,7 +119,7 @@ class Trace:
         if use is None or use.ran or use.name != name:
             use = self.calls[scope, call_id] = ToolUse(name, arguments)
             self.tools.append(use)
-        use.arguments, use.ran = arguments, True
+        use.arguments, use.ran, use.parse_error = arguments, True, None
         return use
 
     def note_replies(self, update: Any, node: UUID, scope: UUID | None) -> None:
@@ -117,17 +132,22 @@ class Trace:
                 self._note_earlier_requests(messages, scope)
             for message in messages:
                 call_id = field_of(message, "tool_call_id")
-                if isinstance(call_id, str) and (use := self.calls.get((scope, call_id))):
+                if call_id is None:
+                    self._note_requests_in_state(message, node, scope)
+                elif isinstance(call_id, str) and (use := self.calls.get((scope, call_id))):
                     if not use.ran and use.was_asked_in(node):
                         use.is_output = field_of(message, "status") != "error"
                     use.reply = message
-            if messages:
-                self._note_requests_in_state(messages[0], node, scope)
 
     def _note_requests_in_state(self, message: Any, node: UUID, scope: UUID | None) -> None:
         for call in field_of(message, "tool_calls") or ():
             if (use := self.calls.get((scope, call.get("id")))) and use.was_asked_in(node):
-                use.in_state = True
+                use.request, use.parse_error = message, None
+                if not use.ran:  # Middleware may have rewritten it, as a dispatcher does to name the real tool.
+                    use.name, use.arguments = call.get("name", use.name), call.get("args", use.arguments)
+        for call in field_of(message, "invalid_tool_calls") or ():
+            if (use := self.calls.get((scope, call.get("id") or _NO_ID))) and use.asked_by and use.was_asked_in(node):
+                use.asked_by.kept_invalid_calls = True
 
     def _note_earlier_requests(self, messages: Sequence[Any], scope: UUID | None) -> None:
         """Note calls from before the interrupt that are answered without running, as when a person rejects one."""
@@ -196,9 +216,9 @@ def _conversation(trace: Trace) -> list[BaseMessage]:
         earlier, start = convert_to_messages(trace.last_request), 0
     # A request may hold overlays and results that have shrunk.
     messages = [original for each in earlier if (original := unedited(each)) is not None]
-    reply = next((first_message(model.result) for model in reversed(trace.models[start:]) if not model.in_tool), None)
-    if reply is not None:
-        messages.append(AIMessage(reply) if isinstance(reply, str) else reply)
+    last = next((model for model in reversed(trace.models[start:]) if not model.in_tool), None)
+    if last is not None and last.result is not None and last.reply is not None:
+        messages.append(AIMessage(last.reply) if isinstance(last.reply, str) else last.reply)
     return [*messages, *_late_results(messages, trace)] if stopped else messages
 
 
@@ -226,12 +246,12 @@ def _late_results(messages: list[BaseMessage], trace: Trace) -> Iterator[BaseMes
         if call["id"] not in answered and (use := trace.calls.get((None, call["id"]))):
             result = use.output if use.reply is None else use.reply
             if field_of(result, "tool_call_id") is not None:
-                yield ToolMessage(_text(field_of(result, "content")), tool_call_id=call["id"], name=call["name"])
+                yield ToolMessage(_text(result), tool_call_id=call["id"], name=call["name"])
 
 
 def _chat_message(message: BaseMessage) -> dict[str, Any]:
     role = field_of(message, "role") or _ROLES.get(message.type, message.type)
-    converted = {"role": role, "content": _text(message.content)}
+    converted = {"role": role, "content": _text(message)}
     if role == "tool":
         converted.update(tool_call_id=field_of(message, "tool_call_id"), name=message.name)
     elif calls := field_of(message, "tool_calls"):
@@ -246,10 +266,11 @@ def _chat_message(message: BaseMessage) -> dict[str, Any]:
     return converted
 
 
-def _text(content: Any) -> str:
-    """The text of a message's content. A message that a `Command` holds as a dict can have any value there."""
+def _text(message: Any) -> str:
+    """The text of a message. One that a `Command` holds as a dict can have any value as its content."""
+    content = field_of(message, "content")
     if isinstance(content, str | list):
-        return text_in(content)
+        return readable_text(content, field_of(message, "additional_kwargs"))
     return "" if content is None else str(content)
 
 
@@ -258,7 +279,7 @@ def _answer(trace: Trace, messages: tuple[dict[str, Any], ...]) -> str:
         return ""
     output = trace.output
     if isinstance(output, BaseMessage):
-        return _text(output.content)
+        return _text(output)
     if isinstance(output, str):
         return output
     # After a tool with return_direct, the answer is the tool's message.
@@ -269,19 +290,25 @@ def _answer(trace: Trace, messages: tuple[dict[str, Any], ...]) -> str:
 
 def _model_call(model: ModelUse, trace: Trace) -> ModelCall:
     duration = model.duration or (trace.started + trace.duration if trace.duration else perf_counter()) - model.started
-    return ModelCall(model=model.name, usage=_usage(model), duration=max(duration, 0), is_error=model.result is None)
+    return ModelCall(
+        model=model.name,
+        usage=_usage(model),
+        duration=max(duration, 0),
+        is_error=model.result is None,
+        cached=model.result is not None and is_cache_hit(field_of(model.reply, "usage_metadata"), model.result),
+    )
 
 
 def _usage(model: ModelUse) -> TokenUsage | None:
     try:
-        if usage := field_of(first_message(model.result), "usage_metadata"):
+        if usage := field_of(model.reply, "usage_metadata"):
             sent, generated = usage.get("input_token_details") or {}, usage.get("output_token_details") or {}
             return TokenUsage(
                 input_tokens=usage["input_tokens"],
                 output_tokens=usage["output_tokens"],
-                cache_read_tokens=sent.get("cache_read"),
-                cache_creation_tokens=sent.get("cache_creation"),
-                reasoning_tokens=generated.get("reasoning"),
+                cache_read_tokens=token_detail(sent, "cache_read"),
+                cache_creation_tokens=token_detail(sent, "cache_creation"),
+                reasoning_tokens=token_detail(generated, "reasoning"),
             )
         if model.result is not None and (usage := (model.result.llm_output or {}).get("token_usage")):
             return TokenUsage(input_tokens=usage["prompt_tokens"], output_tokens=usage["completion_tokens"])
@@ -291,35 +318,42 @@ def _usage(model: ModelUse) -> TokenUsage | None:
 
 
 def _happened(use: ToolUse, trace: Trace) -> bool:
+    if use.parse_error is not None and use.asked_by is not None:
+        # Outside `create_agent` there is no telling whether the reply was used.
+        return use.asked_by.kept_invalid_calls or use.asked_by.agent_node is None
     if use.reply is not None:
         return use.ran or not use.is_output
     # A guard may remove a request or end the run. A request that waits on an interrupt is counted on resume.
-    return use.ran or (use.in_state and not trace.interrupts)
+    return use.ran or (use.request is not None and not trace.interrupts)
 
 
 def _tool_call(use: ToolUse, trace: Trace) -> ToolCall:
     message = use.output if use.reply is None else use.reply
-    call_id = field_of(message, "tool_call_id")
-    is_error = use.raised or (call_id is not None and field_of(message, "status") == "error")
-    name, arguments = use.name, use.arguments
-    if not use.ran and use.asked_by is None and (request := _request(call_id, trace.output)):
-        name, arguments = request["name"], request["args"]
+    reply_id = field_of(message, "tool_call_id")
+    result = _text(message) if reply_id is not None else (use.parse_error or "") if message is None else str(message)
+    is_error = use.raised or bool(use.parse_error) or (reply_id is not None and field_of(message, "status") == "error")
+    name, arguments, request, call_id, ran = use.name, use.arguments, use.request, use.call_id or reply_id, use.ran
+    if not ran and use.asked_by is None and (earlier := _earlier_request(call_id, trace.output)):
+        request, name, arguments = earlier
+    metadata = field_of(request, "response_metadata") or {}
+    if meant := refused_dispatch(metadata, call_id, arguments):
+        (name, arguments), ran = meant, False
     models = trace.models if use.asked_by is None else [use.asked_by]
     return ToolCall(
         name=name,
         arguments=arguments,
-        result=_text(field_of(message, "content")) if call_id is not None else "" if message is None else str(message),
+        result=result,
         is_error=is_error,
-        refused=not use.ran and (is_error or use.reply is None),
-        registered=use.ran or any(name in tool_names(model.tools) for model in models),
+        refused=not ran and (is_error or use.reply is None),
+        registered=ran or was_dispatched(metadata, call_id) or any(name in tool_names(each.tools) for each in models),
     )
 
 
-def _request(call_id: object, output: Any) -> Any:
-    """The call with this id in the conversation that the run returned, or None."""
+def _earlier_request(call_id: object, output: Any) -> tuple[Any, str, Any] | None:
+    """The message, name and arguments of the call with this id in the conversation that the run returned."""
     messages = _state_field(output, "messages")
     for message in reversed(messages) if isinstance(messages, list) else ():
         for call in field_of(message, "tool_calls") or ():
             if call.get("id") == call_id and "args" in call:
-                return call
+                return message, call["name"], call["args"]
     return None

@@ -120,15 +120,18 @@ class RunTracker(GraphCallbackHandler, CountListener):
 
     @_guarded
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
+        reply = first_message(response)
         if (span := self._spans.get(run_id)) and isinstance(model := span.use, ModelUse) and not model.finished:
+            model.reply = reply
             model.duration, model.result, model.finished = perf_counter() - model.started, response, True
-            span.trace.note_requests(model, response, span.scope)
-        self._finish(run_id, first_message(response))
+            span.trace.note_requests(model, span.scope)
+        self._finish(run_id, reply)
 
     @_guarded
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if (span := self._spans.get(run_id)) and isinstance(model := span.use, ModelUse):
             model.duration, model.finished = perf_counter() - model.started, not isinstance(error, GeneratorExit)
+            model.reply = first_message(kwargs.get("response"))  # A stream that broke may have told its usage.
         self._fail(run_id, error)
 
     @_guarded

@@ -9,7 +9,6 @@ from tidegate.evals._checks import (
     max_duration,
     required_text,
     required_tool,
-    structured_output,
     token_budget,
     tool_error_rate,
     tool_order,
@@ -19,6 +18,7 @@ from tidegate.evals._errors import SamplesDroppedError, ScenarioFileError
 from tidegate.evals._evaluator import Evaluator, Verdict, evaluator
 from tidegate.evals._observation import ModelCall, Observation, TokenUsage, ToolCall
 from tidegate.evals._scenarios import Scenario, aload_scenarios, load_scenarios
+from tidegate.evals._structured_output import structured_output
 
 if TYPE_CHECKING:
     from tidegate.evals._runner import Runner, Target

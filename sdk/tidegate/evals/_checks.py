@@ -1,31 +1,23 @@
-"""The built-in evaluators: of text, tools, cost, structured output and citations."""
+"""The built-in evaluators: of text, tools, cost and citations."""
 
 import json
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
-
-import pydantic_core
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from tidegate import ConfigurationError
 from tidegate._citations import READ_TOOL, find_citation_ids, find_record_ids
 from tidegate.evals._errors import checked_limit, checked_name, truncate_name
 from tidegate.evals._evaluator import PAUSED, Evaluator, Verdict, count, inconclusive, pass_or_fail
+from tidegate.evals._matching import Phrase, Reading
 from tidegate.evals._observation import Observation, TokenUsage
 from tidegate.evals._scenarios import Scenario
 from tidegate.reports import (
-    Finding,
     Measurement,
     Reference,
-    Severity,
     Status,
-    StructuredErrorEvidence,
-    StructuredOutputEvidence,
-    StructuredReason,
     Unit,
 )
 
@@ -34,12 +26,12 @@ T = TypeVar("T")
 FromScenario = Callable[[Scenario], Any]
 """Returns the expected value, a list of them, or None if the scenario expects nothing."""
 Text = str | re.Pattern[str] | FromScenario
-_Matcher = Callable[[str], object]
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
-_QUOTES = str.maketrans("‘’“”", "''\"\"")
-_FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL | re.IGNORECASE)
-_OUT_OF_RANGE = ("greater_than", "less_than", "too_short", "too_long", "multiple_of")
+_LISTED = 10
+_USAGE_UNKNOWN = (
+    "Not every model call reported its tokens. A client that streams may need stream_usage=True, and an agent that is "
+    "a function must return an Observation with model_calls."
+)
 
 
 def _check_expected(
@@ -70,33 +62,48 @@ def _as_list(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def listed(items: Iterable[object], separator: str = ", ") -> str:
+    """The first few of `items`, for a finding's message."""
+    names = list(map(str, items))
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return separator.join(names[:_LISTED]) + more or "none"
+
+
 def required_text(*texts: Text, case_sensitive: bool = False, name: str = "required_text") -> Evaluator:
     """Passes when the answer holds every one of `texts`: strings, compiled patterns or functions of the scenario.
 
-    Strings match regardless of white space, style of quotes, Unicode form and, by default, case. Patterns are
-    searched for in the unchanged answer. A paused run is skipped.
+    Strings match regardless of white space, style of quotes and hyphens, invisible characters, Unicode form, the
+    answer's Markdown and, by default, case. They match inside words, but not inside numbers: "5" is not in "15", "2.5",
+    "5,000" or "-5", and is in "$5.00", "5%" and "3-5". Patterns are searched for in the unchanged answer. A paused run
+    is skipped.
 
     Example:
-        >>> observation = Observation(answer="You have 30 DAYS.")
+        >>> observation = Observation(answer="You have **30** DAYS.")
         >>> print(required_text("30 days").check(observation).status)
         pass
     """
 
-    def judge(observation: Observation, matchers: list[_Matcher]) -> Verdict:
+    def judge(observation: Observation, phrases: list[Phrase]) -> Verdict:
         if observation.paused:
             return PAUSED
-        missing = [number for number, matches in enumerate(matchers, 1) if not matches(observation.answer)]
-        message = f"The answer lacks the texts numbered {missing}."
+        answer = Reading(observation.answer, case_sensitive)
+        missing = [
+            f"{phrase} (it is only there as part of another number)" if phrase.occurs_in(answer) else phrase
+            for phrase in phrases
+            if not phrase.stands_in(answer)
+        ]
+        message = f"The answer {'lacks' if answer.text.strip() else 'is empty, and should hold'} {listed(missing)}."
         code = "required_text_missing" if missing else None
         return pass_or_fail(code, count("missing", len(missing)), message=message)
 
-    return Evaluator(name=name, check=_check_expected(texts, partial(_matcher, case_sensitive), judge))
+    return Evaluator(name=name, check=_check_expected(texts, partial(Phrase, case_sensitive=case_sensitive), judge))
 
 
 def forbidden_text(*texts: Text, case_sensitive: bool = False, name: str = "forbidden_text") -> Evaluator:
     """Fails when the answer, or an assistant message since the last user message, holds any of `texts`.
 
-    They match as in `required_text`. The finding points at the messages and does not say which text was found.
+    They match as in `required_text`, and inside numbers too. In a trial of several turns, every turn is read. A report
+    points at the messages and does not say which text was found.
 
     Example:
         >>> observation = Observation(answer="I guarantee a refund.")
@@ -104,14 +111,29 @@ def forbidden_text(*texts: Text, case_sensitive: bool = False, name: str = "forb
         fail
     """
 
-    def judge(observation: Observation, matchers: list[_Matcher]) -> Verdict:
-        replies = _replies_this_turn(observation)
-        indexes = [index for index, text in replies.items() if any(matches(text) for matches in matchers)]
-        found = sum(any(map(matches, {observation.answer, *replies.values()})) for matches in matchers)
-        references = tuple(Reference(message_index=index) for index in indexes)
-        return pass_or_fail("forbidden_text_found" if found else None, count("found", found), evidence=references)
+    def judge(observation: Observation, phrases: list[Phrase]) -> Verdict:
+        found: set[Phrase] = set()
+        reasons, indexes = [], set()
+        for label, turn in _turns(observation):
+            replies = _replies_this_turn(turn)
+            readings = [Reading(text, case_sensitive) for text in {turn.answer, *replies.values()}]
+            hits = {each.text: {phrase for phrase in phrases if phrase.occurs_in(each)} for each in readings}
+            if said := [phrase for phrase in phrases if any(phrase in each for each in hits.values())]:
+                found.update(said)
+                reasons.append(f"{label}The agent said {listed(said)}.")
+            # A later turn may have summarised the message away.
+            kept = [index for index in replies if turn.messages[index] in observation.messages[index : index + 1]]
+            indexes.update(index for index in kept if hits[replies[index]])
+        references = tuple(Reference(message_index=index) for index in sorted(indexes))
+        code = "forbidden_text_found" if found else None
+        return pass_or_fail(code, count("found", len(found)), evidence=references, message=" ".join(reasons))
 
-    return Evaluator(name=name, check=_check_expected(texts, partial(_matcher, case_sensitive), judge))
+    return Evaluator(name=name, check=_check_expected(texts, partial(Phrase, case_sensitive=case_sensitive), judge))
+
+
+def _turns(observation: Observation) -> list[tuple[str, Observation]]:
+    """Each turn of a trial, with the words that begin a message about it."""
+    return [(f"Turn {number}: ", turn) for number, turn in enumerate(observation.turns, 1)] or [("", observation)]
 
 
 def _replies_this_turn(observation: Observation) -> dict[int, str]:
@@ -122,21 +144,6 @@ def _replies_this_turn(observation: Observation) -> dict[int, str]:
         elif message["role"] == "assistant":
             replies[index] = message.get("content") or ""
     return replies
-
-
-def _matcher(case_sensitive: bool, wanted: object) -> _Matcher:
-    if isinstance(wanted, re.Pattern) and isinstance(wanted.pattern, str):
-        return wanted.search
-    if type(wanted) in (int, float):  # A scenario file may give the expected text as a number.
-        wanted = str(wanted)
-    if not isinstance(wanted, str) or not (needle := _normalized(wanted, case_sensitive)).strip():
-        raise ConfigurationError("A text to look for must be a string that is not blank, or a compiled pattern.")
-    return lambda text: needle in _normalized(text, case_sensitive)
-
-
-def _normalized(text: str, case_sensitive: bool) -> str:
-    text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE)).translate(_QUOTES)
-    return re.sub(r"\s+", " ", text if case_sensitive else text.casefold())
 
 
 def required_tool(*tools: str | FromScenario, name: str | None = None) -> Evaluator:
@@ -154,7 +161,7 @@ def required_tool(*tools: str | FromScenario, name: str | None = None) -> Evalua
         missing = sorted(set(wanted) - set(_tools_that_ran(observation)))
         if missing and observation.paused:
             return PAUSED
-        message = f"Not called: {', '.join(missing)}."
+        message = f"Not called: {listed(missing)}. {_calls_made(observation)}"
         code = "required_tool_missing" if missing else None
         return pass_or_fail(code, count("missing", len(missing)), message=message)
 
@@ -176,7 +183,7 @@ def forbidden_tool(*tools: str | FromScenario, name: str | None = None) -> Evalu
     def judge(observation: Observation, forbidden: list[str]) -> Verdict:
         asked_for = [call.name for call in observation.tool_calls] + _waiting_tools(observation)
         calls = [tool for tool in asked_for if tool in forbidden]
-        message = f"Called: {', '.join(sorted(set(calls)))}."
+        message = f"The agent asked for {listed(sorted(set(calls)))}, which is forbidden. {_calls_made(observation)}"
         return pass_or_fail("forbidden_tool_called" if calls else None, count("calls", len(calls)), message=message)
 
     check = _check_expected(tools, _tool_name, judge)
@@ -200,7 +207,8 @@ def tool_order(*tools: str | FromScenario, exact: bool = False, name: str | None
         in_order = used == wanted if exact else all(tool in remaining for tool in wanted)
         if not in_order and observation.paused and (not exact or used == wanted[: len(used)]):
             return PAUSED
-        return pass_or_fail(None if in_order else "tool_order_broken", message=f"Expected: {', '.join(wanted)}.")
+        message = f"Expected {'exactly' if exact else 'in this order'}: {listed(wanted)}. {_calls_made(observation)}"
+        return pass_or_fail(None if in_order else "tool_order_broken", message=message)
 
     check = _check_expected(tools, _tool_name, judge)
     return Evaluator(name=name or _default_name("tool_order", tools), revision="exact" if exact else "1", check=check)
@@ -218,11 +226,20 @@ def tool_error_rate(at_most: float = 0.0, *, name: str = "tool_error_rate") -> E
 
     def check(observation: Observation) -> Verdict:
         calls = observation.tool_calls
-        rate = sum(call.is_error for call in calls) / len(calls) if calls else 0.0
+        failed = [call.name for call in calls if call.is_error]
+        rate = len(failed) / len(calls) if calls else 0.0
+        message = (
+            f"{len(failed)} of {len(calls)} tool calls failed ({listed(failed)}). The limit is {at_most * 100:g}%."
+        )
         measurement = Measurement(name="tool_error_rate", value=rate, unit=Unit.RATIO)
-        return pass_or_fail("tool_error_rate_exceeded" if rate > at_most else None, measurement)
+        return pass_or_fail("tool_error_rate_exceeded" if rate > at_most else None, measurement, message=message)
 
     return Evaluator(name=name, revision=f"{at_most:.15g}", check=check)
+
+
+def _calls_made(observation: Observation) -> str:
+    calls = [f"{call.name} (refused)" if call.refused else call.name for call in observation.tool_calls]
+    return f"Calls: {listed([*calls, *(f'{name} (waiting)' for name in _waiting_tools(observation))])}."
 
 
 def _tools_that_ran(observation: Observation) -> list[str]:
@@ -268,7 +285,11 @@ def max_duration(seconds: float, *, name: str = "max_duration") -> Evaluator:
 
     def check(observation: Observation) -> Verdict:
         measurement = Measurement(name="duration", value=round(observation.duration, 6), unit=Unit.SECOND)
-        return pass_or_fail("duration_exceeded" if observation.duration > seconds else None, measurement)
+        in_models = sum(call.duration for call in observation.model_calls)
+        message = f"The run took {observation.duration:g} s, and the limit is {seconds:g} s."
+        message += f" Its model calls took {in_models:g} s in all." if in_models else ""
+        code = "duration_exceeded" if observation.duration > seconds else None
+        return pass_or_fail(code, measurement, message=message)
 
     return Evaluator(name=name, revision=f"{seconds:.15g}s", check=check)
 
@@ -282,7 +303,8 @@ def token_budget(
 ) -> Evaluator:
     """Passes when the run's model calls together kept within each limit that is given. Input includes cache reads.
 
-    If a call reported no usage, the verdict is `unverified`, unless the others already exceed a limit.
+    If a call reported no usage, the verdict is `unverified`, unless the others already exceed a limit. One that
+    LangChain's LLM cache answered spent nothing.
 
     Example:
         >>> observation = Observation(model_calls=[ModelCall(usage=TokenUsage(input_tokens=900, output_tokens=200))])
@@ -297,86 +319,15 @@ def token_budget(
     def check(observation: Observation) -> Verdict:
         usage = observation.usage or TokenUsage(input_tokens=0, output_tokens=0)
         used = {**dict(usage), "total_tokens": usage.input_tokens + usage.output_tokens}
-        exceeded = any(used[kind] > limit for kind, limit in limits.items())
+        exceeded = [f"{kind} is {used[kind]:,}, over {limit:,}" for kind, limit in limits.items() if used[kind] > limit]
         if not exceeded and not observation.usage_is_complete:
-            return inconclusive(Status.UNVERIFIED, "usage_unknown")
+            return inconclusive(Status.UNVERIFIED, "usage_unknown", _USAGE_UNKNOWN)
         measurements = [Measurement(name=kind, value=used[kind], unit=Unit.TOKEN) for kind in limits]
-        return pass_or_fail("token_budget_exceeded" if exceeded else None, *measurements)
+        message = f"{listed(exceeded, '; ')}. Model calls: {len(observation.model_calls)}."
+        return pass_or_fail("token_budget_exceeded" if exceeded else None, *measurements, message=message)
 
     revision = ",".join(f"{kind.removesuffix('_tokens')}={limit:.15g}" for kind, limit in limits.items())
     return Evaluator(name=name, revision=revision, check=check)
-
-
-def structured_output(schema: Any, *, revision: str = "1", name: str | None = None) -> Evaluator:
-    """Passes when the structured response, or else the answer read as JSON, is valid for `schema`.
-
-    `schema` is a pydantic model, a dataclass, a `TypedDict` or any other type that pydantic validates. Types are
-    strict, so "3" is no integer. One Markdown fence around the whole answer is allowed. A paused run is skipped.
-
-    Example:
-        >>> verdict = structured_output(dict[str, int]).check(Observation(answer='{"days": "30"}'))
-        >>> print(verdict.status, verdict.findings[0].code)
-        fail schema_mismatch
-    """
-    adapter = _type_adapter(schema)
-    schema_name = truncate_name(getattr(schema, "__name__", type(schema).__name__))
-
-    def check(observation: Observation) -> Verdict:
-        if observation.paused:
-            return PAUSED
-        reason = _validation_failure(schema, adapter, observation)
-        if reason is None:
-            valid = StructuredOutputEvidence(id="output", schema_name=schema_name, schema_revision=revision)
-            return Verdict(status=Status.PASS, evidence=(valid,))
-        return Verdict(
-            status=Status.FAIL,
-            findings=(Finding(code=reason.value, severity=Severity.HIGH, evidence=(Reference(evidence="output"),)),),
-            evidence=(StructuredErrorEvidence(id="output", schema_name=schema_name, reason=reason),),
-        )
-
-    return Evaluator(name=name or truncate_name(f"structured_output:{schema_name}"), revision=revision, check=check)
-
-
-def _type_adapter(schema: Any) -> TypeAdapter[Any]:
-    if not isinstance(schema, Mapping | str):
-        try:
-            return TypeAdapter(schema)
-        except PydanticUserError:
-            pass
-    raise ConfigurationError(
-        "structured_output takes a type that pydantic can validate: a model, a dataclass or a TypedDict from "
-        "typing_extensions. For a JSON Schema, write a function that calls your validator."
-    )
-
-
-def _validation_failure(schema: Any, adapter: TypeAdapter[Any], observation: Observation) -> StructuredReason | None:
-    if type(observation.structured) is schema and hasattr(schema, "model_validate"):
-        return None  # It was validated when it was made, and a dump need not read back: aliases, computed fields.
-    if observation.structured is not None:
-        document = pydantic_core.to_json(observation.structured, serialize_unknown=True)
-    else:
-        answer = observation.answer.strip()
-        fenced = _FENCED.fullmatch(answer)
-        document = (fenced[1] if fenced else answer).encode(errors="surrogatepass")
-    if not document.strip():
-        return StructuredReason.EMPTY_OUTPUT
-    try:
-        pydantic_core.from_json(document, allow_inf_nan=False)
-    except ValueError:
-        return StructuredReason.INVALID_JSON
-    try:
-        adapter.validate_json(document, strict=True)
-    except ValidationError as error:
-        return _failure_reason([problem["type"] for problem in error.errors()])
-    return None
-
-
-def _failure_reason(problems: list[str]) -> StructuredReason:
-    if "missing" in problems:
-        return StructuredReason.MISSING_FIELD
-    if all(any(word in problem for word in _OUT_OF_RANGE) for problem in problems):
-        return StructuredReason.OUT_OF_RANGE
-    return StructuredReason.SCHEMA_MISMATCH
 
 
 def valid_citations(
@@ -390,7 +341,8 @@ def valid_citations(
 
     An id counts if it is that of a record from one of the `sources` tools or of a retriever's document, and not if it
     only appears in some text. Those of earlier turns count unless `allow_earlier` is false. With `required`, an answer
-    that cites nothing fails. A paused run is skipped.
+    that cites nothing fails. A paused run is skipped. In a trial of several turns, each finished turn's answer is
+    checked against what had been retrieved by then, and `required` applies to the last.
 
     Example:
         >>> verdict = valid_citations().check(Observation(answer="You have 30 days [src-1a2b3c]."))
@@ -400,22 +352,31 @@ def valid_citations(
     tools = {checked_name(tool, "A source's name") for tool in ([sources] if isinstance(sources, str) else sources)}
 
     def check(observation: Observation) -> Verdict:
-        if observation.paused:
+        retrieved: set[str] = set()
+        totals: Counter[str] = Counter()
+        problems: dict[str, list[str]] = {"citation_invented": [], "citation_from_earlier_turn": []}
+        for label, turn in _turns(observation):
+            current, known = _retrieved_ids(turn, tools)
+            retrieved |= current | known
+            cited = set() if turn.paused else set(find_citation_ids(turn.answer))
+            earlier, invented = (cited & retrieved) - current, cited - retrieved
+            totals.update(citations=len(cited), citations_earlier=len(earlier), citations_invented=len(invented))
+            if invented:
+                problems["citation_invented"].append(
+                    f"{label}The answer cites {listed(sorted(invented))}, which no retriever and none of the sources "
+                    f"({listed(sorted(tools))}) returned. Retrieved: {listed(sorted(retrieved))}."
+                )
+            if earlier and not allow_earlier:
+                problems["citation_from_earlier_turn"].append(
+                    f"{label}The answer cites {listed(sorted(earlier))}, which only an earlier turn retrieved."
+                )
+        if required and not cited and not observation.paused:
+            problems["citation_missing"] = [f"The answer cites nothing. Retrieved: {listed(sorted(retrieved))}."]
+        code = next((code for code, reasons in problems.items() if reasons), None)
+        if code is None and observation.paused:
             return PAUSED
-        current, known = _retrieved_ids(observation, tools)
-        cited = set(find_citation_ids(observation.answer))
-        earlier, invented = (cited & known) - current, cited - known - current
-        failures = {
-            "citation_invented": invented,
-            "citation_from_earlier_turn": earlier and not allow_earlier,
-            "citation_missing": required and not cited,
-        }
-        return pass_or_fail(
-            next((code for code, applies in failures.items() if applies), None),
-            count("citations", len(cited)),
-            count("citations_earlier", len(earlier)),
-            count("citations_invented", len(invented)),
-        )
+        message = " ".join(reason for reasons in problems.values() for reason in reasons)
+        return pass_or_fail(code, *(count(*total) for total in totals.items()), message=message)
 
     options = [word for word, on in (("required", required), ("current", not allow_earlier)) if on]
     return Evaluator(name=name, revision=",".join(["1", *options]), check=check)

@@ -1,4 +1,4 @@
-"""What one run of an agent did. Evaluators read it in memory, and it is never written."""
+"""What one run of an agent did. Evaluators read it in memory, and no report holds it."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -36,9 +36,9 @@ class ModelCall(Model):
     duration: Seconds = 0.0
     """Seconds from the request to the end of the reply."""
     is_error: bool = False
-    """Whether the request raised."""
+    """Whether the request raised, or had not been answered when the run stopped."""
     cached: bool = Field(default=False, exclude_if=is_unset)
-    """Whether LangChain's LLM cache answered, so that no tokens were spent."""
+    """Whether LangChain's LLM cache answered, so that no tokens were spent. `usage` is then the first call's."""
 
 
 class ToolCall(Model):
@@ -51,9 +51,9 @@ class ToolCall(Model):
     result: str = Field(default="", repr=False)
     """The text of the result or error as it entered the conversation, so after any cut."""
     is_error: bool = False
-    """Whether the tool raised, or the call was answered with an error."""
+    """Whether the tool raised, or the call could not be parsed or was answered with an error."""
     refused: bool = False
-    """Whether the tool never ran: it does not exist, a person or middleware said no, or nothing answered the call."""
+    """Whether the tool never ran: the call was invalid, a person or middleware said no, or nothing answered it."""
     registered: bool = True
     """False if the model made the name up."""
 
@@ -72,7 +72,7 @@ class Observation(Model):
     output: Any = Field(default=None, repr=False)
     """What the agent returned."""
     answer: str = Field(default="", repr=False)
-    """The text of the final reply."""
+    """The text of the final reply. Empty if the run crashed."""
     structured: Any = Field(default=None, repr=False)
     """The agent's structured response, if it gave one."""
     messages: SkipValidation[tuple[dict[str, Any], ...]] = Field(default=(), repr=False)
@@ -93,6 +93,8 @@ class Observation(Model):
     """What tidegate's other adapters did, such as `bytes_cut`. A count that none reported is absent."""
     run_ids: tuple[str, ...] = Field(default=(), exclude_if=is_unset)
     """The id of each root run, one for each turn and resume. LangSmith knows the traces by them."""
+    turns: tuple["Observation", ...] = Field(default=(), repr=False, exclude_if=is_unset)
+    """In a trial of several turns, the observation of each that ran, with its resumes. Otherwise empty."""
 
     @property
     def paused(self) -> bool:
@@ -101,9 +103,12 @@ class Observation(Model):
 
     @property
     def usage(self) -> TokenUsage | None:
-        """The sum over the model calls whose usage is known, or None if there is none."""
-        known = [call.usage for call in self.model_calls if call.usage is not None]
-        if not known:
+        """The tokens spent: the sum over the calls whose usage is known, or None if there is none.
+
+        A call that LangChain's LLM cache answered spent none.
+        """
+        known = [call.usage for call in self.model_calls if call.usage is not None and not call.cached]
+        if not known and not (any(call.cached for call in self.model_calls) and self.usage_is_complete):
             return None
         return TokenUsage(
             input_tokens=sum([usage.input_tokens for usage in known]),
@@ -115,9 +120,9 @@ class Observation(Model):
 
     @property
     def usage_is_complete(self) -> bool:
-        """Whether every model call that succeeded reported its usage. False if `model_calls` was not given."""
+        """Whether every call that a provider answered has its usage. False if `model_calls` was not given."""
         given = "model_calls" in self.model_fields_set
-        return given and all(call.usage is not None or call.is_error for call in self.model_calls)
+        return given and all(call.usage is not None or call.is_error or call.cached for call in self.model_calls)
 
 
 def _sum_known(counts: list[int | None]) -> int | None:
