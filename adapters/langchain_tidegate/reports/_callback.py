@@ -7,7 +7,7 @@ import time
 import weakref
 from concurrent.futures import Future
 from functools import partial
-from typing import Self
+from typing import Literal, Self
 
 from langchain_tidegate.reports._trace import Trace, observe
 from langchain_tidegate.reports._tracker import SCENARIO_KEY, RunTracker
@@ -19,9 +19,11 @@ from tidegate.evals._engine import (
     Assessor,
     Evaluators,
     EvaluatorSet,
+    Outcome,
     Recorder,
     Run,
     checked_count,
+    classify_error,
     is_name,
 )
 from tidegate.reports import Sink, TargetErrorClass
@@ -43,7 +45,14 @@ class EvalReportCallback(RunTracker):
         target: The name and revision of the agent.
         evaluators: Functions and `Evaluator`s, which run after the built-in `tidegate.run`.
         evaluator_timeout: Seconds that an evaluator has for one run before its status is `error`. None is no limit.
-        batch_size: How many samples make a report.
+        batch_size: How many samples make a batch, which is one report. `flush()` and `close()` end a batch early.
+        flush_interval: The seconds after its end by which a run is written, if its evaluators have answered. None
+            writes a batch only when it ends. "auto" is 1 for a `FileSink`, unless its `write_report` is overridden,
+            and None for other sinks. A `FileSink` replaces the batch's file as it grows: at most twice in an
+            interval, and less often once that would pass 8 MiB a second. Other sinks are given each sample once, in
+            reports named `<batch id>`, `<batch id>.part2` and so on, as is a `FileSink` whose file was taken away.
+        transcripts: A directory for each run's conversation, tool calls, exception and evaluators' explanations.
+            Unlike reports, these hold content.
         hash_key: A secret. With it, tool evidence holds an HMAC of the arguments; without it, no hash.
         max_pending: How many runs may wait for the evaluators, and how many samples for a sink that fails. Past
             either, samples are dropped, which is logged and makes the next `flush()` raise.
@@ -65,15 +74,21 @@ class EvalReportCallback(RunTracker):
         evaluators: Evaluators = (),
         evaluator_timeout: float | None = DEFAULT_TIMEOUT,
         batch_size: int = 100,
+        flush_interval: float | Literal["auto"] | None = "auto",
+        transcripts: str | os.PathLike[str] | None = None,
         hash_key: bytes | str | None = None,
         max_pending: int = 10_000,
         max_open_runs: int = 4096,
     ) -> None:
         super().__init__(checked_count(max_open_runs, "max_open_runs"))
         evaluator_set = EvaluatorSet(evaluators, evaluator_timeout)
-        assessor = Assessor(suite=suite, target=target, evaluators=evaluator_set, hash_key=hash_key)
-        self._recorder = Recorder(sink, assessor, batch_size=batch_size, max_pending=max_pending)
-        self._has_evaluators = bool(evaluator_set)
+        assessor = Assessor(
+            suite=suite, target=target, evaluators=evaluator_set, hash_key=hash_key, transcripts=transcripts
+        )
+        self._recorder = Recorder(
+            sink, assessor, batch_size=batch_size, max_pending=max_pending, flush_interval=flush_interval
+        )
+        self._reads_content = assessor.reads_content
         self._pid = os.getpid()
         self._warned_of_scenario = False
         weakref.finalize(self, self._recorder.release)
@@ -133,7 +148,9 @@ class EvalReportCallback(RunTracker):
     def _finished(self, trace: Trace) -> None:
         scenario_id = self._scenario_id(trace.scenario)
         started_at = time.time_ns() - round(trace.duration * 1e9)
-        self._recorder.submit(Run(scenario_id, started_at, partial(_outcome, trace, scenario_id, self._has_evaluators)))
+        outcome = Outcome(error=_error(trace), span=trace.span)
+        observer = partial(_observe, trace, scenario_id, self._reads_content)
+        self._recorder.submit(Run(scenario_id, started_at, time.monotonic(), outcome, observer))
 
     def _scenario_id(self, given: object) -> str:
         scenario_id = str(given) if type(given) is int else given
@@ -152,8 +169,14 @@ def live_callbacks() -> list[EvalReportCallback]:
     return [callback for ref in _live.valuerefs() if (callback := ref()) is not None]
 
 
-def _outcome(trace: Trace, scenario_id: str, conversation: bool) -> Observation | TargetErrorClass:
-    return trace.error or observe(trace, Scenario(id=scenario_id, input=trace.input), conversation=conversation)
+def _error(trace: Trace) -> BaseException | TargetErrorClass | None:
+    """The run's exception, or else the class of a target error that no exception explains."""
+    explained = trace.exception is not None and classify_error(trace.exception) is trace.error
+    return trace.exception if explained else trace.error
+
+
+def _observe(trace: Trace, scenario_id: str, conversation: bool) -> Observation:
+    return observe(trace, Scenario(id=scenario_id, input=trace.input), conversation=conversation)
 
 
 def _suppress_if_raising(error: BaseException | None) -> contextlib.AbstractContextManager[None]:

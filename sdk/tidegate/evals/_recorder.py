@@ -3,28 +3,33 @@
 import atexit
 import contextlib
 import inspect
+import math
 import multiprocessing.util
 import os
 import threading
+import time
 import weakref
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextvars import ContextVar
 from functools import cache, partial
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tidegate import ConfigurationError
 from tidegate._telemetry import warn
-from tidegate.evals._assessor import Assessor, Outcome
+from tidegate.evals._assessor import Assessor, Outcome, without_content
+from tidegate.evals._batches import BatchWriter, FlushInterval, checked_interval
 from tidegate.evals._concurrency import Waiter, background_loop
 from tidegate.evals._errors import SamplesDroppedError, checked_count, describe_error
 from tidegate.evals._observation import Observation
-from tidegate.reports import Report, ReportError, ReportTooLargeError, Sample, Sink, TargetErrorClass, Timestamp
+from tidegate.reports import Sink
+
+T = TypeVar("T")
 
 _LINGER_SECONDS = 1.0
-"""How long the thread lets runs queue up, unless they fill a batch. Waking it for each costs more than the work."""
+"""The longest that runs queue up, unless they fill a batch. Waking the thread for each costs more than the work."""
 _EXIT_SECONDS = 15
 """How long the interpreter's exit waits for the evaluators of runs that nobody flushed, and then for the sink."""
 _MAX_SCENARIOS = 10_000
@@ -33,11 +38,14 @@ _current_recorder: ContextVar[object] = ContextVar("tidegate_recorder", default=
 
 
 class Run(NamedTuple):
-    """A finished run. `observe` is called on the recorder's thread."""
+    """A finished run. `observe` is called on the recorder's thread, and gives `outcome` its observation."""
 
     scenario_id: str
     started_at_nanos: int
-    observe: Callable[[], Observation | TargetErrorClass]
+    finished: float
+    """When it ended, by `time.monotonic`."""
+    outcome: Outcome
+    observe: Callable[[], Observation]
 
 
 class _Flush(NamedTuple):
@@ -51,14 +59,20 @@ class Recorder:
     The thread starts on demand and ends on `flush(stop=True)`, after which it can start again.
     """
 
-    def __init__(self, sink: Sink, assessor: Assessor, *, batch_size: int, max_pending: int) -> None:
+    def __init__(
+        self, sink: Sink, assessor: Assessor, *, batch_size: int, max_pending: int, flush_interval: FlushInterval
+    ) -> None:
         if not isinstance(sink, Sink):
             raise ConfigurationError(f"The sink is a {type(sink).__name__}. Pass FileSink(directory) or another Sink.")
         if inspect.iscoroutinefunction(sink.write_report):
             raise ConfigurationError("A sink's write_report must be a plain function. It is called off the event loop.")
         if checked_count(batch_size, "batch_size") > checked_count(max_pending, "max_pending"):
             raise ConfigurationError("batch_size is above max_pending, so a failed write would lose its samples.")
-        self._new_writer = partial(_BatchWriter, sink, assessor, batch_size=batch_size, max_pending=max_pending)
+        interval = checked_interval(flush_interval, sink)
+        self._linger = min(_LINGER_SECONDS, interval / 2)
+        self._new_writer = partial(
+            BatchWriter, sink, assessor, batch_size=batch_size, max_pending=max_pending, interval=interval
+        )
         self._assessor = assessor
         self._batch_size = batch_size
         self._max_pending = max_pending
@@ -77,7 +91,7 @@ class Recorder:
         self._since_flush = 0
         self._refused = 0
         self._refusals_raised = 0
-        self._waiter = Waiter()
+        self._waiter = _WritingWaiter(self._writer)
 
     def is_caller(self) -> bool:
         """Whether the code that is running is one of this recorder's evaluators, or its sink."""
@@ -157,18 +171,23 @@ class Recorder:
         if previous is not None:
             previous.join()
         _current_recorder.set(self)
+        self._waiter.thread = threading.current_thread()
         while self._handle(self._next()):
             pass
 
     def _next(self) -> Run | _Flush:
-        """Wait for the next item. If the queue was empty, let more runs arrive first, unless woken."""
+        """Wait for the next item, writing what falls due. If none was queued, let more runs arrive, unless woken."""
         while not self._wake.empty():
             self._wake.get()
         idle = self._queue.empty()  # With items queued, do not linger: their wake-up may just have been discarded.
-        item = self._queue.get()
-        if idle:
+        item = None
+        while item is None:
+            self._writer.write_if_due()
             with contextlib.suppress(Empty):
-                self._wake.get(timeout=_LINGER_SECONDS)
+                item = self._queue.get(timeout=_seconds_until(self._writer.due))
+        if idle and isinstance(item, Run):
+            with contextlib.suppress(Empty):
+                self._wake.get(timeout=_seconds_until(min(item.finished + self._linger, self._writer.due)))
         return item
 
     def _handle(self, item: Run | _Flush) -> bool:
@@ -177,18 +196,17 @@ class Recorder:
             self._complete_flush(item.done)
             return not item.stop
         try:
-            outcome = item.observe()
+            outcome = item.outcome._replace(observation=item.observe())
         except Exception as error:
             warn("evals", "A run could not be observed: %s.", describe_error(error))
-            outcome = TargetErrorClass.INVALID_OBSERVATION
+            outcome = item.outcome  # With no error either, it becomes the target error `invalid_observation`.
         trial = self._trial_numbers.take(item.scenario_id)
-        ended = Outcome(outcome) if isinstance(outcome, Observation) else Outcome(error=outcome)
-        sample = self._assessor.sample("", item.scenario_id, trial, ended, self._waiter)
-        self._writer.add(_without_messages(sample), item.started_at_nanos)
+        sample = self._assessor.sample(self._writer.batch_id(), item.scenario_id, trial, outcome, self._waiter)
+        self._writer.add(without_content(sample), item.started_at_nanos, item.finished)
         return True
 
     def _complete_flush(self, done: Future[None]) -> None:
-        error = self._writer.write()
+        error = self._writer.end_batch()
         if not done.set_running_or_notify_cancel():
             return
         refused = self._refused
@@ -203,17 +221,6 @@ class Recorder:
             done.set_result(None)
         else:
             done.set_exception(error)
-
-
-def _without_messages(sample: Sample) -> Sample:
-    """Drop the findings' messages, which may quote the run, so that they are not kept in memory or given to a sink."""
-    if not any(finding.message for assessment in sample.assessments for finding in assessment.findings):
-        return sample
-    assessments = [
-        each.model_copy(update={"findings": tuple(f.model_copy(update={"message": ""}) for f in each.findings)})
-        for each in sample.assessments
-    ]
-    return sample.model_copy(update={"assessments": tuple(assessments)})
 
 
 _recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()
@@ -231,70 +238,30 @@ def _finish_at_worker_exit(pid: int) -> None:
     multiprocessing.util.Finalize(None, _finish_all, exitpriority=0)
 
 
-class _BatchWriter:
-    """Collects samples into reports, writes them, and keeps those that fail for a retry. Not thread-safe."""
+class _WritingWaiter(Waiter):
+    """Writes what falls due while the recorder's thread waits, so that a slow evaluator holds up no earlier run."""
 
-    def __init__(self, sink: Sink, assessor: Assessor, *, batch_size: int, max_pending: int) -> None:
-        self._sink = sink
-        self._assessor = assessor
-        self._batch_size = batch_size
-        self._max_pending = max_pending
-        self._samples: list[Sample] = []
-        self._started_at = 0
-        # A retry keeps the report's id, so a write that failed after storing it cannot count its samples twice.
-        self._unwritten: deque[Report] = deque()
-        self.dropped = 0
-        """How many samples were given up because too many were waiting to be written."""
+    def __init__(self, writer: BatchWriter) -> None:
+        super().__init__()
+        self._writer = writer
+        self.thread: threading.Thread | None = None
+        """The one thread that may use the writer. Evaluators' own threads wait here too."""
 
-    def add(self, sample: Sample, started_at: int) -> None:
-        """Add the sample of a run that began at this Unix time in nanoseconds, and write if it fills the batch."""
-        self._started_at = min(self._started_at, started_at) if self._samples else started_at
-        self._samples.append(sample)
-        if len(self._samples) >= self._batch_size:
-            self.write()
+    def result(self, future: Future[T], timeout: float | None) -> T:
+        if threading.current_thread() is not self.thread:
+            return super().result(future, timeout)
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        self._waiting.add(future)
+        while self._writer.due < deadline and not (self.closed or future.done()):
+            with contextlib.suppress(TimeoutError, CancelledError):
+                future.exception(_seconds_until(self._writer.due))
+            self._writer.write_if_due()
+        return super().result(future, _seconds_until(deadline))
 
-    def write(self) -> BaseException | None:
-        """Write everything, oldest first. If the sink fails, log it, keep the rest and return its error."""
-        samples, self._samples = self._samples, []
-        if samples:
-            self._unwritten.append(self._assessor.report(samples, Timestamp(unix_nanos=self._started_at)))
-        while self._unwritten:
-            report = self._unwritten.popleft()
-            try:
-                self._sink.write_report(report)
-            except BaseException as error:
-                if isinstance(error, ReportTooLargeError) and len(report.samples) > 1:
-                    self._split(report)
-                    continue
-                self._keep_for_retry(report, error)
-                return error
-        return None
 
-    def _split(self, report: Report) -> None:
-        middle = len(report.samples) // 2
-        for half in (report.samples[middle:], report.samples[:middle]):
-            self._unwritten.appendleft(self._assessor.report(half, report.started_at))
-
-    def _keep_for_retry(self, report: Report, error: BaseException) -> None:
-        if isinstance(error, ReportTooLargeError):  # No retry can help, and it would hold up all later reports.
-            self.dropped += len(report.samples)
-        else:
-            self._unwritten.appendleft(report)
-        kept = sum(len(each.samples) for each in self._unwritten)
-        while kept > self._max_pending:
-            oldest = len(self._unwritten.popleft().samples)
-            self.dropped += oldest
-            kept -= oldest
-        # Only our own errors are known to be free of content and credentials.
-        cause = str(error) if isinstance(error, ReportError) else describe_error(error)
-        warn(
-            "evals",
-            "A report could not be written (%s). %d samples are kept for the next write, and %d were dropped.",
-            cause,
-            kept,
-            self.dropped,
-            level="ERROR",
-        )
+def _seconds_until(moment: float) -> float | None:
+    """The timeout that ends at `moment`, by `time.monotonic`, or None if that is never."""
+    return None if moment == math.inf else max(0.0, moment - time.monotonic())
 
 
 class _TrialNumbers:

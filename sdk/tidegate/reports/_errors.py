@@ -1,6 +1,8 @@
 """The errors of reports. No error repeats a document's content or keeps a parser's exception."""
 
 from enum import StrEnum
+from pathlib import Path
+from typing import TypeVar
 
 from tidegate._errors import TidegateError
 from tidegate.reports._format import VERSION, TargetErrorClass
@@ -11,12 +13,31 @@ class ReportError(TidegateError):
 
     path: str | None = None
     """The file at fault, when `load` raised the error."""
+    directory: Path | None = None
+    """The directory that could not be read or written, when a `FileSink` or `load` failed on the file system."""
+    errno: int | None = None
+    """The system's error number, such as `errno.ENOSPC` for a full disk or `errno.EACCES` for a denied write."""
+    cause: OSError | None = None
+    """The system's error, such as a `PermissionError`, without the file's name. It is the `__cause__` too."""
 
     def __str__(self) -> str:
         return self._describe() if self.path is None else f"{printable(self.path)}: {self._describe()}"
 
     def _describe(self) -> str:
         return super().__str__()
+
+
+_Error = TypeVar("_Error", bound=ReportError)
+
+
+def file_error(error: _Error, directory: Path, cause: OSError | None = None) -> _Error:
+    """`error` with its `directory`, `errno` and `cause`. Raise it outside the `except` block that caught `cause`."""
+    error.directory = directory
+    if cause is not None:
+        # A copy, because the original names the file, and so the report's id, and its frames hold the report.
+        error.errno = cause.errno
+        error.cause = error.__cause__ = OSError() if cause.errno is None else OSError(cause.errno, cause.strerror)
+    return error
 
 
 class ReportTooLargeError(ReportError):
@@ -139,7 +160,7 @@ class PathEscapeError(ReportError):
 
 
 class WriteError(ReportError):
-    """Writing, syncing or renaming a report's file failed."""
+    """Writing, syncing or renaming a report's file failed. `errno` tells a full disk from a denied write."""
 
 
 class DecodedTargetError(TidegateError):

@@ -5,6 +5,7 @@ import contextlib
 import os
 import secrets
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -18,6 +19,7 @@ from tidegate.reports._errors import (
     ReportError,
     ReportTooLargeError,
     WriteError,
+    file_error,
 )
 from tidegate.reports._format import MAX_REPORT_BYTES
 from tidegate.reports._report import Report
@@ -26,6 +28,9 @@ _MAX_FILE_ID_BYTES = 200
 _SEPARATORS = "/\\\0" + (":" if os.name == "nt" else "")
 _OPENS_DIRECTORIES = os.name == "posix"
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
+Rename = Callable[[Path, Path, int | None], bool]
+"""Moves a finished temporary file to its final name, both relative to an open directory, or declines and says so."""
 
 
 @runtime_checkable
@@ -51,7 +56,8 @@ class FileSink:
     def __init__(self, directory: str | os.PathLike[str], *, create: bool = False) -> None:
         self._directory = Path(directory).absolute()
         if not (name := os.fspath(directory)) or "\0" in name:
-            raise DirectoryError("cannot open the report directory: its path is empty or holds a NUL")
+            message = "cannot open the report directory: its path is empty or holds a NUL"
+            raise file_error(DirectoryError(message), Path(name))
         self._resolved = Path(os.path.realpath(directory))
         self._create = create
         with contextlib.ExitStack() as cleanup:
@@ -70,12 +76,16 @@ class FileSink:
 
         A write that is refused or fails leaves nothing behind and the old file whole.
         """
-        return self._write(report, threading.Event())
+        return self._write(report, rename)
 
     async def awrite_report(self, report: Report) -> Path:
         """`write_report` in a worker thread. Cancelling it abandons the write, unless the file is already in place."""
         cancelled = threading.Event()
-        writing = asyncio.get_running_loop().run_in_executor(None, self._write, report, cancelled)
+
+        def unless_cancelled(temporary: Path, final: Path, directory: int | None) -> bool:
+            return not cancelled.is_set() and rename(temporary, final, directory)
+
+        writing = asyncio.get_running_loop().run_in_executor(None, self._write, report, unless_cancelled)
         try:
             return await asyncio.shield(writing)
         except asyncio.CancelledError:
@@ -84,28 +94,32 @@ class FileSink:
             await asyncio.gather(writing, return_exceptions=True)
             raise
 
-    def _write(self, report: Report, cancelled: threading.Event) -> Path:
-        name = _file_name(report.id)
-        document = encode(report)
+    def _write(self, report: Report, put_in_place: Rename) -> Path:
+        return self._write_document(file_name(report.id), encode(report), put_in_place)
+
+    def _write_document(self, name: str, document: bytes, put_in_place: Rename) -> Path:
         path = self._resolved / name
         with contextlib.ExitStack() as cleanup:
             directory = self._open(cleanup)
             try:
                 if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(self._resolved):
-                    raise PathEscapeError(f"the report's file is a link that leads out of {self._directory}; remove it")
-                _replace(path, directory, document, cancelled)
+                    message = f"the report's file is a link that leads out of {self._directory}; remove it"
+                    raise file_error(PathEscapeError(message), self._directory)
+                _replace(path, directory, document, put_in_place)
             except OSError as error:
-                # Keep only the cause: the error names the file, which would reveal the report's id.
-                cause = error.strerror
+                message = f"cannot write a report in {self._directory}: {error.strerror}"
+                failure = WriteError(f"{message}; check its free space and permissions")
+                file_error(failure, self._directory, error)
             else:
                 return self._directory / name
-        raise WriteError(f"cannot write a report in {self._directory}: {cause}; check its free space and permissions")
+        raise failure
 
     def _open(self, cleanup: contextlib.ExitStack) -> int | None:
         """The directory's descriptor, which `cleanup` closes, or `None` on a system that cannot open directories."""
         try:
             if self._resolved.is_symlink():
-                raise PathEscapeError(f"the report directory {self._directory} is now a link; make a new FileSink")
+                message = f"the report directory {self._directory} is now a link; make a new FileSink"
+                raise file_error(PathEscapeError(message), self._directory)
             if self._create:
                 self._resolved.mkdir(parents=True, exist_ok=True)
             if not _OPENS_DIRECTORIES:
@@ -114,16 +128,22 @@ class FileSink:
             descriptor = os.open(self._resolved, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             cleanup.callback(os.close, descriptor)
             return descriptor
-        except FileNotFoundError:
-            problem = "it does not exist; make it, or pass create=True"
-        except (FileExistsError, NotADirectoryError):
-            problem = "it is not a directory; give the folder that the reports go in"
         except OSError as error:
-            problem = f"{error.strerror}; choose one that this user can read and write"
-        raise DirectoryError(f"cannot open the report directory {self._directory}: {problem}")
+            message = f"cannot open the report directory {self._directory}: {_directory_problem(error)}"
+            failure = file_error(DirectoryError(message), self._directory, error)
+        raise failure
 
 
-def _file_name(report_id: str) -> str:
+def _directory_problem(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "it does not exist; make it, or pass create=True"
+    if isinstance(error, FileExistsError | NotADirectoryError):
+        return "it is not a directory; give the folder that the reports go in"
+    return f"{error.strerror}; choose one that this user can read and write"
+
+
+def file_name(report_id: str) -> str:
+    """The name of a report's file. Raises `InvalidReportIDError` if the id cannot be one."""
     usable = (
         isinstance(report_id, str)
         and 0 < len(report_id.encode(errors="replace")) <= _MAX_FILE_ID_BYTES
@@ -138,8 +158,14 @@ def _file_name(report_id: str) -> str:
     return f"{report_id}.json"
 
 
-def _replace(path: Path, directory: int | None, data: bytes, cancelled: threading.Event) -> None:
-    """Write `data` to a temporary file and rename it to `path`, unless `cancelled` is set before the rename.
+def rename(temporary: Path, final: Path, directory: int | None) -> bool:
+    """The `Rename` that always takes the final name, whether or not a file has it."""
+    os.replace(temporary, final, src_dir_fd=directory, dst_dir_fd=directory)
+    return True
+
+
+def _replace(path: Path, directory: int | None, data: bytes, put_in_place: Rename) -> None:
+    """Write `data` to a temporary file, and have `put_in_place` move it to `path`.
 
     Every step is relative to `directory`, the open parent, and none follows a link, so no race can redirect the write.
     """
@@ -154,10 +180,7 @@ def _replace(path: Path, directory: int | None, data: bytes, cancelled: threadin
             os.fsync(file)
         finally:
             os.close(file)
-        if cancelled.is_set():
-            return
-        os.replace(temporary, final, src_dir_fd=directory, dst_dir_fd=directory)
-        if directory is not None:
+        if put_in_place(temporary, final, directory) and directory is not None:
             os.fsync(directory)
     finally:
         with contextlib.suppress(OSError):
@@ -184,6 +207,7 @@ def load(path: str | os.PathLike[str]) -> list[Report]:
             reports.append(decode(_read(current)))
     except OSError as error:
         failure: ReportError = ReadError(f"cannot be read: {error.strerror}; give a report or a directory of them")
+        file_error(failure, current if os.path.isdir(current) else current.parent, error)  # noqa: PTH112
     except ReportError as error:
         failure = error
     else:
@@ -204,7 +228,7 @@ def _report_files(path: Path) -> list[Path]:
     # A dangling link is kept so that it is reported, and a pipe is not, since opening it would wait for ever.
     files = sorted(file for file in named if file.is_file() or not file.exists())
     if not files:
-        raise ReadError("holds no *.json report; give the directory that the reports were written to")
+        raise file_error(ReadError("holds no *.json report; give the directory that the reports were written to"), path)
     return files
 
 
