@@ -1,12 +1,14 @@
 import asyncio
 import errno
 import os
+import pickle
 import signal
 import stat
 import subprocess
 import sys
 import textwrap
 import threading
+import traceback
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -129,6 +131,46 @@ def test_a_failure_at_any_step_leaves_only_the_old_file(sink, monkeypatch, step,
     assert contents(sink.directory) == {"run.json": encode(OLD)}
 
 
+@pytest.mark.parametrize("step", ["write", "fsync", "replace"])
+@pytest.mark.parametrize(("number", "kind"), [(errno.ENOSPC, OSError), (errno.EACCES, PermissionError)])
+def test_code_can_tell_a_full_disk_from_a_denied_write_and_never_the_reports_id(sink, monkeypatch, step, number, kind):
+    def fail(*args, **options):
+        raise OSError(number, os.strerror(number), f"{CANARY}.json", None, f"{CANARY}.json")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, step, fail)
+        with pytest.raises(WriteError) as caught:
+            sink.write_report(report(id=CANARY))
+    stored = pickle.dumps(caught.value)
+    for error in (caught.value, pickle.loads(stored)):
+        assert (error.errno, error.directory, type(error.cause)) == (number, sink.directory, kind)
+        assert (error.cause.errno, error.cause.strerror) == (number, os.strerror(number))
+    cause = caught.value.__cause__
+    assert (cause, cause.__context__, cause.__traceback__) == (caught.value.cause, None, None)
+    assert CANARY not in "".join(traceback.format_exception(caught.value)) + stored.decode("latin-1")
+
+
+def test_every_failure_of_the_file_system_names_its_directory_and_number(tmp_path):
+    def failure(kind, call):
+        with pytest.raises(kind) as caught:
+            call()
+        assert caught.value.__context__ is None
+        copy = pickle.loads(pickle.dumps(caught.value))
+        assert (str(copy), copy.cause and copy.cause.errno) == (str(caught.value), copy.errno)
+        return copy.errno, copy.directory
+
+    assert failure(ReadError, lambda: load(tmp_path)) == (None, tmp_path)
+    assert failure(ReadError, lambda: load(tmp_path / "typo.json")) == (errno.ENOENT, tmp_path)
+    assert failure(DirectoryError, lambda: FileSink(tmp_path / "a")) == (errno.ENOENT, tmp_path / "a")
+    sink = FileSink(tmp_path)
+    file = sink.write_report(report(id="file"))
+    assert failure(DirectoryError, lambda: FileSink(file)) == (errno.ENOTDIR, file)
+    (tmp_path / "run.json").mkdir()
+    assert failure(WriteError, lambda: sink.write_report(OLD)) == (errno.EISDIR, tmp_path)
+    (tmp_path / "out.json").symlink_to("../out")
+    assert failure(PathEscapeError, lambda: sink.write_report(report(id="out"))) == (None, tmp_path)
+
+
 FAULTS = {
     "File too large": "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))",
     # Root may write anywhere, so that process gives it up. Its directory is then out of reach, or only read-only.
@@ -144,9 +186,9 @@ def test_a_disk_that_fills_part_way_or_a_read_only_directory(tmp_path, cause):
         try:
             sink.write_report(report())
         except (DirectoryError, WriteError) as error:
-            print(error)
+            print(error, os.strerror(error.errno))
     """
-    assert cause in start(tmp_path, script).communicate()[0]
+    assert start(tmp_path, script).communicate()[0].count(cause) == 2
     tmp_path.chmod(0o700)
     assert contents(tmp_path) == {"run.json": encode(OLD)}
 
