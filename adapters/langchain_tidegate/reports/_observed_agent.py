@@ -1,20 +1,26 @@
 """A LangChain agent as a target for the eval runner."""
 
 import asyncio
+import inspect
 import threading
+from collections.abc import Callable, Iterator
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import uuid4
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import merge_configs
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
-from langchain_tidegate._compat import unwrap
-from langchain_tidegate.reports._trace import Trace, observe
-from langchain_tidegate.reports._tracker import SCENARIO_KEY, RunTracker, Span
+from langchain_tidegate._compat import map_clients, unwrap
+from langchain_tidegate.reports._flow import Flow
+from langchain_tidegate.reports._tracker import SCENARIO_KEY
 from tidegate import ConfigurationError
+from tidegate._telemetry import warn
 from tidegate.evals import Observation, Scenario
-from tidegate.reports import DecodedTargetError, TargetErrorClass
+from tidegate.evals._engine import Waiter, current_trial, in_thread, when_done
 
 
 class ObservedAgent:
@@ -23,10 +29,18 @@ class ObservedAgent:
     Each trial has a new thread id, so a checkpointer carries nothing from one to the next. For a graph, a scenario's
     input may be a question or a list of messages; a dict, and any input to another runnable, is passed as it is.
 
+    Only a graph takes several `turns`, each of which may also be one message or a `Command`. If it has no checkpointer,
+    the trial gets one in memory. An interrupt takes the first unused answer that is `for` a tool or node that it is
+    in, or else the first that names none. Parallel ones choose in the order of the model's calls, or of their nodes'
+    names. `HumanInTheLoopMiddleware` takes one for each call: "approve", "reject", or its own decisions, singly or as
+    `{"decisions": [...]}`. A breakpoint takes None, True or "approve". Without an answer, the trial ends as a pause.
+
     Args:
         agent: What to run.
         context: The graph's runtime context, such as a `Principal`, or a function of the scenario that gives it.
         config: Added to each trial's configuration: other callbacks, a recursion limit, configurable values.
+        setup: A plain or async function of the scenario and the trial's thread id, called before the first turn. It
+            counts towards the runner's timeout, and not towards the duration of a trial that finishes.
 
     Example:
         >>> from tidegate.evals import Runner, Scenario, required_text
@@ -36,71 +50,128 @@ class ObservedAgent:
         'Done.'
     """
 
-    def __init__(self, agent: Runnable[Any, Any], *, context: Any = None, config: RunnableConfig | None = None) -> None:
+    def __init__(
+        self,
+        agent: Runnable[Any, Any],
+        *,
+        context: Any = None,
+        config: RunnableConfig | None = None,
+        setup: Callable[[Scenario, str], object] | None = None,
+    ) -> None:
         if not isinstance(agent, Runnable):
             raise ConfigurationError(f"ObservedAgent takes a runnable, not a {type(agent).__name__}. Compile a graph.")
         if config and ("run_id" in config or "thread_id" in config.get("configurable", {})):
             raise ConfigurationError("Each trial gets its own run_id and thread_id. Leave them out of config.")
+        if setup is not None:
+            _check_setup(setup)
         self._agent = agent
         self._context = context
         self._config = config
-        self._is_graph = isinstance(unwrap(agent), Pregel)
-        if context is not None and not self._is_graph:
+        self._setup = setup
+        self._graph = graph if isinstance(graph := unwrap(agent), Pregel) else None
+        if context is not None and self._graph is None:
             raise ConfigurationError("Only a graph, such as create_agent makes, has a context. Leave context= out.")
 
     def observe(self, scenario: Scenario, *, stop: threading.Event | None = None) -> Observation:
         """Run one trial and return what the agent did. Once `stop` is set, it starts no further step."""
-        tracker = _TrialTracker(stop)
-        self._agent.invoke(self._input(scenario), **self._options(scenario, tracker))
-        return tracker.observation(scenario)
+        agent, flow, thread_id = self._agent_for(scenario), Flow(scenario, stop), str(uuid4())
+        if self._setup and inspect.isawaitable(pending := self._setup(scenario, thread_id)):
+            Waiter().run(pending)
+        for given, options in self._runs(scenario, flow, thread_id):
+            agent.invoke(given, **options)
+        return flow.observation()
 
     async def aobserve(self, scenario: Scenario) -> Observation:
         """`observe` on the event loop. Cancel it to stop the agent."""
-        tracker = _TrialTracker(None)
-        await self._agent.ainvoke(self._input(scenario), **self._options(scenario, tracker))
-        return await asyncio.to_thread(tracker.observation, scenario)
+        agent, flow, thread_id = self._agent_for(scenario), Flow(scenario, None), str(uuid4())
+        if self._setup:
+            # An async function only makes its coroutine there, which then runs on this loop.
+            pending = (await when_done(in_thread(self._setup, scenario, thread_id))).result()
+            if inspect.isawaitable(pending):
+                await pending
+        for given, options in self._runs(scenario, flow, thread_id):
+            await agent.ainvoke(given, **options)
+        return await asyncio.to_thread(flow.observation)
 
-    def _input(self, scenario: Scenario) -> Any:
-        given = scenario.input
-        if self._is_graph and isinstance(given, str | list):
+    def _agent_for(self, scenario: Scenario) -> Runnable[Any, Any]:
+        if len(scenario.turns) < 2:
+            return self._agent
+        if self._graph is None:
+            raise _refusal(scenario, "Only a graph keeps a thread from turn to turn. Wrap a model in create_agent.")
+        saver = InMemorySaver(serde=_ByReference())
+
+        def with_memory(part: Any) -> Any:
+            forgets = isinstance(part, Pregel) and not isinstance(part.checkpointer, BaseCheckpointSaver)
+            return part.copy({"checkpointer": saver}) if forgets else part
+
+        agent: Runnable[Any, Any] = map_clients(self._agent, with_memory)
+        if not isinstance(getattr(unwrap(agent), "checkpointer", None), BaseCheckpointSaver):
+            raise _refusal(scenario, "A graph inside a wrapper of your own needs a checkpointer for several turns.")
+        return agent
+
+    def _runs(self, scenario: Scenario, flow: Flow, thread_id: str) -> Iterator[tuple[Any, dict[str, Any]]]:
+        """The input and the keyword arguments of each run."""
+        metadata: dict[str, Any] = {SCENARIO_KEY: scenario.id}
+        if trial := current_trial():
+            trial.observe_so_far = flow.so_far
+            metadata.update(tidegate_report=trial.report_id, tidegate_trial=trial.number)
+        options = {}
+        if self._context is not None:
+            options["context"] = self._context(scenario) if callable(self._context) else self._context
+        for given, handlers in flow.steps(lambda turn: self._input(scenario, turn)):
+            run: RunnableConfig = {
+                "callbacks": handlers,
+                "metadata": metadata,
+                "configurable": {"thread_id": thread_id},
+            }
+            yield given, {"config": merge_configs(self._config, run), **options}
+
+    def _input(self, scenario: Scenario, given: Any) -> Any:
+        if self._graph is None:
+            return given
+        if scenario.turns and "messages" in self._graph.channels:
+            given = _chat_turn(scenario, given, set(self._graph.channels))
+        if isinstance(given, str | list):
             return {"messages": [{"role": "user", "content": given}] if isinstance(given, str) else given}
         return given
 
-    def _options(self, scenario: Scenario, tracker: RunTracker) -> dict[str, Any]:
-        trial: RunnableConfig = {
-            "callbacks": [tracker],
-            "metadata": {SCENARIO_KEY: scenario.id},
-            "configurable": {"thread_id": str(uuid4())},
-        }
-        options: dict[str, Any] = {"config": merge_configs(self._config, trial)}
-        if self._context is not None:
-            options["context"] = self._context(scenario) if callable(self._context) else self._context
-        return options
+
+def _chat_turn(scenario: Scenario, turn: Any, state_keys: set[str]) -> Any:
+    """A turn in a form that `input` takes. LangGraph drops keys that it does not know, and would run on no message."""
+    if type(turn) in (int, float):  # A file may give a reply such as an order's number without quotes.
+        return str(turn)
+    if isinstance(turn, BaseMessage):
+        return [turn]
+    if not isinstance(turn, dict) or not turn or turn.keys() & state_keys:
+        return turn
+    if "content" in turn:
+        return [turn]
+    raise _refusal(scenario, "A turn has no key of the graph's state. In YAML, put text that has a colon in quotes.")
 
 
-class _Stopped(GeneratorExit):
-    """Ends a trial that nobody waits for. Like a closed stream, it counts as a cancellation and is never retried."""
+def _refusal(scenario: Scenario, message: str) -> ConfigurationError:
+    """An error that is also logged, since the runner logs only the type of what an agent raises."""
+    warn("evals", "The scenario %r cannot be run. %s", scenario.id, message)
+    return ConfigurationError(message)
 
 
-class _TrialTracker(RunTracker):
-    def __init__(self, stop: threading.Event | None) -> None:
-        super().__init__(max_open_runs=4096)
-        self._stop = stop
-        self._trace: Trace | None = None
+def _check_setup(setup: Callable[..., object]) -> None:
+    try:
+        inspect.signature(setup).bind(None, None)
+    except TypeError:
+        raise ConfigurationError("setup must be a function of the scenario and the trial's thread id.") from None
 
-    def observation(self, scenario: Scenario) -> Observation:
-        if self._trace is not None and self._trace.error is None:
-            try:
-                return observe(self._trace, scenario)
-            except Exception:
-                pass  # Not chained to the error below, because its text may quote the run.
-        raise DecodedTargetError(TargetErrorClass.INVALID_OBSERVATION)
 
-    def _enter(self, run_id: UUID, inputs: Any, details: dict[str, Any]) -> Span | None:
-        # A thread cannot be killed, but each step of the agent begins by coming through here.
-        if self._stop is not None and self._stop.is_set():
-            raise _Stopped
-        return super()._enter(run_id, inputs, details)
+class _ByReference:
+    """A serializer that keeps the objects themselves: a graph without a checkpointer may have any in its state."""
 
-    def _finished(self, trace: Trace) -> None:
-        self._trace = trace
+    def __init__(self) -> None:
+        self._objects: dict[bytes, Any] = {}
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        key = str(id(obj)).encode()
+        self._objects[key] = obj
+        return "reference", key
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        return self._objects[data[1]]

@@ -17,7 +17,8 @@ from tidegate.evals._checks import (
 from tidegate.evals._errors import SamplesDroppedError, ScenarioFileError
 from tidegate.evals._evaluator import Evaluator, Verdict, evaluator
 from tidegate.evals._observation import ModelCall, Observation, TokenUsage, ToolCall
-from tidegate.evals._scenarios import Scenario, aload_scenarios, load_scenarios
+from tidegate.evals._scenario_files import aload_scenarios, load_scenarios
+from tidegate.evals._scenarios import Scenario
 from tidegate.evals._structured_output import structured_output
 
 if TYPE_CHECKING:

@@ -17,6 +17,10 @@ class ScenarioFileError(TidegateError, ValueError):
     """The line at fault, counted from 1, or None if the problem is with the whole file."""
 
 
+class UnreadableError(Exception):
+    """A cause and its line. It becomes a `ScenarioFileError` outside the `except`, so that no content is chained."""
+
+
 class SamplesDroppedError(TidegateError):
     """More samples were waiting than `max_pending` allows, so some are in no report."""
 

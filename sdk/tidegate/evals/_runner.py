@@ -24,7 +24,8 @@ from tidegate.evals._concurrency import Waiter, in_thread, run_blocking, run_unt
 from tidegate.evals._errors import checked_count, checked_name, checked_timeout, describe_error
 from tidegate.evals._evaluator_set import DEFAULT_TIMEOUT, Evaluators, EvaluatorSet
 from tidegate.evals._observation import Observation
-from tidegate.evals._scenarios import Scenario, load_scenarios
+from tidegate.evals._scenario_files import load_scenarios
+from tidegate.evals._scenarios import Scenario
 from tidegate.evals._trial import Trial, running
 from tidegate.reports import DecodedTargetError, Report, Sample, Status, TargetErrorClass, Timestamp
 from tidegate.reports._report import classify_error
