@@ -9,9 +9,9 @@ from markdown_it import MarkdownIt
 
 from tests.reports.helpers import assessment, report
 from tests.reports.strategies import valid_reports
-from tidegate.cli._diff import diff_page
 from tidegate.cli._formats import to_html, to_junit, to_markdown, to_terminal
-from tidegate.cli._show import run_page
+from tidegate.cli._report.diff import diff_page
+from tidegate.cli._report.show import run_page
 from tidegate.reports import Finding, ToolOperationEvidence, check
 
 AWKWARD = [
@@ -90,12 +90,48 @@ def test_an_identifier_stays_text_in_a_colour_terminal(name, monkeypatch):
         assert re.sub(r"\x1b\[[\d;]*m|\n", "", found).isprintable()
 
 
-def junit_outcomes(page):
+@pytest.mark.parametrize(
+    "name", ["::error::x", " \u00a0::stop-commands::x", "a ##[error]x", "###vso[task.complete]", "##teamcity[x]"]
+)
+def test_no_format_holds_a_command_for_a_ci_runner(name):
+    for page in pages(name):
+        texts = [to_terminal(page, every_row=True, on_screen=False), to_markdown(page, every_row=True)]
+        for text in [*texts, to_junit(page), to_html(page)]:
+            assert not re.search(r"^\s*::|##\w*\[", text, re.MULTILINE)
+        shown = name.replace("\u00a0", r"\xa0")
+        assert shown in {test.get("name") for test in ElementTree.fromstring(to_junit(page)).iter("testcase")}
+        assert shown in Parsed(to_html(page)).texts
+        assert shown in Parsed(as_markdown(page)).texts
+
+
+# For each element that we write: the attributes that it must have, the others that it may have, and its children.
+# They are a part of what junit-10.xsd of Jenkins' xUnit plugin allows.
+JENKINS = {
+    "testsuites": (set(), {"name", "tests", "failures", "errors", "time"}, {"testsuite"}),
+    "testsuite": ({"name", "tests", "failures", "errors"}, {"skipped", "time"}, {"testcase", "system-out"}),
+    "testcase": ({"name"}, {"classname", "time"}, {"skipped", "error", "failure"}),
+    "system-out": (set(), set(), set()),
+    **dict.fromkeys(["skipped", "error", "failure"], (set(), {"type", "message"}, set())),
+}
+
+
+def valid_junit(page):
     root = ElementTree.fromstring(to_junit(page))
+    assert root.tag == "testsuites"
+    for element in root.iter():
+        required, optional, children = JENKINS[element.tag]
+        assert required <= element.attrib.keys() <= required | optional
+        assert {child.tag for child in element} <= children
+    return root
+
+
+def junit_outcomes(page):
+    root = valid_junit(page)
     found = {test.get("name"): test[0].tag if len(test) else "passed" for test in root.iter("testcase")}
     counts = Counter(found.values())
-    totals = [len(found), counts["failure"], counts["error"], counts["skipped"]]
-    assert [int(root.get(total)) for total in ("tests", "failures", "errors", "skipped")] == totals
+    totals = [len(found), counts["failure"], counts["error"]]
+    assert [int(root.get(total)) for total in ("tests", "failures", "errors")] == totals
+    assert sum(int(suite.get("skipped")) for suite in root) == counts["skipped"]
     return found
 
 
@@ -146,7 +182,8 @@ def test_a_histogram_holds_every_sample_whatever_the_spread(seconds):
 @settings(max_examples=25)
 @given(valid_reports(), valid_reports())
 def test_any_reports_can_be_shown_and_compared_in_every_format(one, other):
-    for page in (run_page([one, other], check([one, other])), diff_page([one], [other, one], 0, False)):
+    diffs = [diff_page([one], [other, one], 0, False, alpha=alpha) for alpha in (None, 0.05)]
+    for page in (run_page([one, other], check([one, other])), *diffs):
         texts = [to_terminal(page, every_row=False, on_screen=False), as_markdown(page), to_html(page)]
         assert all(page.headline in text and not re.search("[\0-\t\v-\x1f]", text) for text in texts)
-        assert ElementTree.fromstring(to_junit(page)).tag == "testsuites"
+        valid_junit(page)

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from tidegate.cli._page import NOTHING, Cell, Page, Result, Table
+from tidegate.cli._page import NOTHING, Cell, Excerpt, Page, Result, Table, Tile
 
 _Rows = Sequence[Sequence[Cell]]
 
@@ -23,25 +23,32 @@ _STYLES = {"": "", "good": "green", "bad": "red", "warn": "yellow", "muted": "di
 _UNFOLDED = 10_000  # the width of a log or a file, where a folded identifier could not be searched for
 _WIDEST_LOGGED_TABLE = 120
 _GUTTER = 3
+_SPEAKER = 14  # the width of the column that says who spoke in a transcript
+_CONTENT_WARNING = "This output holds content from transcripts. Take care where it is kept or shared."
 _BREAKS_A_CODE_SPAN = re.compile(r"[`|\\<&\[]|^ | $")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # GitHub Actions obeys a line that starts with ::. It, Azure Pipelines and TeamCity obey ##NAME[ anywhere in a line.
 _CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#\w*\[)", re.MULTILINE)
+_CHARACTER_REFERENCE = "&#{};"
 
 
 def to_terminal(page: Page, *, every_row: bool, on_screen: bool) -> str:
     """The page as text, coloured and fitted to the window if it is `on_screen` and standard output is a terminal."""
     console, room = _console(on_screen=on_screen)
     headline = Text(page.headline, style=f"bold {_STYLES[page.tone]}")
-    parts: list[Text | Grid] = [headline, *map(_styled, page.notes), Text(), _facts(page)]
+    parts: list[Text | Grid] = [headline, *map(_styled, page.notes)]
+    if page.holds_content:
+        parts.append(Text(_CONTENT_WARNING, style=_STYLES["warn"]))
+    parts += [Text(), _facts(page)]
     tables = [table for table in page.tables if table.rows]
     for table in tables:
         most_rows = None if every_row else table.most_rows
         title = Text.assemble((table.title, f"bold {_STYLES[table.tone]}"), table.count and f": {table.count}")
         rows = table.rows[:most_rows]
-        parts += [Text(), title, _fitted(table, rows, room)]
+        parts += [Text(), title, _fitted(table, rows, console, room)]
         if most_rows and len(table.rows) > most_rows:
             parts.append(Text(f"and {len(table.rows) - most_rows:,} more; --all lists them", style="dim"))
+        parts += map(_styled, table.notes)
     if page.cleared is not None and tables:
         parts += [Text(), headline]  # The end is what stays on the screen.
     return _printed(console, parts)
@@ -50,7 +57,7 @@ def to_terminal(page: Page, *, every_row: bool, on_screen: bool) -> str:
 def table_to_terminal(table: Table) -> str:
     """Every row of one table, without its title, for standard output."""
     console, room = _console(on_screen=True)
-    return _printed(console, [_fitted(table, table.rows, room)])
+    return _printed(console, [_fitted(table, table.rows, console, room)])
 
 
 def without_ci_commands(text: str, *, escape: str = "\\x{:02x}") -> str:
@@ -67,8 +74,9 @@ def _console(*, on_screen: bool) -> tuple[Console, int]:
     return console, room
 
 
-def _fitted(table: Table, rows: _Rows, room: int) -> Text | Grid:
-    return _grid(table, rows) if _width(table, rows) <= room else _outline(table, rows, room)
+def _fitted(table: Table, rows: _Rows, console: Console, room: int) -> Text | Grid:
+    fits = _width(table, rows) <= room and not table.excerpts
+    return _grid(table, rows) if fits else _outline(table, rows, console, room)
 
 
 def _printed(console: Console, parts: Iterable[Text | Grid]) -> str:
@@ -92,6 +100,8 @@ def _facts(page: Page) -> Grid:
     for tile in page.tiles:
         note = Text(f"({tile.note.text})", style=_STYLES[tile.note.tone or "muted"])
         grid.add_row(Text(tile.label), Text.assemble(tile.value, " ", note))
+        if tile.detail:
+            grid.add_row(Text(), Text(tile.detail, style="dim"))
     return grid
 
 
@@ -100,7 +110,7 @@ def _width(table: Table, rows: _Rows) -> int:
     return sum(max(cell_len(cell.text) for cell in column) + _GUTTER for column in columns) - _GUTTER
 
 
-def _outline(table: Table, rows: _Rows, room: int) -> Text:
+def _outline(table: Table, rows: _Rows, console: Console, room: int) -> Text:
     """Rows under their first cell, for a window in which columns would break every identifier in half."""
     lines = []
     for heading, group in groupby(rows, key=lambda row: row[0].text):
@@ -112,7 +122,20 @@ def _outline(table: Table, rows: _Rows, room: int) -> Text:
                 if lines[-1].cell_len + 2 + piece.cell_len > room:
                     lines.append(Text("    "))
                 lines[-1] += Text.assemble("  ", piece)
+        for excerpt in table.excerpts.get(heading, ()):
+            lines += _excerpt(excerpt, console)
     return Text("\n").join(lines)
+
+
+def _excerpt(excerpt: Excerpt, console: Console) -> Iterator[Text]:
+    """Every line of content is behind a margin, so that none can pass for one of ours."""
+    yield Text.assemble("  ", _styled(excerpt.title))
+    for passage in excerpt.passages:
+        label = Text(passage.label.text.rjust(_SPEAKER), style=_STYLES[passage.label.tone] or "cyan")
+        for line in passage.lines:
+            for piece in _styled(line).wrap(console, max(console.width - _SPEAKER - _GUTTER, 20), overflow="fold"):
+                yield Text.assemble(label, (" | ", "dim"), piece)
+                label = Text(" " * _SPEAKER)
 
 
 def _pieces(table: Table, row: Sequence[Cell]) -> Iterator[Text]:
@@ -145,11 +168,15 @@ def to_markdown(page: Page, *, every_row: bool) -> str:
     for note in page.notes:
         lines += [note.text, ""]
     lines += [f"- {label}: {' '.join(map(_markdown_text, cells))}" for label, cells in page.facts]
-    lines += [f"- {tile.label}: **{tile.value}** ({tile.note.text})" for tile in page.tiles]
+    lines += [_markdown_text(Cell(f"- {tile.label}: **{tile.value}** {_tile_notes(tile)}")) for tile in page.tiles]
     for table in page.tables:
         if table.rows:
             lines += _markdown_table(table, None if every_row else table.most_rows)
     return "\n".join(lines) + "\n"
+
+
+def _tile_notes(tile: Tile) -> str:
+    return f"({tile.note.text})" + (tile.detail and f", {tile.detail}")
 
 
 def _markdown_table(table: Table, most_rows: int | None) -> Iterator[str]:
@@ -159,6 +186,8 @@ def _markdown_table(table: Table, most_rows: int | None) -> Iterator[str]:
     yield from (_markdown_row(map(_markdown_text, row)) for row in table.rows[:most_rows])
     if most_rows and len(table.rows) > most_rows:
         yield from ["", f"And {len(table.rows) - most_rows:,} more; `--all` lists them."]
+    for note in table.notes:
+        yield from ["", note.text]
 
 
 def _markdown_row(cells: Iterable[str]) -> str:
@@ -168,7 +197,7 @@ def _markdown_row(cells: Iterable[str]) -> str:
 def _markdown_text(cell: Cell) -> str:
     """Identifiers are written as code, so that even a bare URL or an @name stays text."""
     if not cell.identifier:
-        return cell.text
+        return cell.text.replace("$", "\\$")  # GitHub reads what lies between two of them as a formula.
     if not _BREAKS_A_CODE_SPAN.search(cell.text):
         return f"`{cell.text}`"
     # Renderers disagree about backslashes and pipes in a table's code spans, but not about character references.
@@ -185,14 +214,32 @@ def to_junit(page: Page) -> str:
     for result in results:
         suites[result.evaluator or "tidegate"].append(result)
     root = Element("testsuites", _junit_totals(page.title, results))
+    del root.attrib["skipped"]  # Jenkins' schema allows it only on a suite.
     for name, members in sorted(suites.items()):
         suite = SubElement(root, "testsuite", _junit_totals(name, members))
         for result in members:
             test = SubElement(suite, "testcase", classname=name, name=result.scenario)
             if result.outcome != "passed":
                 SubElement(test, result.outcome, message=result.message).text = result.message
+    if len(root):
+        holder = next((suite for suite in root if suite.get("name") == "tidegate"), root[0])
+        SubElement(holder, "system-out").text = "\n".join(_summary(page))
     indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+    document = f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+    return without_ci_commands(document, escape=_CHARACTER_REFERENCE)
+
+
+def _summary(page: Page) -> Iterator[str]:
+    """The page's figures as lines of text."""
+    yield from [page.headline, *(note.text for note in page.notes)]
+    yield from (f"{tile.label}: {tile.value} {_tile_notes(tile)}" for tile in page.tiles)
+    for table in page.tables:
+        if table.in_junit and table.rows:
+            yield from ["", table.title]
+            for row in table.rows:
+                cells = zip([*table.labels, *table.figures], row, strict=True)
+                yield "; ".join(f"{label}: {cell.text}" for label, cell in cells if cell is not NOTHING)
+            yield from (note.text for note in table.notes)
 
 
 def _junit_totals(name: str, results: Sequence[Result]) -> dict[str, str]:
@@ -212,4 +259,4 @@ def to_html(page: Page) -> str:
         keep_trailing_newline=True,
     )
     templates.filters["css_percent"] = "{:.2%}".format
-    return templates.get_template("page.html").render(page=page)
+    return without_ci_commands(templates.get_template("page.html").render(page=page), escape=_CHARACTER_REFERENCE)

@@ -9,8 +9,9 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from tidegate._errors import TidegateError
-from tidegate.cli import _knowledge, _replay, _report, _steer, _trim
+from tidegate.cli import _knowledge, _replay, _steer, _trim
 from tidegate.cli._location import without_passwords
+from tidegate.cli._report import command as _report
 
 BAD_INPUT = 2
 INTERRUPTED = 130

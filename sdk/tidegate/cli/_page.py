@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tidegate.reports import Unit
@@ -33,6 +33,22 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Passage:
+    """One step of a transcript: who spoke or what happened, and the lines of its content."""
+
+    label: Cell
+    lines: Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """What is shown of one trial's transcript. One with no passages is a remark on those that are not shown."""
+
+    title: Cell
+    passages: Sequence[Passage] = ()
+
+
+@dataclass(frozen=True)
 class Table:
     """A table, which is left out when it has no rows."""
 
@@ -47,6 +63,14 @@ class Table:
     """Such as `6 cases in 3 scenarios`. Only a list of cases has one: scenario, evaluator, outcomes, then detail."""
     most_rows: int = 20
     """How many rows a terminal or Markdown shows without `--all`."""
+    notes: Sequence[Cell] = ()
+    """Sentences under the table."""
+    excerpts: Mapping[str, Sequence[Excerpt]] = field(default_factory=dict)
+    """In a list of cases, the transcripts under each scenario. Only the terminal and HTML show them."""
+    leads: bool = False
+    """Whether the HTML page has it above the lists of cases."""
+    in_junit: bool = False
+    """Whether JUnit, which has no tables, gives the rows as text."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +80,7 @@ class Tile:
     label: str
     value: str
     note: Cell
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -109,8 +134,14 @@ class Page:
     def tone(self) -> Tone:
         return "" if self.cleared is None else "good" if self.cleared else "bad"
 
+    @property
+    def holds_content(self) -> bool:
+        """Whether any transcript is shown."""
+        return any(each.passages for table in self.tables for found in table.excerpts.values() for each in found)
+
 
 NOTHING = Cell("-", "muted")
+INTERVALS = Cell("In brackets, 95% intervals.", "muted")
 _Cases = Mapping[tuple[str, str], tuple[Cell, ...]]
 
 
@@ -187,22 +218,36 @@ def outcome(tally: Tally | None) -> Cell:
     return Cell(next(iter(counts)) if sum(counts.values()) == 1 else text, _tone(tally))
 
 
-def pass_rate(tally: Tally | None) -> Cell:
+def pass_rate(tally: Tally | None, *, with_interval: bool = False) -> Cell:
     """A percentage, with a bar of the outcomes."""
     if tally is None or not tally.counted:
         return NOTHING
     counts = outcome_counts(tally).items()
     shares = [(word, count / tally.counted) for word, count in counts if count and word != "skipped"]
-    return Cell(percent(tally.pass_rate), bar=shares)
+    return Cell(percent(tally.pass_rate) + (f" ({interval(tally).text})" if with_interval else ""), bar=shares)
+
+
+def interval(tally: Tally) -> Cell:
+    """The 95% interval of the pass rate, rounded outwards, with a decimal if it is narrow."""
+    if not tally.counted:
+        return NOTHING
+    low, high = tally.interval
+    steps = 1 if high - low >= 0.05 else 10
+    return Cell(f"{math.floor(low * 100 * steps) / steps:g}-{math.ceil(high * 100 * steps) / steps:g}%")
+
+
+def points(change: float) -> str:
+    """A change of a rate in percentage points, with its sign."""
+    size = change * 100
+    return f"{size:+.1f}".removesuffix(".0") if abs(size) >= 0.1 else f"{size:+.1g}" if size else "0"
 
 
 def rate_shift(before: Tally | None, after: Tally | None) -> Cell:
     """The change of a pass rate, in percentage points."""
     if not (before and after and before.counted and after.counted) or before.pass_rate == after.pass_rate:
         return NOTHING
-    points = (after.pass_rate - before.pass_rate) * 100
-    figure = f"{points:+.1f}".removesuffix(".0") if abs(points) >= 0.1 else f"{points:+.1g}"
-    return Cell(f"{figure} pts", "good" if points > 0 else "bad")
+    change = after.pass_rate - before.pass_rate
+    return Cell(f"{points(change)} pts", "good" if change > 0 else "bad")
 
 
 def _tone(tally: Tally) -> Tone:

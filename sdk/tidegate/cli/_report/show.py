@@ -3,17 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from tidegate.cli._figures import (
-    ADAPTER_COUNTS,
-    ADAPTERS_TITLE,
-    Run,
-    charts,
-    evidence_of,
-    is_adapter_count,
-    percentile,
-    tiles,
-)
 from tidegate.cli._page import (
+    INTERVALS,
     NOTHING,
     Cell,
     Page,
@@ -28,13 +19,25 @@ from tidegate.cli._page import (
     plural,
     quantity,
 )
+from tidegate.cli._report.cost import Spending, cost_table, cost_tiles
+from tidegate.cli._report.figures import (
+    ADAPTER_COUNTS,
+    ADAPTERS_TITLE,
+    Run,
+    charts,
+    evidence_of,
+    is_adapter_count,
+    percentile,
+    tiles,
+)
+from tidegate.cli._report.transcripts import Transcripts
 from tidegate.reports import Gate, Report, Severity, ToolOperationEvidence, Unit
 from tidegate.reports._tally import Tally, Trials, mean
 
 
-def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
+def run_page(batches: Sequence[Report], gate: Gate | None = None, transcripts: Transcripts | None = None) -> Page:
     """How one run did, and whether it cleared `gate` if there is one."""
-    run = Run(batches)
+    run, spending = Run(batches), Spending(batches, transcripts)
     tallies = {key: trials.tally() for key, trials in run.cases.items()}
     headline = f"{run.tally.passed:,} of {plural(run.tally.counted, 'sample')} passed"
     if run.tally.skipped:
@@ -50,12 +53,17 @@ def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
         title="Eval report",
         cleared=None if gate is None else bool(gate),
         headline=headline,
-        notes=[Cell(counts or "There are no samples.", bar=pass_rate(run.tally).bar), *run.warnings()],
+        notes=[
+            Cell(counts or "There are no samples.", bar=pass_rate(run.tally).bar),
+            *run.warnings(),
+            *(transcripts.warnings() if transcripts else []),
+        ],
         facts=facts,
-        tiles=tiles(run),
+        tiles=[*tiles(run), *cost_tiles(spending)],
         tables=[
-            _not_passing(run, tallies),
+            _not_passing(run, tallies, transcripts),
             _evaluators(run),
+            cost_table({"": spending}),
             _adapters(run),
             _findings(run),
             _tools(run),
@@ -66,15 +74,17 @@ def run_page(batches: Sequence[Report], gate: Gate | None = None) -> Page:
     )
 
 
-def _not_passing(run: Run, tallies: dict[tuple[str, str], Tally]) -> Table:
+def _not_passing(run: Run, tallies: dict[tuple[str, str], Tally], transcripts: Transcripts | None) -> Table:
     failing = [key for key, tally in tallies.items() if tally.passed < tally.counted]
     failing.sort(key=lambda key: tallies[key].pass_rate)
     cases = {key: (outcome(tallies[key]), listed(run.cases[key].codes())) for key in failing}
-    return cases_table("Not passing", ["Trials", "Why"], cases, Counter(scenario for scenario, _ in tallies), "bad")
+    table = cases_table("Not passing", ["Trials", "Why"], cases, Counter(scenario for scenario, _ in tallies), "bad")
+    return transcripts.beside(table, failing) if transcripts else table
 
 
 def _evaluators(run: Run) -> Table:
     tallies = {name: trials.tally() for name, trials in run.evaluators.items()}
+    several = len(tallies) > 1  # The interval of a lone evaluator is that of the whole run.
     shown = [
         word for word in outcome_counts(run.tally) if any(outcome_counts(tally)[word] for tally in tallies.values())
     ]
@@ -82,12 +92,13 @@ def _evaluators(run: Run) -> Table:
         [
             identifier(name),
             listed(sorted(run.evaluators[name].revisions())),
-            pass_rate(tally),
+            pass_rate(tally, with_interval=several),
             *(_count(outcome_counts(tally)[word]) for word in shown),
         ]
         for name, tally in tallies.items()
     ]
-    return Table("Pass rates", ["Evaluator", "Revision"], ["Rate", *map(str.capitalize, shown)], rows)
+    figures, notes = ["Rate", *map(str.capitalize, shown)], [INTERVALS] * several
+    return Table("Pass rates", ["Evaluator", "Revision"], figures, rows, notes=notes, in_junit=True)
 
 
 def _adapters(run: Run) -> Table:

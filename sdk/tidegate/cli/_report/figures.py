@@ -13,6 +13,7 @@ from tidegate.cli._page import (
     Chart,
     Tile,
     identifier,
+    interval,
     pass_rate,
     plural,
     quantity,
@@ -32,6 +33,7 @@ ADAPTER_COUNTS = [
     ("Chunks withheld", "chunks_withheld", Unit.COUNT),
     ("Overlays injected", "overlays_injected", Unit.COUNT),
     ("Tokens read from cache", "cache_read_tokens", Unit.TOKEN),
+    ("Replies from the LLM cache", "model_cache_hits", Unit.COUNT),
 ]
 
 _Kind = TypeVar("_Kind")
@@ -153,10 +155,12 @@ def tiles(run: Run, baseline: Run | None = None) -> list[Tile]:
     tally = run.tally
     passes = Cell(f"{tally.passed:,} of {plural(tally.counted, 'sample')}")
     crashes = Cell(f"of {plural(len(run.samples), 'sample')}")
+    spread = f"95% interval {interval(tally).text}" if tally.counted else ""
     if baseline:
-        passes = _since(pass_rate(baseline.tally).text, rate_shift(baseline.tally, tally))
+        spread += f", was {interval(baseline.tally).text}" if spread and baseline.tally.counted else ""
+        passes = since(pass_rate(baseline.tally).text, rate_shift(baseline.tally, tally))
         crashes = Cell(f"was {baseline.tally.crashed:,}", "bad" if tally.crashed > baseline.tally.crashed else "")
-    found = [Tile("Pass rate", pass_rate(tally).text, passes), Tile("Crashes", f"{tally.crashed:,}", crashes)]
+    found = [Tile("Pass rate", pass_rate(tally).text, passes, spread), Tile("Crashes", f"{tally.crashed:,}", crashes)]
     if run.latency:
         found.append(_median("Median latency", run.latency, baseline.latency if baseline else None))
     if run.tokens:
@@ -169,11 +173,12 @@ def _median(label: str, series: Series, earlier: Series | None) -> Tile:
     note = Cell(f"p95 {quantity(percentile(series.values, 0.95), series.unit)}")
     if earlier and earlier.source == series.source:
         before = percentile(earlier.values, 0.5)
-        note = _since(quantity(before, series.unit), shift(before, median))
+        note = since(quantity(before, series.unit), shift(before, median))
     return Tile(label, quantity(median, series.unit), note)
 
 
-def _since(before: str, change: Cell) -> Cell:
+def since(before: str, change: Cell) -> Cell:
+    """A tile's note in a comparison, such as `+12% from 2 s`."""
     return Cell(f"was {before}") if change is NOTHING else Cell(f"{change.text} from {before}", change.tone)
 
 

@@ -3,7 +3,9 @@
 import argparse
 import gc
 import io
+import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +13,8 @@ from tidegate._errors import ConfigurationError
 
 if TYPE_CHECKING:
     from tidegate.cli._page import Page
+    from tidegate.cli._report.transcripts import Transcripts
+    from tidegate.reports import Report
 
 # Everything else is imported when a command runs, so that `tidegate trim` does not wait for it.
 
@@ -25,11 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     def add(name: str, purpose: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", epilog=parser.epilog)
-        command.set_defaults(run=_run, command=name)
+        command.set_defaults(run=_run, command=name, transcripts=None)
         output = command.add_argument_group("output")
         output.add_argument("--format", choices=["terminal", "markdown", "junit", "html"], default="terminal")
         output.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here, and print only the verdict")
-        output.add_argument("--all", action="store_true", help="list every row in the terminal and in Markdown")
+        output.add_argument("--all", action="store_true", help="list every row, and every failure's transcript")
         return command
 
     show = add("show", "summarise a run")
@@ -45,7 +49,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="RATE",
         help="the share of a case's trials that may get worse, as 0.1 or 10%% (default: 0)",
     )
-    diff.add_argument("--strict", action="store_true", help="also fail on a removed case or an incompatible revision")
+    diff.add_argument(
+        "--alpha",
+        type=_alpha,
+        metavar="RATE",
+        help="fail only on a fall that chance does not explain, with at most this rate of false alarms, as 0.05 or 5%%",
+    )
+    diff.add_argument(
+        "--exact",
+        action="append",
+        default=[],
+        metavar="EVALUATOR",
+        help="fail on any fall of this evaluator, such as forbidden_tool, despite --alpha; repeat it for several",
+    )
+    diff.add_argument(
+        "--strict",
+        action="store_true",
+        help="also fail on a case that was removed, edited or judged by another revision",
+    )
+
+    for command in (show, diff):
+        command.add_argument(
+            "--transcripts",
+            type=Path,
+            action="append",
+            metavar="DIR",
+            help="put each failure's transcript beside it, in the terminal or HTML; repeat it for several directories",
+        )
 
     check = add("check", "fail unless enough of a run's samples pass")
     check.add_argument("report", type=Path, help=_SOURCE)
@@ -53,17 +83,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
     check.add_argument("--min-samples", type=int, default=1, metavar="N", help="fail with fewer samples (default: 1)")
 
 
-def _rate(text: str) -> float:
+def _share(text: str) -> float:
     try:
-        rate = float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)
+        return float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)
     except ValueError:
-        rate = -1.0
-    if not 0 <= rate <= 1:
+        return -1.0
+
+
+def _alpha(text: str) -> float:
+    if not 0 < (alpha := _share(text)) <= 0.5:
+        raise argparse.ArgumentTypeError("give the rate of false alarms, above 0 and at most 0.5, such as 0.05 or 5%")
+    return alpha
+
+
+def _rate(text: str) -> float:
+    if not 0 <= (rate := _share(text)) <= 1:
         raise argparse.ArgumentTypeError("give a number from 0 to 1 or a percentage, such as 0.95 or 95%")
     return rate
 
 
 def _run(options: argparse.Namespace) -> int:
+    if options.transcripts and options.format not in {"terminal", "html"}:
+        raise ConfigurationError(
+            f"--transcripts shows content, which --format {options.format} would carry into pull requests and CI "
+            "systems; use --format terminal or html, or leave --transcripts out"
+        )
     # Large runs are millions of objects with no cycles, and the garbage collector would take half of the time.
     was_enabled = gc.isenabled()
     gc.disable()
@@ -75,7 +119,7 @@ def _run(options: argparse.Namespace) -> int:
     on_screen = options.format == "terminal" and options.output is None
     text = _render(page, options.format, every_row=options.all, on_screen=on_screen)
     if options.output is not None:
-        _save(text, options)
+        _save(text, options, private=page.holds_content)
         text = f"{page.headline}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A document is UTF-8 whatever the locale, while a screen gets escapes for what it cannot show.
@@ -85,16 +129,33 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _build_page(options: argparse.Namespace) -> "Page":
-    from tidegate.cli._diff import diff_page
-    from tidegate.cli._show import run_page
+    from tidegate.cli._report.diff import diff_page
+    from tidegate.cli._report.show import run_page
     from tidegate.reports import check, load
 
     if options.command == "diff":
-        return diff_page(load(options.baseline), load(options.candidate), options.tolerance, options.strict)
+        baseline, candidate = load(options.baseline), load(options.candidate)
+        transcripts = _transcripts(baseline, options), _transcripts(candidate, options)
+        return diff_page(
+            baseline,
+            candidate,
+            options.tolerance,
+            options.strict,
+            alpha=options.alpha,
+            exact=options.exact,
+            transcripts=transcripts,
+        )
     batches = load(options.report)
     if options.command == "show":
-        return run_page(batches)
+        return run_page(batches, transcripts=_transcripts(batches, options))
     return run_page(batches, check(batches, min_pass_rate=options.min_pass_rate, min_samples=options.min_samples))
+
+
+def _transcripts(batches: Sequence["Report"], options: argparse.Namespace) -> "Transcripts | None":
+    from tidegate.cli._report.transcripts import EVERY_FAILURE, ON_A_PAGE, ON_A_SCREEN, Transcripts
+
+    bounds = EVERY_FAILURE if options.all else ON_A_PAGE if options.format == "html" else ON_A_SCREEN
+    return Transcripts(options.transcripts, batches, bounds) if options.transcripts else None
 
 
 def _render(page: "Page", form: str, *, every_row: bool, on_screen: bool) -> str:
@@ -107,7 +168,9 @@ def _render(page: "Page", form: str, *, every_row: bool, on_screen: bool) -> str
     return to_junit(page) if form == "junit" else to_html(page)
 
 
-def _save(text: str, options: argparse.Namespace) -> None:
+def _save(text: str, options: argparse.Namespace, *, private: bool) -> None:
+    from tidegate.cli._report.output import write_output
+
     path: Path = options.output
     sources: list[Path] = [
         value for name, value in vars(options).items() if isinstance(value, Path) and name != "output"
@@ -116,6 +179,6 @@ def _save(text: str, options: argparse.Namespace) -> None:
         among_batches = path.suffix.lower() == ".json" and any(map(path.parent.samefile, sources))
         if among_batches or (path.exists() and any(map(path.samefile, sources))):
             raise ConfigurationError(f"--output {path} would be written over or among the reports; choose another name")
-        path.write_text(text, encoding="utf-8")
+        write_output(path, text.replace("\n", os.linesep).encode(), private=private)
     except OSError as error:
         raise ConfigurationError(f"cannot write {path}: {error.strerror}; check --output") from None

@@ -1,0 +1,1 @@
+"""`tidegate report show | diff | check`."""

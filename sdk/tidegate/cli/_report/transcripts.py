@@ -1,0 +1,231 @@
+"""`--transcripts`: finds the transcript of each failure, and cuts it down to text that is safe to show."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tidegate.cli._page import Cell, Excerpt, Passage, Table, Tone, identifier, plural
+from tidegate.reports import Report, Sample, Status
+from tidegate.reports._errors import printable
+
+if TYPE_CHECKING:
+    from tidegate.evals._transcripts import Transcript
+
+_NOT_PASSING: dict[Status, Tone] = {Status.FAIL: "bad", Status.ERROR: "warn", Status.UNVERIFIED: "warn"}
+_ROLES = ("system", "developer", "user", "assistant")
+_OPENING = 2  # passages kept from the start of a long conversation, which say what was asked
+
+
+class Bounds(NamedTuple):
+    """How much is shown."""
+
+    transcripts: int | None
+    trials: int | None
+    """Of one scenario in one table."""
+    passages: int
+    """Of one conversation."""
+    lines: int
+    characters: int
+    """Of one passage, as are `lines`."""
+
+
+ON_A_SCREEN = Bounds(transcripts=20, trials=2, passages=10, lines=8, characters=600)
+ON_A_PAGE = Bounds(transcripts=200, trials=5, passages=40, lines=60, characters=4_000)
+EVERY_FAILURE = Bounds(transcripts=None, trials=None, passages=400, lines=400, characters=20_000)
+
+
+class Transcripts:
+    """The transcripts of the samples that did not pass, from any of several directories."""
+
+    def __init__(self, directories: Sequence[Path], batches: Sequence[Report], bounds: Bounds) -> None:
+        from tidegate.evals._transcripts import read_transcripts
+
+        self._bounds = bounds
+        # By identity, since batches from several processes may repeat a scenario and a trial index.
+        self._found: dict[int, Transcript] = {}
+        self._shown: set[int] = set()
+        self._failures: defaultdict[str, list[Sample]] = defaultdict(list)
+        for number, batch in enumerate(batches):
+            failures = [sample for sample in batch.samples if _failed(sample)]
+            for sample in failures:
+                self._failures[identifier(sample.scenario_id).text].append(sample)
+            # The first batch is always read, so that a mistyped directory is noticed before anything fails.
+            for directory in directories if failures or number == 0 else ():
+                read = read_transcripts(directory, batch)
+                keys = ((id(sample), (sample.scenario_id, sample.trial_index)) for sample in failures)
+                self._found |= {identity: read[key] for identity, key in keys if key in read}
+
+    def of(self, sample: Sample) -> "Transcript | None":
+        return self._found.get(id(sample))
+
+    def warnings(self) -> list[Cell]:
+        """A warning if some failures have no transcript."""
+        failures = sum(map(len, self._failures.values()))
+        if failures == len(self._found):
+            return []
+        missing = f"No transcript was found for {failures - len(self._found):,} of {plural(failures, 'failed sample')}."
+        return [Cell(f"{missing} Give the directory that this run had as transcripts=.", "warn")]
+
+    def beside(self, table: Table, cases: Iterable[tuple[str, str]]) -> Table:
+        """A list of `cases`, each a scenario and an evaluator, with the transcripts of its failures."""
+        evaluators = defaultdict(set)
+        for scenario, evaluator in cases:
+            evaluators[identifier(scenario).text].add(evaluator)
+        rows = table.rows[: table.most_rows if self._bounds is ON_A_SCREEN else None]
+        scenarios = dict.fromkeys(row[0].text for row in rows)
+        excerpts = {scenario: found for scenario in scenarios if (found := self._excerpts(scenario, evaluators))}
+        return replace(table, excerpts=excerpts)
+
+    def _excerpts(self, scenario: str, evaluators: dict[str, set[str]]) -> list[Excerpt]:
+        failures = [each for each in self._failures.get(scenario, []) if _failed(each) & {*evaluators[scenario], None}]
+        found = [sample for sample in failures if id(sample) in self._found]
+        fresh = _varied_first([sample for sample in found if id(sample) not in self._shown])
+        chosen = fresh[: self._bounds.trials]
+        if self._bounds.transcripts is not None:
+            chosen = chosen[: self._bounds.transcripts - len(self._shown)]
+        self._shown.update(map(id, chosen))
+        excerpts = [_excerpt(sample, self._found[id(sample)], self._bounds) for sample in chosen]
+        for count, remark in [
+            (len(found) - len(fresh), "shown above"),
+            (len(fresh) - len(chosen), "left out; --all shows every one"),
+            (len(failures) - len(found), "with no transcript"),
+        ]:
+            if count:
+                excerpts.append(Excerpt(Cell(f"{plural(count, 'failed trial')} {remark}", "muted")))
+        return excerpts
+
+
+def _failed(sample: Sample) -> frozenset[str | None]:
+    """The evaluators that the sample did not pass, or `None` for a crash."""
+    if sample.target_error is not None:
+        return frozenset([None])
+    return frozenset(each.evaluator for each in sample.assessments if each.status in _NOT_PASSING)
+
+
+def _varied_first(samples: list[Sample]) -> list[Sample]:
+    """The first sample of each way of failing, then the second of each, and so on."""
+    seen: Counter[object] = Counter()
+
+    def repeats(sample: Sample) -> int:
+        way = sample.target_error_class, _failed(sample)
+        seen[way] += 1
+        return seen[way]
+
+    return sorted(samples, key=repeats)
+
+
+def _excerpt(sample: Sample, transcript: "Transcript", bounds: Bounds) -> Excerpt:
+    """Why the trial failed, then what was said, then the ids that lead to its trace."""
+    conversation = list(_conversation(transcript))
+    if (extra := len(conversation) - bounds.passages) > 0:
+        conversation[_OPENING : _OPENING + extra] = [_Said("", f"[{plural(extra, 'step')} left out]", "muted")]
+    ids = [_Said("run ids", "\n".join(transcript.run_ids), "muted"), _Said("trace id", transcript.trace_id, "muted")]
+    parts = [*_reasons(transcript), *conversation, *(each for each in ids if each.text)]
+    statuses = {each.status for each in sample.assessments}
+    outcome = next((status.value for status in _NOT_PASSING if status in statuses), "crash")
+    return Excerpt(
+        Cell(f"Trial {sample.trial_index}: {outcome}"),
+        [Passage(Cell(each.label, each.tone), _lines(each.text, bounds)) for each in parts],
+    )
+
+
+class _Said(NamedTuple):
+    label: str
+    """Always a word of ours, so that content cannot pass for another speaker."""
+    text: str
+    tone: Tone = ""
+
+
+def _reasons(transcript: "Transcript") -> Iterator[_Said]:
+    if transcript.exception:
+        yield _Said("exception", transcript.exception, "bad")
+    if frames := transcript.traceback.rstrip().removesuffix(transcript.exception):
+        yield _Said("traceback", frames, "muted")
+    for each in sorted(transcript.explanations, key=lambda each: each.status not in _NOT_PASSING):
+        if each.text or each.status in _NOT_PASSING:
+            text = f"{each.evaluator}\n{each.text}"
+            yield _Said(each.status.value, text, _NOT_PASSING.get(each.status, "good"))
+    if transcript.scenario.get("expected") is not None:
+        yield _Said("expected", _text(transcript.scenario["expected"]))
+
+
+def _conversation(transcript: "Transcript") -> Iterator[_Said]:
+    """The messages, then the tool calls that they do not hold, such as a subagent's, then the outcome."""
+    if not transcript.messages:
+        asked = {key: value for key, value in transcript.scenario.items() if key != "expected" and value is not None}
+        if asked:
+            yield _Said("input", _text(asked["input"] if asked.keys() == {"input"} else asked))
+    errors = {call.result for call in transcript.tool_calls if call.is_error}
+    said = [each for message in transcript.messages for each in _message(message, errors)]
+    yield from said
+    calls = Counter(each.text for each in said if each.label == "call")
+    results = Counter(each.text for each in said if each.label in {"result", "tool error"})
+    for call in transcript.tool_calls:
+        asked_for = _call(call.name, call.arguments)
+        calls[asked_for] -= 1
+        results[call.result] -= 1
+        if calls[asked_for] < 0:
+            yield _Said("other call", asked_for)
+        if call.refused and not call.result:
+            yield _Said("refused", call.name, "warn")
+        elif calls[asked_for] < 0 or (call.result and results[call.result] < 0):
+            yield _result(call.result, failed=call.is_error)
+    if transcript.answer and all(each.text != transcript.answer for each in said):
+        yield _Said("answer", transcript.answer)
+    if transcript.structured is not None:
+        yield _Said("structured", _text(transcript.structured))
+
+
+def _message(message: Any, errors: set[str]) -> Iterator[_Said]:
+    """A message in OpenAI's chat format. A target of the user's own may have given anything else."""
+    if not isinstance(message, dict) or "role" not in message:
+        yield _Said("message", _text(message))
+        return
+    role, text, calls = message["role"], _text(message.get("content") or ""), message.get("tool_calls") or []
+    if role == "tool":
+        yield _result(text, failed=text in errors)
+    elif text or not calls:
+        yield _Said(role, text) if role in _ROLES else _Said("message", f"{_text(role)}: {text}")
+    for call in calls if isinstance(calls, list) else [calls]:
+        match call:
+            case {"function": {"name": name, "arguments": arguments}}:
+                yield _Said("call", _call(name, arguments))
+            case _:
+                yield _Said("call", _text(call))
+
+
+def _result(text: str, *, failed: bool) -> _Said:
+    return _Said("tool error", text, "bad") if failed else _Said("result", text)
+
+
+def _call(name: Any, arguments: Any) -> str:
+    """The same text whether the arguments are JSON, as in a message, or a value."""
+    with suppress(TypeError, ValueError, RecursionError):
+        arguments = json.loads(arguments)
+    return f"{_text(name)} {_text(arguments)}"
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _lines(text: str, bounds: Bounds) -> list[Cell]:
+    """The text's lines, with invisible characters spelled out. Of a long text, its start and its end."""
+    text = text.rstrip()
+    if len(text) <= bounds.characters and text.count("\n") < bounds.lines:
+        return _printable_lines(text)
+    characters, lines = bounds.characters // 2, bounds.lines // 2
+    start = "\n".join(text[:characters].split("\n")[:lines])
+    end = "\n".join(text[-characters:].split("\n")[-lines:])
+    gap = Cell(f"[{plural(len(text) - len(start) - len(end), 'character')} left out]", "muted")
+    return [*_printable_lines(start), gap, *_printable_lines(end)]
+
+
+def _printable_lines(text: str) -> list[Cell]:
+    spaced = text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " ").replace("\N{NARROW NO-BREAK SPACE}", " ")
+    return [Cell(printable(line)) for line in re.split(r"\r?\n", spaced)]
