@@ -11,6 +11,7 @@ from tests.evals.helpers import assess, assess_all, figures, outcome
 from tidegate import ConfigurationError
 from tidegate.evals import (
     ModelCall,
+    Observation,
     TokenUsage,
     ToolCall,
     forbidden_text,
@@ -263,3 +264,71 @@ def test_several_of_one_kind_get_distinct_names_and_a_limit_is_a_revision():
 def test_bad_arguments_are_refused_at_once(build, message):
     with pytest.raises(ConfigurationError, match=message):
         build()
+
+
+def tool_result(*ids):
+    return ToolCall(name="search_knowledge", result=json.dumps({"records": [{"id": each} for each in ids]}))
+
+
+@pytest.mark.parametrize(
+    ("evaluator", "fields", "words"),
+    [
+        (required_text("refund", "30 days"), {"answer": "A refund."}, "The answer lacks '30 days'."),
+        (required_text("5 days"), {"answer": "15 days"}, "only there as part of another number"),
+        (required_text(re.compile("a+")), {}, "is empty, and should hold a match for 'a+'"),
+        (required_text(*"abcdefghijkl"), {"answer": "z"}, "'j' and 2 more."),
+        (forbidden_text("pin", "code"), {"answer": "The PIN"}, "The agent said 'pin'."),
+        (required_tool("a"), {"tool_calls": calls("a", refused=True)}, "Not called: a. Calls: a (refused)."),
+        (forbidden_tool("a"), {"waiting_tools": ["a"], "interrupts": 1}, "forbidden. Calls: a (waiting)."),
+        (tool_order("a", "b"), {"tool_calls": calls("b", "a")}, "Expected in this order: a, b. Calls: b, a."),
+        (tool_error_rate(0.25), {"tool_calls": calls("a") + calls("b", is_error=True)}, "(b). The limit is 25%."),
+        (max_duration(2), {"duration": 2.5}, "took 2.5 s, and the limit is 2 s."),
+        (token_budget(5000, output_tokens=9), {"model_calls": [CACHED]}, "output_tokens is 20, over 9."),
+        (structured_output(dict[str, list[int]]), {"answer": '{"a": [1, "2"]}'}, "a.1: Input should be a valid int"),
+        (structured_output(int), {"answer": "Sure!"}, "not JSON: expected value at line 1"),
+        (structured_output(int), {}, "the answer is empty"),
+        (valid_citations(), {"answer": "[src-1a2b3c]"}, "cites src-1a2b3c, which no retriever"),
+        (valid_citations(required=True), {"tool_calls": [tool_result("src-1a2b3c")]}, "Retrieved: src-1a2b3c."),
+    ],
+)
+def test_a_failure_says_why_in_memory_and_not_in_the_report(evaluator, fields, words):
+    (finding,) = evaluator.check(Observation(**fields)).findings
+    assert words in finding.message
+    assert [each.message for each in assess(evaluator, **fields).findings] == [""]
+
+
+def test_a_hit_in_the_llm_cache_is_known_to_have_spent_nothing():
+    hit = CACHED.model_copy(update={"cached": True})
+    assert outcome(token_budget(920), model_calls=[CACHED, hit, ModelCall(cached=True)]) == "pass"
+    assert Observation(model_calls=[hit]).usage == TokenUsage(input_tokens=0, output_tokens=0)
+    assert Observation(model_calls=[hit, ModelCall()]).usage is None
+
+
+def test_forbidden_text_reads_every_turn_and_points_only_at_messages_that_remain():
+    said = [("user", "pin?"), ("assistant", "the pin"), ("user", "again"), ("assistant", "no")]
+    messages = tuple({"role": role, "content": text} for role, text in said)
+    for last, indexes in ((messages, [1]), (messages[2:], [])):
+        turns = [Observation(answer="the pin", messages=messages[:2]), Observation(answer="no", messages=last)]
+        (finding,) = forbidden_text("pin").check(Observation(answer="no", messages=last, turns=turns)).findings
+        assert finding.message == "Turn 1: The agent said 'pin'."
+        assert [reference.message_index for reference in finding.evidence] == indexes
+
+
+CITES, FINDS = {"answer": "[src-1a2b3c]"}, {"tool_calls": [tool_result("src-1a2b3c")]}
+
+
+@pytest.mark.parametrize(
+    ("options", "turns", "result"),
+    [
+        ({}, [FINDS, CITES], "pass"),
+        ({"allow_earlier": False}, [FINDS, CITES], "fail citation_from_earlier_turn"),
+        ({}, [CITES, FINDS | CITES], "fail citation_invented"),
+        ({}, [CITES, {"interrupts": 1}], "fail citation_invented"),
+        ({"required": True}, [FINDS | CITES, {"interrupts": 1}], "skipped paused"),
+        ({"required": True}, [{}, FINDS | CITES], "pass"),
+        ({"required": True}, [FINDS | CITES, {}], "fail citation_missing"),
+    ],
+)
+def test_each_turn_may_cite_what_had_been_retrieved_by_then(options, turns, result):
+    whole = turns[-1] | FINDS | {"turns": [Observation(**turn) for turn in turns]}
+    assert outcome(valid_citations(**options), **whole) == result

@@ -28,11 +28,14 @@ _MARKUP = re.compile(r"[*_`~\[<>\\&]")
 _STRAY_BOLD = re.compile(r"(?<!\d)\*\*|\*\*(?!\d)")
 _BREAK = re.compile(r"</?(?:br|p|div|li|t[dhr]|su[bp])\b", re.IGNORECASE)
 
+# A dash is a minus at the start of a word, and not in 3-5 or AB-12. Chinese and Japanese have no spaces to tell by.
+_WORD_START = r"(?:(?<![^\s(\[{=:|~≈\"'$€£¥₹])|(?<=[\u3001-\u9fff])(?<!\d.)(?<!\d..))"
 _NUMBER = re.compile(
-    r"(?:(?<![^\s(\[{=:|~≈\"'])[-\u2010\u2013\u2212][$€£¥₹]?|(?<=[$€£¥₹])[-\u2212])?"  # a minus, not the dash in 3-5
-    r"(?:(?<![\w.)\]])\.)?"
+    rf"(?:{_WORD_START}[-\u2010\u2013\u2212][$€£¥₹]?)?"
+    r"(?:(?<![\w.)\]])\.)?"  # as in .5
     rf"\d+(?:[.,٫٬\u2044{_GROUP}]\d+|'\d{{3}}(?!\d))*"
 )
+_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 _THOUSANDS = re.compile(r"\D*\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d+)?")
 _ZERO_DECIMALS = re.compile(r"\D*\d+(?:[.,]\d{3})*([.,]00?)")
 _DIGIT = re.compile(r"\d")
@@ -114,8 +117,10 @@ def _places_inside_numbers(text: str) -> Iterator[int]:
     """The offsets at which a cut would leave a different number on one side."""
     for number in _NUMBER.finditer(text):
         places = set(range(number.start() + 1, number.end()))
-        if number[0].count(",") > 1 and not _THOUSANDS.fullmatch(number[0]):  # a list, such as 1,2,3
-            places = {place for place in places if "," not in text[place - 1 : place + 1]}
+        is_list = number[0].count(",") > 1 and not _THOUSANDS.fullmatch(number[0])
+        if is_list or _DATE.fullmatch(number[0]):  # 1,2,3 and 1.3.2026 are three numbers each
+            separator = "," if is_list else "."
+            places = {place for place in places if separator not in text[place - 1 : place + 1]}
         elif zeros := _ZERO_DECIMALS.fullmatch(number[0]):  # $5.00 is $5
             places.discard(number.start() + zeros.start(1))
         yield from places
