@@ -5,6 +5,7 @@ A `runtime` is LangGraph's `Runtime` or `ToolRuntime`, or None outside a graph.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from inspect import iscoroutinefunction
 from typing import Any, Literal
@@ -13,7 +14,7 @@ from uuid import UUID
 from langchain_core.runnables.config import var_child_runnable_config
 
 from tidegate import ConfigurationError, Principal, PrincipalError
-from tidegate._telemetry import Event, emit
+from tidegate._telemetry import Event, emit, wants_accounts
 
 PrincipalSource = Principal | Callable[[Any], Principal | None] | None
 """An adapter's `principal=`: a fixed caller, a function of the runtime, or None to read the runtime's context."""
@@ -102,6 +103,15 @@ def require_principal(source: PrincipalSource, runtime: Any, adapter: str) -> Pr
         fix = _how_to_name_the_caller(source, runtime, adapter)
         raise PrincipalError(f"{adapter} needs to know who is calling, and this run has no principal. {fix}")
     return principal
+
+
+def account_to_export(source: PrincipalSource = None, runtime: Any = None) -> str | None:
+    """The caller's account if telemetry asks for it, by default in the current run. It never fails a run."""
+    if wants_accounts():
+        with suppress(Exception):
+            principal = find_principal(source, runtime or current_runtime())
+            return None if principal is None else principal.account_id
+    return None
 
 
 def _how_to_name_the_caller(source: PrincipalSource, runtime: Any, adapter: str) -> str:

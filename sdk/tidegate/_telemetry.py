@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, Protocol, get_args
 
-Part = Literal["tool_output", "knowledge", "steering", "evals"]
+Part = Literal["tool_output", "knowledge", "steering", "evals", "otel"]
 LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR"]
 
 _LOGGERS = {part: logging.getLogger(f"tidegate.{part}") for part in get_args(Part)}
@@ -32,6 +32,8 @@ class Event(NamedTuple):
     """Whose request it was. It is never logged."""
     span: SpanRef | None = None
     """The request's span, if the event is not emitted inside it."""
+    details: Mapping[str, Any] = {}
+    """What only the exporter needs, where `values` must be a report's counts."""
 
 
 Listener = Callable[[Event], object]
@@ -39,6 +41,8 @@ Listener = Callable[[Event], object]
 
 class Exporter(Protocol):
     """Hears every event of the process. Its methods must not raise."""
+
+    wants_accounts: bool
 
     def export(self, event: Event) -> None: ...
 
@@ -56,6 +60,11 @@ def set_exporter(exporter: Exporter | None) -> None:
 def current_span() -> SpanRef | None:
     """The span that is open in this context, or None if there is none or OpenTelemetry is not turned on."""
     return None if (exporter := _exporter) is None else exporter.current_span()
+
+
+def wants_accounts() -> bool:
+    """Whether `Event.account` is exported, for a part that would have to look the caller up."""
+    return (exporter := _exporter) is not None and exporter.wants_accounts
 
 
 def emit(event: Event, listeners: Iterable[Listener] = (), *, level: LogLevel | None = None) -> None:

@@ -30,6 +30,7 @@ from langchain_tidegate._runtime import (
     require_principal,
 )
 from langchain_tidegate.knowledge._documents import as_documents, as_reranker
+from langchain_tidegate.knowledge._metering import Search, metered
 from tidegate import ConfigurationError, Principal, PrincipalError
 from tidegate._model import with_new_fields
 from tidegate._steps import Steps, arun, run
@@ -49,6 +50,7 @@ from tidegate.knowledge._engine import (
     FilterBy,
     Pager,
     Profile,
+    Refusal,
     RequestSettings,
     Sources,
     artifact_entry_of,
@@ -76,8 +78,9 @@ def caller_of(source: PrincipalSource, runtime: Any, adapter: str) -> Principal:
     raise content_free(KnowledgeUnauthorizedError(cause))
 
 
-def _report_search(returned: int, withheld: int, callbacks: object = None) -> None:
-    report_counts(Event("knowledge", "search", {"chunks_returned": returned, "chunks_withheld": withheld}), callbacks)
+def _report_search(search: Search, returned: int, withheld: int, callbacks: object = None) -> None:
+    search.returned, search.withheld = returned, withheld
+    report_counts(Event("knowledge", "chunks", {"chunks_returned": returned, "chunks_withheld": withheld}), callbacks)
 
 
 class _Arguments(BaseModel):
@@ -160,21 +163,25 @@ def knowledge_tool(
     checked = CheckedSearch(provider, authorizer, profile, as_reranker(reranker))
     pager = Pager(checked, name, k, max_bytes, filter_arguments(filter_by, _is_taken))
 
-    def answer(query: str, cursor: str | None, filters: dict[str, object]) -> Steps[_ToolResult]:
+    def answer(query: str, cursor: str | None, filters: dict[str, object], search: Search) -> Steps[_ToolResult]:
         runtime = current_runtime()
         caller = caller_of(principal, runtime, "knowledge_tool")
+        search.account = caller.account_id
         reply = yield from pager.answer(settings, query, cursor, filters, caller, runtime)
-        if isinstance(reply, str):
-            raise ToolException(reply)
-        _report_search(len(reply.chunks), reply.withheld)
+        if isinstance(reply, Refusal):
+            search.error = reply.kind
+            raise ToolException(reply.text)
+        _report_search(search, len(reply.chunks), reply.withheld)
         citations = [artifact_entry_of(chunk, caller.account_id, pager.shown_keys) for chunk in reply.chunks]
         return reply.text, {"citations": citations}
 
     def search(query: str, cursor: str | None = None, **filters: object) -> _ToolResult:
-        return run(answer(query, cursor, filters), INTERRUPTS)
+        with metered(name) as record:
+            return run(answer(query, cursor, filters, record), INTERRUPTS)
 
     async def asearch(query: str, cursor: str | None = None, **filters: object) -> _ToolResult:
-        return await arun(answer(query, cursor, filters), INTERRUPTS)
+        with metered(name) as record:
+            return await arun(answer(query, cursor, filters, record), INTERRUPTS)
 
     return StructuredTool(
         name=name,
@@ -232,11 +239,13 @@ class KnowledgeRetriever(BaseRetriever):
 
         If the retriever has its own `principal`, fixed or a function, any other is `unauthorized`.
         """
-        return run(self._chunks(request, principal), INTERRUPTS)
+        with metered() as search:
+            return run(self._chunks(request, principal, search), INTERRUPTS)
 
     async def aretrieve(self, request: KnowledgeRequest, *, principal: Principal | None = None) -> list[KnowledgeChunk]:
         """As `retrieve`."""
-        return await arun(self._chunks(request, principal), INTERRUPTS)
+        with metered() as search:
+            return await arun(self._chunks(request, principal, search), INTERRUPTS)
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         super().__setstate__(with_new_fields(type(self), state))
@@ -244,12 +253,14 @@ class KnowledgeRetriever(BaseRetriever):
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        return run(self._documents(query, run_manager, kwargs), INTERRUPTS)
+        with metered() as search:
+            return run(self._documents(query, run_manager, kwargs, search), INTERRUPTS)
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        return await arun(self._documents(query, run_manager, kwargs), INTERRUPTS)
+        with metered() as search:
+            return await arun(self._documents(query, run_manager, kwargs, search), INTERRUPTS)
 
     @model_validator(mode="after")
     def _settings_are_usable(self) -> Self:
@@ -274,6 +285,7 @@ class KnowledgeRetriever(BaseRetriever):
         query: str,
         run_manager: CallbackManagerForRetrieverRun | AsyncCallbackManagerForRetrieverRun,
         arguments: dict[str, Any],
+        search: Search,
     ) -> Steps[list[Document]]:
         k = self.k if arguments.get("k") is None else arguments["k"]
         if type(k) is not int or not 1 <= k <= MAX_CHUNKS:
@@ -283,11 +295,14 @@ class KnowledgeRetriever(BaseRetriever):
         principal, settings, runtime = self._caller(), self._settings(), current_runtime()
         request = settings.request(query, principal, runtime).model_copy(update={"max_chunks": k})
         shared = settings.shared_with(principal, runtime)
+        self._describe(search, request, principal)
         found = yield from self._search(run_manager.get_child()).find(request, principal, shared_accounts=shared)
-        _report_search(len(found.chunks), found.withheld, run_manager)
+        _report_search(search, len(found.chunks), found.withheld, run_manager)
         return as_documents(found.chunks, [principal.account_id, *shared])
 
-    def _chunks(self, request: KnowledgeRequest, principal: Principal | None) -> Steps[list[KnowledgeChunk]]:
+    def _chunks(
+        self, request: KnowledgeRequest, principal: Principal | None, search: Search
+    ) -> Steps[list[KnowledgeChunk]]:
         if principal is None:
             principal = self._caller()
         elif self.principal is not None and principal != self._caller():
@@ -296,10 +311,17 @@ class KnowledgeRetriever(BaseRetriever):
         settings, runtime = self._settings(), current_runtime()
         request, within = settings.applied_to(request, principal, runtime, self.k, limiting=self.model_fields_set)
         shared = settings.shared_with(principal, runtime)
+        self._describe(search, request, principal)
         found = yield from self._search().find(request, principal, within, shared, page_size=self.k)
-        # Whoever asked counts the chunks that it goes on to use.
-        report_counts(Event("knowledge", "search", {"chunks_withheld": found.withheld}))
+        search.returned, search.withheld = len(found.chunks), found.withheld
+        # In a report, whoever asked counts the chunks that it goes on to use.
+        report_counts(Event("knowledge", "chunks", {"chunks_withheld": found.withheld}))
         return found.chunks
+
+    def _describe(self, search: Search, request: KnowledgeRequest, principal: Principal) -> None:
+        search.account = principal.account_id
+        # A retriever that shares accounts is copied for each call, and its copies have these same objects.
+        search.asked = (id(self.provider), id(self.authorizer), id(self.where), principal.account_id, request.query)
 
 
 def _with_accounts(provider: Any, accounts: Accounts) -> tuple[Any, Accounts]:

@@ -76,7 +76,7 @@ def _compact(
     owner = owner_of(account_id, thread_id)
     shelf = Shelf(None if store is None else GraphStore(store), owner, None if thread_id is None else "")
     history = checked_messages(messages)
-    return (yield from bound.compact(history, shelf)) if max_bytes else history
+    return (yield from bound.compact(history, shelf, account_id)) if max_bytes else history
 
 
 def checked_size(value: object, option: str) -> int:
@@ -95,13 +95,13 @@ class HistoryBound:
         self.compactor = Compactor(max_bytes, originals, redact)
         self._is_exempt = _matcher(exempt)
 
-    def compact(self, messages: Sequence[BaseMessage], shelf: Shelf) -> Steps[list[BaseMessage]]:
+    def compact(self, messages: Sequence[BaseMessage], shelf: Shelf, account: str | None) -> Steps[list[BaseMessage]]:
         """A new list, in which only the messages that had to change are copies."""
         steps, places = yield from _work_on(messages, steps_in, self._is_exempt)
         compacted = yield from self.compactor.compact(steps, shelf)
         if not compacted.shrunk:
             return list(messages)
-        report_counts(compacted.event())
+        report_counts(compacted.event()._replace(account=account))
         return (yield from _work_on(messages, _rewritten, {places[i]: each for i, each in compacted.shrunk.items()}))
 
     def results_in(self, messages: Sequence[object]) -> list[Result]:

@@ -13,7 +13,7 @@ from langchain_core.tools import BaseTool, Tool
 from langchain_core.utils.function_calling import convert_to_openai_function
 
 from langchain_tidegate._messages import Content, custom_output
-from langchain_tidegate._runtime import report_counts
+from langchain_tidegate._runtime import account_to_export, report_counts
 from langchain_tidegate.tool_output._conversation import focus_of, messages_in
 from langchain_tidegate.tool_output._results import LimitedCall, parts_of
 from tidegate import ConfigurationError
@@ -79,14 +79,14 @@ class _LimitedTool(BaseTool):
 
     def run(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         tool, call = self._prepare(tool_input, kwargs.get("tool_call_id"))
-        return _limited(tool.run(tool_input, *args, **kwargs), call, kwargs.get("callbacks"))
+        return _limited(tool.run(tool_input, *args, **kwargs), call, self.name, kwargs.get("callbacks"))
 
     async def arun(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         tool, call = self._prepare(tool_input, kwargs.get("tool_call_id"))
         result = await tool.arun(tool_input, *args, **kwargs)
         if call.plainly_fits(result):
             return result
-        return await asyncio.to_thread(_limited, result, call, kwargs.get("callbacks"))
+        return await asyncio.to_thread(_limited, result, call, self.name, kwargs.get("callbacks"))
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError("Call invoke or run, which apply the limit.")
@@ -114,7 +114,7 @@ def _settings(tool: BaseTool) -> dict[str, Any]:
     return {name: getattr(tool, name) for name in BaseTool.model_fields if name != "args_schema"}
 
 
-def _limited(result: Any, call: LimitedCall, callbacks: object) -> Any:
+def _limited(result: Any, call: LimitedCall, name: str, callbacks: object) -> Any:
     items = result if isinstance(result, list) and result else [result]
     if all(isinstance(item, ToolOutputMixin) for item in items):
         limited, limiter = call.rewrite(result)
@@ -124,8 +124,8 @@ def _limited(result: Any, call: LimitedCall, callbacks: object) -> Any:
         message = ToolMessage(_as_content(result), tool_call_id="", status="error" if failed else "success")
         rewritten, limiter = call.rewrite(message)
         limited = result if rewritten is message else rewritten.content
-    if event := limiter.event():
-        report_counts(event, callbacks)
+    if event := limiter.event(name):
+        report_counts(event._replace(account=account_to_export()), callbacks)
     return limited
 
 

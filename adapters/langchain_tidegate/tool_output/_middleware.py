@@ -18,6 +18,7 @@ from langchain_tidegate._requests import asend, send, with_messages
 from langchain_tidegate._runtime import (
     PAGES_ITSELF,
     PrincipalSource,
+    account_to_export,
     checked_source,
     find_principal,
     find_thread_id,
@@ -209,8 +210,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             elif self._history:
                 name, arguments = request.tool_call["name"], request.tool_call["args"]
                 yield from self._history.compactor.add_to_list(shelf, list(limiter.originals), name, arguments)
-        if event := limiter.event():
-            report_counts(event)
+        if event := limiter.event(request.tool.name if request.tool else None):
+            report_counts(event._replace(account=account_to_export(self._principal, request.runtime)))
         return limited
 
     def _read(self, runtime: Runtime, handle: str, query: Query) -> Steps[str]:
@@ -263,7 +264,8 @@ class _ModelHooks(AgentMiddleware[Any, Any]):
 
     def _compacted(self: Any, request: ModelRequest[Any]) -> Steps[ModelRequest[Any]]:
         shelf = self._shelf(request.runtime, self._owner(request.runtime))
-        return with_messages(request, (yield from self._history.compact(request.messages, shelf)))
+        account = account_to_export(self._principal, request.runtime)
+        return with_messages(request, (yield from self._history.compact(request.messages, shelf, account)))
 
 
 @cache

@@ -29,7 +29,7 @@ from tidegate.knowledge._indexing import (
 from tidegate.knowledge._inspection import DEFAULT_SOURCES, viewer_to_explain
 from tidegate.knowledge._metadata import read_defaults
 from tidegate.knowledge._numbering import number_sources
-from tidegate.knowledge._paging import TOOL_USAGE, Pager
+from tidegate.knowledge._paging import TOOL_USAGE, Pager, Refusal
 from tidegate.knowledge._reranking import Passage, Reranker
 from tidegate.knowledge._settings import Accounts, AsOf, Cases, Filter, RequestSettings, Sources
 from tidegate.knowledge._sync import Target, sync, target_of
@@ -61,6 +61,7 @@ __all__ = [
     "Profile",
     "Progress",
     "Quotas",
+    "Refusal",
     "RequestSettings",
     "Reranker",
     "Retrieved",

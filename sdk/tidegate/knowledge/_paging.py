@@ -46,6 +46,13 @@ class Reply(NamedTuple):
     withheld: int
 
 
+class Refusal(NamedTuple):
+    """What to tell the model in place of a page, and the kind of failure."""
+
+    text: str
+    kind: str = "bad_request"
+
+
 @dataclass(frozen=True)
 class Pager:
     """Serves the tool called `name` with `k` whole chunks at a time, in at most `max_bytes`."""
@@ -75,7 +82,7 @@ class Pager:
         filters: Mapping[str, object],
         principal: Principal,
         runtime: Any,
-    ) -> Steps[Reply | str]:
+    ) -> Steps[Reply | Refusal]:
         """The page for a model's arguments, or what to tell the model instead. An unauthorized request raises."""
         try:
             request, within = settings.request(query, principal, runtime), None
@@ -87,14 +94,14 @@ class Pager:
         except KnowledgeUnauthorizedError:
             raise
         except BadCursorError:
-            return _BAD_CURSOR
+            return Refusal(_BAD_CURSOR)
         except BadFilterError as error:
-            return f"{error} Correct it or leave it empty, and search again."
+            return Refusal(f"{error} Correct it or leave it empty, and search again.")
         except BadQueryError as error:
-            return f"{error} Search again with fewer words."
+            return Refusal(f"{error} Search again with fewer words.")
         except KnowledgeError as error:
             warn("knowledge", "%s told the model that its source is unavailable: %s", self.name, describe(error))
-            return _UNAVAILABLE
+            return Refusal(_UNAVAILABLE, error.kind)
 
     def page(
         self,

@@ -237,7 +237,7 @@ def _check_caps(scope: Scope, active: Sequence[Overlay]) -> None:
         )
 
 
-def announce(operation: Operation, overlays: Sequence[Overlay], observer: Observer | None) -> None:
+def announce(operation: Operation, overlays: Sequence[Overlay], observer: Observer | None, account_id: str) -> None:
     """Tell the log and the observer what happened to `overlays`, in one event for all that it cannot tell apart."""
     level = _LOG_LEVELS.get(operation, "DEBUG")
     if not overlays or (observer is None and not is_heard("steering", level)):
@@ -246,7 +246,7 @@ def announce(operation: Operation, overlays: Sequence[Overlay], observer: Observ
     groups = Counter((overlay.scope.kind, overlay.placement, overlay.policy, overlay.reason) for overlay in overlays)
     for (scope, placement, policy, reason), count in groups.items():
         values = {"count": count, "placement": placement, "policy": policy, "reason": reason, "scope": scope}
-        emit(Event("steering", operation, values), listeners, level=level)
+        emit(Event("steering", operation, values, account_id or None), listeners, level=level)
 
 
 def _tell(observer: Observer, event: Event) -> None:

@@ -66,27 +66,28 @@ def lay_out(
 
     With `anchored` false the history is not the conversation's own, so only prefix overlays apply.
     """
+    tell = partial(announce, observer=observer, account_id=conversation.thread.account_id)
     if not anchored:
-        announce("skip", [each for each in overlays if each.placement is not PlacementKind.STABLE_PREFIX], observer)
+        tell("skip", [each for each in overlays if each.placement is not PlacementKind.STABLE_PREFIX])
         overlays = [each for each in overlays if each.placement is PlacementKind.STABLE_PREFIX]
     layout = _place(overlays, history)
     # A refused request is never sent, so nothing is pinned to it.
     if not layout.refused and any(overlay.awaits_pin for overlay in overlays):
         own, pinned = storage.update(conversation.thread, partial(pin, anchor=_anchor_at_end(history)))
-        announce("pin", pinned, observer)
+        tell("pin", pinned)
         wider = [overlay for overlay in overlays if overlay.scope != conversation.thread]
         overlays = [*wider, *(overlay for overlay in own if overlay.active)]
         layout = _place(overlays, history)
     if layout.refused:
-        announce("refuse", layout.refused, observer)
+        tell("refuse", layout.refused)
         reasons = ", ".join(sorted({overlay.reason for overlay in layout.refused}))
         raise AnchorMissingError(
             f"This request lacks the anchor of {len(layout.refused)} fail_closed overlay(s) (reason: {reasons}): the "
             "history was trimmed, summarised, edited, forked or not resent. Deactivate the overlay and put it again "
             "to anchor it afresh."
         )
-    announce("fall_back", layout.fallen_back, observer)
-    announce("inject", overlays, observer)
+    tell("fall_back", layout.fallen_back)
+    tell("inject", overlays)
     return layout
 
 

@@ -117,5 +117,5 @@ class ScopeWriter:
 
     def _apply(self, operation: Operation, overlay_id: str, edit: Edit) -> State:
         overlays, changed = self._storage.update(self._scope, edit)
-        announce(operation, changed, self._observer)
+        announce(operation, changed, self._observer, self._scope.account_id)
         return next(overlay for overlay in overlays if overlay.overlay_id == overlay_id).state()

@@ -59,7 +59,8 @@ class Compacted(NamedTuple):
     bytes_saved: int
 
     def event(self) -> Event:
-        return Event("tool_output", "compact", {"history_bytes_saved": self.bytes_saved})
+        counts = {"history_bytes_saved": self.bytes_saved}
+        return Event("tool_output", "compact", counts, details={"results_shrunk": len(self.shrunk)})
 
 
 def _memory_size(outcome: _Outcome) -> int:

@@ -190,10 +190,10 @@ class Limiter:
         """A notice in place of a result that could not be redacted."""
         return self._limited(parts, _withheld(REDACTION_FAILED, self._limit.rule), None)
 
-    def event(self) -> Event | None:
-        """What to report, if anything was cut."""
+    def event(self, tool: str | None) -> Event | None:
+        """What to report, if anything was cut. `tool` is None for a name that the model may have made up."""
         counts = {"results_cut": 1, "bytes_cut": self._bytes_removed}
-        return Event("tool_output", "cut", counts) if self._made_cut else None
+        return Event("tool_output", "cut", counts, details={"tool": tool}) if self._made_cut else None
 
     def _limited(self, parts: list[Part], content: str | list[Part], reply: str | None) -> Limited:
         before, after = _size(parts), utf8_size(content) if isinstance(content, str) else _size(content)
