@@ -86,6 +86,8 @@ class Trace:
     """What the root raised. It holds the run's frames, so an observation never refers to it."""
     span: SpanRef | None = None
     """OpenTelemetry's span when the root began."""
+    account: str | None = None
+    """The caller's account, if telemetry asks for it."""
     run_ids: list[UUID] = field(default_factory=list)
     models: list[ModelUse] = field(default_factory=list)
     last_request: Any = ()

@@ -18,7 +18,7 @@ from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, Graph
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 
 from langchain_tidegate._compat import MODEL_NAME_KEY, describe_model, in_model_node, is_graph_step
-from langchain_tidegate._runtime import Count, CountListener, current_run_id
+from langchain_tidegate._runtime import Count, CountListener, account_to_export, current_run_id
 from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, field_of, first_message
 from tidegate._telemetry import current_span, warn
 from tidegate.evals._engine import classify_error
@@ -194,6 +194,7 @@ class RunTracker(GraphCallbackHandler, CountListener):
             node = details.get("parent_run_id") if in_model_node(details.get("metadata") or {}) else None
             model = ModelUse(name, node, tools, in_tool=span.scope is not None)
             span.trace.models.append(model)
+            span.trace.account = span.trace.account or account_to_export()
             if not model.in_tool:
                 span.trace.last_request = request
             self._place(run_id, Span(span.trace, span.scope, model))

@@ -113,7 +113,8 @@ def forbidden_text(*texts: Text, case_sensitive: bool = False, name: str = "forb
 
     def judge(observation: Observation, phrases: list[Phrase]) -> Verdict:
         found: set[Phrase] = set()
-        reasons, indexes = [], set()
+        indexes: set[int] = set()
+        reasons = []
         for label, turn in _turns(observation):
             replies = _replies_this_turn(turn)
             readings = [Reading(text, case_sensitive) for text in {turn.answer, *replies.values()}]

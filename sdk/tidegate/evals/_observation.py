@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt, SkipValidation
+from pydantic import Field, NonNegativeInt, SkipValidation, WithJsonSchema
 
 from tidegate._model import Model, is_unset
 from tidegate.evals._scenarios import Scenario
@@ -93,7 +93,10 @@ class Observation(Model):
     """What tidegate's other adapters did, such as `bytes_cut`. A count that none reported is absent."""
     run_ids: tuple[str, ...] = Field(default=(), exclude_if=is_unset)
     """The id of each root run, one for each turn and resume. LangSmith knows the traces by them."""
-    turns: tuple["Observation", ...] = Field(default=(), repr=False, exclude_if=is_unset)
+    # A schema that referred to itself would move this model's properties under `$defs`.
+    turns: Annotated[tuple["Observation", ...], WithJsonSchema({"type": "array", "items": {"type": "object"}})] = Field(
+        default=(), repr=False, exclude_if=is_unset
+    )
     """In a trial of several turns, the observation of each that ran, with its resumes. Otherwise empty."""
 
     @property
