@@ -1,6 +1,6 @@
 """Gate a release on an eval diff, in pytest.
 
-    pytest cookbook/gate_release.py             fails if a scenario does worse than in the committed baseline
+    pytest cookbook/gate_release.py             fails if the agent does worse than the committed baseline, beyond chance
     python cookbook/gate_release.py             shows the gate stopping a careless edit of the prompt
     python cookbook/gate_release.py --record    accepts today's results as the baseline
 
@@ -39,7 +39,7 @@ def evaluate(model: BaseChatModel, prompt: str, report_id: str) -> Report:
         suite="returns@1",
         target=f"support@{report_id}",
         evaluators=[required_text(lambda scenario: scenario.expected), required_tool("read_policy")],
-        trials=3,
+        trials=5,  # With fewer than four, one scenario's collapse can look like chance.
         timeout=120,
         progress=False,
     )
@@ -48,15 +48,16 @@ def evaluate(model: BaseChatModel, prompt: str, report_id: str) -> Report:
 
 
 def gate(baseline: Report | list[Report], candidate: Report) -> Comparison:
-    # A live model varies, so one trial in three may slip. With strict, deleting a scenario cannot clear the gate.
-    return compare(baseline, candidate, tolerance=0.34, strict=True)
+    # A live model varies, so a fall counts only if chance would give one like it at most once in 20 runs. Answering
+    # without the policy is never put down to chance. With strict, deleting a scenario cannot clear the gate.
+    return compare(baseline, candidate, alpha=0.05, exact=["required_tool"], strict=True)
 
 
 def describe(diff: Comparison) -> str:
     changes = ", ".join(f"{n} {change}" for change, n in Counter(case.change for case in diff.cases).items())
     lines = [f"Blocked: {'; '.join(diff.problems)}" if diff.problems else "Cleared"]
     lines += [f"{case.scenario_id}, {case.evaluator}: {', '.join(case.codes)}" for case in diff.regressions]
-    return "\n".join([*lines, f"Cases: {changes.replace('_', ' ')}"])
+    return "\n".join([*lines, f"Cases: {changes.replace('_', ' ')}", *diff.advice])
 
 
 def test_the_release_is_no_worse_than_the_baseline(tmp_path: Path) -> None:

@@ -56,3 +56,16 @@ def test_recording_a_baseline_that_fails_says_so(run_recipe, evals):
     scenarios = evals / "scenarios.jsonl"
     scenarios.write_text(scenarios.read_text().replace("24 months", "36 months"))
     assert "the pass rate is 66.6%" in run_recipe("gate_release", "--record")
+
+
+@pytest.mark.parametrize(("slips_at", "cleared"), [("tool", True), ("human", False)])
+def test_one_wrong_answer_is_noise_but_one_that_skips_the_policy_is_not(evals, load_recipe, slips_at, cleared):
+    recipe, slips = load_recipe("gate_release"), iter(["I do not know."])
+
+    def script(request):
+        return (request[-1].type == slips_at and next(slips, None)) or recipe["stand_in"](request)
+
+    candidate = recipe["evaluate"](recipe["ScriptedChatModel"](script=script), recipe["PROMPT"], "candidate")
+    diff = recipe["gate"](load(evals / "baseline.json"), candidate)
+    assert "1 within noise" in recipe["describe"](diff)
+    assert bool(diff) is cleared

@@ -9,10 +9,13 @@ from tidegate.reports._format import Unit
 from tidegate.reports._gate import Verdict
 from tidegate.reports._tally import Tally
 
+_REPR_LENGTH = 240  # pytest cuts the middle out of a longer one.
+_NAME_LENGTH = 48
 _SUGGEST_ALPHA = (
     "Some cases pass in one trial and not in another, so a change may be chance. "
     "To tell a regression from noise, use --alpha 0.05, or alpha=0.05 in Python."
 )
+_REVIEW_EDITS = "An edited scenario can hide a regression. Review the edit, then record a new baseline."
 
 
 class Change(StrEnum):
@@ -71,7 +74,10 @@ class Case(Model):
 
 
 class EvaluatorChange(Model):
-    """One evaluator over the scenarios that both runs have, unedited and at the same revision."""
+    """One evaluator over the scenarios that both runs have at the same revision.
+
+    The figures leave out edited scenarios, unless all are. `p_value` is for the suite with or without them.
+    """
 
     evaluator: str
     before: Tally
@@ -103,19 +109,66 @@ class Comparison(Verdict):
     @property
     def advice(self) -> tuple[str, ...]:
         """What limits the verdict and what to do about it, in sentences that hold no identifier."""
-        if self.alpha is None:
-            tallies = (tally for case in self.cases for tally in (case.before, case.after) if tally)
-            mixed = any(0 < tally.passed < tally.counted for tally in tallies)
-            return (_SUGGEST_ALPHA,) if mixed else ()
-        if self.trials_needed is None:
-            return ()
-        what = "any regression" if self.too_few_trials else "one scenario's collapse"
-        return (
-            f"There were too few trials to tell {what} from noise at alpha={self.alpha:g}. "
-            f"Give each scenario at least {self.trials_needed} in both runs.",
-        )
+        advice = []
+        tallies = (tally for case in self.cases for tally in (case.before, case.after) if tally)
+        if self.alpha is None and any(0 < tally.passed < tally.counted for tally in tallies):
+            advice.append(_SUGGEST_ALPHA)
+        if self.trials_needed is not None:
+            what = "tell any regression" if self.too_few_trials else "be sure of telling one scenario's collapse"
+            advice.append(
+                f"There were too few trials to {what} from noise at alpha={self.alpha:g}. "
+                f"Give each scenario at least {self.trials_needed} in both runs."
+            )
+        if any(case.edited for case in self.cases):
+            advice.append(_REVIEW_EDITS)
+        return tuple(advice)
 
     @property
     def regressions(self) -> tuple[Case, ...]:
         """The cases that got worse."""
         return tuple(case for case in self.cases if case.change is Change.REGRESSED)
+
+    def __repr__(self) -> str:
+        """The problems and the worst of the cases behind them, which is what a failed `assert` shows."""
+        unjudged = [case for case in self.cases if case.change in UNJUDGED]
+        blamed = sorted(self.regressions, key=_worst_first) or unjudged
+        names = list(dict.fromkeys(map(_name, blamed))) if self.problems else []
+        if not names:
+            return super().__repr__()
+        start = f"Comparison(problems={self.problems!r}, {'regressed' if self.regressions else 'not_compared'}=["
+        shown = 1
+        while shown < len(names) and len(start + _listed(names, shown + 1)) <= _REPR_LENGTH:
+            shown += 1
+        return start + _listed(names, shown)
+
+
+def only_crashed(case: Case) -> bool:
+    """Whether the case regressed through crashes, with no more of its trials failing in other ways."""
+    if case.change is not Change.REGRESSED or not (case.after and case.after.crashed):
+        return False
+    old, new = case.before or Tally(), case.after
+    old_trials, new_trials = old.counted + old.skipped or 1, new.counted + new.skipped
+    old_failures, new_failures = (tally.failed + tally.errors + tally.unverified for tally in (old, new))
+    more_crashes = new.crashed * old_trials > old.crashed * new_trials
+    return more_crashes and new_failures * old_trials <= old_failures * new_trials
+
+
+def _worst_first(case: Case) -> tuple[bool, float]:
+    return not case.exact, (case.after or Tally()).pass_rate - (case.before or Tally()).pass_rate
+
+
+def _name(case: Case) -> str:
+    """Quoted, so that an id holds no line break or terminal control. A crash has one name for all its cases."""
+    by_scenario = "crashed" if only_crashed(case) else "edited" if case.change is Change.EDITED else None
+    scenario, detail = (_shortened(text) for text in (case.scenario_id, by_scenario or case.evaluator))
+    return repr(f"{scenario}: {detail}")
+
+
+def _shortened(text: str) -> str:
+    half = _NAME_LENGTH // 2
+    return text if len(text) <= _NAME_LENGTH else f"{text[: half - 3]}...{text[-half:]}"
+
+
+def _listed(names: list[str], shown: int) -> str:
+    more = f" and {len(names) - shown:,} more" if shown < len(names) else ""
+    return f"{', '.join(names[:shown])}]{more})"

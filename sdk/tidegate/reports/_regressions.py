@@ -1,15 +1,25 @@
-"""`compare`."""
+"""`compare`, which judges a run against a baseline, by the exact rule or with the tests of `_noise`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import NamedTuple, Self
+from functools import partial
+from numbers import Real
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from tidegate.reports._compare import UNJUDGED, Case, Change, Comparison, MeasurementChange
+from tidegate._errors import ConfigurationError
+from tidegate.reports._compare import UNJUDGED, Case, Change, Comparison, MeasurementChange, only_crashed
 from tidegate.reports._format import BUILT_IN, Unit
 from tidegate.reports._gate import check_share
+from tidegate.reports._pairs import Pair, pair_cases
 from tidegate.reports._report import Report
-from tidegate.reports._tally import Tally, Trials, group_trials, mean, samples_of
+from tidegate.reports._tally import Tally, Trials, mean, samples_of, tally_outcomes
+
+if TYPE_CHECKING:
+    from tidegate.reports._noise import Findings
+
+_URGENCY = {change: rank for rank, change in enumerate(Change)}
+_NONE = Fraction(0)
 
 
 def compare(
@@ -26,40 +36,71 @@ def compare(
     A case regresses when the share of its trials that pass falls, or the share that do not pass or that crash rises,
     by more than `tolerance` (0 to 1). The candidate clears the gate if nothing regressed and something passed; where
     no case can be compared, everything must pass. `tidegate.run` counts towards that only if neither run has another
-    evaluator. With `strict`, a case that was removed or judged by another revision also fails the gate.
+    evaluator. With `strict`, a case that was removed, edited or judged by another revision also fails the gate.
     Measurements never do.
+
+    `alpha`, such as 0.05, replaces `tolerance` with exact tests of the whole suite and of each scenario. The chance
+    that any of them blocks an unchanged agent is at most `alpha`, if trials are independent and each evaluator sees all
+    of a scenario's trials. A new scenario has nothing to be tested against, and regresses only if every trial crashes.
+    A candidate with no pass is left to the tests only if it has a failed verdict and the baseline passed some, but
+    under half. With `strict`, so few trials that no outcome could reach `alpha` also fail the gate.
+
+    `exact` names evaluators that get neither `alpha` nor `tolerance`, such as prohibitions. Their cases regress if the
+    trials that finished are at all worse, or if one fails where there is no baseline to compare with. A name also
+    covers `name:detail` and `name#2`. A crash is no verdict of theirs: name `tidegate.run` to allow no more crashes.
 
     Example:
         >>> from tidegate.reports import Assessment, Sample
-        >>> def run(status):
-        ...     tone = Assessment(evaluator="tone", revision="1", status=status)
-        ...     return Report.build([Sample(scenario_id="refund", assessments=[tone])], id="r", suite="s", target="t")
+        >>> def run(*statuses):
+        ...     tones = [Assessment(evaluator="tone", revision="1", status=status) for status in statuses]
+        ...     samples = [Sample(scenario_id="refund", trial_index=n, assessments=[it]) for n, it in enumerate(tones)]
+        ...     return Report.build(samples, id="r", suite="s", target="t")
         >>> compare(run("pass"), run("fail")).problems
         ('1 case regressed', 'nothing passed in the candidate')
+        >>> compare(run(*["pass"] * 5), run(*["pass"] * 4, "fail"), alpha=0.05).cases[0].change.value
+        'within_noise'
     """
     check_share(tolerance, "the tolerance")
+    if alpha is not None:
+        alpha = _checked_alpha(alpha, tolerance)
     old, new = samples_of(baseline), samples_of(candidate)
-    before, after = group_trials(old, peers=new), group_trials(new, peers=old)
-    # Exact decimal arithmetic, so that a fall from 0.8 to 0.5 is within a tolerance of 0.3.
-    allowed = Fraction(str(float(tolerance)))
-    cases = [_case(*key, before.get(key), after.get(key), allowed) for key in sorted(before.keys() | after.keys())]
-    urgency = list(Change)
-    cases.sort(key=lambda case: urgency.index(case.change))
-    return Comparison(problems=_problems(cases, strict), cases=tuple(cases))
+    pairs = pair_cases(old, new, exact)
+    if alpha is None:
+        # Exact decimal arithmetic, so that a fall from 0.8 to 0.5 is within a tolerance of 0.3.
+        cases = _cases(pairs, partial(_by_tolerance, tolerance=Fraction(str(float(tolerance)))), None)
+        return Comparison(problems=(*_blocking(cases, strict), *_floor(cases, noisy=False)), cases=cases)
 
+    from tidegate.reports._noise import find_regressions, improved  # It loads numpy.
 
-def _case(scenario_id: str, evaluator: str, old: Trials | None, new: Trials | None, tolerance: Fraction) -> Case:
-    before, after = old.tally() if old else None, new.tally() if new else None
-    revised = bool(old and new and old.assessments and new.assessments and old.revisions() != new.revisions())
-    return Case(
-        scenario_id=scenario_id,
-        evaluator=evaluator,
-        change=_change(before, after, tolerance, revised=revised),
-        before=before,
-        after=after,
-        codes=new.codes() if new else (),
-        measurements=_measurement_changes(old, new) if old and new and not revised else (),
+    found = find_regressions(pairs, old, new, alpha)
+    known = {sample.scenario_id for sample in old}
+    for pair in pairs:
+        if pair.scenario_id not in known and not pair.outcomes_after.strip(b"c"):
+            found.regressed.add((pair.scenario_id, pair.evaluator))
+    cases = _cases(pairs, partial(_short_of_regression, improved=partial(improved, alpha=alpha)), found)
+    problems = _blocking(cases, strict)
+    if found.suite_fell:
+        problems.insert(0, "the suite as a whole regressed")
+    if strict and found.too_few_trials:
+        problems.append("there were too few trials to tell")
+    return Comparison(
+        problems=(*problems, *_floor(cases, noisy=True)),
+        cases=cases,
+        alpha=alpha,
+        evaluators=found.evaluators,
+        too_few_trials=found.too_few_trials,
+        trials_needed=found.trials_needed,
     )
+
+
+def _checked_alpha(alpha: object, tolerance: float) -> float:
+    if not isinstance(alpha, Real) or not 1e-12 <= float(alpha) <= 0.5:
+        raise ConfigurationError(
+            "alpha is the chance of a false alarm, and must be a number from 1e-12 to 0.5, such as 0.05 for 5%"
+        )
+    if tolerance:
+        raise ConfigurationError("give alpha or a tolerance, not both: alpha works out how much of a fall is noise")
+    return float(alpha)
 
 
 class _Shares(NamedTuple):
@@ -70,23 +111,75 @@ class _Shares(NamedTuple):
     crashed: Fraction
 
     @classmethod
-    def of(cls, tally: Tally) -> Self:
+    def of(cls, tally: Tally | None) -> Self:
+        tally = tally or Tally()
         trials = tally.counted + tally.skipped or 1
         return cls(*(Fraction(count, trials) for count in (tally.passed, tally.counted - tally.passed, tally.crashed)))
 
+    def fall_from(self, old: Self) -> Fraction:
+        return max(old.passed - self.passed, self.failing - old.failing)
 
-def _change(before: Tally | None, after: Tally | None, tolerance: Fraction, *, revised: bool) -> Change:
+
+_Rule = Callable[[Pair, Tally | None, Tally], Change]
+
+
+def _cases(pairs: list[Pair], rule: _Rule, found: "Findings | None") -> tuple[Case, ...]:
+    """The most urgent first."""
+    regressed, p_values = (found.regressed, found.p_values) if found else (set(), {})
+    # A large suite has few distinct kinds of case, so each is judged once.
+    judged: dict[tuple[object, ...], Change] = {}
+    cases = []
+    for pair in pairs:
+        key, old, new = (pair.scenario_id, pair.evaluator), pair.before, pair.after
+        before = tally_outcomes(pair.outcomes_before) if old else None
+        after = tally_outcomes(pair.outcomes_after) if new else None
+        kind = pair.outcomes_before, pair.outcomes_after, pair.revised, pair.edited, pair.exact
+        if kind not in judged:
+            judged[kind] = _change(pair, before, after, rule)
+        case = Case(
+            scenario_id=pair.scenario_id,
+            evaluator=pair.evaluator,
+            change=Change.REGRESSED if key in regressed else judged[kind],
+            before=before,
+            after=after,
+            codes=new.codes() if new and pair.outcomes_after.strip(b"p") else (),
+            measurements=_measurement_changes(old, new) if old and new and not pair.revised else (),
+            edited=pair.edited,
+            exact=pair.exact,
+            p_value=p_values.get(key),
+        )
+        cases.append(case)
+    return tuple(sorted(cases, key=lambda case: _URGENCY[case.change]))
+
+
+def _change(pair: Pair, before: Tally | None, after: Tally | None, rule: _Rule) -> Change:
     if after is None:
         return Change.REMOVED
-    old, new = _Shares.of(before or Tally()), _Shares.of(after)
+    if pair.exact_crashes and _Shares.of(after).crashed > _Shares.of(before).crashed:
+        return Change.REGRESSED
+    if pair.exact and _finished_worse(None if pair.revised else before, after):
+        return Change.REGRESSED
+    change = rule(pair, before, after)
+    # An edit must not excuse a fall, and may be all that fixed a case or kept it passing.
+    return Change.EDITED if pair.edited and before and _URGENCY[change] > _URGENCY[Change.EDITED] else change
+
+
+def _finished_worse(before: Tally | None, after: Tally) -> bool:
+    """Whether the trials that did not crash are any worse."""
+    old, new = (_Shares.of(tally and tally.model_copy(update={"crashed": 0})) for tally in (before, after))
+    return after.counted + after.skipped > after.crashed and new.fall_from(old) > 0
+
+
+def _by_tolerance(pair: Pair, before: Tally | None, after: Tally, tolerance: Fraction) -> Change:
+    old, new = _Shares.of(before), _Shares.of(after)
     # The agent causes a crash, so it counts even if the scenario is new or the evaluator was revised.
     if new.crashed - old.crashed > tolerance:
         return Change.REGRESSED
     if before is None:
         return Change.ADDED
-    if revised:
+    if pair.revised:
         return Change.INCOMPATIBLE_REVISION
-    if max(old.passed - new.passed, new.failing - old.failing) > tolerance:
+    if new.fall_from(old) > tolerance:
         return Change.REGRESSED
     if not old.failing:
         return Change.ADDED if after.counted and not before.counted else Change.UNCHANGED
@@ -95,11 +188,29 @@ def _change(before: Tally | None, after: Tally | None, tolerance: Fraction, *, r
     return Change.FIXED if new.passed > old.passed else Change.REMOVED
 
 
+def _short_of_regression(
+    pair: Pair, before: Tally | None, after: Tally, improved: Callable[[Tally, Tally], bool]
+) -> Change:
+    """What became of a case in which the tests found no regression."""
+    if before is None:
+        return Change.ADDED
+    if pair.revised:
+        return Change.INCOMPATIBLE_REVISION
+    change = _by_tolerance(pair, before, after, _NONE)
+    if change is Change.REGRESSED or (change is Change.REMOVED and after.counted):
+        return Change.WITHIN_NOISE
+    if change is Change.FIXED and not pair.exact and not improved(before, after):
+        return Change.WITHIN_NOISE
+    return change
+
+
 def _measurement_changes(old: Trials, new: Trials) -> tuple[MeasurementChange, ...]:
     before, after = _means(old), _means(new)
+    if not (before or after):
+        return ()
     return tuple(
         MeasurementChange(name=name, unit=unit, before=before.get((name, unit)), after=after.get((name, unit)))
-        for name, unit in sorted(before.keys() | after.keys())
+        for name, unit in sorted(before | after)
     )
 
 
@@ -108,26 +219,42 @@ def _means(trials: Trials) -> dict[tuple[str, Unit], float]:
     for assessment in trials.assessments:
         for measurement in assessment.measurements:
             values[measurement.name, measurement.unit].append(measurement.value)
-    return {key: mean(each) for key, each in values.items()}
+    return {key: mean(each) for key, each in values.items()} if values else {}
 
 
-def _problems(cases: list[Case], strict: bool) -> tuple[str, ...]:
-    """The reasons why the candidate does not clear the gate."""
-    counts = Counter(case.change for case in cases)
-    blocking = {Change.REGRESSED: "regressed"}
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _blocking(cases: tuple[Case, ...], strict: bool) -> list[str]:
+    """The changes that fail the gate, in words."""
+    counts = Counter([case.change for case in cases])
+    # A crash fails all of its scenario's cases. Where that would count it more than once, scenarios are counted.
+    crashed = Counter(case.scenario_id for case in cases if only_crashed(case))
+    problems = []
+    if crashed.total() > len(crashed):
+        problems.append(f"{_count(len(crashed), 'scenario')} crashed")
+        counts[Change.REGRESSED] -= crashed.total()
+    wordings = {Change.REGRESSED: "regressed"}
     if strict:
-        blocking |= {Change.INCOMPATIBLE_REVISION: "had an incompatible revision", Change.REMOVED: "went missing"}
-    problems = [
-        f"{counts[change]:,} {'case' if counts[change] == 1 else 'cases'} {wording}"
-        for change, wording in blocking.items()
-        if counts[change]
-    ]
+        wordings |= {Change.INCOMPATIBLE_REVISION: "had an incompatible revision", Change.REMOVED: "went missing"}
+    problems += [f"{_count(counts[change], 'case')} {words}" for change, words in wordings.items() if counts[change]]
+    if strict and (edited := len({case.scenario_id for case in cases if case.change is Change.EDITED})):
+        problems.append(f"{_count(edited, 'scenario')} {'was' if edited == 1 else 'were'} edited")
+    return problems
+
+
+def _floor(cases: tuple[Case, ...], *, noisy: bool) -> list[str]:
+    """Why a candidate fails even if nothing regressed."""
     verdicts = [case for case in cases if case.evaluator != BUILT_IN] or cases
     judged = [(case.change, case.after) for case in verdicts if case.after and case.after.counted]
+    compared = not all(change in UNJUDGED or change is Change.ADDED for change, _ in judged)
     if not any(tally.passed for _, tally in judged):
-        problems.append("nothing passed in the candidate")
-    elif all(change in {*UNJUDGED, Change.ADDED} for change, _ in judged) and any(
-        tally.pass_rate < 1 for _, tally in judged
-    ):
-        problems.append("no case could be compared with the baseline, and not all pass")
-    return tuple(problems)
+        # An agent that seldom passes may pass nothing by chance, which is for the tests to judge.
+        earlier = [case.before for case in verdicts if case.before]
+        seldom = 0 < 2 * sum(tally.passed for tally in earlier) < sum(tally.counted for tally in earlier)
+        by_chance = noisy and compared and seldom and any(tally.failed for _, tally in judged)
+        return [] if by_chance else ["nothing passed in the candidate"]
+    if not compared and any(tally.pass_rate < 1 for _, tally in judged):
+        return ["no case could be compared with the baseline, and not all pass"]
+    return []

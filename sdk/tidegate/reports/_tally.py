@@ -2,20 +2,22 @@
 
 import math
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from tidegate._errors import ConfigurationError
 from tidegate._model import Model
 from tidegate.reports._assessment import Assessment
 from tidegate.reports._format import BUILT_IN, Status, TargetErrorClass
-from tidegate.reports._report import Report, Sample
+from tidegate.reports._report import Report, Sample, classify_error
 
 Z_95 = 1.959963984540054
 """How many standard errors a 95% interval reaches on each side."""
 
 _WORST_FIRST = (Status.FAIL, Status.ERROR, Status.UNVERIFIED, Status.PASS, Status.SKIPPED)
+_INITIALS = {status: ord(status[0]) for status in Status}
 
 
 class Tally(Model):
@@ -70,30 +72,33 @@ def tally_samples(samples: Sequence[Sample]) -> Tally:
             statuses.append(min(found, key=_WORST_FIRST.index, default=Status.UNVERIFIED))
         else:
             crashed += 1
-    return _tally(statuses, crashed)
+    return tally_outcomes(_outcomes(statuses, crashed))
 
 
-def _tally(statuses: Iterable[Status], crashed: int) -> Tally:
-    counts: Counter[str] = Counter(statuses)
-    return Tally(
-        passed=counts["pass"],
-        failed=counts["fail"],
-        unverified=counts["unverified"],
-        errors=counts["error"],
-        skipped=counts["skipped"],
-        crashed=crashed,
-    )
+def _outcomes(statuses: Iterable[Status], crashed: int) -> bytes:
+    return bytes(map(_INITIALS.__getitem__, statuses)) + b"c" * crashed
 
 
-@dataclass
+@lru_cache(maxsize=256)
+def tally_outcomes(outcomes: bytes) -> Tally:
+    """Count the letters of `Trials.outcomes`. Many cases have the same ones, and share a tally."""
+    passed, failed, unverified, errors, skipped, crashed = map(outcomes.count, b"pfuesc")
+    return Tally(passed=passed, failed=failed, unverified=unverified, errors=errors, skipped=skipped, crashed=crashed)
+
+
+@dataclass(slots=True)
 class Trials:
     """One evaluator's assessments of some trials, and the errors of the trials that crashed."""
 
     assessments: list[Assessment] = field(default_factory=list)
     crashes: list[TargetErrorClass] = field(default_factory=list)
 
+    def outcomes(self) -> bytes:
+        """A letter for each trial: the initial of its status, and at the end a `c` for each crash."""
+        return _outcomes([assessment.status for assessment in self.assessments], len(self.crashes))
+
     def tally(self) -> Tally:
-        return _tally((assessment.status for assessment in self.assessments), len(self.crashes))
+        return tally_outcomes(self.outcomes())
 
     def revisions(self) -> set[str]:
         return {assessment.revision for assessment in self.assessments}
@@ -112,24 +117,37 @@ def group_trials(samples: Iterable[Sample], *, peers: Iterable[Sample] = ()) -> 
     first of these that exists: its evaluators in `peers` (the other run of a comparison), all the evaluators of both
     runs, or one evaluator with an empty name.
     """
-    assessed: defaultdict[str, defaultdict[str, list[Assessment]]] = defaultdict(lambda: defaultdict(list))
+    cases: dict[tuple[str, str], Trials] = {}
     crashes: defaultdict[str, list[TargetErrorClass]] = defaultdict(list)
     for sample in samples:
-        if error := sample.target_error_class:
-            crashes[sample.scenario_id].append(error)
+        scenario = sample.scenario_id
+        crashed = crashes[scenario]
+        if sample.target_error is not None:
+            crashed.append(classify_error(sample.target_error))
         for assessment in sample.assessments:
-            assessed[sample.scenario_id][assessment.evaluator].append(assessment)
-    in_peers: defaultdict[str, set[str]] = defaultdict(set)
-    for peer in peers:
-        in_peers[peer.scenario_id].update(assessment.evaluator for assessment in peer.assessments)
-    all_evaluators = set[str]().union(*assessed.values(), *in_peers.values())
-    return {
-        (scenario, evaluator): Trials(assessed[scenario].get(evaluator, []), crashes[scenario])
-        for scenario in sorted(assessed.keys() | crashes.keys())
-        for evaluator in sorted(assessed[scenario] or in_peers[scenario] or all_evaluators or [""])
-    }
+            if trials := cases.get(key := (scenario, assessment.evaluator)):
+                trials.assessments.append(assessment)
+            else:
+                cases[key] = Trials([assessment], crashed)
+    if unassessed := {scenario for scenario in crashes if crashes[scenario]} - {scenario for scenario, _ in cases}:
+        in_peers: defaultdict[str, set[str]] = defaultdict(set)
+        for peer in peers:
+            in_peers[peer.scenario_id].update([assessment.evaluator for assessment in peer.assessments])
+        all_evaluators = {evaluator for _, evaluator in cases}.union(*in_peers.values())
+        for scenario in unassessed:
+            for evaluator in in_peers[scenario] or all_evaluators or [""]:
+                cases[scenario, evaluator] = Trials([], crashes[scenario])
+    return {key: cases[key] for key in sorted(cases)}
 
 
 def mean(values: list[float]) -> float:
     """The exact mean, which neither overflows nor depends on the order or the number of equal values."""
-    return values[0] if values.count(values[0]) == len(values) else statistics.mean(values)
+    if values.count(values[0]) == len(values):
+        return values[0]
+    try:
+        ratios = [value.as_integer_ratio() for value in values]
+    except (OverflowError, ValueError):  # An infinity or NaN, which only a report in memory can hold.
+        return statistics.mean(values)
+    # This is what `statistics.mean` gives, several times sooner. Every denominator is a power of two.
+    scale = max([denominator for _, denominator in ratios])
+    return sum([numerator * (scale // denominator) for numerator, denominator in ratios]) / (scale * len(values))
