@@ -23,6 +23,7 @@ MAX_MODEL_CALLS = 250
 MAX_TOOL_CALLS = 500
 
 _UNITS = {
+    "answers_unused": Unit.COUNT,
     "bytes_cut": Unit.BYTE,
     "cache_read_tokens": Unit.TOKEN,
     "chunks_returned": Unit.COUNT,
@@ -31,6 +32,7 @@ _UNITS = {
     "history_bytes_saved": Unit.BYTE,
     "input_tokens": Unit.TOKEN,
     "interrupts": Unit.COUNT,
+    "interrupts_answered": Unit.COUNT,
     "model_cache_hits": Unit.COUNT,
     "model_calls": Unit.COUNT,
     "output_tokens": Unit.TOKEN,
