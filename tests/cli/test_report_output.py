@@ -1,3 +1,4 @@
+import errno
 import os
 import stat
 import subprocess
@@ -32,8 +33,8 @@ def files():
 
 @pytest.mark.parametrize(
     ("old_size", "link"),
-    [(None, None), (10, os.symlink), (10, os.link), (50_000, None)],
-    ids=["new", "soft", "hard", "long"],
+    [(None, None), (10, os.symlink), (10, os.link), (50_000, None), (50_000, os.link)],
+    ids=["new", "soft", "hard", "long", "long and hard"],
 )
 def test_a_full_disk_leaves_the_old_file_or_none(old_size, link):
     if old_size:
@@ -64,6 +65,17 @@ def test_a_new_file_has_the_usual_mode_even_through_a_link():
     Path("page.html").symlink_to("new.html")
     assert main([*SHOW, "page.html"]) == 0
     assert Path("new.html").stat().st_mode == Path("usual").stat().st_mode
+
+
+def test_a_file_that_cannot_be_replaced_is_written_over(monkeypatch):
+    def mount_point(*_):
+        raise OSError(errno.EBUSY, "Device or resource busy")
+
+    Path("page.html").write_text("old")
+    monkeypatch.setattr(Path, "replace", mount_point)
+    assert main([*SHOW, "page.html"]) == 0
+    assert Path("page.html").read_text().endswith("</html>\n")
+    assert files().keys() == {"run.json", "page.html"}
 
 
 def test_a_named_pipe_is_written_to():

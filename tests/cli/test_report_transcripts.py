@@ -104,7 +104,7 @@ def test_batches_of_the_callback_that_repeat_a_trial_keep_their_own_transcripts(
     for order in ("A-1", "A-2"):
         with EvalReportCallback(FileSink("."), suite="s", target="t", evaluators=[tone], transcripts="kept") as reports:
             agent().invoke({"messages": [order]}, {"callbacks": [reports]})
-    assert {"user | A-1", "user | A-2"} <= set(lines_of(run("show . --transcripts kept")))
+    assert {"user | A-1", "user | A-2"} <= set(lines_of(run("show . --transcripts kept --all")))
 
 
 def test_tool_calls_that_the_conversation_lacks_are_shown(run):
@@ -191,13 +191,26 @@ def test_a_long_conversation_keeps_its_start_and_end_within_80_columns(run, monk
     assert max(len(line) + len(re.findall("[倉庫]", line)) for line in text.splitlines()) <= 80
 
 
-def test_each_way_of_failing_comes_before_a_repeat_and_the_rest_are_counted(run):
+def test_each_way_of_failing_is_shown_once_and_the_rest_are_counted(run):
     outcomes = iter(["no", "no", "no", "no", None])
     save("new", lambda _: Observation(answer=next(outcomes).strip()), {"a": None}, trials=5)
     text = run("show new.json --transcripts kept")
     assert sorted(re.findall(r"Trial \d: (\w+)", text)) == ["crash", "fail"]
     assert "3 failed trials left out; --all shows every one" in text
     assert run("show new.json --transcripts kept --all").count("Trial ") == 5
+
+
+def test_a_traceback_keeps_the_innermost_frames_and_the_cause(run):
+    def target(scenario):
+        try:
+            raise KeyError("cause")
+        except KeyError as error:
+            raise RuntimeError("effect") from error
+
+    save("new", ObservedAgent(create_agent(ScriptedChatModel(script=target))), {"a": "Hi"})
+    text = run("show new.json --transcripts kept --format html")
+    assert re.search(r"(?s)KeyError: &#39;cause.*\[\d+ frames left out\].*in target", text)
+    assert "frames left out" not in run("show new.json --transcripts kept --all")
 
 
 def test_missing_transcripts_are_said_so(run):

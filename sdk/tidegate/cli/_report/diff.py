@@ -48,7 +48,10 @@ _LEAST_P = 0.001
 _STRICT_HINT = Cell(
     "With --strict, a case that was removed, edited or judged by another revision fails the gate.", "warn"
 )
-_P = Cell("A fall is a regression if p, adjusted for all the tests, is at most alpha.", "muted")
+_SUITE_NOTES = [
+    Cell("Over the scenarios that both runs have, unedited and at the same revision.", "muted"),
+    Cell("A fall is a regression if p, adjusted for all the tests, is at most alpha.", "muted"),
+]
 _RANGES = Cell("The ranges are 95% intervals of the pass rate, before and after.", "muted")
 _EDITED = Cell("An edited scenario has another input or expectation, so a pass is not a fix.", "muted")
 
@@ -136,7 +139,9 @@ def _whole_suite(comparison: Comparison) -> Table:
         for each in sorted(comparison.evaluators, key=lambda each: (not each.regressed, each.difference))
     ]
     figures = ["Change", "95% interval", "p"]
-    return Table("The suite as a whole", ["Evaluator", "Verdict"], figures, rows, notes=[_P], leads=True, in_junit=True)
+    return Table(
+        "The suite as a whole", ["Evaluator", "Verdict"], figures, rows, notes=_SUITE_NOTES, leads=True, in_junit=True
+    )
 
 
 def _suite_verdict(change: EvaluatorChange, too_few_trials: bool) -> Cell:
@@ -155,7 +160,7 @@ def _p(value: float, alpha: float | None) -> str:
     """Two significant digits, or as many as it takes to stay on the right side of `alpha`."""
     alpha = alpha or 0
     if value < _LEAST_P <= alpha:
-        return f"<{_LEAST_P}"
+        return f"under {_LEAST_P}"
     roundings = (f"{value:.{digits}g}" for digits in range(2, 18))
     return next(text for text in roundings if (float(text) <= alpha) == (value <= alpha))
 

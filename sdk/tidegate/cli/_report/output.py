@@ -1,13 +1,17 @@
 """Writes `--output` so that a failure leaves the old file or none, and never half of the new one."""
 
 import contextlib
+import errno
 import os
 import secrets
+import shutil
 import stat
 from pathlib import Path
 
 _OWNER_ONLY = 0o600
 _ANYONE = 0o666  # less the umask, as for any new file
+_IRREPLACEABLE = {errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY, errno.EXDEV, errno.EINVAL, errno.ENOTSUP}
+"""The directory is read-only, the file is a mount point, or its owner or mode cannot be given to a new one."""
 
 
 def write_output(path: Path, data: bytes, *, private: bool) -> None:
@@ -24,8 +28,9 @@ def write_output(path: Path, data: bytes, *, private: bool) -> None:
         os.close(os.open(path, os.O_WRONLY))  # A rename would replace even a read-only file.
         try:
             _replace(path.resolve(), data, old, private)
-        except OSError:
-            # The directory is read-only, the file is another user's or a mount point, or two copies do not fit.
+        except OSError as error:
+            if error.errno not in _IRREPLACEABLE:
+                raise
             _overwrite(path, data, private)
     else:
         _replace(path.resolve(), data, None, private)
@@ -53,7 +58,8 @@ def _replace(path: Path, data: bytes, old: os.stat_result | None, private: bool)
             new = temporary.stat()
             if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
                 os.chown(temporary, old.st_uid, old.st_gid)
-            temporary.chmod(stat.S_IMODE(old.st_mode))
+            shutil.copystat(path, temporary)  # the mode, and any access control list
+            os.utime(temporary)
         temporary.replace(path)
     except BaseException:
         with contextlib.suppress(OSError):

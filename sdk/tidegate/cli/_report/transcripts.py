@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _NOT_PASSING: dict[Status, Tone] = {Status.FAIL: "bad", Status.ERROR: "warn", Status.UNVERIFIED: "warn"}
 _ROLES = ("system", "developer", "user", "assistant")
+_FRAME = r"^  File .*\n(?:    .*\n)*"
+_CARETS = re.compile(r"^ +[~^]+\n", re.MULTILINE)
 _OPENING = 2  # passages kept from the start of a long conversation, which say what was asked
 
 
@@ -25,8 +27,10 @@ class Bounds(NamedTuple):
     """How much is shown."""
 
     transcripts: int | None
-    trials: int | None
-    """Of one scenario in one table."""
+    alike: int | None
+    """Trials of one scenario that failed in the same way."""
+    frames: int
+    """Of one traceback, the innermost."""
     passages: int
     """Of one conversation."""
     lines: int
@@ -34,9 +38,9 @@ class Bounds(NamedTuple):
     """Of one passage, as are `lines`."""
 
 
-ON_A_SCREEN = Bounds(transcripts=20, trials=2, passages=10, lines=8, characters=600)
-ON_A_PAGE = Bounds(transcripts=200, trials=5, passages=40, lines=60, characters=4_000)
-EVERY_FAILURE = Bounds(transcripts=None, trials=None, passages=400, lines=400, characters=20_000)
+ON_A_SCREEN = Bounds(transcripts=20, alike=1, frames=2, passages=10, lines=8, characters=600)
+ON_A_PAGE = Bounds(transcripts=200, alike=3, frames=5, passages=40, lines=60, characters=4_000)
+EVERY_FAILURE = Bounds(transcripts=None, alike=None, frames=100, passages=400, lines=400, characters=20_000)
 
 
 class Transcripts:
@@ -84,8 +88,11 @@ class Transcripts:
     def _excerpts(self, scenario: str, evaluators: dict[str, set[str]]) -> list[Excerpt]:
         failures = [each for each in self._failures.get(scenario, []) if _failed(each) & {*evaluators[scenario], None}]
         found = [sample for sample in failures if id(sample) in self._found]
-        fresh = _varied_first([sample for sample in found if id(sample) not in self._shown])
-        chosen = fresh[: self._bounds.trials]
+        fresh = [sample for sample in found if id(sample) not in self._shown]
+        alike = defaultdict(list)
+        for sample in fresh:
+            alike[sample.target_error_class, _failed(sample)].append(sample)
+        chosen = [sample for samples in alike.values() for sample in samples[: self._bounds.alike]]
         if self._bounds.transcripts is not None:
             chosen = chosen[: self._bounds.transcripts - len(self._shown)]
         self._shown.update(map(id, chosen))
@@ -107,25 +114,13 @@ def _failed(sample: Sample) -> frozenset[str | None]:
     return frozenset(each.evaluator for each in sample.assessments if each.status in _NOT_PASSING)
 
 
-def _varied_first(samples: list[Sample]) -> list[Sample]:
-    """The first sample of each way of failing, then the second of each, and so on."""
-    seen: Counter[object] = Counter()
-
-    def repeats(sample: Sample) -> int:
-        way = sample.target_error_class, _failed(sample)
-        seen[way] += 1
-        return seen[way]
-
-    return sorted(samples, key=repeats)
-
-
 def _excerpt(sample: Sample, transcript: "Transcript", bounds: Bounds) -> Excerpt:
     """Why the trial failed, then what was said, then the ids that lead to its trace."""
     conversation = list(_conversation(transcript))
     if (extra := len(conversation) - bounds.passages) > 0:
         conversation[_OPENING : _OPENING + extra] = [_Said("", f"[{plural(extra, 'step')} left out]", "muted")]
     ids = [_Said("run ids", "\n".join(transcript.run_ids), "muted"), _Said("trace id", transcript.trace_id, "muted")]
-    parts = [*_reasons(transcript), *conversation, *(each for each in ids if each.text)]
+    parts = [*_reasons(transcript, bounds), *conversation, *(each for each in ids if each.text)]
     statuses = {each.status for each in sample.assessments}
     outcome = next((status.value for status in _NOT_PASSING if status in statuses), "crash")
     return Excerpt(
@@ -141,17 +136,28 @@ class _Said(NamedTuple):
     tone: Tone = ""
 
 
-def _reasons(transcript: "Transcript") -> Iterator[_Said]:
+def _reasons(transcript: "Transcript", bounds: Bounds) -> Iterator[_Said]:
     if transcript.exception:
         yield _Said("exception", transcript.exception, "bad")
     if frames := transcript.traceback.rstrip().removesuffix(transcript.exception):
-        yield _Said("traceback", frames, "muted")
+        yield _Said("traceback", _innermost(frames, bounds.frames), "muted")
     for each in sorted(transcript.explanations, key=lambda each: each.status not in _NOT_PASSING):
         if each.text or each.status in _NOT_PASSING:
             text = f"{each.evaluator}\n{each.text}"
             yield _Said(each.status.value, text, _NOT_PASSING.get(each.status, "good"))
     if transcript.scenario.get("expected") is not None:
         yield _Said("expected", _text(transcript.scenario["expected"]))
+
+
+def _innermost(traceback: str, most: int) -> str:
+    """The last frames of each exception in a chain. The outer ones are the framework's, and alike in every crash."""
+
+    def shorten(stack: re.Match[str]) -> str:
+        frames = re.findall(_FRAME, stack[0], re.MULTILINE)
+        gap = f"  [{plural(len(frames) - most, 'frame')} left out]\n" if len(frames) > most else ""
+        return gap + "".join(frames[-most:])
+
+    return re.sub(f"(?:{_FRAME})+", shorten, _CARETS.sub("", traceback), flags=re.MULTILINE)
 
 
 def _conversation(transcript: "Transcript") -> Iterator[_Said]:
@@ -206,7 +212,7 @@ def _result(text: str, *, failed: bool) -> _Said:
 def _call(name: Any, arguments: Any) -> str:
     """The same text whether the arguments are JSON, as in a message, or a value."""
     with suppress(TypeError, ValueError, RecursionError):
-        arguments = json.loads(arguments)
+        arguments = _text(json.loads(arguments))
     return f"{_text(name)} {_text(arguments)}"
 
 
