@@ -1,11 +1,14 @@
 """What the tool-output, steering and report adapters together add to a ten-step agent, report writing included.
 
 The model answers at once and the tool does nothing, so the peer's time is LangChain's own work alone: the worst case.
+Then what OpenTelemetry adds to that, with its SDK collecting in memory.
 """
 
 import asyncio
 import tempfile
 import time
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 
 from langchain.agents import create_agent
@@ -16,7 +19,8 @@ from langchain_tidegate import EvalReportCallback, SteeringMiddleware, ToolOutpu
 from langchain_tidegate.testing import ScriptedChatModel
 from tests.benchmarks.idle import IdleHandler, IdleModelHook, IdleToolHook
 from tests.benchmarks.measure import race, show
-from tidegate import Principal
+from tests.otel.helpers import Backend
+from tidegate import Principal, _telemetry, otel
 from tidegate.reports import FileSink
 from tidegate.steering import Message, PutRequest, SqliteSteeringStore
 
@@ -52,11 +56,11 @@ def runner(agent, handler, loop):
     """One run. Ours then waits until its report is on disk, where a server would write one for each hundred runs."""
     arguments = ({"messages": ["Go."]}, {"configurable": {"thread_id": "t1"}, "callbacks": [handler]})
 
-    def run():
+    def run(context=None):
         if loop is None:
             agent.invoke(*arguments, context=CALLER)
         else:
-            loop.run(agent.ainvoke(*arguments, context=CALLER))
+            loop.run(agent.ainvoke(*arguments, context=CALLER), context=context)
         if isinstance(handler, EvalReportCallback):
             handler.flush()
 
@@ -77,6 +81,24 @@ def measure(store, reports, mode, loop):
             show(f"{mode}, {label}: with the adapters, {unit}", times["ours"] / times["idle"], "x", at_most=target)
 
 
+def measure_telemetry(store, reports, mode, loop):
+    """Both runs are inside a span, as an instrumented server's would be."""
+    backend = Backend()
+    run = runner(make_agent([ToolOutputMiddleware(), SteeringMiddleware(store)], log(2_000)), reports, loop)
+    backend.instrument()
+    exporter = _telemetry._exporter  # Calling `instrument` for each run would time the making of its instruments.
+
+    def run_with(exporter):
+        _telemetry.set_exporter(exporter)
+        with backend.request("request"):
+            run(copy_context())
+
+    times = race({"on": partial(run_with, exporter), "off": partial(run_with, None)}, rounds=101)
+    otel.uninstrument()
+    show(f"{mode}, 2 KB results: OpenTelemetry on against off, CPU", times["on"] / times["off"], "x")
+    show(f"{mode}, 2 KB results: OpenTelemetry adds, CPU", (times["on"] - times["off"]) * 1_000, "ms")
+
+
 def main():
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -90,6 +112,8 @@ def main():
             writer.put(PutRequest(overlay_id=placement, message=message, reason="policy", placement=placement))
         measure(store, reports, "sync", None)
         measure(store, reports, "async", loop)
+        measure_telemetry(store, reports, "sync", None)
+        measure_telemetry(store, reports, "async", loop)
 
 
 if __name__ == "__main__":

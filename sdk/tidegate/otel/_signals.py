@@ -27,7 +27,7 @@ _TOKENS = tuple(4**power for power in range(14))
 _CHUNKS = (0, 1, 2, 4, 8, 16, 32, 64, 128)
 _SCORES = tuple(tenth / 10 for tenth in range(11))
 
-CUTS = Metric("tidegate.tool_output.cuts", "{cut}", "Tool results that were cut.")
+CUTS = Metric("tidegate.tool_output.cuts", "{cut}", "Cuts of tool results.")
 BYTES_CUT = Metric("tidegate.tool_output.removed", "By", "Bytes that cuts removed.")
 COMPACTIONS = Metric("tidegate.history.compactions", "{request}", "Model requests in which older results shrank.")
 BYTES_SAVED = Metric("tidegate.history.saved", "By", "Bytes that compaction kept out of model requests.")
