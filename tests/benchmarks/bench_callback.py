@@ -1,15 +1,18 @@
-"""What `EvalReportCallback` adds to an agent step, and whether its memory stays flat.
+"""What `EvalReportCallback` adds to an agent step, how soon a run is on disk, and whether its memory stays flat.
 
 The model answers at once and the tool does nothing, so a step is LangChain's own work alone: the worst case.
 """
 
 import asyncio
+import functools
 import gc
+import re
 import statistics
 import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from langchain.agents import create_agent
 from langchain_core.callbacks import CallbackManager
@@ -94,6 +97,63 @@ def speed(folder):
         overhead("async", lambda handler, runs: loop.run(run_async(handler, runs)), folder)
 
 
+def delays(traffic, **options):
+    """The seconds from the end of each run that `traffic` makes until a reader of the directory sees its sample."""
+    agent, ended, seen = make_agent(tool_rounds=STEPS // 2), [], []
+
+    @functools.cache
+    def samples_in(path, size):
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, 2) - 1000))
+            return int(re.search(rb'"summary":{"samples":(\d+)', file.read())[1])
+
+    def run():
+        agent.invoke(question(), {"callbacks": [handler]})
+        ended.append(time.monotonic())
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
+        sink = FileSink(folder)
+        with EvalReportCallback(sink, suite="bench@1", target="agent@1", **options) as handler:
+            running = pool.submit(traffic, run)
+            while not running.done() or len(seen) < len(ended):
+                count = sum(samples_in(path, path.stat().st_size) for path in sink.directory.glob("*.json"))
+                seen += [time.monotonic()] * (count - len(seen))
+                time.sleep(0.02)
+            running.result()
+    return [on_disk - end for on_disk, end in zip(seen, sorted(ended), strict=True)]
+
+
+def paced(runs, pause):
+    def traffic(run):
+        for _ in range(runs):
+            run()
+            time.sleep(pause)
+
+    return traffic
+
+
+def flat_out(runs, threads):
+    def traffic(run):
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda _: run(), range(runs)))
+
+    return traffic
+
+
+def time_to_disk():
+    cases = {
+        "an idle process": delays(paced(4, 1.7)),
+        "10 runs a second": delays(paced(80, 0.1)),
+        "4 threads flat out": delays(flat_out(1500, 4)),
+        "one thread flat out, batches of 5,000": delays(flat_out(5000, 1), batch_size=5000),
+    }
+    pauses = iter([0, 5])
+    slow_judge = [lambda _: time.sleep(next(pauses))]
+    cases["the next run's evaluator takes 5 s"] = delays(paced(2, 0), evaluators=slow_judge)[:1]
+    for name, seconds in cases.items():
+        show(f"longest wait for the disk: {name}", max(seconds), "s", at_most=2)
+
+
 def memory(folder):
     """Every run has a new scenario id. A quarter finish, a quarter are dropped streams, and half never end."""
     agent = make_agent(tool_rounds=0)
@@ -134,4 +194,5 @@ def memory(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as reports:
         speed(reports)
+        time_to_disk()
         memory(reports)

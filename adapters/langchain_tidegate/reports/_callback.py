@@ -49,7 +49,7 @@ class EvalReportCallback(RunTracker):
         flush_interval: The seconds after its end by which a run is written, if its evaluators have answered. None
             writes a batch only when it ends. "auto" is 1 for a `FileSink`, unless its `write_report` is overridden,
             and None for other sinks. A `FileSink` replaces the batch's file as it grows: at most twice in an
-            interval, and less often once that would pass 8 MiB a second. Other sinks are given each sample once, in
+            interval, and less often once that would pass 16 MiB a second. Other sinks are given each sample once, in
             reports named `<batch id>`, `<batch id>.part2` and so on, as is a `FileSink` whose file was taken away.
         transcripts: A directory for each run's conversation, tool calls, exception and evaluators' explanations.
             Unlike reports, these hold content.

@@ -22,7 +22,7 @@ FlushInterval = float | Literal["auto"] | None
 
 _FILE_SECONDS = 1.0
 """The flush interval of a `FileSink`. It leaves another second for the disk."""
-_REWRITE_BYTES_PER_SECOND = 8 * 1024 * 1024
+_REWRITE_BYTES_PER_SECOND = 16 * 1024 * 1024
 """A file so large that rewriting it would pass this rate is rewritten less often."""
 _MAX_RETRY_SECONDS = 30.0
 _MAX_INTERVAL = 86_400
