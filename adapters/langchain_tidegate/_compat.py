@@ -40,7 +40,10 @@ def in_model_node(metadata: Mapping[str, Any]) -> bool:
 
 def is_graph_step(tags: list[str] | None) -> bool:
     """Whether a run with these tags is a node of a graph, and not something that a node started."""
-    return any(tag.startswith("graph:step:") for tag in tags or ())
+    for tag in tags or ():  # noqa: SIM110  # This runs at every step, and a generator costs more than the test.
+        if tag.startswith("graph:step:"):
+            return True
+    return False
 
 
 def is_send(value: object) -> bool:
