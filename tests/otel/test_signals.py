@@ -335,3 +335,10 @@ def test_a_name_is_short_valid_text(backend):
     calls = [ModelCall(model="\ud800" + "é" * 5_000, cached=True)]
     Runner(suite="s", target="t").run(lambda scenario: Observation(model_calls=calls), [Scenario(id="a", input="Hi")])
     assert backend.by("tidegate.model.cache_hits", "gen_ai.request.model") == {"?" + "é" * 255: 1}
+
+
+def test_the_runner_s_trials_have_their_callers_accounts(backend):
+    backend.instrument(accounts=True)
+    target = ObservedAgent(agent(lambda messages: "Done."), context=OAK)
+    Runner(suite="s", target="t", evaluators=[lambda observation: True]).run(target, [Scenario(id="a", input="Hi")])
+    assert backend.by("tidegate.runs", ACCOUNT) == backend.by("tidegate.verdicts", ACCOUNT) == {"oak": 1}
