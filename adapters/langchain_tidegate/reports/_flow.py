@@ -10,7 +10,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.types import Command
 
 from langchain_tidegate.reports._interrupts import Answers, QuestionListener
-from langchain_tidegate.reports._trace import Trace, observe
+from langchain_tidegate.reports._trace import ToolUse, Trace, observe
 from langchain_tidegate.reports._tracker import RunTracker, Span
 from tidegate._telemetry import warn
 from tidegate.evals import Observation, Scenario
@@ -37,7 +37,7 @@ class Flow:
 
     def steps(self, as_input: Callable[[Any], Any]) -> Iterator[Step]:
         """Each run to make. It must have ended before the next is asked for."""
-        paused: Trace | None = None
+        paused: _Tracker | None = None
         for turn, answers in self._turns:
             # A new message would leave the calls that are waiting without results, which providers refuse.
             if paused and not isinstance(turn, Command):
@@ -47,16 +47,18 @@ class Flow:
         if paused and (len(self._runs) < len(self._turns) or self._turns[-1][1]):
             warn("evals", "A trial of %r ends early: no answer fits its interrupt.", self._scenario.id)
 
-    def _turn(self, given: Any, answers: Answers, paused: Trace | None) -> Generator[Step, None, Trace | None]:
-        """The runs of one turn. It returns the last one's trace if that is still paused."""
+    def _turn(
+        self, given: Any, answers: Answers, paused: "_Tracker | None"
+    ) -> "Generator[Step, None, _Tracker | None]":
+        """The runs of one turn. It returns the last one's tracker if that run is paused."""
         while True:
             tracker, listener = _Tracker(self._stop, paused), QuestionListener()
             self._runs[-1].append(tracker)
             yield given, [tracker, listener] if answers else [tracker]
-            if not (paused := tracker.completed()).interrupts:
+            if not (interrupts := tracker.interrupts()):
                 return None
-            given = answers.resume(listener.questions(paused.interrupts))
-            if given is None and not (paused.interrupts == {None} and answers.pass_breakpoint()):
+            given, paused = answers.resume(listener.questions(interrupts)), tracker
+            if given is None and not (interrupts == {None} and answers.pass_breakpoint()):
                 return paused
 
     def observation(self) -> Observation:
@@ -102,18 +104,25 @@ class _Stopped(GeneratorExit):
 
 
 class _Tracker(RunTracker):
-    """Keeps the trace of one run, which may resume a `paused` one."""
+    """Keeps the trace of one run, which may resume a `paused` one.
 
-    def __init__(self, stop: threading.Event | None, paused: Trace | None) -> None:
+    It takes over that run's tool calls. Else those that waited would count in the order in which their threads start,
+    and a rejected one would lack its arguments.
+    """
+
+    def __init__(self, stop: threading.Event | None, paused: "_Tracker | None") -> None:
         super().__init__(max_open_runs=4096)
         self._stop = stop
-        self._paused = paused
+        self._paused = paused.trace if paused else None
+        self._tool_runs: dict[ToolUse, UUID] = dict(paused._tool_runs) if paused else {}
+        self._taken_over: dict[ToolUse, tuple[UUID | None, object]] = {}
         self.trace: Trace | None = None
 
-    def completed(self) -> Trace:
+    def interrupts(self) -> set[object]:
+        """The ids of the interrupts at which the run ended. A breakpoint has None."""
         if self.trace is None or not self.trace.ended or self.trace.error is not None:
             raise DecodedTargetError(TargetErrorClass.INVALID_OBSERVATION)
-        return self.trace
+        return self.trace.interrupts
 
     def _enter(self, run_id: UUID, inputs: Any, details: dict[str, Any]) -> Span | None:
         # A thread cannot be killed, but each step of the agent begins by coming through here.
@@ -122,19 +131,31 @@ class _Tracker(RunTracker):
         span = super()._enter(run_id, inputs, details)
         if span and self.trace is None:
             if self._paused:
-                _take_over_waiting_calls(self._paused, span.trace)
+                self._take_over(self._paused, span.trace)
             self.trace = span.trace
         return span
 
+    def _take_over(self, paused: Trace, resumed: Trace) -> None:
+        self._taken_over = {use: key for key, use in paused.calls.items() if use.is_unanswered()}
+        resumed.calls.update({key: use for use, key in self._taken_over.items()})
+        resumed.tools, paused.tools = paused.tools, []
+
+    def _place(self, run_id: UUID, span: Span) -> None:
+        if isinstance(span.use, ToolUse):
+            # A subagent's calls are filed under the run of the tool that started it, and a resume is a new run.
+            if earlier := self._tool_runs.get(span.use):
+                for key in [key for key in self._taken_over.values() if key[0] == earlier]:
+                    span.trace.calls[run_id, key[1]] = span.trace.calls.pop(key)
+            self._tool_runs[span.use] = run_id
+        super()._place(run_id, span)
+
     def _finished(self, trace: Trace) -> None:
         trace.exception = None  # The caller gets it, and its frames refer to this handler.
+        # A call that was edited into one of another tool has a new entry, as do those of a subagent that began anew.
+        replaced = {
+            use
+            for use, key in self._taken_over.items()
+            if use.is_unanswered() and trace.calls.get(key) is not use and not (key[0] and trace.interrupts)
+        }
+        trace.tools = [use for use in trace.tools if use not in replaced]
         self.trace = trace
-
-
-def _take_over_waiting_calls(paused: Trace, resumed: Trace) -> None:
-    """Move the calls that wait into the run that resumes them, where they would start in any order."""
-    keys = {use: key for key, use in paused.calls.items() if key[0] is None and use.is_unanswered()}
-    waiting = [use for use in paused.tools if use in keys]
-    paused.tools = [use for use in paused.tools if use not in keys]
-    resumed.tools.extend(waiting)
-    resumed.calls.update({keys[use]: use for use in waiting})

@@ -4,7 +4,7 @@ Each answer is used once, on one `interrupt()` or one tool call that awaits appr
 whether the model makes its calls together or one by one, and it never approves more than it says.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +12,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
-from langchain_tidegate._compat import is_graph_step, nodes_of
+from langchain_tidegate._compat import nodes_of
 
 _DECISIONS = ("approve", "edit", "reject", "respond")
 
@@ -23,19 +23,19 @@ class Question:
 
     id: str
     value: Any
-    names: set[str] = field(default_factory=set)
+    names: set[str]
     """The tools and nodes that it was raised in."""
-    position: list[Any] = field(default_factory=list)
+    position: list[list[str]]
     """The place in its step of each node around it, outermost first. Threads finish in any order, and this does not."""
 
 
 class QuestionListener(BaseCallbackHandler):
-    """Follows each interrupt of one run outwards, through the tools and nodes that it stops."""
+    """Notes each interrupt of one run, with the tools and nodes around it."""
 
     run_inline = True
 
     def __init__(self) -> None:
-        self._places: dict[UUID, tuple[list[str], Any]] = {}
+        self._runs: dict[UUID | None, tuple[UUID | None, str | None, dict[str, Any]]] = {}
         self._questions: dict[str, Question] = {}
 
     def questions(self, waiting: set[object]) -> list[Question]:
@@ -43,22 +43,25 @@ class QuestionListener(BaseCallbackHandler):
         return sorted((each for each in self._questions.values() if each.id in waiting), key=lambda each: each.position)
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        metadata = kwargs.get("metadata") or {}
-        path = [
-            str(part).zfill(9) if isinstance(part, int) else str(part) for part in metadata.get("langgraph_path", ())
-        ]
-        self._places[run_id] = nodes_of(metadata), path if is_graph_step(kwargs.get("tags") or []) else None
+        self._runs[run_id] = kwargs.get("parent_run_id"), None, kwargs.get("metadata") or {}
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
-        self._places[run_id] = [serialized["name"]], None
+        self._runs[run_id] = kwargs.get("parent_run_id"), serialized["name"], kwargs.get("metadata") or {}
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
-        names, path = self._places.get(run_id, ([], None))
         for interrupt in error.args[0] if isinstance(error, GraphInterrupt) else ():
-            question = self._questions.setdefault(interrupt.id, Question(interrupt.id, interrupt.value))
-            question.names.update(names)
-            if path is not None:
-                question.position.insert(0, path)
+            if interrupt.id not in self._questions:  # The innermost run fails first.
+                self._questions[interrupt.id] = Question(interrupt.id, interrupt.value, *self._place(run_id))
+
+    def _place(self, run_id: UUID | None) -> tuple[set[str], list[list[str]]]:
+        names: set[str] = set()
+        paths: dict[int, list[str]] = {}
+        while run_id in self._runs:
+            run_id, tool, metadata = self._runs[run_id]
+            nodes, path = nodes_of(metadata), metadata.get("langgraph_path", ())
+            names.update(nodes, [tool] if tool else ())
+            paths[len(nodes)] = [f"{part:09}" if isinstance(part, int) else str(part) for part in path]
+        return names, [paths[depth] for depth in sorted(paths)]
 
     on_tool_error = on_chain_error
 
@@ -90,7 +93,8 @@ class Answers:
 
     def resume(self, questions: list[Question]) -> Command[Any] | None:
         """The command that answers as many of `questions` as there are answers for, or None if that is none."""
-        values, command = {}, Command[Any]()
+        values = {}
+        command: Command[Any] = Command()
         for question in questions:
             if reply := self._reply(question):
                 values[question.id], command = reply.value, reply.command or command

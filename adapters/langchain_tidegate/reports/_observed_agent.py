@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 from uuid import uuid4
@@ -169,9 +170,18 @@ class _ByReference:
         self._objects: dict[bytes, Any] = {}
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
-        key = str(id(obj)).encode()
-        self._objects[key] = obj
+        key = uuid4().bytes
+        self._objects[key] = _copy_containers(obj)
         return "reference", key
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
-        return self._objects[data[1]]
+        return _copy_containers(self._objects[data[1]])
+
+
+def _copy_containers(value: Any) -> Any:
+    """LangGraph changes the dicts and lists of a checkpoint that it has saved or loaded."""
+    if type(value) in (dict, defaultdict):
+        copied = value.copy()
+        copied.update({key: _copy_containers(item) for key, item in value.items()})
+        return copied
+    return type(value)(map(_copy_containers, value)) if type(value) in (list, set) else value

@@ -34,6 +34,8 @@ _DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-
 _SCIENTIFIC = re.compile(r"-?[0-9]\.[0-9]+[eE][-+][0-9]+")
 _LINE_BREAK = re.compile("[\n\u2028\u2029]")
 _CUT_BY_COMMENT = re.compile(r"[ \t]+#[^\s#]")
+# After a key or a dash, or as indentation, YAML takes these for text, so `resume: approve` would become a message.
+_FALSE_SPACE = re.compile(r"(?:-|\w+:)?[\u00a0\u202f\u3000]")
 # YAML forbids all of these but U+0085, which it would turn into a space.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # What copying and joining files leaves: byte-order marks, a Markdown fence around it all, and DOS's end of file.
@@ -41,6 +43,7 @@ _WRAPPING = re.compile(r"(?m:^\ufeff+)|\A```.*|(?m:^```)(?=\s*\Z)|\x1a\Z")
 
 _QUOTE_IT = "Put the text in quotes"
 _FIXES = {
+    "nesting depth": "A value is nested too deeply",
     "escape": "Put text that has a backslash in single quotes, and write other characters as they are",
     "hexdecimal": "Put text that has a backslash in single quotes",
     "quoted scalar": "Close the quotes",
@@ -79,7 +82,7 @@ class _Reader:
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 top = next(self._events)
-                if isinstance(top, yaml.SequenceStartEvent):
+                if isinstance(top, yaml.SequenceStartEvent) and top.tag is None:
                     yield from map(self._record, self._children())
                 elif getattr(top, "value", None) != "":
                     yield self._record(top)
@@ -133,6 +136,7 @@ class _Reader:
         for key in self._children():
             if not isinstance(key, yaml.ScalarEvent) or key.tag or key.anchor:
                 raise UnreadableError("a key is not text. Put text that begins with a symbol in quotes.", _line(key))
+            _check_spaces(key)
             merges = key.value == "<<" and _is_plain(key)
             if bases if merges else key.value in own:
                 raise UnreadableError('an object has the same key twice. Keep one, or add the missing "-".', _line(key))
@@ -153,6 +157,7 @@ class _Reader:
         text, end = event.value, event.end_mark
         if end.line < len(self._lines) and _CUT_BY_COMMENT.match(self._lines[end.line], end.column):
             raise UnreadableError(f'"#" cuts a value short. {_QUOTE_IT}, or a space after the "#".', end.line + 1)
+        _check_spaces(event)
         if text in _CONSTANTS:
             return _CONSTANTS[text]
         if _INTEGER.fullmatch(text):
@@ -166,6 +171,12 @@ class _Reader:
             return float(text)
         cause = f"the value at column {event.start_mark.column + 1} would change as a number, as 1.10 becomes 1.1"
         raise UnreadableError(f"{cause}. Put it in quotes, or write the number in its shortest form.", _line(event))
+
+
+def _check_spaces(event: Any) -> None:
+    if _is_plain(event) and _FALSE_SPACE.match(event.value):
+        cause = "a no-break or wide space stands where YAML needs a plain one. Replace it, or put the text in quotes."
+        raise UnreadableError(cause, _line(event))
 
 
 def _in_full(number: float) -> str:
