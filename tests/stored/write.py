@@ -4,9 +4,9 @@
     make .venv-lowest/.ready VENV=.venv-lowest LOCK=locks/lowest.txt
     PYTHONPATH=/tmp/release/sdk:/tmp/release/adapters .ci/postgres .venv-lowest/bin/python -m tests.stored.write FOLDER
 
-Commit 2b76761 wrote `data/`, but for `steering.db` and `knowledge.db`, which it shipped with the same contents. Never
-rewrite those files: a later release gets a folder of its own. The lowest versions of the dependencies do the writing,
-because stored data only has to move to newer ones.
+Commit 2b76761 wrote `data/`, but for `steering.db` and `knowledge.db`, which it shipped with the same contents, and
+`transcript-v1`, a later format. Never rewrite those files: a later release gets a folder of its own. The lowest
+versions of the dependencies do the writing, because stored data only has to move to newer ones.
 """
 
 import dataclasses

@@ -148,7 +148,7 @@ class EvalReportCallback(RunTracker):
     def _finished(self, trace: Trace) -> None:
         scenario_id = self._scenario_id(trace.scenario)
         started_at = time.time_ns() - round(trace.duration * 1e9)
-        outcome = Outcome(error=_error(trace), span=trace.span)
+        outcome = Outcome(error=_error(trace), span=trace.span, account=trace.account)
         observer = partial(_observe, trace, scenario_id, self._reads_content)
         self._recorder.submit(Run(scenario_id, started_at, time.monotonic(), outcome, observer))
 

@@ -14,8 +14,10 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
+from langgraph.runtime import Runtime
 
 from langchain_tidegate._compat import map_clients, unwrap
+from langchain_tidegate._runtime import account_to_export
 from langchain_tidegate.reports._flow import Flow
 from langchain_tidegate.reports._tracker import SCENARIO_KEY
 from tidegate import ConfigurationError
@@ -112,13 +114,14 @@ class ObservedAgent:
 
     def _runs(self, scenario: Scenario, flow: Flow, thread_id: str) -> Iterator[tuple[Any, dict[str, Any]]]:
         """The input and the keyword arguments of each run."""
-        metadata: dict[str, Any] = {SCENARIO_KEY: scenario.id}
-        if trial := current_trial():
-            trial.observe_so_far = flow.so_far
-            metadata.update(tidegate_report=trial.report_id, tidegate_trial=trial.number)
         options = {}
         if self._context is not None:
             options["context"] = self._context(scenario) if callable(self._context) else self._context
+        metadata: dict[str, Any] = {SCENARIO_KEY: scenario.id}
+        if trial := current_trial():
+            trial.observe_so_far = flow.so_far
+            trial.account = account_to_export(runtime=Runtime(**options))
+            metadata.update(tidegate_report=trial.report_id, tidegate_trial=trial.number)
         for given, handlers in flow.steps(lambda turn: self._input(scenario, turn)):
             run: RunnableConfig = {
                 "callbacks": handlers,

@@ -24,6 +24,8 @@ class Outcome(NamedTuple):
     observation: Observation | None = None
     error: BaseException | TargetErrorClass | None = None
     span: SpanRef | None = None
+    account: str | None = None
+    """The caller's, if telemetry asks for it."""
     scenario_hash: str = ""
 
 
@@ -79,7 +81,7 @@ class Assessor:
         if self._transcripts is not None:
             self._transcripts.write(report_id, sample, observation or Observation(), outcome.span)
         if is_heard("evals", "DEBUG"):
-            self._announce(report_id, sample, observation or Observation(), outcome.span)
+            self._announce(report_id, sample, observation or Observation(), outcome)
         return sample
 
     def report(self, samples: Iterable[Sample], started_at: Timestamp, report_id: str | None = None) -> Report:
@@ -90,7 +92,7 @@ class Assessor:
             samples, id=report_id, suite=self._suite, target=self._target, started_at=started_at, ended_at=ended_at
         )
 
-    def _announce(self, report_id: str, sample: Sample, observation: Observation, span: SpanRef | None) -> None:
+    def _announce(self, report_id: str, sample: Sample, observation: Observation, outcome: Outcome) -> None:
         names = {
             "suite": self._suite,
             "target": self._target,
@@ -98,13 +100,16 @@ class Assessor:
             "scenario_id": sample.scenario_id,
             "trial": sample.trial_index,
         }
-        run = {"error": sample.target_error_class, "duration": observation.duration}
-        emit(Event("evals", "run", {**names, **run, "model_calls": observation.model_calls}, span=span), level="DEBUG")
+
+        def announce(name: str, **values: object) -> None:
+            emit(Event("evals", name, {**names, **values}, outcome.account, outcome.span), level="DEBUG")
+
+        error = sample.target_error_class
+        announce("run", error=error, duration=observation.duration, model_calls=observation.model_calls)
         for each in sample.assessments:
             if each.evaluator != BUILT_IN:
                 score = next((found.value for found in each.measurements if found.name == "score"), None)
-                verdict = {"evaluator": each.evaluator, "revision": each.revision, "status": each.status}
-                emit(Event("evals", "verdict", {**names, **verdict, "score": score}, span=span), level="DEBUG")
+                announce("verdict", evaluator=each.evaluator, revision=each.revision, status=each.status, score=score)
 
 
 def new_report_id() -> str:

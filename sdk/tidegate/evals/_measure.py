@@ -11,8 +11,7 @@ import orjson
 
 from tidegate.evals._errors import truncate_name
 from tidegate.evals._observation import Observation, TokenUsage, ToolCall
-from tidegate.evals._scenarios import Scenario
-from tidegate.evals._trial import definition
+from tidegate.evals._scenarios import Scenario, definition
 from tidegate.reports import Assessment, Severity, Status, Unit
 from tidegate.reports._format import BUILT_IN
 

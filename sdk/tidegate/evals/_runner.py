@@ -300,8 +300,9 @@ class _Trials:
             observation: Observation | None = result.model_copy(update={"scenario": scenario})
         else:
             observation, error = trial.unfinished_observation(), _target_error(trial, result)
+        trial.observe_so_far = None  # It holds the trial's traces, and trials are kept until the report.
         known = observation or Observation(scenario=scenario, duration=trial.duration)
-        outcome = Outcome(known, error, current_span(), self._hashes[scenario.id])
+        outcome = Outcome(known, error, current_span(), trial.account, self._hashes[scenario.id])
         sample = self._assessor.sample(self._report_id, scenario.id, trial.number, outcome, self._waiter)
         return sample.model_copy(update={"observation": observation})
 

@@ -64,6 +64,12 @@ class Scenario(Model):
         return super().model_copy(update=update, deep=deep)
 
 
+def definition(scenario: Scenario) -> dict[str, Any]:
+    """What a scenario asks and expects: its input or its turns, and its reference if it has one."""
+    asked = {"turns": scenario.turns} if scenario.turns else {"input": scenario.input}
+    return asked if scenario.expected is None else {**asked, "expected": scenario.expected}
+
+
 def checked_turns(turns: object) -> tuple[Any, ...]:
     """The turns as a scenario keeps them, or a `ConfigurationError` that quotes none of them."""
     if turns is None:

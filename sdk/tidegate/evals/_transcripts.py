@@ -21,7 +21,7 @@ from tidegate._model import Model
 from tidegate._telemetry import SpanRef, warn
 from tidegate.evals._errors import describe_error
 from tidegate.evals._observation import ModelCall, Observation, ToolCall
-from tidegate.evals._trial import definition
+from tidegate.evals._scenarios import definition
 from tidegate.reports import Assessment, DecodedTargetError, Report, Sample, Status, Timestamp
 from tidegate.reports._format import BUILT_IN
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
 
 from tidegate._telemetry import warn
 from tidegate.evals._errors import describe_error
@@ -23,6 +22,8 @@ class Trial:
     duration: float = 0.0
     observe_so_far: Callable[[], Observation | None] | None = None
     """Set by a target. It is called on another thread if the agent raises or times out, so it may still be running."""
+    account: str | None = None
+    """Set by a target, if telemetry asks whose run it is."""
 
     def unfinished_observation(self) -> Observation | None:
         """What the agent had done when it raised or timed out, if its target can tell."""
@@ -32,12 +33,6 @@ class Trial:
             warn("evals", "An unfinished trial could not be observed: %s.", describe_error(error))
             return None
         return observation and observation.model_copy(update={"scenario": self.scenario, "duration": self.duration})
-
-
-def definition(scenario: Scenario) -> dict[str, Any]:
-    """What a scenario asks and expects: its input or its turns, and its reference if it has one."""
-    asked = {"turns": scenario.turns} if scenario.turns else {"input": scenario.input}
-    return asked if scenario.expected is None else {**asked, "expected": scenario.expected}
 
 
 _current: ContextVar[Trial | None] = ContextVar("tidegate_trial", default=None)

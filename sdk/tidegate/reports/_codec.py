@@ -5,7 +5,7 @@ Errors are raised outside `except` blocks, so that none keeps an exception that 
 
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
 from operator import attrgetter
 from typing import Any
@@ -63,7 +63,7 @@ def encode(report: Report) -> bytes:
     """
     try:
         _check_before_writing(report)
-        return _write_document(report)
+        return write_document(report, map(write_sample, sorted(report.samples, key=_BY_SCENARIO_AND_TRIAL)))
     except InvalidReportError as error:
         problem = f"cannot encode an {error}"
     except (AttributeError, KeyError, OverflowError, TypeError):
@@ -81,11 +81,16 @@ def _check_before_writing(report: Report) -> None:
     check_report(report)
 
 
-def _write_document(report: Report) -> bytes:
-    # Serialising sample by sample keeps the dicts short-lived, which saves garbage collection, and can stop early.
+def write_sample(sample: Sample) -> bytes:
+    """A valid sample's JSON, for `write_document`."""
+    # Serialising sample by sample keeps the dicts short-lived, which saves garbage collection.
+    return orjson.dumps(_sample_fields(sample))
+
+
+def write_document(report: Report, written: Iterable[bytes]) -> bytes:
+    """The canonical bytes of a valid report, with the `written` samples, in their order, in place of its own."""
     samples, size = [], 0
-    for sample in sorted(report.samples, key=_BY_SCENARIO_AND_TRIAL):
-        text = orjson.dumps(_write_sample(sample))
+    for text in written:
         size += len(text)
         if size > MAX_REPORT_BYTES:
             raise ReportTooLargeError(size, MAX_REPORT_BYTES)
@@ -124,7 +129,7 @@ def _write_provenance(provenance: Provenance) -> _Object:
     return wire
 
 
-def _write_sample(sample: Sample) -> _Object:
+def _sample_fields(sample: Sample) -> _Object:
     wire: _Object = {"scenario_id": sample.scenario_id, "trial_index": sample.trial_index}
     if sample.target_error is not None:
         wire["target_error"] = sample.target_error_class

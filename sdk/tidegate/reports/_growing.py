@@ -7,16 +7,10 @@ from collections import Counter
 from pathlib import Path
 from typing import TypeGuard
 
-import orjson
-
-from tidegate.reports._codec import _ESCAPES, _write_document, _write_sample
-from tidegate.reports._errors import ReportTooLargeError
+from tidegate.reports._codec import write_document, write_sample
 from tidegate.reports._files import FileSink, Sink, file_name, rename
-from tidegate.reports._format import MAX_REPORT_BYTES
 from tidegate.reports._report import Report, Sample, StatusCount, Summary
 
-_NO_SAMPLES = b',"samples":[]'
-"""It is in a document once, since a quotation mark inside a string is escaped."""
 _WRITE_REPORT = FileSink.write_report
 _RENAME_EXCHANGE = 2
 _renameat2 = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
@@ -49,8 +43,8 @@ class GrowingReport:
         """
         new = [sample for sample in report.samples if not self.holds(sample)]
         heading = _joined_heading(self._heading, report, new)
-        samples = self._samples | {_key(sample): _encode_sample(sample) for sample in new}
-        document = _document(heading, [samples[key] for key in sorted(samples)])
+        samples = self._samples | {_key(sample): write_sample(sample) for sample in new}
+        document = write_document(heading, [samples[key] for key in sorted(samples)])
 
         def put_in_place(temporary: Path, final: Path, directory: int | None) -> bool:
             if placed := (_rename_over if self.size else rename)(temporary, final, directory):
@@ -82,22 +76,6 @@ def _joined_heading(earlier: Report | None, report: Report, new: list[Sample]) -
     return assessed.model_copy(
         update={"samples": (), "summary": summary, "started_at": started_at, "ended_at": ended_at}
     )
-
-
-def _encode_sample(sample: Sample) -> bytes:
-    text = orjson.dumps(_write_sample(sample))
-    for character, escape in _ESCAPES:
-        text = text.replace(character, escape)
-    return text
-
-
-def _document(heading: Report, samples: list[bytes]) -> bytes:
-    """The bytes that `encode` gives for the whole report."""
-    before, _, after = _write_document(heading).partition(_NO_SAMPLES)
-    document = b'%s,"samples":[%s]%s' % (before, b",".join(samples), after)
-    if len(document) > MAX_REPORT_BYTES:
-        raise ReportTooLargeError(len(document), MAX_REPORT_BYTES)
-    return document
 
 
 def _rename_over(temporary: Path, final: Path, directory: int | None) -> bool:

@@ -155,8 +155,8 @@ def test_a_backlog_is_written_as_it_goes_at_a_bounded_rate(
     tmp_path, clock, writes, monkeypatch, bytes_per_second, count
 ):
     monkeypatch.setattr(_batches, "_REWRITE_BYTES_PER_SECOND", bytes_per_second)
-    queued, add, encoded, write_sample = threading.Event(), _batches.BatchWriter.add, [], _growing._write_sample
-    monkeypatch.setattr(_growing, "_write_sample", lambda sample: encoded.append(None) or write_sample(sample))
+    queued, add, encoded, write_sample = threading.Event(), _batches.BatchWriter.add, [], _growing.write_sample
+    monkeypatch.setattr(_growing, "write_sample", lambda sample: encoded.append(None) or write_sample(sample))
     clock.now = math.ceil(clock.now) + 1000  # Every run is long overdue.
 
     def add_slowly(*args):
@@ -285,8 +285,7 @@ def test_another_sinks_retry_is_the_same_report(sink):
 
 @pytest.fixture
 def small_files(monkeypatch):
-    for module in (_codec, _growing):
-        monkeypatch.setattr(module, "MAX_REPORT_BYTES", 3000)
+    monkeypatch.setattr(_codec, "MAX_REPORT_BYTES", 3000)
 
 
 @pytest.mark.parametrize("interval", [SOON, 3600, None])
