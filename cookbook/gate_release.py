@@ -65,7 +65,8 @@ def test_the_release_is_no_worse_than_the_baseline(tmp_path: Path) -> None:
     baseline, candidate = load(EVALS / "baseline.json"), evaluate(model, PROMPT, "candidate")
     FileSink(tmp_path).write_report(candidate)
     diff = gate(baseline, candidate)
-    assert diff, f"{describe(diff)}\nFor more: tidegate report diff {EVALS / 'baseline.json'} {tmp_path}"
+    command = f"tidegate report diff {EVALS / 'baseline.json'} {tmp_path} --alpha 0.05 --exact required_tool --strict"
+    assert diff, f"{describe(diff)}\nFor more: {command}"
 
 
 def main() -> None:

@@ -98,6 +98,14 @@ def test_an_evaluator_can_be_held_to_the_exact_rule(run):
     assert run(f"{diff} --exact forbiden_tool")[0] == run(f"{diff} --tolerance 0.1")[0] == 2
 
 
+@pytest.mark.parametrize(("exact", "detail"), [("judge", "p 0.5"), ("tidegate.run", "exact rule")])
+def test_a_crash_is_put_down_to_the_rule_that_judged_it(run, exact, detail):
+    FileSink(".").write_report(report({"a": ("pass",) * 5}, id="old"))
+    FileSink(".").write_report(report({"a": (*["pass"] * 4, "crash")}, id="new"))
+    _, lines = run(f"diff old.json new.json --alpha 0.05 --exact {exact}")
+    assert f"a judge 5 pass 4 pass, 1 crash {detail}, 56-100% -> 37-97%, failed" in lines
+
+
 @pytest.mark.parametrize("alpha", ["0", "5", "0.95", "nan", "x"])
 def test_an_alpha_that_could_be_misread_is_refused(run, capsys, alpha):
     with pytest.raises(SystemExit, match="2"):

@@ -29,7 +29,7 @@ def test_the_committed_baseline_clears_the_gate_until_an_answer_is_wrong(gate, e
     gate()
     scenarios = evals / "scenarios.jsonl"
     scenarios.write_text(scenarios.read_text().replace("24 months", "36 months"))
-    with pytest.raises(AssertionError, match=r"(?s)warranty, required_text.*tidegate report diff"):
+    with pytest.raises(AssertionError, match=r"(?s)warranty, required_text.*tidegate report diff .* --alpha 0.05"):
         gate()
 
 

@@ -312,6 +312,15 @@ def test_a_strict_failure_names_what_went_missing():
     assert repr(comparison) == "Comparison(problems=('1 case went missing',), not_compared=['b: judge'])"
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [({"gone": "pass", "b": "fail"}, {"b": "fail"}), ({"gone": "pass"}, {"a": "pass", "b": "fail"})],
+    ids=["nothing passed", "nothing compared"],
+)
+def test_a_failure_with_no_regression_names_what_does_not_pass(before, after):
+    assert repr(compare(report(before), report(after))).endswith(", not_passing=['b: judge'])")
+
+
 _COMPARE_ALL = """
 import sys
 from tidegate.reports import compare, load

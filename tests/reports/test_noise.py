@@ -184,6 +184,20 @@ def test_it_says_when_there_are_too_few_trials(scenarios, count, alpha, too_few,
     assert bool(compare(good, good, alpha=alpha, strict=True)) is not too_few
 
 
+@pytest.mark.parametrize("noisy", [10, 200])
+def test_a_collapse_lost_among_noisy_scenarios_asks_for_enough_trials(noisy):
+    def comparison(count):
+        # Half of each one's trials fail, so that every one of them could have collapsed by chance.
+        old, new = ({f"s{n}": ("pf" * count)[side : side + count] for n in range(noisy)} for side in (0, 1))
+        return compare(run(a="p" * count, **new), run(a="f" * count, **old), alpha=0.01)
+
+    lost = comparison(5)
+    assert lost
+    assert "too few trials" in lost.advice[0]
+    enough = comparison(lost.trials_needed)
+    assert ([case.scenario_id for case in enough.regressions], enough.advice) == (["a"], ())
+
+
 def test_the_default_rule_suggests_alpha_only_when_trials_are_mixed():
     assert compare(run(a="pp", b="ff"), run(a="ff", b="ps")).advice == ()
     assert "--alpha" in compare(run(a="pp"), run(a="pf")).advice[0]

@@ -9,6 +9,9 @@ from tidegate.reports._format import Unit
 from tidegate.reports._gate import Verdict
 from tidegate.reports._tally import Tally
 
+NOTHING_PASSED = "nothing passed in the candidate"
+NOTHING_COMPARED = "no case could be compared with the baseline, and not all pass"
+
 _REPR_LENGTH = 240  # pytest cuts the middle out of a longer one.
 _NAME_LENGTH = 48
 _SUGGEST_ALPHA = (
@@ -69,7 +72,8 @@ class Case(Model):
     p_value: float | None = Field(default=None, exclude_if=is_unset)
     """With `alpha`, for a case that fell: the least `alpha` at which it alone would fail the gate.
 
-    It is adjusted for all the other tests. A regressed case with a larger one is part of a fall of the whole suite.
+    It is adjusted for all the other tests. A regressed case with a larger one is part of a fall of the whole suite,
+    and one with none broke a rule that allows no noise.
     """
 
 
@@ -104,7 +108,7 @@ class Comparison(Verdict):
     too_few_trials: bool = Field(default=False, repr=False, exclude_if=is_unset)
     """With `alpha`, whether no outcome of so few trials could have reached it."""
     trials_needed: int | None = Field(default=None, repr=False, exclude_if=is_unset)
-    """With `alpha`, the fewest trials in each run that can tell one scenario's collapse. `None` if all have enough."""
+    """With `alpha`, how many trials in each run would tell one scenario's collapse, if these may be too few."""
 
     @property
     def advice(self) -> tuple[str, ...]:
@@ -130,12 +134,15 @@ class Comparison(Verdict):
 
     def __repr__(self) -> str:
         """The problems and the worst of the cases behind them, which is what a failed `assert` shows."""
-        unjudged = [case for case in self.cases if case.change in UNJUDGED]
-        blamed = sorted(self.regressions, key=_worst_first) or unjudged
+        label, blamed = "regressed", sorted(self.regressions, key=_worst_first)
+        if not blamed and {NOTHING_PASSED, NOTHING_COMPARED}.intersection(self.problems):
+            label, blamed = "not_passing", [it for it in self.cases if it.after and it.after.passed < it.after.counted]
+        if not blamed:
+            label, blamed = "not_compared", [case for case in self.cases if case.change in UNJUDGED]
         names = list(dict.fromkeys(map(_name, blamed))) if self.problems else []
         if not names:
             return super().__repr__()
-        start = f"Comparison(problems={self.problems!r}, {'regressed' if self.regressions else 'not_compared'}=["
+        start = f"Comparison(problems={self.problems!r}, {label}=["
         shown = 1
         while shown < len(names) and len(start + _listed(names, shown + 1)) <= _REPR_LENGTH:
             shown += 1

@@ -98,6 +98,11 @@ def find_regressions(pairs: Sequence[Pair], old: Sequence[Sample], new: Sequence
         for name, each in tested.items()
         if name != BUILT_IN
     ] or [[(len(before), len(after)) for _, before, after in crashes]]
+    missed = [
+        min(len(pair.outcomes_before), len(pair.outcomes_after))
+        for pair in itertools.chain(*tested.values())
+        if _collapsed(pair) and (pair.scenario_id, pair.evaluator) not in regressed
+    ]
     return Findings(
         p_values=p_values,
         regressed=regressed,
@@ -106,7 +111,7 @@ def find_regressions(pairs: Sequence[Pair], old: Sequence[Sample], new: Sequence
             _evaluator_change(name, compared[name], suite_p.get(name), alpha) for name in sorted(compared)
         ),
         too_few_trials=any(sizes) and not any(can_reach(alpha, each) for each in sizes),
-        trials_needed=_trials_needed(sizes, alpha),
+        trials_needed=_trials_needed(sizes, missed, sum(len(test) == 1 for test in adjusted), alpha),
     )
 
 
@@ -183,12 +188,21 @@ def _fell_together(
     return [scenario for scenario, table in rest.items() if table.worse]
 
 
-def _trials_needed(sizes: list[list[tuple[int, int]]], alpha: float) -> int | None:
-    """The trials with which one scenario's collapse is within the scenarios' share of alpha, if any has too few."""
+def _collapsed(pair: Pair) -> bool:
+    return not pair.outcomes_before.strip(b"p") and b"p" not in pair.outcomes_after
+
+
+def _trials_needed(sizes: list[list[tuple[int, int]]], missed: list[int], tests: int, alpha: float) -> int | None:
+    """The trials with which a collapse stands out among `tests` tests of one scenario, if these were too few.
+
+    They were if a collapse could not reach the scenarios' share of alpha even alone, or if one was put down to noise.
+    `missed` has the number of trials of each such case.
+    """
     level = alpha * _VERDICTS.scenario / sum(_VERDICTS) if max(map(len, sizes)) > 1 else alpha
-    if all(can_reach(level, [size]) for size in set(itertools.chain(*sizes))):
+    if not missed and all(can_reach(level, [size]) for size in set(itertools.chain(*sizes))):
         return None
-    return next(trials for trials in itertools.count(1) if can_reach(level, [(trials, trials)]))
+    more = itertools.count(max(missed, default=0) + 1)
+    return next(trials for trials in more if can_reach(level / max(tests, 1), [(trials, trials)]))
 
 
 def _evaluator_change(name: str, pairs: list[Pair], adjusted: float | None, alpha: float) -> EvaluatorChange:

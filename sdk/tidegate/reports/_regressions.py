@@ -8,7 +8,16 @@ from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from tidegate._errors import ConfigurationError
-from tidegate.reports._compare import UNJUDGED, Case, Change, Comparison, MeasurementChange, only_crashed
+from tidegate.reports._compare import (
+    NOTHING_COMPARED,
+    NOTHING_PASSED,
+    UNJUDGED,
+    Case,
+    Change,
+    Comparison,
+    MeasurementChange,
+    only_crashed,
+)
 from tidegate.reports._format import BUILT_IN, Unit
 from tidegate.reports._gate import check_share
 from tidegate.reports._pairs import Pair, pair_cases
@@ -146,7 +155,7 @@ def _cases(pairs: list[Pair], rule: _Rule, found: "Findings | None") -> tuple[Ca
             measurements=_measurement_changes(old, new) if old and new and not pair.revised else (),
             edited=pair.edited,
             exact=pair.exact,
-            p_value=p_values.get(key),
+            p_value=None if judged[kind] is Change.REGRESSED else p_values.get(key),
         )
         cases.append(case)
     return tuple(sorted(cases, key=lambda case: _URGENCY[case.change]))
@@ -254,7 +263,7 @@ def _floor(cases: tuple[Case, ...], *, noisy: bool) -> list[str]:
         earlier = [case.before for case in verdicts if case.before]
         seldom = 0 < 2 * sum(tally.passed for tally in earlier) < sum(tally.counted for tally in earlier)
         by_chance = noisy and compared and seldom and any(tally.failed for _, tally in judged)
-        return [] if by_chance else ["nothing passed in the candidate"]
+        return [] if by_chance else [NOTHING_PASSED]
     if not compared and any(tally.pass_rate < 1 for _, tally in judged):
-        return ["no case could be compared with the baseline, and not all pass"]
+        return [NOTHING_COMPARED]
     return []

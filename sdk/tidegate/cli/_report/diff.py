@@ -189,10 +189,8 @@ def _evidence(case: Case, alpha: float | None) -> list[str]:
     if alpha is None or case.change not in {Change.REGRESSED, Change.WITHIN_NOISE} or not (case.before and case.after):
         return []
     ranges = f"{interval(case.before).text} -> {interval(case.after).text}"
-    if case.exact:
-        return ["exact rule", ranges]
     if case.p_value is None:
-        return [ranges]
+        return ["exact rule", ranges] if case.change is Change.REGRESSED else [ranges]
     if case.change is Change.REGRESSED and case.p_value > alpha:
         return ["fell with the suite", ranges]
     return [f"p {_p(case.p_value, alpha)}", ranges]
