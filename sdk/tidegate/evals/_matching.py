@@ -71,7 +71,9 @@ class Phrase:
     """A string, a number or a compiled pattern to look for. `str` gives it as a message quotes it."""
 
     def __init__(self, wanted: object, case_sensitive: bool) -> None:
-        if type(wanted) in (int, float):  # A scenario file may give the expected text as a number.
+        self._spellings: list[Phrase] = []
+        if isinstance(wanted, int | float) and not isinstance(wanted, bool):  # As a scenario file may give it.
+            self._spellings = [Phrase(each, case_sensitive) for each in _other_spellings(wanted)]
             wanted = str(wanted)
         self._pattern = wanted if isinstance(wanted, re.Pattern) else None
         text = wanted if self._pattern is None else self._pattern.pattern
@@ -88,7 +90,7 @@ class Phrase:
         """Whether it is anywhere in the text, as written or as rendered."""
         if self._pattern is not None:
             return self._pattern.search(reading.text) is not None
-        if self._normalized in reading.normalized:
+        if self._normalized in reading.normalized or any(each.occurs_in(reading) for each in self._spellings):
             return True
         return bool(self._visible.strip() and (self._starts(reading.source) or self._starts(reading.rendered)))
 
@@ -97,7 +99,7 @@ class Phrase:
         if self._pattern is not None or not _DIGIT.search(self._visible):
             return self.occurs_in(reading)
         rendered = self._starts(reading.rendered)
-        if self._any_whole(rendered, reading.rendered):
+        if self._any_whole(rendered, reading.rendered) or any(each.stands_in(reading) for each in self._spellings):
             return True
         # The source counts only for what rendering hides, such as a link's address, or "1**5**" would hold a 5.
         source = self._starts(reading.source)
@@ -113,12 +115,22 @@ class Phrase:
         return any(start not in inside and start + len(self._visible) not in inside for start in starts)
 
 
+def _other_spellings(number: float) -> set[str]:
+    """With commas between thousands, and with no decimals or two where that is the same number: 1,500 and 19.90."""
+    forms = [
+        ",",
+        *(f"{comma}.{places}f" for places in (0, 2) if round(number, places) == number for comma in ("", ",")),
+    ]
+    return {format(number, form) for form in (forms if isinstance(number, float) else forms[:1])} - {str(number)}
+
+
 def _places_inside_numbers(text: str) -> Iterator[int]:
     """The offsets at which a cut would leave a different number on one side."""
     for number in _NUMBER.finditer(text):
         places = set(range(number.start() + 1, number.end()))
-        is_list = number[0].count(",") > 1 and not _THOUSANDS.fullmatch(number[0])
-        if is_list or _DATE.fullmatch(number[0]):  # 1,2,3 and 1.3.2026 are three numbers each
+        is_array = "," in number[0] and text.endswith("[", 0, number.start()) and text.startswith("]", number.end())
+        is_list = is_array or (number[0].count(",") > 1 and not _THOUSANDS.fullmatch(number[0]))
+        if is_list or _DATE.fullmatch(number[0]):  # [7,8], 1,2,3 and 1.3.2026 are several numbers each
             separator = "," if is_list else "."
             places = {place for place in places if separator not in text[place - 1 : place + 1]}
         elif zeros := _ZERO_DECIMALS.fullmatch(number[0]):  # $5.00 is $5
