@@ -4,13 +4,27 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import dataclass, field
 
+import numpy as np
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.types import Command
+from pydantic import BaseModel
 
 from tests.evals.helpers import runner
-from tidegate.evals import Scenario
+from tidegate.evals import Scenario, load_scenarios
 from tidegate.reports import decode, encode
+
+
+@dataclass
+class Wanted:
+    tools: object = field(repr=False)
+
+
+class Note(BaseModel):
+    id: int
+    content: str = ""
 
 
 def hashes(*, key="k", agent=lambda _: "Yes", trials=1, **fields):
@@ -38,6 +52,9 @@ def test_every_edit_changes_it():
         {"input": "q", "expected": ["b", "a"]},
         {"input": "q", "expected": re.compile("a" * 300)},
         {"input": "q", "expected": re.compile("a" * 300 + "b")},
+        *({"input": "q", "expected": Wanted(tools)} for tools in "ab"),
+        *({"input": "q", "expected": Note(id=number)} for number in (1, 2)),
+        *({"input": "q", "expected": np.eye(1, 2000, place)} for place in (1000, 1001)),
         {"turns": ["q", "r"]},
         {"turns": ["q", {"resume": True}, "r"]},
         {"turns": ["q", {"resume": False}, "r"]},
@@ -52,8 +69,10 @@ def test_every_edit_changes_it():
         ({"input": "q"}, {"input": "q", "id": "b", "metadata": {"owner": "sales"}}),
         ({"input": [HumanMessage("q")]}, {"input": [HumanMessage("q", id="7")]}),
         ({"input": object()}, {"input": object()}),
+        ({"input": "q"}, {"turns": ["q"]}),
+        ({"input": Command(update={0, 8})}, {"input": Command(update={8, 0})}),
     ],
-    ids=["key order", "metadata", "message id", "address"],
+    ids=["key order", "metadata", "message id", "address", "one turn", "order of a set"],
 )
 def test_what_is_no_edit_keeps_it(one, other):
     assert hashes(**one) == hashes(**other) != []
@@ -75,6 +94,18 @@ def test_it_is_the_same_in_every_process_and_release():
         == hashes(input="q", expected=set("abcdefg"))
         == ["hmac-sha256:ea2fbfbb:b2e9bc7a815d7f268ec2150a2dc4143d8928975096d1d88d18d53b01b7e6c78f"]
     )
+
+
+def test_it_is_the_same_in_json_lines_and_yaml(tmp_path):
+    files = {
+        "a.jsonl": '{"id": 1, "turns": ["é\\n", {"for": "x", "resume": true}], "expected": [1.5, "no", "2026-01-02"]}',
+        "a.yaml": "id: 1\nturns:\n- |\n  é\n- resume: true\n  for: x\nexpected: [1.5, no, 2026-01-02]",
+    }
+    found = []
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        found.append(hashes(**dict(*load_scenarios(tmp_path / name))))
+    assert found[0] == found[1] != []
 
 
 def test_it_names_its_key():

@@ -4,10 +4,12 @@ import hmac
 import json
 import re
 import time
-from collections.abc import Set
+from collections.abc import Mapping, Set
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import orjson
+from pydantic import BaseModel
 
 from tidegate.evals._errors import truncate_name
 from tidegate.evals._observation import Observation, TokenUsage, ToolCall
@@ -40,6 +42,7 @@ _UNITS = {
     "tool_calls": Unit.COUNT,
     "tool_errors": Unit.COUNT,
     "total_tokens": Unit.TOKEN,
+    "turns_unplayed": Unit.COUNT,
 }
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -50,14 +53,14 @@ _Fields = dict[str, Any]
 def measure(observation: Observation, hash_key: bytes | None, scenario_hash: str) -> Assessment:
     """The assessment `tidegate.run`. For speed its parts are plain dicts, which pydantic validates in one call."""
     started = time.perf_counter_ns()
-    usage = observation.usage
+    usage, departures = observation.usage, _departures(observation)
     return Assessment.model_validate(
         {
             "evaluator": BUILT_IN,
             "revision": _BUILT_IN_REVISION,
-            "status": Status.PASS,
+            "status": Status.FAIL if departures else Status.PASS,
             "measurements": _measurements(observation, usage),
-            "findings": _findings(observation, usage),
+            "findings": departures + _findings(observation, usage),
             "evidence": _evidence(observation, hash_key, scenario_hash),
             "duration_nanos": time.perf_counter_ns() - started,
         }
@@ -85,6 +88,19 @@ def _measurements(observation: Observation, usage: TokenUsage | None) -> list[_F
         for name, unit in _UNITS.items()
         if (value := totals.get(name)) is not None
     ]
+
+
+def _departures(observation: Observation) -> list[_Fields]:
+    """A finding if the trial left a part of its scenario's turns unused. No other check would notice."""
+    if not (observation.counts.get("answers_unused") or observation.counts.get("turns_unplayed")):
+        return []
+    if observation.paused:
+        code = "interrupt_unanswered"
+        message = "The trial ended at an interrupt that none of the scenario's answers fits."
+    else:
+        code = "interrupt_missing"
+        message = 'The scenario answers an interrupt that never came. If it need not, add "optional": true.'
+    return [{"code": code, "severity": Severity.HIGH, "message": message}]
 
 
 def _findings(observation: Observation, usage: TokenUsage | None) -> list[_Fields]:
@@ -151,11 +167,11 @@ def hash_scenario(scenario: Scenario, hash_key: bytes) -> str:
 
 def _stable_text(value: Any) -> str:
     """ASCII that is the same in every process for equal values, whatever the order of their keys."""
-    if hasattr(value, "model_dump") and not isinstance(value, type):
-        # A message is given an id when it is first used, and a library's new field must not look like an edit.
-        fields = value.model_dump(exclude_defaults=True, exclude={"id"} if hasattr(value, "content") else None)
-        return type(value).__name__ + _stable_text(fields)
-    if isinstance(value, dict):
+    if (attributes := _attributes(value)) is not None:
+        return type(value).__name__ + _stable_text(attributes)
+    if hasattr(value, "tolist") and not isinstance(value, type):  # An array's repr is cut short.
+        return _stable_text(value.tolist())
+    if isinstance(value, Mapping):
         return "{" + ",".join(sorted(f"{_stable_text(key)}:{_stable_text(item)}" for key, item in value.items())) + "}"
     if isinstance(value, Set):
         return "{" + ",".join(sorted(map(_stable_text, value))) + "}"
@@ -164,3 +180,19 @@ def _stable_text(value: Any) -> str:
     if isinstance(value, re.Pattern):  # Its repr is cut short.
         return f"re{value.flags}{value.pattern!a}"
     return ascii(value) if isinstance(value, str | bytes) else _ADDRESS.sub("", ascii(value))
+
+
+def _attributes(value: Any) -> dict[str, Any] | None:
+    """The fields of a model or a dataclass, whose repr may hide some, and shows a set in any order."""
+    if isinstance(value, BaseModel):
+        # A message is given an id when it is first used, and a library's new field must not look like an edit.
+        is_message = any(each.__name__ == "BaseMessage" for each in type(value).__mro__)
+        defaults = {name: each.get_default() for name, each in type(value).model_fields.items()}
+        return {
+            name: item
+            for name, item in value
+            if not (is_message and (name == "id" or item in ({}, []) or item == defaults.get(name)))
+        }
+    if is_dataclass(value) and not isinstance(value, type):
+        return {each.name: getattr(value, each.name) for each in fields(value)}
+    return None

@@ -9,6 +9,8 @@ from tidegate import ConfigurationError
 from tidegate._model import Model, is_unset
 from tidegate.evals._errors import checked_name
 
+_ANSWER_KEYS: dict[str, type] = {"resume": object, "for": str, "optional": bool}
+
 
 def _scenario_id(value: object) -> str:
     return checked_name(str(value) if type(value) is int else value, "A scenario's id")
@@ -18,7 +20,8 @@ class Scenario(Model):
     """A case to run: one `input`, or several `turns` on one thread. Only its id reaches a report.
 
     After the first, a turn `{"resume": value}` answers one interrupt of the turn before it, and `"for": name` keeps it
-    for the tool or node of that name. LangGraph's `Command(resume=value)` is stored in that form.
+    for the tool, node or agent of that name. LangGraph's `Command(resume=value)` is stored in that form. A trial fails
+    if it does not play every turn and use every answer, except those with `"optional": True`.
 
     Example:
         >>> scenario = Scenario(id="deadline", input="How long do I have?", expected="30 days")
@@ -66,7 +69,7 @@ class Scenario(Model):
 
 def definition(scenario: Scenario) -> dict[str, Any]:
     """What a scenario asks and expects: its input or its turns, and its reference if it has one."""
-    asked = {"turns": scenario.turns} if scenario.turns else {"input": scenario.input}
+    asked = {"turns": scenario.turns} if len(scenario.turns) > 1 else {"input": scenario.input}
     return asked if scenario.expected is None else {**asked, "expected": scenario.expected}
 
 
@@ -82,8 +85,10 @@ def checked_turns(turns: object) -> tuple[Any, ...]:
         if number == 1 and _is_command(turn) and is_resume(turn):
             raise ConfigurationError("Turn 1 answers an interrupt, and there can be none yet. Begin with an input.")
         answer = turn if number > 1 and isinstance(turn, dict) and is_resume(turn) else {}
-        if answer.keys() - {"resume", "for"} or not isinstance(answer.get("for", ""), str):
-            raise ConfigurationError(f'Turn {number} may hold only "resume" and, in "for", a tool or node name.')
+        if not all(isinstance(value, _ANSWER_KEYS.get(key, ())) for key, value in answer.items()):
+            raise ConfigurationError(
+                f'Turn {number} may hold only "resume", a name in "for", and true or false in "optional".'
+            )
     return tuple([{"resume": turn.resume} if _only_resumes(turn) else turn for turn in turns])
 
 
