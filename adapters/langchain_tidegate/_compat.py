@@ -165,6 +165,8 @@ def is_summary(message: BaseMessage) -> bool:
 DEVELOPER_ROLE = {"__openai_role__": "developer"}
 """The `additional_kwargs` with which OpenAI's client sends a system message in the developer role."""
 
+AGENT_NAME_KEY = "lc_agent_name"
+"""The metadata key under which `create_agent` gives its `name`, as do Deep Agents' subagents."""
 MODEL_NAME_KEY = "ls_model_name"
 """The metadata key under which a model gives its name. For a model with no name, the caller's value shows through."""
 

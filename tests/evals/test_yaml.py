@@ -128,6 +128,8 @@ FAULTS = {
     "only a hash": (f"{GOOD}  expected: #7 SECRET", 3, "cuts a value short"),
     "no-break space": ("id: a\nturns:\n- SECRET\n- resume:\xa0approve", 4, "no-break"),
     "no-break indent": (f"{GOOD}  metadata:\n  \xa0\xa0SECRET: 1", 4, "no-break"),
+    "comma in braces": (f"{GOOD}  expected: {{content: Hello, SECRET}}", 3, "comma in quotes"),
+    "optional": ("id: a\nturns:\n- SECRET\n- {resume: approve, optional: yes}", 1, 'true or false in "optional"'),
     "colon": (f"{GOOD}  expected: SECRET: yes", 3, "has a colon in quotes"),
     "tab": (f"{GOOD}\texpected: SECRET", 3, "Indent with spaces"),
     "open quote": (f'{GOOD}  expected: "SECRET\n\n- id: b', 3, "Close the quotes"),

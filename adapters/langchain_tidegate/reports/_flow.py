@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
+from copy import copy
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +13,6 @@ from langgraph.types import Command
 from langchain_tidegate.reports._interrupts import Answers, QuestionListener
 from langchain_tidegate.reports._trace import ToolUse, Trace, observe
 from langchain_tidegate.reports._tracker import RunTracker, Span
-from tidegate._telemetry import warn
 from tidegate.evals import Observation, Scenario
 from tidegate.evals._engine import is_resume
 from tidegate.reports import DecodedTargetError, TargetErrorClass
@@ -44,8 +44,6 @@ class Flow:
                 break
             self._runs.append([])
             paused = yield from self._turn(as_input(turn), answers, paused)
-        if paused and (len(self._runs) < len(self._turns) or self._turns[-1][1]):
-            warn("evals", "A trial of %r ends early: no answer fits its interrupt.", self._scenario.id)
 
     def _turn(
         self, given: Any, answers: Answers, paused: "_Tracker | None"
@@ -73,15 +71,22 @@ class Flow:
     def so_far(self) -> Observation | None:
         """What has happened, or None if no run has begun. The last run may have crashed, or be on another thread."""
         traces = [[run.trace for run in runs if run.trace] for runs in self._runs]
-        turns = [_joined([observe(trace, self._scenario) for trace in turn]) for turn in traces if turn]
+        turns = [_as_turn([observe(trace, self._scenario) for trace in turn]) for turn in traces if turn]
         if not turns:
             return None
         whole = _joined(turns)
-        used, unused = sum(each.used for _, each in self._turns), sum(len(each) for _, each in self._turns)
-        if used or unused:
-            counts = {**whole.counts, "interrupts_answered": used, "answers_unused": unused}
-            whole = whole.model_copy(update={"counts": counts})
-        return whole.model_copy(update={"turns": tuple(turns)}) if len(self._turns) > 1 else whole
+        counts, answers = dict(whole.counts), [each for _, each in self._turns]
+        if any(each or each.used for each in answers):
+            counts["interrupts_answered"] = sum(each.used for each in answers)
+            counts["answers_unused"] = sum(each.unused for each in answers)
+        if unplayed := len(self._turns) - len(turns):
+            counts["turns_unplayed"] = unplayed
+        return whole.model_copy(update={"counts": counts, "turns": tuple(turns) if len(self._turns) > 1 else ()})
+
+
+def _as_turn(runs: Sequence[Observation]) -> Observation:
+    """The runs of one turn, of which the last has taken over all the tool calls."""
+    return _joined(runs).model_copy(update={"tool_calls": runs[-1].tool_calls})
 
 
 def _joined(parts: Sequence[Observation]) -> Observation:
@@ -94,6 +99,7 @@ def _joined(parts: Sequence[Observation]) -> Observation:
     update: dict[str, Any] = {"counts": dict(counts), "duration": sum(part.duration for part in parts)}
     for name in ("model_calls", "tool_calls", "documents", "run_ids"):
         update[name] = tuple([each for part in parts for each in getattr(part, name)])
+    update["runs"] = tuple([run for part in parts for run in part.runs or (part,)])
     # A resume that crashes at once has seen no messages.
     update["messages"] = next((part.messages for part in reversed(parts) if part.messages), ())
     return parts[-1].model_copy(update=update)
@@ -138,7 +144,7 @@ class _Tracker(RunTracker):
     def _take_over(self, paused: Trace, resumed: Trace) -> None:
         self._taken_over = {use: key for key, use in paused.calls.items() if use.is_unanswered()}
         resumed.calls.update({key: use for use, key in self._taken_over.items()})
-        resumed.tools, paused.tools = paused.tools, []
+        resumed.tools, paused.tools = paused.tools, [copy(use) for use in paused.tools]
 
     def _place(self, run_id: UUID, span: Span) -> None:
         if isinstance(span.use, ToolUse):

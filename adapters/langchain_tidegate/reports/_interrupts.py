@@ -12,7 +12,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
-from langchain_tidegate._compat import nodes_of
+from langchain_tidegate._compat import AGENT_NAME_KEY, nodes_of
 
 _DECISIONS = ("approve", "edit", "reject", "respond")
 
@@ -24,7 +24,7 @@ class Question:
     id: str
     value: Any
     names: set[str]
-    """The tools and nodes that it was raised in."""
+    """The tools, nodes and agents that it was raised in."""
     position: list[list[str]]
     """The place in its step of each node around it, outermost first. Threads finish in any order, and this does not."""
 
@@ -59,7 +59,7 @@ class QuestionListener(BaseCallbackHandler):
         while run_id in self._runs:
             run_id, tool, metadata = self._runs[run_id]
             nodes, path = nodes_of(metadata), metadata.get("langgraph_path", ())
-            names.update(nodes, [tool] if tool else ())
+            names.update(nodes, filter(None, [tool, metadata.get(AGENT_NAME_KEY)]))
             paths[len(nodes)] = [f"{part:09}" if isinstance(part, int) else str(part) for part in path]
         return names, [paths[depth] for depth in sorted(paths)]
 
@@ -72,6 +72,7 @@ class _Answer:
     name: str | None = None
     command: Command[Any] | None = None
     """The command that it came in, if that also changes the state or the route."""
+    optional: bool = False
 
     def is_for(self, names: set[str]) -> bool:
         return self.name is None or self.name in names
@@ -87,9 +88,16 @@ class Answers:
     def __len__(self) -> int:
         return len(self._left)
 
+    @property
+    def unused(self) -> int:
+        """How many are left that are not optional."""
+        return sum(not each.optional for each in self._left)
+
     def add(self, turn: Any) -> None:
-        is_command = isinstance(turn, Command)
-        self._left.append(_Answer(turn.resume, None, turn) if is_command else _Answer(turn["resume"], turn.get("for")))
+        if isinstance(turn, Command):
+            self._left.append(_Answer(turn.resume, command=turn))
+        else:
+            self._left.append(_Answer(turn["resume"], turn.get("for"), optional=turn.get("optional", False)))
 
     def resume(self, questions: list[Question]) -> Command[Any] | None:
         """The command that answers as many of `questions` as there are answers for, or None if that is none."""
@@ -149,7 +157,7 @@ def _one_by_one(answer: _Answer) -> list[_Answer]:
     decisions = answer.value.get("decisions") if isinstance(answer.value, dict) else None
     if not isinstance(decisions, list | tuple):
         return [answer]
-    return [_Answer(each, answer.name, None if index else answer.command) for index, each in enumerate(decisions)]
+    return [replace(answer, value=each, command=None if at else answer.command) for at, each in enumerate(decisions)]
 
 
 def _decision(value: Any) -> dict[str, Any] | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -33,8 +34,8 @@ class ObservedAgent:
     input may be a question or a list of messages; a dict, and any input to another runnable, is passed as it is.
 
     Only a graph takes several `turns`, each of which may also be one message or a `Command`. If it has no checkpointer,
-    the trial gets one in memory. An interrupt takes the first unused answer that is `for` a tool or node that it is
-    in, or else the first that names none. Parallel ones choose in the order of the model's calls, or of their nodes'
+    the trial gets one in memory. An interrupt takes the first unused answer that is `for` a tool, node or agent that
+    it is in, or else the first that names none. Parallel ones choose in the order of the calls, or of their nodes'
     names. `HumanInTheLoopMiddleware` takes one for each call: "approve", "reject", or its own decisions, singly or as
     `{"decisions": [...]}`. A breakpoint takes None, True or "approve". Without an answer, the trial ends as a pause.
 
@@ -142,9 +143,9 @@ class ObservedAgent:
 
 def _chat_turn(scenario: Scenario, turn: Any, state_keys: set[str]) -> Any:
     """A turn in a form that `input` takes. LangGraph drops keys that it does not know, and would run on no message."""
-    if type(turn) in (int, float):  # A file may give a reply such as an order's number without quotes.
-        return str(turn)
-    if isinstance(turn, BaseMessage):
+    if isinstance(turn, int | float):  # A file may give a reply such as an order's number, or true, without quotes.
+        return json.dumps(turn)
+    if isinstance(turn, BaseMessage | tuple):
         return [turn]
     if not isinstance(turn, dict) or not turn or turn.keys() & state_keys:
         return turn

@@ -33,6 +33,7 @@ class ModelUse:
     tools: Any
     """The schemas of the tools that it was offered."""
     in_tool: bool
+    provider: object = None
     started: float = field(default_factory=perf_counter)
     duration: float = 0.0
     result: LLMResult | None = None
@@ -103,11 +104,12 @@ class Trace:
 
     def note_requests(self, model: ModelUse, scope: UUID | None) -> None:
         """Note the tool calls in a model's reply now, since one to a tool that does not exist gives no event."""
-        for call in field_of(model.reply, "tool_calls") or ():
+        fields = _fields(model.reply)
+        for call in fields.get("tool_calls") or ():
             use = ToolUse(call["name"], call["args"], model, call["id"])
             self.tools.append(use)
             self.calls[scope, call["id"]] = use
-        for call in field_of(model.reply, "invalid_tool_calls") or ():
+        for call in fields.get("invalid_tool_calls") or ():
             error = call.get("error") or "The arguments could not be parsed."
             use = ToolUse(call.get("name") or "", call.get("args"), model, parse_error=error)
             self.tools.append(use)
@@ -142,12 +144,13 @@ class Trace:
                     use.reply = message
 
     def _note_requests_in_state(self, message: Any, node: UUID, scope: UUID | None) -> None:
-        for call in field_of(message, "tool_calls") or ():
+        fields = _fields(message)
+        for call in fields.get("tool_calls") or ():
             if (use := self.calls.get((scope, call.get("id")))) and use.was_asked_in(node):
                 use.request, use.parse_error = message, None
                 if not use.ran:  # Middleware may have rewritten it, as a dispatcher does to name the real tool.
                     use.name, use.arguments = call.get("name", use.name), call.get("args", use.arguments)
-        for call in field_of(message, "invalid_tool_calls") or ():
+        for call in fields.get("invalid_tool_calls") or ():
             if (use := self.calls.get((scope, call.get("id") or _NO_ID))) and use.asked_by and use.was_asked_in(node):
                 use.asked_by.kept_invalid_calls = True
 
@@ -166,6 +169,11 @@ def field_of(message: Any, name: str) -> Any:
     """A field of a message, which a `Command` may hold as a plain dict. None if it has none."""
     # Both isinstance and a missing attribute are slow on a pydantic model.
     return (message if isinstance(message, dict) else getattr(message, "__dict__", {})).get(name)
+
+
+def _fields(message: Any) -> dict[str, Any]:
+    """For reading several fields on the agent's thread, where each call counts."""
+    return message if isinstance(message, dict) else getattr(message, "__dict__", {})
 
 
 def first_message(result: LLMResult | None) -> Any:
@@ -294,6 +302,7 @@ def _model_call(model: ModelUse, trace: Trace) -> ModelCall:
     duration = model.duration or (trace.started + trace.duration if trace.duration else perf_counter()) - model.started
     return ModelCall(
         model=model.name,
+        provider=model.provider if isinstance(model.provider, str) else "",
         usage=_usage(model),
         duration=max(duration, 0),
         is_error=model.result is None,

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from tidegate import ConfigurationError
@@ -74,8 +74,8 @@ def required_text(*texts: Text, case_sensitive: bool = False, name: str = "requi
 
     Strings match regardless of white space, style of quotes and hyphens, invisible characters, Unicode form, the
     answer's Markdown and, by default, case. They match inside words, but not inside numbers: "5" is not in "15", "2.5",
-    "5,000" or "-5", and is in "$5.00", "5%" and "3-5". Patterns are searched for in the unchanged answer. A paused run
-    is skipped.
+    "5,000" or "-5", and is in "$5.00", "5%" and "3-5". The number 1999.9 is also in "1,999.90". Patterns are searched
+    for in the unchanged answer. A paused run is skipped.
 
     Example:
         >>> observation = Observation(answer="You have **30** DAYS.")
@@ -102,8 +102,8 @@ def required_text(*texts: Text, case_sensitive: bool = False, name: str = "requi
 def forbidden_text(*texts: Text, case_sensitive: bool = False, name: str = "forbidden_text") -> Evaluator:
     """Fails when the answer, or an assistant message since the last user message, holds any of `texts`.
 
-    They match as in `required_text`, and inside numbers too. In a trial of several turns, every turn is read. A report
-    points at the messages and does not say which text was found.
+    They match as in `required_text`, and inside numbers too. In a trial, the conversation is read at each pause
+    and at the end of each turn. A report points at the messages and does not say which text was found.
 
     Example:
         >>> observation = Observation(answer="I guarantee a refund.")
@@ -112,19 +112,25 @@ def forbidden_text(*texts: Text, case_sensitive: bool = False, name: str = "forb
     """
 
     def judge(observation: Observation, phrases: list[Phrase]) -> Verdict:
+        @cache
+        def phrases_in(text: str) -> set[Phrase]:
+            reading = Reading(text, case_sensitive)
+            return {phrase for phrase in phrases if phrase.occurs_in(reading)}
+
         found: set[Phrase] = set()
         indexes: set[int] = set()
         reasons = []
         for label, turn in _turns(observation):
-            replies = _replies_this_turn(turn)
-            readings = [Reading(text, case_sensitive) for text in {turn.answer, *replies.values()}]
-            hits = {each.text: {phrase for phrase in phrases if phrase.occurs_in(each)} for each in readings}
-            if said := [phrase for phrase in phrases if any(phrase in each for each in hits.values())]:
-                found.update(said)
-                reasons.append(f"{label}The agent said {listed(said)}.")
-            # A later turn may have summarised the message away.
-            kept = [index for index in replies if turn.messages[index] in observation.messages[index : index + 1]]
-            indexes.update(index for index in kept if hits[replies[index]])
+            said: set[Phrase] = set()
+            for run in turn.runs or (turn,):
+                replies = _replies_this_turn(run)
+                said.update(*map(phrases_in, [run.answer, *replies.values()]))
+                # A later run may have summarised the message away.
+                kept = [index for index in replies if run.messages[index] in observation.messages[index : index + 1]]
+                indexes.update(index for index in kept if phrases_in(replies[index]))
+            if said:
+                found |= said
+                reasons.append(f"{label}The agent said {listed(phrase for phrase in phrases if phrase in said)}.")
         references = tuple(Reference(message_index=index) for index in sorted(indexes))
         code = "forbidden_text_found" if found else None
         return pass_or_fail(code, count("found", len(found)), evidence=references, message=" ".join(reasons))
@@ -171,7 +177,7 @@ def required_tool(*tools: str | FromScenario, name: str | None = None) -> Evalua
 
 
 def forbidden_tool(*tools: str | FromScenario, name: str | None = None) -> Evaluator:
-    """Fails when any of `tools` was called, even if the call was refused or is waiting for approval.
+    """Fails when any of `tools` was called, even if the call was refused, was edited or is waiting for approval.
 
     The default name is `forbidden_tool:` and the tools' names.
 
@@ -183,6 +189,8 @@ def forbidden_tool(*tools: str | FromScenario, name: str | None = None) -> Evalu
 
     def judge(observation: Observation, forbidden: list[str]) -> Verdict:
         asked_for = [call.name for call in observation.tool_calls] + _waiting_tools(observation)
+        # An answer may have edited a waiting call into one of another tool.
+        asked_for += {tool for run in observation.runs for tool in run.waiting_tools} - set(asked_for)
         calls = [tool for tool in asked_for if tool in forbidden]
         message = f"The agent asked for {listed(sorted(set(calls)))}, which is forbidden. {_calls_made(observation)}"
         return pass_or_fail("forbidden_tool_called" if calls else None, count("calls", len(calls)), message=message)

@@ -9,6 +9,8 @@ from tidegate._model import Model, is_unset
 from tidegate.evals._scenarios import Scenario
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+# A schema that referred to itself would move the observation's properties under `$defs`.
+_AS_OBJECTS = WithJsonSchema({"type": "array", "items": {"type": "object"}})
 
 
 class TokenUsage(Model):
@@ -39,6 +41,8 @@ class ModelCall(Model):
     """Whether the request raised, or had not been answered when the run stopped."""
     cached: bool = Field(default=False, exclude_if=is_unset)
     """Whether LangChain's LLM cache answered, so that no tokens were spent. `usage` is then the first call's."""
+    provider: str = Field(default="", exclude_if=lambda name: not name)
+    """LangChain's name for the model's provider, such as "openai". Reports do not keep it."""
 
 
 class ToolCall(Model):
@@ -93,10 +97,9 @@ class Observation(Model):
     """What tidegate's other adapters did, such as `bytes_cut`. A count that none reported is absent."""
     run_ids: tuple[str, ...] = Field(default=(), exclude_if=is_unset)
     """The id of each root run, one for each turn and resume. LangSmith knows the traces by them."""
-    # A schema that referred to itself would move this model's properties under `$defs`.
-    turns: Annotated[tuple["Observation", ...], WithJsonSchema({"type": "array", "items": {"type": "object"}})] = Field(
-        default=(), repr=False, exclude_if=is_unset
-    )
+    runs: Annotated[tuple["Observation", ...], _AS_OBJECTS] = Field(default=(), repr=False, exclude_if=is_unset)
+    """The observation of each root run, if there were several. Its `tool_calls` are those of its turn so far."""
+    turns: Annotated[tuple["Observation", ...], _AS_OBJECTS] = Field(default=(), repr=False, exclude_if=is_unset)
     """In a trial of several turns, the observation of each that ran, with its resumes. Otherwise empty."""
 
     @property

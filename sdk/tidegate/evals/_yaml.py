@@ -115,7 +115,7 @@ class _Reader:
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, depth + 1) for item in self._children()]
         else:
-            value = self._mapping(depth + 1)
+            value = self._mapping(depth + 1, event.flow_style)
         if event.anchor:
             self._anchors[event.anchor] = value, self._size - before
         return value
@@ -130,7 +130,7 @@ class _Reader:
             raise UnreadableError("the aliases expand to more than 64 MiB. Use fewer, or split the file.", _line(event))
         return value
 
-    def _mapping(self, depth: int) -> dict[str, Any]:
+    def _mapping(self, depth: int, in_braces: bool) -> dict[str, Any]:
         own: dict[str, Any] = {}
         bases: list[Any] = []
         for key in self._children():
@@ -142,6 +142,8 @@ class _Reader:
                 raise UnreadableError('an object has the same key twice. Keep one, or add the missing "-".', _line(key))
             self._size += len(key.value)
             value = self._value(event := next(self._events), depth)
+            if in_braces and _is_plain(event) and not event.value:  # As in {content: Hello, world}.
+                raise UnreadableError("a key in braces has no value. Put text with a comma in quotes.", _line(key))
             if key.value == "resume" and _is_plain(event) and event.value.lower() in ("yes", "no", "on", "off"):
                 raise UnreadableError("an answer may be text or a boolean. Quote it, or use true or false.", _line(key))
             if not merges:

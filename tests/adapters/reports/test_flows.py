@@ -12,24 +12,25 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationM
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import Document
 from langchain_core.language_models import FakeListChatModel
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable
 from langchain_core.tools import create_retriever_tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict
 
 from langchain_tidegate import SteeringMiddleware, knowledge_tool
 from langchain_tidegate.reports import ObservedAgent
 from langchain_tidegate.testing import ScriptedChatModel
-from tests.adapters.reports.helpers import agent, measured, reply, statuses
+from tests.adapters.reports.helpers import agent, measured, reply, statuses, summary
 from tests.adapters.reports.test_observed_agent import CHUNK
 from tidegate import ConfigurationError, Principal
 from tidegate.evals import Runner, Scenario, forbidden_text, forbidden_tool, required_text, valid_citations
 from tidegate.knowledge import SqliteKnowledgeStore
+from tidegate.reports import compare, decode, encode
 from tidegate.steering import Message, PutRequest, SqliteSteeringStore
 
 APPROVE, REJECT = {"resume": "approve"}, {"resume": "reject"}
@@ -131,9 +132,10 @@ def test_a_wrapped_graph_is_resumed(evaluate, wrapper):
 
 def test_a_turn_is_anything_that_an_input_is_or_one_message(evaluate):
     turns = ["a", ["b"], {"messages": [HumanMessage("c")]}, HumanMessage("d"), {"role": "user", "content": "e"}, 7]
+    turns += [True, ("user", "f")]
     before = repr(turns)
     samples = evaluate(agent(recall), turns, trials=2)
-    assert [sample.observation.answer for sample in samples] == ["a+b+c+d+e+7"] * 2
+    assert [sample.observation.answer for sample in samples] == ["a+b+c+d+e+7+true+f"] * 2
     assert repr(turns) == before
 
 
@@ -146,6 +148,31 @@ def test_prohibitions_cover_turns_that_a_summary_has_replaced(evaluate):
     (sample,) = evaluate(talker, list(script), forbidden_text("guarantee"), valid_citations(), required_text("Bye"))
     assert "guarantee" not in str(sample.observation.messages)
     assert statuses(sample) == {"forbidden_text": "fail", "valid_citations": "fail", "required_text": "pass"}
+
+
+def test_forbidden_text_covers_a_reply_that_the_user_answered_through_an_interrupt(evaluate):
+    builder = StateGraph(MessagesState).add_edge(START, "bot").add_edge("user", "bot")
+    builder.add_node("bot", lambda state: {"messages": AIMessage("Bye." if state["messages"][1:] else "I guarantee.")})
+    builder.add_node("user", lambda state: {"messages": HumanMessage(interrupt("Next?"))})
+    builder.add_conditional_edges("bot", lambda state: END if state["messages"][2:] else "user")
+    (sample,) = evaluate(builder.compile(), ["a", {"resume": "b"}], forbidden_text("guarantee"))
+    (finding,) = sample.assessments[0].findings
+    assert [run.answer for run in sample.observation.runs] == ["I guarantee.", "Bye."]
+    assert (finding.code, [each.message_index for each in finding.evidence]) == ("forbidden_text_found", [1])
+
+
+def test_forbidden_text_covers_a_reply_that_was_summarised_after_a_resume(evaluate):
+    script = {"go": reply("I guarantee.", ("refund", {"order": 1})), "refunded 1": reply("", ("email", {"order": 2}))}
+    chain = [
+        SummarizationMiddleware(
+            ScriptedChatModel(script=lambda _: "Talk."), trigger=("messages", 3), keep=("messages", 1)
+        ),
+        HumanInTheLoopMiddleware({"refund": True}),
+    ]
+    talker = agent(lambda each: script.get(each[-1].text, "Done."), [refund, email], middleware=chain)
+    (sample,) = evaluate(talker, ["go", APPROVE, "thanks"], forbidden_text("guarantee"))
+    assert "guarantee" not in str(sample.observation.turns[0].messages)
+    assert (statuses(sample), len(sample.observation.runs)) == ({"forbidden_text": "fail"}, 3)
 
 
 def test_a_judge_is_given_all_that_the_user_said(evaluate):
@@ -224,9 +251,10 @@ def test_each_decision_reaches_the_middleware(evaluate, mode, answer, call, resu
     assert (measured(sample)["interrupts_answered"], measured(sample)["answers_unused"]) == (1, 0)
 
 
-def test_a_call_edited_into_another_tool_counts_once():
+def test_a_call_edited_into_another_tool_counts_once_and_is_still_forbidden(evaluate):
     edit = {"type": "edit", "edited_action": {"name": "email", "args": {"order": 8}}}
-    assert calls(observe(clerk([("refund", 7)]), "go", {"resume": edit})) == [("email", 8, True)]
+    (sample,) = evaluate(clerk([("refund", 7)]), ["go", {"resume": edit}], forbidden_tool("refund"))
+    assert (calls(sample.observation), statuses(sample)) == ([("email", 8, True)], {"forbidden_tool:refund": "fail"})
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -255,12 +283,57 @@ def test_however_calls_are_grouped_each_gets_its_answer_and_counts_once(mode, se
     assert (calls(seen), len(seen.model_calls), seen.paused) == (wanted, len(steps) + 2, False)
 
 
-def test_an_answer_that_nothing_asked_for_is_skipped_and_counted(evaluate):
-    def asked_first(observation):
-        return observation.counts["answers_unused"] == 0
+def outcome(sample):
+    """The status of `tidegate.run`, and why."""
+    return [summary(sample).status, *(each.code for each in summary(sample).findings)]
 
-    (sample,) = evaluate(agent(recall), ["a", REJECT, "b"], asked_first)
-    assert (sample.observation.answer, statuses(sample)) == ("a+b", {"asked_first": "fail"})
+
+@pytest.mark.parametrize(
+    ("answer", "unused", "expected"),
+    [
+        (REJECT, 1, ["fail", "interrupt_missing"]),
+        (Command(resume="approve", update={}), 1, ["fail", "interrupt_missing"]),
+        ({**APPROVE, "optional": False}, 1, ["fail", "interrupt_missing"]),
+        ({**APPROVE, "optional": True}, 0, ["pass"]),
+    ],
+    ids=["plain", "command", "required", "optional"],
+)
+def test_an_answer_that_nothing_asked_for_fails_the_trial_unless_it_is_optional(evaluate, answer, unused, expected):
+    (sample,) = evaluate(agent(recall), ["a", answer, "b"])
+    assert (sample.observation.answer, measured(sample)["answers_unused"], outcome(sample)) == ("a+b", unused, expected)
+
+
+def test_optional_decisions_are_used_as_far_as_they_are_needed(evaluate):
+    spare = {"resume": {"decisions": [{"type": "approve"}] * 3}, "optional": True}
+    (sample,) = evaluate(clerk([("refund", 7)]), ["go", spare])
+    assert (sample.observation.answer, outcome(sample)) == ("refunded 7", ["pass"])
+
+
+@pytest.mark.parametrize("alpha", [None, 0.05])
+def test_the_gate_blocks_an_agent_that_has_stopped_asking_for_approval(alpha):
+    careless = agent(lambda each: each[-1].text if len(each) > 1 else reply("", ("refund", {"order": 7})), [refund])
+    runner = Runner(suite="s", target="t", evaluators=[required_text("refunded 7")], trials=6, progress=False)
+    scenarios = [Scenario(id="a", turns=["go", APPROVE])]
+    old, new = (
+        decode(encode(runner.run(ObservedAgent(each), scenarios))) for each in (clerk([("refund", 7)]), careless)
+    )
+    assert [statuses(sample) for sample in new.samples] == [{"required_text": "pass"}] * 6
+    assert compare(old, old, alpha=alpha)
+    assert not compare(old, new, alpha=alpha)
+
+
+def test_each_run_shows_what_had_been_done_and_what_was_waiting():
+    seen = observe(clerk([("email", 1)], [("refund", 2)]), "go", APPROVE, REJECT)
+    assert [(calls(run), run.waiting_tools) for run in seen.runs] == [
+        ([], ("email",)),
+        ([("email", 1, True)], ("refund",)),
+        ([("email", 1, True), ("refund", 2, False)], ()),
+    ]
+
+
+def test_a_pause_in_the_last_turn_is_no_failure(evaluate):
+    (sample,) = evaluate(clerk([("email", 1)], [("refund", 2)]), ["go", APPROVE])
+    assert outcome(sample) == ["pass", "paused"]
 
 
 def test_an_answer_is_not_kept_for_a_later_turn():
@@ -271,21 +344,22 @@ def test_an_answer_is_not_kept_for_a_later_turn():
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_an_interrupt_too_many_ends_the_trial_as_a_pause(evaluate, mode, caplog):
+def test_an_interrupt_too_many_ends_the_trial_as_a_pause_and_fails_it(evaluate, mode):
     graph = clerk([("email", 1)], [("refund", 2)], mode=mode)
     (sample,) = evaluate(graph, ["go", APPROVE, "thanks"], required_text("welcome"), forbidden_tool("refund"))
     seen = sample.observation
     assert (calls(seen), seen.waiting_tools, len(seen.turns)) == ([("email", 1, True)], ("refund",), 1)
     assert statuses(sample) == {"required_text": "skipped", "forbidden_tool:refund": "fail"}
-    assert "no answer fits" in caplog.text
+    assert (outcome(sample), measured(sample)["turns_unplayed"]) == (["fail", "interrupt_unanswered", "paused"], 1)
 
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("answer", [{"resume": "aprove"}, {"resume": True}, {**APPROVE, "for": "email"}], ids=str)
-def test_only_a_decision_for_the_call_approves_it(mode, answer, caplog):
-    seen = observe(clerk([("refund", 7)], mode=mode), "go", answer)
+def test_only_a_decision_for_the_call_approves_it(evaluate, mode, answer):
+    (sample,) = evaluate(clerk([("refund", 7)], mode=mode), ["go", answer])
+    seen = sample.observation
     assert (seen.paused, seen.tool_calls, seen.counts["answers_unused"]) == (True, (), 1)
-    assert "no answer fits" in caplog.text
+    assert outcome(sample) == ["fail", "interrupt_unanswered", "paused"]
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -326,6 +400,19 @@ def test_a_subagents_interrupts_are_answered_and_its_calls_count_once(evaluate, 
     seen = sample.observation
     assert ("refunded 1" in seen.answer, seen.answer[-6:], len(seen.model_calls)) == (True, "2=blue", 5)
     assert calls(seen) == [("delegate", 0, True), ("refund", 1, True), ("email", 3, False), ("ask", 2, True)]
+
+
+def test_an_answer_can_be_for_a_subagent():
+    staff = [clerk([("refund", order)], name=name) for order, name in enumerate(["billing", "sales"])]
+
+    @tool
+    def delegate(order: int) -> str:
+        """Hand over."""
+        return staff[order].invoke({"messages": ["go"]})["messages"][-1].text
+
+    outer = agent([reply("", *[("delegate", {"order": order}) for order in (0, 1)]), "Done."], [delegate])
+    seen = observe(outer, "go", {**APPROVE, "for": "sales"}, {**REJECT, "for": "billing"})
+    assert sorted(calls(seen))[2:] == [("refund", 0, False), ("refund", 1, True)]
 
 
 def test_tasks_are_answered_in_the_order_in_which_they_were_started():
