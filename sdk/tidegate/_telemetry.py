@@ -57,6 +57,10 @@ def set_exporter(exporter: Exporter | None) -> None:
     _exporter = exporter
 
 
+def is_exporting() -> bool:
+    return _exporter is not None
+
+
 def current_span() -> SpanRef | None:
     """The span that is open in this context, or None if there is none or OpenTelemetry is not turned on."""
     return None if (exporter := _exporter) is None else exporter.current_span()

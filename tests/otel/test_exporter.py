@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.metrics import ExemplarFilter, MeterProvider
-from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, InMemoryMetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExporter
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor, SpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 from langchain_tidegate.tool_output import limit_tool
@@ -212,3 +212,46 @@ async def test_a_span_that_refuses_events_does_not_fail_the_run(backend, store, 
         await invoke(AsOak(whole_agent(store)), QUESTION, THREAD)
     assert backend.total("tidegate.tool_output.cuts") == 2
     assert sum(each.name == "tidegate.otel" for each in caplog.records) == 1
+
+
+@pytest.fixture
+def stuck():
+    """An exporter's method that does not return until the test ends."""
+    called, released = threading.Semaphore(0), threading.Event()
+
+    def export(*arguments, **options):
+        called.release()
+        released.wait()
+
+    export.called, export.released = called, released
+    yield export
+    released.set()
+
+
+async def test_exporters_that_hang_hold_up_neither_runs_nor_reports(backend, store, invoke, stuck):
+    reader = PeriodicExportingMetricReader(
+        type("Stuck", (ConsoleMetricExporter,), {"export": stuck})(), export_interval_millis=5
+    )
+    meters = MeterProvider([reader], shutdown_on_exit=False)
+    spans = BatchSpanProcessor(type("Stuck", (SpanExporter,), {"export": stuck})(), schedule_delay_millis=5)
+    backend.instrument(meter_provider=meters, **tracing_through(spans))
+    with callback(sink := ListSink(), polite, batch_size=1) as handler:
+        for waits in (2, 0):
+            with backend.request("request"):
+                await invoke(AsOak(whole_agent(store)), QUESTION, config(handler, **THREAD))
+            assert all(stuck.called.acquire(timeout=60) for _ in range(waits))
+    assert len(sink.samples) == 2
+    stuck.released.set()
+    meters.shutdown()
+    spans.shutdown()
+
+
+async def test_an_unbatched_exporter_that_hangs_holds_up_no_run(backend, store, invoke, stuck):
+    backend.instrument(**logging_through(type("Stuck", (SimpleLogRecordProcessor,), {"on_emit": stuck})(None)))
+    with callback(sink := ListSink(), batch_size=1) as handler:
+        for waits in (1, 0):
+            with backend.request("request"):
+                await invoke(AsOak(whole_agent(store)), QUESTION, config(handler, **THREAD))
+            assert all(stuck.called.acquire(timeout=60) for _ in range(waits))
+        stuck.released.set()
+    assert len(sink.samples) == 2

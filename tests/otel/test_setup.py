@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
+from opentelemetry.semconv._incubating.metrics import gen_ai_metrics
 
 from langchain_tidegate.tool_output import limit_tool
 from tests.otel.helpers import Backend, read_log
@@ -80,6 +82,22 @@ print(backend.total("tidegate.verdicts"), len(backend.spans), len(backend.record
     assert output_of(script) == "2 4 2"
 
 
+@pytest.mark.parametrize("ending", ["", "atexit.register(handler.close)"], ids=["unflushed", "closed at exit"])
+def test_a_program_s_last_run_is_exported_before_its_providers_shut_down(ending):
+    script = f"""
+import atexit
+from tests.adapters.reports.helpers import ListSink, callback, config, echo
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, PeriodicExportingMetricReader
+from tidegate import otel
+handler = callback(ListSink())
+{ending}
+otel.instrument(meter_provider=MeterProvider([PeriodicExportingMetricReader(ConsoleMetricExporter())]))
+echo.invoke("a", config(handler))
+"""
+    assert output_of(script).count('"tidegate.runs"') == 1
+
+
 def test_opentelemetry_is_imported_only_by_instrument_which_names_the_extra():
     script = """
 import sys
@@ -96,6 +114,15 @@ except ConfigurationError as error:
     imported, error = output_of(script).splitlines()
     assert imported == "False"
     assert "pip install 'tidegate[otel]'" in error
+
+
+def test_every_gen_ai_name_is_one_of_the_conventions():
+    if not hasattr(gen_ai_attributes, "GEN_AI_USAGE_REASONING_OUTPUT_TOKENS"):
+        pytest.skip("These conventions are older than the names.")
+    known = {value for module in (gen_ai_attributes, gen_ai_metrics) for value in map(str, vars(module).values())}
+    ours = set(re.findall(r'"(gen_ai\.[\w.]+)"', Path(_signals.__file__).read_text(encoding="utf-8")))
+    assert ours - known == {"gen_ai.evaluation.result"}  # The package lists no events.
+    assert set(_signals._PROVIDER_NAMES.values()) <= {each.value for each in gen_ai_attributes.GenAiProviderNameValues}
 
 
 def test_the_manual_lists_every_metric():

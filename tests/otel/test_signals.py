@@ -209,6 +209,29 @@ async def test_an_answer_from_the_cache_spends_no_tokens(backend, invoke):
     assert [each.attributes.get("gen_ai.usage.input_tokens") for each in backend.records] == [70, None, None]
 
 
+@pytest.mark.parametrize(("theirs", "standard"), [("anthropic", "anthropic"), ("amazon_bedrock", "aws.bedrock")])
+async def test_tokens_name_their_provider_as_the_conventions_do(backend, invoke, theirs, standard):
+    class Hosted(ScriptedChatModel):
+        def _get_ls_params(self, *arguments, **options):
+            return {"ls_provider": theirs, "ls_model_type": "chat"}
+
+    answer = reply("Done.", tokens=(70, 7))
+    answer.usage_metadata.update(input_token_details={"cache_creation": 20}, output_token_details={"reasoning": 3})
+    with callback(ListSink()) as handler:
+        await invoke(create_agent(Hosted(script=[answer])), QUESTION, config(handler))
+    assert backend.by(TOKENS, "gen_ai.provider.name") == {standard: 77}
+    (run,) = backend.records
+    details = ("cache_creation.input_tokens", "reasoning.output_tokens", "cache_read.input_tokens")
+    assert [run.attributes.get(f"gen_ai.usage.{name}") for name in details] == [20, 3, None]
+
+
+def test_a_trial_that_leaves_an_answer_unused_is_a_failed_verdict(backend):
+    scenarios = [Scenario(id="asks", turns=["Hi", {"resume": "approve"}]), Scenario(id="plain", input="Hi")]
+    Runner(suite="s", target="t").run(ObservedAgent(agent(lambda messages: "Done.")), scenarios)
+    assert backend.by("tidegate.verdicts", "gen_ai.evaluation.name") == {"tidegate.run": 1}
+    assert backend.by("tidegate.verdicts", "gen_ai.evaluation.score.label") == {"fail": 1}
+
+
 def test_tokens_can_leave_the_standard_name_to_the_model_s_own_instrumentation(backend):
     backend.instrument(standard_token_metric=False)
     with callback(ListSink()) as handler:

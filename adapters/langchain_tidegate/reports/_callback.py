@@ -12,7 +12,7 @@ from typing import Literal, Self
 from langchain_tidegate.reports._trace import Trace, observe
 from langchain_tidegate.reports._tracker import SCENARIO_KEY, RunTracker
 from tidegate._telemetry import warn
-from tidegate.evals import Observation, Scenario
+from tidegate.evals import Scenario
 from tidegate.evals._engine import (
     DEFAULT_TIMEOUT,
     MAX_NAME_BYTES,
@@ -24,9 +24,10 @@ from tidegate.evals._engine import (
     Run,
     checked_count,
     classify_error,
+    describe_error,
     is_name,
 )
-from tidegate.reports import Sink, TargetErrorClass
+from tidegate.reports import Sink
 
 DEFAULT_SCENARIO = "default"
 
@@ -80,7 +81,7 @@ class EvalReportCallback(RunTracker):
         max_pending: int = 10_000,
         max_open_runs: int = 4096,
     ) -> None:
-        super().__init__(checked_count(max_open_runs, "max_open_runs"))
+        super().__init__(checked_count(max_open_runs, "max_open_runs"), keeps_crashes=transcripts is not None)
         evaluator_set = EvaluatorSet(evaluators, evaluator_timeout)
         assessor = Assessor(
             suite=suite, target=target, evaluators=evaluator_set, hash_key=hash_key, transcripts=transcripts
@@ -88,7 +89,7 @@ class EvalReportCallback(RunTracker):
         self._recorder = Recorder(
             sink, assessor, batch_size=batch_size, max_pending=max_pending, flush_interval=flush_interval
         )
-        self._reads_content = assessor.reads_content
+        self._assessor = assessor
         self._pid = os.getpid()
         self._warned_of_scenario = False
         weakref.finalize(self, self._recorder.release)
@@ -148,9 +149,8 @@ class EvalReportCallback(RunTracker):
     def _finished(self, trace: Trace) -> None:
         scenario_id = self._scenario_id(trace.scenario)
         started_at = time.time_ns() - round(trace.duration * 1e9)
-        outcome = Outcome(error=_error(trace), span=trace.span, account=trace.account)
-        observer = partial(_observe, trace, scenario_id, self._reads_content)
-        self._recorder.submit(Run(scenario_id, started_at, time.monotonic(), outcome, observer))
+        outcome = partial(_outcome, trace, scenario_id, self._assessor)
+        self._recorder.submit(Run(scenario_id, started_at, time.monotonic(), outcome))
 
     def _scenario_id(self, given: object) -> str:
         scenario_id = str(given) if type(given) is int else given
@@ -169,14 +169,17 @@ def live_callbacks() -> list[EvalReportCallback]:
     return [callback for ref in _live.valuerefs() if (callback := ref()) is not None]
 
 
-def _error(trace: Trace) -> BaseException | TargetErrorClass | None:
-    """The run's exception, or else the class of a target error that no exception explains."""
+def _outcome(trace: Trace, scenario_id: str, assessor: Assessor) -> Outcome:
+    """How the run ended, with as much of what it did as `assessor` will read."""
+    observation, crashed = None, trace.error is not None
+    if not crashed or assessor.reads_crashes():
+        try:
+            scenario = Scenario(id=scenario_id, input=trace.input)
+            observation = observe(trace, scenario, conversation=assessor.reads_content(crashed=crashed))
+        except Exception as error:  # With no error either, it becomes the target error `invalid_observation`.
+            warn("evals", "A run could not be observed: %s.", describe_error(error))
     explained = trace.exception is not None and classify_error(trace.exception) is trace.error
-    return trace.exception if explained else trace.error
-
-
-def _observe(trace: Trace, scenario_id: str, conversation: bool) -> Observation:
-    return observe(trace, Scenario(id=scenario_id, input=trace.input), conversation=conversation)
+    return Outcome(observation, trace.exception if explained else trace.error, trace.span, trace.account)
 
 
 def _suppress_if_raising(error: BaseException | None) -> contextlib.AbstractContextManager[None]:

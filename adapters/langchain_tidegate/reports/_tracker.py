@@ -20,7 +20,7 @@ from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from langchain_tidegate._compat import MODEL_NAME_KEY, describe_model, in_model_node, is_graph_step
 from langchain_tidegate._runtime import Count, CountListener, account_to_export, current_run_id
 from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, field_of, first_message
-from tidegate._telemetry import current_span, warn
+from tidegate._telemetry import current_span, wants_accounts, warn
 from tidegate.evals._engine import classify_error
 from tidegate.reports import TargetErrorClass
 
@@ -58,12 +58,17 @@ def _guarded(hook: Hook) -> Hook:
 
 
 class RunTracker(GraphCallbackHandler, CountListener):
-    """Calls `_finished` once for each root run, with its trace."""
+    """Calls `_finished` once for each root run, with its trace.
+
+    With `keeps_crashes`, the trace of a run that fails has its exception and the messages that it had got to.
+    """
 
     run_inline = True
 
-    def __init__(self, max_open_runs: int) -> None:
+    def __init__(self, max_open_runs: int, *, keeps_crashes: bool = True) -> None:
         self._max_open_runs = max_open_runs
+        self._keeps_crashes = keeps_crashes
+        self._wants_accounts = False
         self._open: dict[UUID, Trace] = {}
         self._spans: dict[UUID | None, Span] = {}
         self._ended: set[UUID] = set()
@@ -87,9 +92,8 @@ class RunTracker(GraphCallbackHandler, CountListener):
             self._place(run_id, span)
             if name := (kwargs.get("metadata") or {}).get(MODEL_NAME_KEY):
                 span.trace.inherited_model_name = name
-            # A run that crashes returns no state, and a model's request is not the conversation: middleware edits it.
-            if span.scope is None and (messages := field_of(inputs, "messages")) and is_graph_step(kwargs.get("tags")):
-                span.trace.checkpoint = messages, len(span.trace.models)
+            if self._keeps_crashes and span.scope is None:
+                _note_checkpoint(span.trace, inputs, kwargs.get("tags"))
 
     @_guarded
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -191,10 +195,12 @@ class RunTracker(GraphCallbackHandler, CountListener):
     def _start_model(self, serialized: Any, request: Any, run_id: UUID, details: dict[str, Any]) -> None:
         if span := self._enter(run_id, request, details):
             name, tools = describe_model(serialized, details, span.trace.inherited_model_name)
-            node = details.get("parent_run_id") if in_model_node(details.get("metadata") or {}) else None
-            model = ModelUse(name, node, tools, in_tool=span.scope is not None)
+            metadata = details.get("metadata") or {}
+            node = details.get("parent_run_id") if in_model_node(metadata) else None
+            model = ModelUse(name, node, tools, in_tool=span.scope is not None, provider=metadata.get("ls_provider"))
             span.trace.models.append(model)
-            span.trace.account = span.trace.account or account_to_export()
+            if self._wants_accounts:
+                span.trace.account = span.trace.account or account_to_export()
             if not model.in_tool:
                 span.trace.last_request = request
             self._place(run_id, Span(span.trace, span.scope, model))
@@ -222,6 +228,7 @@ class RunTracker(GraphCallbackHandler, CountListener):
         self._abandon(run_id)
         if len(self._open) >= self._max_open_runs:
             self._abandon(*list(self._open)[:1])
+        self._wants_accounts = wants_accounts()
         trace = Trace(run_id, scenario, span=current_span(), run_ids=[run_id])
         span = self._spans[run_id] = Span(trace, None)
         self._open[run_id] = trace
@@ -241,7 +248,8 @@ class RunTracker(GraphCallbackHandler, CountListener):
         elif not isinstance(error, GraphBubbleUp):
             trace.error = classify_error(error)
             # A closed stream explains nothing, and its frames are ones that the reader has just let go.
-            trace.exception = None if isinstance(error, GeneratorExit) else error
+            if self._keeps_crashes and not isinstance(error, GeneratorExit):
+                trace.exception = error
         self._finish(run_id)
 
     def _abandon(self, *run_ids: UUID) -> None:
@@ -268,6 +276,12 @@ class RunTracker(GraphCallbackHandler, CountListener):
         if len(self._ended) >= _REMEMBERED_RUN_IDS:
             self._ended_earlier, self._ended = self._ended, set()
         self._ended.update(run_ids)
+
+
+def _note_checkpoint(trace: Trace, inputs: Any, tags: list[str] | None) -> None:
+    """A run that crashes returns no state, and a model's request is not the conversation: middleware edits it."""
+    if (messages := field_of(inputs, "messages")) and is_graph_step(tags):
+        trace.checkpoint = messages, len(trace.models)
 
 
 def _snapshot(value: Any) -> Any:

@@ -14,7 +14,7 @@ from tidegate.evals._measure import hash_scenario, measure
 from tidegate.evals._observation import Observation
 from tidegate.evals._scenarios import Scenario
 from tidegate.evals._transcripts import TranscriptWriter
-from tidegate.reports import Assessment, Report, Sample, TargetErrorClass, Timestamp
+from tidegate.reports import Assessment, Report, Sample, Status, TargetErrorClass, Timestamp
 from tidegate.reports._format import BUILT_IN
 
 
@@ -48,8 +48,14 @@ class Assessor:
             raise ConfigurationError("hash_key must be a secret, as bytes or text, or None to write no hashes.")
         self._hash_key = hash_key.encode(errors="surrogatepass") if isinstance(hash_key, str) else hash_key
         self._transcripts = None if transcripts is None else TranscriptWriter(transcripts)
-        self.reads_content = bool(evaluators) or transcripts is not None
-        """Whether anything reads an observation's conversation."""
+
+    def reads_content(self, *, crashed: bool) -> bool:
+        """Whether anything reads the conversation of such a run."""
+        return self._transcripts is not None or (bool(self.evaluators) and not crashed)
+
+    def reads_crashes(self) -> bool:
+        """Whether anything reads the observation of a run that crashed. Its sample has only the error's class."""
+        return self._transcripts is not None or is_heard("evals", "DEBUG")
 
     def scenario_hash(self, scenario: Scenario) -> str:
         """What tells an edited scenario from the same one. It is empty without a key, or if it cannot be worked out."""
@@ -107,7 +113,7 @@ class Assessor:
         error = sample.target_error_class
         announce("run", error=error, duration=observation.duration, model_calls=observation.model_calls)
         for each in sample.assessments:
-            if each.evaluator != BUILT_IN:
+            if each.evaluator != BUILT_IN or each.status is not Status.PASS:
                 score = next((found.value for found in each.measurements if found.name == "score"), None)
                 announce("verdict", evaluator=each.evaluator, revision=each.revision, status=each.status, score=score)
 

@@ -2,7 +2,7 @@
 
 from tidegate.evals._assessor import Assessor, Outcome
 from tidegate.evals._concurrency import Waiter, in_thread, when_done
-from tidegate.evals._errors import MAX_NAME_BYTES, checked_count, is_name
+from tidegate.evals._errors import MAX_NAME_BYTES, checked_count, describe_error, is_name
 from tidegate.evals._evaluator_set import DEFAULT_TIMEOUT, Evaluators, EvaluatorSet
 from tidegate.evals._recorder import Recorder, Run
 from tidegate.evals._scenarios import is_resume
@@ -22,6 +22,7 @@ __all__ = [
     "checked_count",
     "classify_error",
     "current_trial",
+    "describe_error",
     "in_thread",
     "is_name",
     "is_resume",

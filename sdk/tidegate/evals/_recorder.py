@@ -11,19 +11,18 @@ import time
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, wait
 from contextvars import ContextVar
 from functools import cache, partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple, TypeVar
 
 from tidegate import ConfigurationError
-from tidegate._telemetry import warn
+from tidegate._telemetry import is_exporting, warn
 from tidegate.evals._assessor import Assessor, Outcome, without_content
 from tidegate.evals._batches import BatchWriter, FlushInterval, checked_interval
 from tidegate.evals._concurrency import Waiter, background_loop
-from tidegate.evals._errors import SamplesDroppedError, checked_count, describe_error
-from tidegate.evals._observation import Observation
+from tidegate.evals._errors import SamplesDroppedError, checked_count
 from tidegate.reports import Sink
 
 T = TypeVar("T")
@@ -38,14 +37,13 @@ _current_recorder: ContextVar[object] = ContextVar("tidegate_recorder", default=
 
 
 class Run(NamedTuple):
-    """A finished run. `observe` is called on the recorder's thread, and gives `outcome` its observation."""
+    """A finished run. `outcome` is called on the recorder's thread, and must not raise."""
 
     scenario_id: str
     started_at_nanos: int
     finished: float
     """When it ended, by `time.monotonic`."""
-    outcome: Outcome
-    observe: Callable[[], Observation]
+    outcome: Callable[[], Outcome]
 
 
 class _Flush(NamedTuple):
@@ -107,6 +105,8 @@ class Recorder:
             if not self._running:
                 if multiprocessing.parent_process() is not None:
                     _finish_at_worker_exit(self._pid)
+                if is_exporting():
+                    _drain_before_providers_close()
                 if self._assessor.evaluators:
                     background_loop()  # By the interpreter's exit it is too late to start a thread.
                 thread = threading.Thread(target=self._work, args=(self._thread,), name="tidegate-reports", daemon=True)
@@ -150,6 +150,14 @@ class Recorder:
             self._running = False
             self._queue.put(_Flush(Future(), stop=True))
             self._wake.put(None)
+
+    def drain(self) -> None:
+        """Wait a while for what is queued. The thread goes on, since a later `atexit` function may need it."""
+        if self._thread is not None and self._pid == os.getpid():
+            if self._running:
+                wait([self.flush()], _EXIT_SECONDS)
+            else:
+                self._thread.join(_EXIT_SECONDS)
 
     def finish(self) -> None:
         """Write what is left as the interpreter exits."""
@@ -195,13 +203,8 @@ class Recorder:
         if isinstance(item, _Flush):
             self._complete_flush(item.done)
             return not item.stop
-        try:
-            outcome = item.outcome._replace(observation=item.observe())
-        except Exception as error:
-            warn("evals", "A run could not be observed: %s.", describe_error(error))
-            outcome = item.outcome  # With no error either, it becomes the target error `invalid_observation`.
         trial = self._trial_numbers.take(item.scenario_id)
-        sample = self._assessor.sample(self._writer.batch_id(), item.scenario_id, trial, outcome, self._waiter)
+        sample = self._assessor.sample(self._writer.batch_id(), item.scenario_id, trial, item.outcome(), self._waiter)
         self._writer.add(without_content(sample), item.started_at_nanos, item.finished)
         return True
 
@@ -230,6 +233,16 @@ _recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()
 def _finish_all() -> None:
     for recorder in list(_recorders):
         recorder.finish()
+
+
+@cache
+def _drain_before_providers_close() -> None:
+    """OpenTelemetry's providers shut down in `atexit` functions, of which the last to be registered runs first."""
+
+    @atexit.register
+    def drain_all() -> None:
+        for recorder in list(_recorders):
+            recorder.drain()
 
 
 @cache

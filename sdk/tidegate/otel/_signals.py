@@ -48,14 +48,27 @@ SCORE = Metric("tidegate.verdict.score", "1", "Scores that evaluators gave.", _S
 ACCOUNT = "tidegate.account.id"
 _TOOL = "gen_ai.tool.name"
 _MODEL = "gen_ai.request.model"
+_PROVIDER = "gen_ai.provider.name"
 _EVALUATOR = "gen_ai.evaluation.name"
 _ERROR = "error.type"
 _REASON = "tidegate.steering.reason"
 _SUITE = "tidegate.suite"
 _TARGET = "tidegate.target"
 
-UNBOUNDED = (ACCOUNT, _TOOL, _MODEL, _EVALUATOR, _ERROR, _REASON, _SUITE, _TARGET)
+UNBOUNDED = (ACCOUNT, _TOOL, _MODEL, _PROVIDER, _EVALUATOR, _ERROR, _REASON, _SUITE, _TARGET)
 """The attributes of metrics whose values users choose. The others have a few fixed values."""
+
+_PROVIDER_NAMES = {
+    "amazon_bedrock": "aws.bedrock",
+    "anthropic-bedrock": "aws.bedrock",
+    "azure": "azure.ai.openai",
+    "google_genai": "gcp.gen_ai",
+    "google_vertexai": "gcp.vertex_ai",
+    "ibm": "ibm.watsonx.ai",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+}
+"""The conventions' name for a provider, where LangChain has another."""
 
 
 class Measurement(NamedTuple):
@@ -132,7 +145,8 @@ def _run(values: Attributes) -> Signals:
     measurements = [Measurement(RUNS, 1, outcome), Measurement(RUN_DURATION, duration, outcome)]
     spent = []
     for call in values["model_calls"]:
-        model = {"gen_ai.operation.name": "chat", _MODEL: call.model or None}
+        provider = _PROVIDER_NAMES.get(call.provider, call.provider)
+        model = {"gen_ai.operation.name": "chat", _PROVIDER: provider or None, _MODEL: call.model or None}
         if call.cached:
             measurements.append(Measurement(CACHE_HITS, 1, model))
         elif (usage := call.usage) is not None:
@@ -147,6 +161,8 @@ def _run(values: Attributes) -> Signals:
         "gen_ai.usage.input_tokens": _total([usage.input_tokens for usage in spent]),
         "gen_ai.usage.output_tokens": _total([usage.output_tokens for usage in spent]),
         "gen_ai.usage.cache_read.input_tokens": _total([usage.cache_read_tokens for usage in spent]),
+        "gen_ai.usage.cache_creation.input_tokens": _total([usage.cache_creation_tokens for usage in spent]),
+        "gen_ai.usage.reasoning.output_tokens": _total([usage.reasoning_tokens for usage in spent]),
     }
     return Signals("tidegate.run", _subject(values), {**outcome, **totals, **_sample(values)}, measurements)
 

@@ -224,7 +224,8 @@ async def aload(path: str | os.PathLike[str]) -> list[Report]:
 def _report_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    named = (file for file in path.iterdir() if file.suffix.lower() == ".json" and not _is_stray(file))
+    # A set, because a file that is replaced while the directory is being listed may be listed twice.
+    named = {file for file in path.iterdir() if file.suffix.lower() == ".json" and not _is_stray(file)}
     # A dangling link is kept so that it is reported, and a pipe is not, since opening it would wait for ever.
     files = sorted(file for file in named if file.is_file() or not file.exists())
     if not files:
