@@ -12,7 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage
+from langchain.agents.middleware import SummarizationMiddleware
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from openevals.llm import create_llm_as_judge
 from pydantic import BaseModel
@@ -152,6 +153,65 @@ def test_each_kind_of_evaluator_explains_itself(tmp_path):
     assert found["confused"] == ("error", "invalid_result\nIt returned 'maybe'.")
     assert SECRET in report.samples[0].assessments[0].explanation
     assert SECRET not in encode(report).decode() + report.model_dump_json() + repr(report)
+
+
+def test_the_built_in_evaluator_explains_itself_only_when_it_fails(tmp_path):
+    for unused in (0, 1):
+        seen = Observation(answer="Done.", counts={"answers_unused": unused})
+        runner(transcripts=tmp_path).run(lambda _, seen=seen: seen, ASKED, report_id="new")
+    passed, failed = map(explanations, lines(tmp_path))
+    assert passed == {}
+    assert failed["tidegate.run"][1].startswith("interrupt_missing: ")
+
+
+def summarising(trigger, keep):
+    def reply(messages):
+        return "Done." if messages[-1].type == "tool" else call_tool("policy", card=messages[-1].text)
+
+    summariser = SummarizationMiddleware(
+        ScriptedChatModel(script=lambda _: "In short."), trigger=("messages", trigger), keep=("messages", keep)
+    )
+    policy = tool("policy", description="Read.")(lambda card: f"Read {card}")
+    return ObservedAgent(create_agent(ScriptedChatModel(script=reply), [policy], middleware=[summariser]))
+
+
+def spoken(line):
+    """The messages' text, without the summaries."""
+    return [each["content"] for each in line["messages"] if each["content"] and "In short." not in each["content"]]
+
+
+@pytest.mark.parametrize(("trigger", "keep"), [(3, 1), (3, 2), (5, 2), (6, 3), (7, 5), (99, 2)])
+def test_turns_that_a_summariser_dropped_are_kept_once_and_in_order(tmp_path, trigger, keep):
+    turns = ["Tents?", "Yes", "Yes", "Stoves?"]
+    report = runner(transcripts=tmp_path).run(summarising(trigger, keep), [Scenario(id="a", turns=turns)])
+    assert spoken(*lines(tmp_path)) == [text for turn in turns for text in (turn, f"Read {turn}", "Done.")]
+    assert ("Tents?" in str(report.samples[0].observation.messages)) is (trigger == 99)
+
+
+@pytest.mark.parametrize("trigger", [3, 99])
+@pytest.mark.parametrize(
+    "given",
+    ["Tents?", [("user", "Tents?")], {"messages": [HumanMessage([{"type": "text", "text": "Tents?"}])]}],
+    ids=["text", "pair", "state"],
+)
+def test_a_question_that_was_summarised_within_its_turn_is_kept(tmp_path, given, trigger):
+    runner(transcripts=tmp_path).run(summarising(trigger, 2), [Scenario(id="a", input=given)])
+    assert spoken(*lines(tmp_path)) == ["Tents?", "Read Tents?", "Done."]
+
+
+def test_a_turn_that_repeats_the_one_that_was_trimmed_away_is_kept(tmp_path):
+    exchange = ({"role": "user", "content": "Yes"}, {"role": "assistant", "content": "Done."})
+    turns = [Observation(messages=({"role": "user", "content": "In short."} | {"name": n}, *exchange)) for n in "ab"]
+    runner(transcripts=tmp_path).run(lambda _: Observation(turns=turns), [Scenario(id="a", turns=["Yes", "Yes"])])
+    assert spoken(*lines(tmp_path)) == ["Yes", "Done."] * 2
+
+
+def test_a_file_that_was_restored_with_a_wider_mode_is_closed_again(tmp_path):
+    file = tmp_path / "new.transcripts.jsonl"
+    file.write_text("{}\n")
+    file.chmod(0o644)
+    runner(transcripts=tmp_path).run(lambda _: "Yes", ASKED, report_id="new")
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
 
 def test_only_the_owner_can_read_them(tmp_path):

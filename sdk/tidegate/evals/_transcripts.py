@@ -10,6 +10,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
@@ -56,7 +57,7 @@ class Transcript(Model):
     scenario: dict[str, Any]
     """Its `input` or its `turns`, and `expected` if it has that."""
     messages: tuple[Any, ...] = ()
-    """In OpenAI's chat format."""
+    """In OpenAI's chat format, with the questions and earlier turns that a summariser took out of the state."""
     answer: str = ""
     structured: Any = None
     tool_calls: tuple[ToolCall, ...] = ()
@@ -111,6 +112,8 @@ def _append(path: Path, line: bytes) -> None:
 
     with open(path, "a+b", opener=for_owner) as file:
         if file.tell():
+            with suppress(OSError):  # A CI cache or an archive may have restored it with a wider mode.
+                path.chmod(0o600)
             file.seek(-1, os.SEEK_END)
             if file.read() != b"\n":  # A full disk or a kill left half a line.
                 line = b"\n" + line
@@ -133,7 +136,7 @@ def _transcript(report_id: str, sample: Sample, observation: Observation, span: 
         run_ids=observation.run_ids,
         trace_id=f"{span.trace_id:032x}" if span else "",
         scenario={name: _as_json(value) for name, value in definition(observation.scenario).items()},
-        messages=tuple(map(_as_json, observation.messages)),
+        messages=tuple(_conversation(observation)),
         answer=observation.answer,
         structured=_as_json(observation.structured),
         tool_calls=tuple(
@@ -142,8 +145,57 @@ def _transcript(report_id: str, sample: Sample, observation: Observation, span: 
         model_calls=observation.model_calls,
         exception=_summary(raised) if raised is not None else sample.target_error_class or "",
         traceback="".join(traceback.format_exception(raised)) if raised is not None else "",
-        explanations=tuple(_explanation(each) for each in sample.assessments if each.evaluator != BUILT_IN),
+        explanations=tuple(
+            _explanation(each)
+            for each in sample.assessments
+            if each.evaluator != BUILT_IN or each.status is not Status.PASS
+        ),
     )
+
+
+def _conversation(observation: Observation) -> list[Any]:
+    """Each turn's question and what it added, though the agent may have summarised or trimmed them away since."""
+    given = observation.scenario.input
+    inputs = dict(enumerate(given if observation.turns and isinstance(given, list) else [given]))
+    said: list[Any] = []
+    before: list[Any] = []
+    for number, turn in enumerate(observation.turns or [observation]):
+        now = [_as_json(message) for message in turn.messages]
+        added, question = _added(before, now), _last_text(_as_json(inputs.get(number)))
+        if question and (said or added) and not any(_asks(message, question) for message in added):
+            said.append({"role": "user", "content": question})
+        said += added
+        before = now or before
+    # A target of the user's own may give its turns no messages.
+    return said if before else [_as_json(message) for message in observation.messages]
+
+
+def _added(before: list[Any], now: list[Any]) -> list[Any]:
+    """The messages of a conversation that it did not have a turn earlier."""
+    if now[: len(before)] == before:
+        return now[len(before) :]
+
+    def overlap(end: int) -> int:
+        pairs = zip(reversed(before), reversed(now[:end]), strict=False)
+        return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+    # After what is left of the earlier turns everything is new, even a repeated "Yes".
+    end = max(range(len(now)), key=overlap, default=0)
+    return [message for message in now[:end] if message not in before] + now[end:]
+
+
+def _asks(message: Any, question: str) -> bool:
+    """Whether the message is the question, to which a prompt may have added an introduction."""
+    text = _last_text(message)
+    return text == question or (isinstance(message, dict) and message.get("role") == "user" and text.endswith(question))
+
+
+def _last_text(value: Any) -> str:
+    """The text that ends a question, a message, a list of messages or a state, given as JSON."""
+    match value:
+        case {"messages": inner} | {"content": inner} | {"text": inner} | [*_, inner]:
+            return _last_text(inner)
+    return value.strip() if isinstance(value, str) else ""
 
 
 def _summary(error: BaseException) -> str:
