@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from xml.etree import ElementTree
 
+import genai_prices
 import pytest
 from genai_prices import Usage, calc_price, data_snapshot
 from langchain.agents import create_agent
@@ -84,6 +85,12 @@ def test_a_diff_compares_the_cost_of_a_sample_but_not_of_a_lower_bound(run):
     assert "Cost a sample $3.50 (was $1.75 or more)" in run("diff crashed.json old.json")
 
 
+def test_a_change_too_small_to_show_is_not_a_signed_zero(run):
+    save("old", [call()])
+    save("new", [call(sent=999_999)])
+    assert "Cost a sample $3.50 (was $3.50)" in run("diff old.json new.json")
+
+
 def test_an_unknown_price_is_not_zero(run):
     save("some", [call(), call("llama3.1:8b")])
     save("none", [call("llama3.1:8b"), call("")])
@@ -119,6 +126,13 @@ def test_calls_without_usage_make_a_lower_bound(run):
     assert "Cost, at least $7.00 ($1.75 a sample)" in lines
 
 
+def test_a_crash_whose_transcript_saw_no_calls_is_still_a_lower_bound(run):
+    scenarios = [Scenario(id="done", input=[call()]), Scenario(id="crash", input=None)]
+    runner = Runner(suite="s", target="t", transcripts="kept")
+    FileSink(".").write_report(runner.run(lambda each: Observation(model_calls=tuple(each.input)), scenarios))
+    assert "Cost, at least $3.50 ($1.75 a sample)" in run("show . --transcripts kept")
+
+
 def test_a_reply_from_the_llm_cache_costs_nothing(run):
     usage = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
     model = ScriptedChatModel(
@@ -136,8 +150,13 @@ def test_a_reply_from_the_llm_cache_costs_nothing(run):
     } <= set(run("show ."))
 
 
-def test_without_the_extra_there_are_tokens_and_a_hint(run, monkeypatch):
-    monkeypatch.setitem(sys.modules, "genai_prices", None)
+@pytest.mark.parametrize("installed", [None, "0.0.73", "0.3.9"])
+def test_without_the_extra_there_are_tokens_and_a_hint(run, monkeypatch, installed):
+    monkeypatch.delitem(sys.modules, price.__module__)
+    if installed:
+        monkeypatch.setattr(genai_prices, "__version__", installed)
+    else:
+        monkeypatch.setitem(sys.modules, "genai_prices", None)
     save("run", [call()])
     lines = run("show run.json")
     assert "gpt-4o 1 1,000,000 - 100,000" in lines

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.reports.helpers import report
+from tests.reports.helpers import assessment, report
 from tidegate.cli import main
 from tidegate.reports import FileSink
 
@@ -76,6 +76,12 @@ def test_a_file_that_cannot_be_replaced_is_written_over(monkeypatch):
     assert main([*SHOW, "page.html"]) == 0
     assert Path("page.html").read_text().endswith("</html>\n")
     assert files().keys() == {"run.json", "page.html"}
+
+
+def test_an_error_that_lists_a_reports_names_is_no_ci_command(capsys):
+    FileSink(".").write_report(report({"a": assessment(evaluator="##[error]x")}, id="odd"))
+    assert main(["report", "diff", "odd.json", "odd.json", "--exact", "typo"]) == 2
+    assert "\\x23#[error]x" in capsys.readouterr().err
 
 
 def test_a_named_pipe_is_written_to():

@@ -13,6 +13,8 @@ from langchain_tidegate import EvalReportCallback
 from langchain_tidegate.reports import ObservedAgent
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tests.cli.test_report_formats import AWKWARD, Parsed
+from tests.otel.helpers import Backend
+from tidegate import otel
 from tidegate.cli import main
 from tidegate.cli._report.transcripts import ON_A_SCREEN, _lines
 from tidegate.evals import Observation, Runner, Scenario, ToolCall, Verdict
@@ -107,6 +109,24 @@ def test_batches_of_the_callback_that_repeat_a_trial_keep_their_own_transcripts(
     assert {"user | A-1", "user | A-2"} <= set(lines_of(run("show . --transcripts kept --all")))
 
 
+def test_a_failure_leads_to_the_trace_of_its_own_request(run):
+    backend, expected = Backend(), []
+    backend.instrument()
+    try:
+        with EvalReportCallback(FileSink("."), suite="s", target="t", evaluators=[tone], transcripts="kept") as reports:
+            for order in ("A-1", "A-2"):
+                with backend.request("request") as span:
+                    agent().invoke({"messages": [order]}, {"callbacks": [reports]})
+                expected += [f"user | {order}", f"trace id | {span.get_span_context().trace_id:032x}"]
+        with backend.request("suite") as span:
+            save("new", ObservedAgent(agent()), {"z": "A-3"})
+        expected += ["user | A-3", f"trace id | {span.get_span_context().trace_id:032x}"]
+    finally:
+        otel.uninstrument()
+    lines = lines_of(run("show . --transcripts kept --all"))
+    assert [line for line in lines if line.startswith(("user |", "trace id |"))] == expected
+
+
 def test_tool_calls_that_the_conversation_lacks_are_shown(run):
     calls = [
         ToolCall(name="search", arguments={"q": "x"}, result="No.", is_error=True),
@@ -121,6 +141,43 @@ def test_tool_calls_that_the_conversation_lacks_are_shown(run):
         "answer | Sorry.",
         'structured | {"n": 1}',
     } <= set(lines_of(run("show new.json --transcripts kept")))
+
+
+def test_calls_that_were_summarised_away_are_shown_in_their_order(run):
+    calls = [ToolCall(name=name, arguments={}, result=f"{name} done") for name in ("first", "second", "third")]
+    messages = (
+        {"role": "user", "content": "In\N{IDEOGRAPHIC SPACE}short."},
+        {"role": "assistant", "tool_calls": [{"function": {"name": "second", "arguments": "{}"}}]},
+        {"role": "tool", "content": "second done"},
+        {"role": "assistant", "content": "Sorry."},
+    )
+    save("new", lambda _: Observation(messages=messages, tool_calls=calls), {"a": "Why?"})
+    assert [line for line in lines_of(run("show new.json --transcripts kept")) if "|" in line][2:] == [
+        "user | Why?",
+        "user | In short.",
+        "other call | first {}",
+        "result | first done",
+        "call | second {}",
+        "result | second done",
+        "other call | third {}",
+        "result | third done",
+        "assistant | Sorry.",
+    ]
+
+
+def test_an_evaluators_traceback_is_shortened_and_a_pass_comes_last(run):
+    def broken(observation):
+        return agent().invoke({"messages": ["lost"]})
+
+    save(
+        "new",
+        lambda _: "good",
+        {"a": "Why?"},
+        evaluators=[lambda _: Verdict(status="pass", explanation="Fine."), broken],
+    )
+    text = "".join(Parsed(run("show new.json --transcripts kept --format html")).texts)
+    assert re.search(r'(?s)\[\d+ frames left out\].*File "langchain_core.*database is down.*Why\?.*Fine\.', text)
+    assert "^^" not in text
 
 
 def test_messages_of_any_shape_are_shown(run):
@@ -200,6 +257,23 @@ def test_each_way_of_failing_is_shown_once_and_the_rest_are_counted(run):
     assert run("show new.json --transcripts kept --all").count("Trial ") == 5
 
 
+def test_folded_trials_are_in_order_and_say_what_failed(run):
+    def target(scenario):
+        if next(trials) == 1:
+            raise KeyError("<b>")
+        return "no"
+
+    trials, scenarios = iter(range(3)), [Scenario(id="a", input=None)]
+    runner = Runner(suite="s", target="t", evaluators=[tone], transcripts="kept", trials=3, concurrency=1)
+    FileSink(".").write_report(runner.run(target, scenarios))
+    titles = re.findall(r"<summary>Trial.*</summary>", run("show . --transcripts kept --format html"))
+    assert ["".join(Parsed(title).texts) for title in titles] == [
+        "Trial 0: fail tone",
+        "Trial 1: crash KeyError: '<b>'",
+        "Trial 2: fail tone",
+    ]
+
+
 def test_a_traceback_keeps_the_innermost_frames_and_the_cause(run):
     def target(scenario):
         try:
@@ -221,6 +295,12 @@ def test_missing_transcripts_are_said_so(run):
     assert "1 failed trial with no transcript" in text
     assert "holds content" not in text
     assert "cannot read the transcripts in typo" in run("show new.json --transcripts typo", 2)
+
+
+def test_the_output_never_takes_the_place_of_transcripts(run):
+    everywhere("secret")
+    assert "choose another name" in run("show new.json -o kept/new.transcripts.jsonl", 2)
+    assert "secret" in run("show new.json --transcripts kept")
 
 
 @pytest.mark.parametrize("form", ["markdown", "junit"])

@@ -46,6 +46,8 @@ class Excerpt:
 
     title: Cell
     passages: Sequence[Passage] = ()
+    gist: str = ""
+    """The evaluators that it did not pass, or its exception, for a format that folds the passages away."""
 
 
 @dataclass(frozen=True)
@@ -187,6 +189,8 @@ def shift(before: float | None, after: float | None) -> Cell:
     if before is None or after is None or before == after:
         return NOTHING
     share = (after - before) / abs(before) if before else math.inf
+    if abs(share) < 0.0005:  # It would read as 0.0%.
+        return NOTHING
     if not abs(share) < 100:
         return Cell("up" if after > before else "down")
     return Cell(f"{share:+,.0%}" if abs(share) >= 0.1 else f"{share:+.1%}", "muted" if abs(share) < 0.05 else "")

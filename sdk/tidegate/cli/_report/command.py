@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tidegate._errors import ConfigurationError
+from tidegate._errors import ConfigurationError, TidegateError
 
 if TYPE_CHECKING:
     from tidegate.cli._page import Page
@@ -113,6 +113,10 @@ def _run(options: argparse.Namespace) -> int:
     gc.disable()
     try:
         page = _build_page(options)
+    except TidegateError as error:  # It may list names from a report.
+        from tidegate.cli._formats import without_ci_commands
+
+        raise ConfigurationError(without_ci_commands(str(error))) from None
     finally:
         if was_enabled:
             gc.enable()
@@ -172,6 +176,8 @@ def _save(text: str, options: argparse.Namespace, *, private: bool) -> None:
     from tidegate.cli._report.output import write_output
 
     path: Path = options.output
+    if path.name.endswith(".transcripts.jsonl"):
+        raise ConfigurationError(f"--output {path} is named like a file of transcripts; choose another name")
     sources: list[Path] = [
         value for name, value in vars(options).items() if isinstance(value, Path) and name != "output"
     ]

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
-from importlib.util import find_spec
 
 from tidegate.cli._page import NOTHING, Cell, Table, Tile, identifier, plural, shift
 from tidegate.cli._report.figures import evidence_of, since
@@ -42,7 +41,7 @@ class Spending:
     def __init__(self, batches: Sequence[Report], transcripts: Transcripts | None) -> None:
         self.samples = sum(len(batch.samples) for batch in batches)
         self.uncounted_crashes = self.unreported = self.cache_hits = 0
-        """Samples that crashed and have no transcript, samples with a call that gave no usage, and cached replies."""
+        """Crashes with no record of their calls, samples with a call that gave no usage, and cached replies."""
         self._unlisted: Counter[str] = Counter()
         calls: defaultdict[str, defaultdict[datetime, list[UsageEvidence]]] = defaultdict(lambda: defaultdict(list))
         for batch in batches:
@@ -60,7 +59,7 @@ class Spending:
             self.uses.append(_Use(Cell("calls not listed", "muted"), self._unlisted, None))
         priced = [use.dollars for use in self.uses if use.dollars is not None]
         self.total = _Use(
-            Cell("at least" if self.is_lower_bound else "total"),
+            Cell("total, at least" if self.is_lower_bound else "total"),
             sum((use.tokens for use in self.uses), Counter()),
             None if self._unlisted else sum(use.calls or 0 for use in self.uses),
             sum(priced, Decimal(0)) if priced else None,
@@ -77,7 +76,7 @@ class Spending:
         found = []
         if self.uncounted_crashes:
             crashes = plural(self.uncounted_crashes, "crashed sample")
-            found.append(f"A lower bound: the tokens of {crashes} are recorded only in transcripts.")
+            found.append(f"A lower bound: it lacks the tokens of {crashes}, which only transcripts can hold.")
         if self.unreported:
             found.append(f"A lower bound: in {plural(self.unreported, 'sample')}, a model call reported no usage.")
         if self._unlisted:
@@ -108,7 +107,8 @@ class Spending:
         return calls
 
     def _calls_before_a_crash(self, sample: Sample, transcripts: Transcripts | None) -> Sequence[UsageEvidence]:
-        if not (transcript := transcripts and transcripts.of(sample)):
+        transcript = transcripts and transcripts.of(sample)
+        if not (transcript and (transcript.model_calls or transcript.run_ids)):  # A plain function's are not observed.
             self.uncounted_crashes += 1
             return []
         spent = [call for call in transcript.model_calls if not call.cached]
@@ -123,13 +123,14 @@ class Spending:
     def _use(self, name: str, by_date: Mapping[datetime, Sequence[UsageEvidence]]) -> _Use:
         calls = [call for made in by_date.values() for call in made]
         use = _Use(identifier(name) if name else Cell("unnamed", "muted"), _tokens(calls), len(calls))
-        if find_spec("genai_prices"):
+        try:
             from tidegate.cli._report.prices import SOURCE, price
-
-            self.source = SOURCE
-            if (found := price(name, by_date.items())) and found.unpriced_calls < len(calls):
-                use.dollars, use.fully_priced = found.dollars, not found.unpriced_calls
-                self.listed_as.add(found.listed_as)
+        except ImportError:
+            return use
+        self.source = SOURCE
+        if (found := price(name, by_date.items())) and found.unpriced_calls < len(calls):
+            use.dollars, use.fully_priced = found.dollars, not found.unpriced_calls
+            self.listed_as.add(found.listed_as)
         return use
 
 

@@ -15,6 +15,9 @@ from genai_prices.types import ModelPrice, Tier, TieredPrices
 
 from tidegate.reports import UsageEvidence
 
+if tuple(map(int, re.findall(r"\d+", __version__)[:2])) < (0, 4):
+    raise ImportError("genai-prices is older than the extra's. Another package may have installed it.")
+
 SOURCE = f"genai-prices {__version__}"
 
 # A snapshot of our own, since the library's global one may have been updated from the network.

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,12 +14,14 @@ from tidegate.reports import Report, Sample, Status
 from tidegate.reports._errors import printable
 
 if TYPE_CHECKING:
+    from tidegate.evals import ToolCall
     from tidegate.evals._transcripts import Transcript
 
 _NOT_PASSING: dict[Status, Tone] = {Status.FAIL: "bad", Status.ERROR: "warn", Status.UNVERIFIED: "warn"}
 _ROLES = ("system", "developer", "user", "assistant")
 _FRAME = r"^  File .*\n(?:    .*\n)*"
-_CARETS = re.compile(r"^ +[~^]+\n", re.MULTILINE)
+_CLUTTER = re.compile(r'^ +[~^]+\n|(?<=^  File ").*[/\\]site-packages[/\\]', re.MULTILINE)
+_SPACES = re.compile(r"[\u00a0\u2000-\u200a\u202f\u205f\u3000]")  # These are visible, and common in ordinary text.
 _OPENING = 2  # passages kept from the start of a long conversation, which say what was asked
 
 
@@ -96,7 +98,10 @@ class Transcripts:
         if self._bounds.transcripts is not None:
             chosen = chosen[: self._bounds.transcripts - len(self._shown)]
         self._shown.update(map(id, chosen))
-        excerpts = [_excerpt(sample, self._found[id(sample)], self._bounds) for sample in chosen]
+        excerpts = [
+            _excerpt(sample, self._found[id(sample)], self._bounds)
+            for sample in sorted(chosen, key=lambda sample: sample.trial_index)
+        ]
         for count, remark in [
             (len(found) - len(fresh), "shown above"),
             (len(fresh) - len(chosen), "left out; --all shows every one"),
@@ -115,17 +120,24 @@ def _failed(sample: Sample) -> frozenset[str | None]:
 
 
 def _excerpt(sample: Sample, transcript: "Transcript", bounds: Bounds) -> Excerpt:
-    """Why the trial failed, then what was said, then the ids that lead to its trace."""
+    """Why the trial failed, then what was said, the other evaluators' comments, and the ids that lead to its trace."""
     conversation = list(_conversation(transcript))
     if (extra := len(conversation) - bounds.passages) > 0:
         conversation[_OPENING : _OPENING + extra] = [_Said("", f"[{plural(extra, 'step')} left out]", "muted")]
     ids = [_Said("run ids", "\n".join(transcript.run_ids), "muted"), _Said("trace id", transcript.trace_id, "muted")]
-    parts = [*_reasons(transcript, bounds), *conversation, *(each for each in ids if each.text)]
-    statuses = {each.status for each in sample.assessments}
-    outcome = next((status.value for status in _NOT_PASSING if status in statuses), "crash")
+    others = [each for each in transcript.explanations if each.text and each.status not in _NOT_PASSING]
+    parts = [
+        *_reasons(transcript, bounds),
+        *conversation,
+        *(_Said(each.status.value, f"{each.evaluator}\n{each.text}", "muted") for each in others),
+        *(each for each in ids if each.text),
+    ]
+    statuses = {each.evaluator: each.status for each in sample.assessments if each.status in _NOT_PASSING}
+    outcome = next((status.value for status in _NOT_PASSING if status in statuses.values()), "crash")
     return Excerpt(
         Cell(f"Trial {sample.trial_index}: {outcome}"),
         [Passage(Cell(each.label, each.tone), _lines(each.text, bounds)) for each in parts],
+        printable(", ".join(statuses) or transcript.exception.partition("\n")[0][: bounds.characters]),
     )
 
 
@@ -141,10 +153,10 @@ def _reasons(transcript: "Transcript", bounds: Bounds) -> Iterator[_Said]:
         yield _Said("exception", transcript.exception, "bad")
     if frames := transcript.traceback.rstrip().removesuffix(transcript.exception):
         yield _Said("traceback", _innermost(frames, bounds.frames), "muted")
-    for each in sorted(transcript.explanations, key=lambda each: each.status not in _NOT_PASSING):
-        if each.text or each.status in _NOT_PASSING:
-            text = f"{each.evaluator}\n{each.text}"
-            yield _Said(each.status.value, text, _NOT_PASSING.get(each.status, "good"))
+    for each in transcript.explanations:
+        if each.status in _NOT_PASSING:
+            text = _innermost(each.text, bounds.frames) if each.status is Status.ERROR else each.text
+            yield _Said(each.status.value, f"{each.evaluator}\n{text}", _NOT_PASSING[each.status])
     if transcript.scenario.get("expected") is not None:
         yield _Said("expected", _text(transcript.scenario["expected"]))
 
@@ -157,34 +169,51 @@ def _innermost(traceback: str, most: int) -> str:
         gap = f"  [{plural(len(frames) - most, 'frame')} left out]\n" if len(frames) > most else ""
         return gap + "".join(frames[-most:])
 
-    return re.sub(f"(?:{_FRAME})+", shorten, _CARETS.sub("", traceback), flags=re.MULTILINE)
+    return re.sub(f"(?:{_FRAME})+", shorten, _CLUTTER.sub("", traceback), flags=re.MULTILINE)
 
 
 def _conversation(transcript: "Transcript") -> Iterator[_Said]:
-    """The messages, then the tool calls that they do not hold, such as a subagent's, then the outcome."""
+    """What was asked and said, and the outcome if no message holds it."""
     if not transcript.messages:
         asked = {key: value for key, value in transcript.scenario.items() if key != "expected" and value is not None}
         if asked:
             yield _Said("input", _text(asked["input"] if asked.keys() == {"input"} else asked))
     errors = {call.result for call in transcript.tool_calls if call.is_error}
     said = [each for message in transcript.messages for each in _message(message, errors)]
-    yield from said
-    calls = Counter(each.text for each in said if each.label == "call")
-    results = Counter(each.text for each in said if each.label in {"result", "tool error"})
-    for call in transcript.tool_calls:
-        asked_for = _call(call.name, call.arguments)
-        calls[asked_for] -= 1
-        results[call.result] -= 1
-        if calls[asked_for] < 0:
-            yield _Said("other call", asked_for)
-        if call.refused and not call.result:
-            yield _Said("refused", call.name, "warn")
-        elif calls[asked_for] < 0 or (call.result and results[call.result] < 0):
-            yield _result(call.result, failed=call.is_error)
+    yield from _with_other_calls(said, transcript.tool_calls)
     if transcript.answer and all(each.text != transcript.answer for each in said):
         yield _Said("answer", transcript.answer)
     if transcript.structured is not None:
         yield _Said("structured", _text(transcript.structured))
+
+
+def _with_other_calls(said: list[_Said], calls: Sequence["ToolCall"]) -> Iterator[_Said]:
+    """Add the calls and results that the messages lack, such as a subagent's or those that were summarised away.
+
+    They go before the next call that the messages do have, or else before the final reply.
+    """
+    places = defaultdict(list)
+    for place, each in enumerate(said):
+        if each.label == "call":
+            places[each.text].append(place)
+    results = Counter(each.text for each in said if each.label in {"result", "tool error"})
+    others: defaultdict[int, deque[_Said]] = defaultdict(deque)
+    following = len(said) - (bool(said) and said[-1].label == "assistant")
+    for call in reversed(calls):  # From the end, since the messages may begin with those of earlier runs.
+        asked_for = _call(call.name, call.arguments)
+        held = places[asked_for]
+        results[call.result] -= bool(held)
+        if call.refused and not call.result:
+            others[following].appendleft(_Said("refused", call.name, "warn"))
+        elif not held or (call.result and results[call.result] < 0):
+            others[following].appendleft(_result(call.result, failed=call.is_error))
+        if held:
+            following = held.pop()
+        else:
+            others[following].appendleft(_Said("other call", asked_for))
+    for place, each in enumerate(said):
+        yield from [*others[place], each]
+    yield from others[len(said)]
 
 
 def _message(message: Any, errors: set[str]) -> Iterator[_Said]:
@@ -233,5 +262,5 @@ def _lines(text: str, bounds: Bounds) -> list[Cell]:
 
 
 def _printable_lines(text: str) -> list[Cell]:
-    spaced = text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " ").replace("\N{NARROW NO-BREAK SPACE}", " ")
+    spaced = _SPACES.sub(" ", text.expandtabs(4))
     return [Cell(printable(line)) for line in re.split(r"\r?\n", spaced)]
