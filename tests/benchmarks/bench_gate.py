@@ -1,5 +1,6 @@
 """The statistical gate: how often it blocks simulated agents, and its time against decoding the same reports.
 
+A shape is scenarios x trials x evaluators.
 An argument sets the simulated comparisons for each row, which is 2,000 by default.
 """
 
@@ -48,6 +49,8 @@ def power(runs):
         ("one scenario from 100% to 0, 5 trials", one_at(1.0), one_at(0.0), 5, {}, 95),
         ("the same under all of 5 evaluators", one_at(1.0), one_at(0.0), 5, {"evaluators": 5}, 95),
         ("the same under one of 5 evaluators", one_at(1.0), only_first, 5, {"evaluators": 5}, 95),
+        ("the same among others at 70%, 1 evaluator", one_at(1.0, 0.7), one_at(0.0, 0.7), 5, {}, None),
+        ("the same among others at 50%, 1 evaluator", one_at(1.0, 0.5), one_at(0.0, 0.5), 5, {}, None),
         ("one scenario from 100% to 0, 4 trials", one_at(1.0), one_at(0.0), 4, {}, None),
         ("one scenario from 100% to 0, 3 trials", one_at(1.0), one_at(0.0), 3, {}, None),
     ]:
@@ -61,19 +64,20 @@ def coverage(runs):
         show(f"intervals that hold the change, {before:.0%} to {after:.0%}, trials: {trials}", share, "%")
 
 
-def document(scenarios, seed, *, measured):
-    """Half of the samples. A measured one has what a Runner writes, and any other only a verdict."""
+def document(scenarios, seed, measured, evaluators):
+    """Half of the samples. A measured one has what a Runner writes, and any other only verdicts."""
     dice, samples = random.Random(seed), []
     for number in range(SAMPLES // 2):
-        assessments = [assessment("pass" if dice.random() < 0.7 else "fail")]
+        statuses = ["pass" if dice.random() < 0.7 else "fail" for _ in range(evaluators)]
+        assessments = [assessment(status, evaluator=f"judge-{n}") for n, status in enumerate(statuses)]
         assessments += measured_sample(number, dice).assessments if measured else []
         trial, scenario = divmod(number, scenarios)
         samples.append(Sample(scenario_id=f"scenario-{scenario}", trial_index=trial, assessments=assessments))
     return encode(Report.build(samples, id="bench", suite="support@1", target="agent@7"))
 
 
-def speed(scenarios, measured):
-    data = [document(scenarios, seed, measured=measured) for seed in (1, 2)]
+def speed(scenarios, measured, evaluators=1):
+    data = [document(scenarios, seed, measured, evaluators) for seed in (1, 2)]
     runs = [decode(each) for each in data]
     contenders = {
         "decode": lambda: [decode(each) for each in data],
@@ -84,7 +88,9 @@ def speed(scenarios, measured):
     gc.disable()  # The collector takes much of decoding's time, and how much depends on what else is in memory.
     quiet = race(contenders, rounds=3)
     gc.enable()
-    shape = f"{scenarios:,} x {SAMPLES // 2 // scenarios:,} trials, {'measured' if measured else 'verdicts only'}"
+    shape = (
+        f"{scenarios:,} x {SAMPLES // 2 // scenarios:,} x {evaluators}, {'measured' if measured else 'verdicts only'}"
+    )
     for rule in ("default", "alpha"):
         show(f"compare / decode, {shape}, {rule}", times[rule] / times["decode"], "x", at_most=1)
         show("  with the collector off", quiet[rule] / quiet["decode"], "x")
@@ -95,6 +101,7 @@ if __name__ == "__main__":
     for measured in (True, False):
         for scenarios in (1, 100, 1000, 5000):
             speed(scenarios, measured)
+        speed(5000, measured, evaluators=5)
     power(runs)
     false_alarms(runs)
     coverage(runs)

@@ -107,6 +107,14 @@ def test_a_fall_of_the_suite_points_at_the_cases_that_fell():
     assert built_in.interval[0] < 0 < built_in.interval[1]
 
 
+def test_a_failure_of_the_built_in_evaluator_is_a_verdict():
+    def flow(status):
+        return [run(b="ppfpp"), report({"a": ([assessment(status, evaluator="tidegate.run"), assessment()],) * 5})]
+
+    regressions = compare(flow("pass"), flow("fail"), alpha=0.05).regressions
+    assert [(case.scenario_id, case.evaluator) for case in regressions] == [("a", "tidegate.run")]
+
+
 def test_gains_elsewhere_do_not_hide_a_collapse():
     comparison = compare(run(a="ppppp", b="fffff", c="fffff"), run(a="fffff", b="ppppp", c="ppppp"), alpha=0.05)
     assert changes(comparison) == {"a": "regressed", "b": "fixed", "c": "fixed"}
