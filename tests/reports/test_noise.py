@@ -254,6 +254,7 @@ def test_an_exact_evaluator_may_not_fail_where_there_is_no_baseline(after):
     ("options", "message"),
     [
         *(({"alpha": bad}, "such as 0.05") for bad in (0, -0.05, 0.95, 5, math.nan, math.inf, True, False, "0.05")),
+        ({"alpha": 10**400}, "such as 0.05"),
         ({"alpha": 0.05, "tolerance": 0.1}, "not both"),
         *(({"exact": bad}, "takes a list") for bad in ("judge", None, [len], [""])),
         ({"exact": ["judge", "jud"]}, "names 'jud'.*there are 'judge', 'tidegate.run'"),

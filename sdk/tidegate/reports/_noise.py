@@ -152,7 +152,11 @@ def _varying(strata: Iterable[_Stratum]) -> _Strata:
 
 
 def _table(stratum: _Stratum) -> Table:
-    _, before, after = stratum
+    return _count(stratum[1], stratum[2])
+
+
+@lru_cache(maxsize=512)  # A large suite has few distinct tables.
+def _count(before: bytes, after: bytes) -> Table:
     return Table(len(before), before.count(b"1"), len(after), after.count(b"1"))
 
 

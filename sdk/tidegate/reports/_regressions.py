@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
 from numbers import Real
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from tidegate._errors import ConfigurationError
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 _URGENCY = {change: rank for rank, change in enumerate(Change)}
 _NONE = Fraction(0)
+_MEASUREMENTS = attrgetter("measurements")
 
 
 def compare(
@@ -103,7 +105,7 @@ def compare(
 
 
 def _checked_alpha(alpha: object, tolerance: float) -> float:
-    if not isinstance(alpha, Real) or not 1e-12 <= float(alpha) <= 0.5:
+    if not isinstance(alpha, Real) or alpha < 1e-12 or not alpha <= 0.5:
         raise ConfigurationError(
             "alpha is the chance of a false alarm, and must be a number from 1e-12 to 0.5, such as 0.05 for 5%"
         )
@@ -214,9 +216,9 @@ def _short_of_regression(
 
 
 def _measurement_changes(old: Trials, new: Trials) -> tuple[MeasurementChange, ...]:
-    before, after = _means(old), _means(new)
-    if not (before or after):
+    if not any(map(_MEASUREMENTS, old.assessments + new.assessments)):
         return ()
+    before, after = _means(old), _means(new)
     return tuple(
         MeasurementChange(name=name, unit=unit, before=before.get((name, unit)), after=after.get((name, unit)))
         for name, unit in sorted(before | after)
@@ -228,7 +230,7 @@ def _means(trials: Trials) -> dict[tuple[str, Unit], float]:
     for assessment in trials.assessments:
         for measurement in assessment.measurements:
             values[measurement.name, measurement.unit].append(measurement.value)
-    return {key: mean(each) for key, each in values.items()} if values else {}
+    return {key: mean(each) for key, each in values.items()}
 
 
 def _count(number: int, noun: str) -> str:
