@@ -147,7 +147,7 @@ class EvalReportCallback(RunTracker):
             self._pid, self._open, self._spans = os.getpid(), {}, {}
 
     def _finished(self, trace: Trace) -> None:
-        scenario_id = self._scenario_id(trace.scenario)
+        scenario_id = DEFAULT_SCENARIO if trace.scenario is None else self._scenario_id(trace.scenario)
         started_at = time.time_ns() - round(trace.duration * 1e9)
         outcome = partial(_outcome, trace, scenario_id, self._assessor)
         self._recorder.submit(Run(scenario_id, started_at, time.monotonic(), outcome))
@@ -156,7 +156,7 @@ class EvalReportCallback(RunTracker):
         scenario_id = str(given) if type(given) is int else given
         if is_name(scenario_id):
             return scenario_id
-        if given is not None and not self._warned_of_scenario:
+        if not self._warned_of_scenario:
             self._warned_of_scenario = True
             message = "%s must be a whole number or text of 1 to %d bytes. Other runs are filed under %r."
             warn("evals", message, SCENARIO_KEY, MAX_NAME_BYTES, DEFAULT_SCENARIO)

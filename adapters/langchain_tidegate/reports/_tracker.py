@@ -41,18 +41,17 @@ class Span:
 
 
 def _guarded(hook: Hook) -> Hook:
-    """Keep a hook's exception from LangChain, which would log its text, and mark the run as not observed."""
+    """Keep a hook's exception from LangChain, which would log its text, and mark the run as not observed.
+
+    The hooks that run at every step catch their own, because repacking their arguments shows in what a run costs.
+    """
 
     @wraps(hook)
     def guarded(self: "RunTracker", *args: Any, **kwargs: Any) -> None:
         try:
             hook(self, *args, **kwargs)
         except Exception as error:
-            warn("evals", "A run could not be observed: %s raised %s.", hook.__name__, type(error).__name__)
-            if span := self._spans.get(kwargs.get("run_id")) or self._spans.get(kwargs.get("parent_run_id")):
-                span.trace.error = TargetErrorClass.INVALID_OBSERVATION
-                if hook.__name__.endswith(("_end", "_error")):
-                    self._finish(kwargs["run_id"])
+            self._unobserved(hook.__name__, error, kwargs.get("run_id"), kwargs)
 
     return cast(Hook, guarded)
 
@@ -86,50 +85,58 @@ class RunTracker(GraphCallbackHandler, CountListener):
         """A copy of a configuration must go on feeding this handler."""
         return self
 
-    @_guarded
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        if span := self._enter(run_id, inputs, kwargs):
-            self._place(run_id, span)
-            if name := (kwargs.get("metadata") or {}).get(MODEL_NAME_KEY):
-                span.trace.inherited_model_name = name
-            if self._keeps_crashes and span.scope is None:
-                _note_checkpoint(span.trace, inputs, kwargs.get("tags"))
+        try:
+            if span := self._enter(run_id, inputs, kwargs):
+                self._place(run_id, span)
+                if name := (kwargs.get("metadata") or {}).get(MODEL_NAME_KEY):
+                    span.trace.inherited_model_name = name
+                if self._keeps_crashes and span.scope is None:
+                    _note_checkpoint(span.trace, inputs, kwargs.get("tags"))
+        except Exception as error:
+            self._unobserved("on_chain_start", error, run_id, kwargs)
 
-    @_guarded
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        if (span := self._spans.get(run_id)) is None:
-            return
-        trace = span.trace
-        if run_id != trace.root:
-            if outputs and (trace.calls or trace.resumed):
-                trace.note_replies(outputs, run_id, span.scope)
-            return
-        if "inputs" in kwargs:  # A chain that streams knows its input only now.
-            trace.input = _snapshot(kwargs["inputs"])
-            if not all(model.finished for model in trace.models):  # It also ends like this when its reader leaves.
-                self._abandon(run_id)
-        self._finish(run_id, outputs)
+        try:
+            if (span := self._spans.get(run_id)) is None:
+                return
+            trace = span.trace
+            if run_id != trace.root:
+                if outputs and (trace.calls or trace.resumed):
+                    trace.note_replies(outputs, run_id, span.scope)
+                return
+            if "inputs" in kwargs:  # A chain that streams knows its input only now.
+                trace.input = _snapshot(kwargs["inputs"])
+                if not all(model.finished for model in trace.models):  # Its reader may have left.
+                    self._abandon(run_id)
+            self._finish(run_id, outputs)
+        except Exception as error:
+            self._unobserved("on_chain_end", error, run_id, kwargs)
 
     @_guarded
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         self._fail(run_id, error)
 
-    @_guarded
     def on_chat_model_start(self, serialized: Any, messages: Sequence[Any], *, run_id: UUID, **kwargs: Any) -> None:
-        self._start_model(serialized, messages[0], run_id, kwargs)
+        try:
+            self._start_model(serialized, messages[0], run_id, kwargs)
+        except Exception as error:
+            self._unobserved("on_chat_model_start", error, run_id, kwargs)
 
     @_guarded
     def on_llm_start(self, serialized: Any, prompts: list[str], *, run_id: UUID, **kwargs: Any) -> None:
         self._start_model(serialized, prompts, run_id, kwargs)
 
-    @_guarded
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
-        reply = first_message(response)
-        if (span := self._spans.get(run_id)) and isinstance(model := span.use, ModelUse) and not model.finished:
-            model.reply = reply
-            model.duration, model.result, model.finished = perf_counter() - model.started, response, True
-            span.trace.note_requests(model, span.scope)
-        self._finish(run_id, reply)
+        try:
+            reply = first_message(response)
+            if (span := self._spans.get(run_id)) and isinstance(model := span.use, ModelUse) and not model.finished:
+                model.reply = reply
+                model.duration, model.result, model.finished = perf_counter() - model.started, response, True
+                span.trace.note_requests(model, span.scope)
+            self._finish(run_id, reply)
+        except Exception as error:
+            self._unobserved("on_llm_end", error, run_id, kwargs)
 
     @_guarded
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
@@ -192,12 +199,20 @@ class RunTracker(GraphCallbackHandler, CountListener):
         if span := self._spans.get(run_id):
             span.trace.counts.extend(counts.items())
 
+    def _unobserved(self, hook: str, error: Exception, run_id: UUID | None, details: dict[str, Any]) -> None:
+        warn("evals", "A run could not be observed: %s raised %s.", hook, type(error).__name__)
+        if span := self._spans.get(run_id) or self._spans.get(details.get("parent_run_id")):
+            span.trace.error = TargetErrorClass.INVALID_OBSERVATION
+            if run_id is not None and hook.endswith(("_end", "_error")):
+                self._finish(run_id)
+
     def _start_model(self, serialized: Any, request: Any, run_id: UUID, details: dict[str, Any]) -> None:
         if span := self._enter(run_id, request, details):
             name, tools = describe_model(serialized, details, span.trace.inherited_model_name)
             metadata = details.get("metadata") or {}
             node = details.get("parent_run_id") if in_model_node(metadata) else None
-            model = ModelUse(name, node, tools, in_tool=span.scope is not None, provider=metadata.get("ls_provider"))
+            # Keyword arguments to a class go through a dict, which shows in what a run costs.
+            model = ModelUse(name, node, tools, span.scope is not None, metadata.get("ls_provider"))
             span.trace.models.append(model)
             if self._wants_accounts:
                 span.trace.account = span.trace.account or account_to_export()
@@ -225,11 +240,14 @@ class RunTracker(GraphCallbackHandler, CountListener):
         if parent_id in self._ended or parent_id in self._ended_earlier or not self._admit():
             self._remember([run_id])
             return None
-        self._abandon(run_id)
+        if run_id in self._open:
+            self._abandon(run_id)
         if len(self._open) >= self._max_open_runs:
             self._abandon(*list(self._open)[:1])
         self._wants_accounts = wants_accounts()
-        trace = Trace(run_id, scenario, span=current_span(), run_ids=[run_id])
+        trace = Trace(run_id, scenario)
+        trace.span = current_span()
+        trace.run_ids.append(run_id)
         span = self._spans[run_id] = Span(trace, None)
         self._open[run_id] = trace
         trace.input = _snapshot(inputs)

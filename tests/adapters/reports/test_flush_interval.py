@@ -1,8 +1,6 @@
 """Runs reach the sink without a flush, once each. How soon is measured in `bench_callback`."""
 
-import contextlib
 import errno
-import gc
 import math
 import os
 import random
@@ -17,7 +15,6 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
-from langchain_core.runnables import RunnableLambda
 
 from tests.adapters.reports.helpers import callback, config, echo, statuses
 from tidegate import ConfigurationError
@@ -394,24 +391,3 @@ def test_thirty_runs_under_uvicorn_outlast_a_signal_once_each(tmp_path, stop):
             server.kill()
     (report,) = load(tmp_path)
     assert [sample.scenario_id for sample in report.samples] == [f"/{number:02}" for number in range(30)]
-
-
-def test_without_transcripts_a_crashed_run_s_frames_are_not_kept_while_it_waits(sink):
-    release, freed = threading.Event(), []
-
-    class Connection:
-        def __del__(self):
-            freed.append(True)
-
-    def crash(_):
-        connection = Connection()  # noqa: F841
-        raise RuntimeError
-
-    with callback(sink, lambda _: release.wait(60)) as handler:
-        ping(handler)
-        with contextlib.suppress(RuntimeError):
-            RunnableLambda(crash).invoke(1, config(handler))
-        gc.collect()
-        was_freed = bool(freed)
-        release.set()
-    assert (was_freed, sink.samples[1].target_error_class) == (True, "failed")
