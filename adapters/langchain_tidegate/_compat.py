@@ -167,6 +167,8 @@ DEVELOPER_ROLE = {"__openai_role__": "developer"}
 
 AGENT_NAME_KEY = "lc_agent_name"
 """The metadata key under which `create_agent` gives its `name`, as do Deep Agents' subagents."""
+PROVIDER_KEY = "ls_provider"
+"""The metadata key under which a model names its provider."""
 MODEL_NAME_KEY = "ls_model_name"
 """The metadata key under which a model gives its name. For a model with no name, the caller's value shows through."""
 
@@ -316,6 +318,8 @@ def token_detail(details: Mapping[str, Any], name: str) -> int | None:
 
     OpenAI's puts the service tier first. Claude's split cache writes by their lifetime, and then set the total to 0.
     """
+    if not details:
+        return None
     counts = [count for key, count in details.items() if count is not None and f"_{key}".endswith(f"_{name}")]
     if name == "cache_creation" and (parts := [n or 0 for key, n in details.items() if key.startswith("ephemeral_")]):
         counts.append(sum(parts))

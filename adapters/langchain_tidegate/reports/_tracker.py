@@ -17,7 +17,7 @@ from langchain_core.outputs import LLMResult
 from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, GraphResumeEvent
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 
-from langchain_tidegate._compat import MODEL_NAME_KEY, describe_model, in_model_node, is_graph_step
+from langchain_tidegate._compat import MODEL_NAME_KEY, PROVIDER_KEY, describe_model, in_model_node, is_graph_step
 from langchain_tidegate._runtime import Count, CountListener, account_to_export, current_run_id
 from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, field_of, first_message
 from tidegate._telemetry import current_span, wants_accounts, warn
@@ -212,7 +212,7 @@ class RunTracker(GraphCallbackHandler, CountListener):
             metadata = details.get("metadata") or {}
             node = details.get("parent_run_id") if in_model_node(metadata) else None
             # Keyword arguments to a class go through a dict, which shows in what a run costs.
-            model = ModelUse(name, node, tools, span.scope is not None, metadata.get("ls_provider"))
+            model = ModelUse(name, node, tools, span.scope is not None, metadata.get(PROVIDER_KEY))
             span.trace.models.append(model)
             if self._wants_accounts:
                 span.trace.account = span.trace.account or account_to_export()
