@@ -19,7 +19,7 @@ from langchain_tidegate import EvalReportCallback, SteeringMiddleware, ToolOutpu
 from langchain_tidegate.testing import ScriptedChatModel
 from tests.benchmarks.idle import IdleHandler, IdleModelHook, IdleToolHook
 from tests.benchmarks.measure import race, show
-from tests.otel.helpers import Backend
+from tests.otel.backend import Backend
 from tidegate import Principal, _telemetry, otel
 from tidegate.reports import FileSink
 from tidegate.steering import Message, PutRequest, SqliteSteeringStore

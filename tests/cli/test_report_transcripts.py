@@ -13,7 +13,7 @@ from langchain_tidegate import EvalReportCallback
 from langchain_tidegate.reports import ObservedAgent
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tests.cli.test_report_formats import AWKWARD, Parsed
-from tests.otel.helpers import Backend
+from tests.otel.backend import Backend
 from tidegate import otel
 from tidegate.cli import main
 from tidegate.cli._report.transcripts import ON_A_SCREEN, _lines

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.otel.helpers import Backend, put
+from tests.otel.backend import Backend
+from tests.otel.helpers import put
 from tidegate import otel
 from tidegate.steering import SqliteSteeringStore
 

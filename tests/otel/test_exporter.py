@@ -15,7 +15,8 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 from langchain_tidegate.tool_output import limit_tool
 from tests.adapters.reports.helpers import QUESTION, WAYS, ListSink, agent, callback, config, statuses
-from tests.otel.helpers import LoggerProvider, SimpleLogRecordProcessor, put, read_log, whole_agent
+from tests.otel.backend import LoggerProvider, SimpleLogRecordProcessor
+from tests.otel.helpers import put, read_log, whole_agent
 from tidegate import Principal
 from tidegate.tool_output import Rule
 

@@ -10,7 +10,8 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 from opentelemetry.semconv._incubating.metrics import gen_ai_metrics
 
 from langchain_tidegate.tool_output import limit_tool
-from tests.otel.helpers import Backend, read_log
+from tests.otel.backend import Backend
+from tests.otel.helpers import read_log
 from tidegate import ConfigurationError, otel
 from tidegate.otel import _signals
 from tidegate.tool_output import Rule
@@ -68,7 +69,7 @@ def run():
 run()
 from opentelemetry import metrics, trace
 from tidegate.otel._exporter import logs
-from tests.otel.helpers import Backend
+from tests.otel.backend import Backend
 backend = Backend()
 metrics.set_meter_provider(backend.meter_provider)
 trace.set_tracer_provider(backend.tracer_provider)
