@@ -36,13 +36,16 @@ def wait_until(condition):
 
 
 class DevServer(contextlib.ExitStack):
-    def __init__(self, folder, *, guarded=True, **settings):
+    def __init__(self, folder, *, guarded=True, whole_batches=False, **settings):
         super().__init__()
         if not (PROGRAMS / "langgraph").exists():
             unavailable(f"run `make test`, which installs LangGraph's server in {PROGRAMS.parent.name}")
         self.folder = folder
         for source in [*RECIPE.glob("*.py"), *Path(__file__).with_name("project").glob("*.py")]:
             shutil.copy(source, folder)
+        if whole_batches:  # Then only the stop can have written a sample, and no timer.
+            for file in (folder / "agent.py", folder / "probe.py"):
+                file.write_text(file.read_text().replace(", suite=", ", flush_interval=None, suite="))
         self.settings = json.loads((RECIPE / "langgraph.json").read_text()) | settings
         self.settings["graphs"] |= {"probe": "./probe.py:graph", "originals": "./originals.py:graph"}
         if not guarded:

@@ -29,7 +29,7 @@ def samples_in(folder):
     ids=["term", "int", "own app"],
 )
 def test_every_run_is_reported_once_after_a_stop(tmp_path, how, settings):
-    with DevServer(tmp_path, **settings) as server:
+    with DevServer(tmp_path, whole_batches=True, **settings) as server:
         client = server.client()
 
         def run(number):
@@ -70,11 +70,12 @@ def test_the_recipe_on_postgresql_blocks_no_loop(tmp_path, postgres_url, postgre
         assert STEERED in answer(client.runs.wait(pinned, "support", input=QUESTION))
         client.threads.delete(pinned)
         assert (server.writer(pinned).states(), server.originals(pinned)) == ([], 0)
+        wait_until(lambda: len(samples_in(tmp_path / "reports")) == 2)  # They do not wait for a stop.
     assert server.blocking_calls() == set()
 
 
 def test_without_the_helpers_each_fault_is_there(tmp_path):
-    with DevServer(tmp_path, guarded=False) as server:
+    with DevServer(tmp_path, guarded=False, whole_batches=True) as server:
         client = server.client()
         thread = server.steered_thread(client)
         events = json.dumps(list(client.runs.stream(thread, "support", input=QUESTION, stream_mode="events")))
