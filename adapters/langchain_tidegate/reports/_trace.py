@@ -168,11 +168,10 @@ class Trace:
 def field_of(message: Any, name: str) -> Any:
     """A field of a message, which a `Command` may hold as a plain dict. None if it has none."""
     # Both isinstance and a missing attribute are slow on a pydantic model.
-    return (message if isinstance(message, dict) else getattr(message, "__dict__", {})).get(name)
+    return _fields(message).get(name)
 
 
 def _fields(message: Any) -> dict[str, Any]:
-    """For reading several fields on the agent's thread, where each call counts."""
     return message if isinstance(message, dict) else getattr(message, "__dict__", {})
 
 

@@ -20,7 +20,7 @@ from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from langchain_tidegate._compat import MODEL_NAME_KEY, PROVIDER_KEY, describe_model, in_model_node, is_graph_step
 from langchain_tidegate._runtime import Count, CountListener, account_to_export, current_run_id
 from langchain_tidegate.reports._trace import ModelUse, ToolUse, Trace, field_of, first_message
-from tidegate._telemetry import current_span, wants_accounts, warn
+from tidegate._telemetry import current_span, warn
 from tidegate.evals._engine import classify_error
 from tidegate.reports import TargetErrorClass
 
@@ -67,7 +67,6 @@ class RunTracker(GraphCallbackHandler, CountListener):
     def __init__(self, max_open_runs: int, *, keeps_crashes: bool = True) -> None:
         self._max_open_runs = max_open_runs
         self._keeps_crashes = keeps_crashes
-        self._wants_accounts = False
         self._open: dict[UUID, Trace] = {}
         self._spans: dict[UUID | None, Span] = {}
         self._ended: set[UUID] = set()
@@ -214,8 +213,7 @@ class RunTracker(GraphCallbackHandler, CountListener):
             # Keyword arguments to a class go through a dict, which shows in what a run costs.
             model = ModelUse(name, node, tools, span.scope is not None, metadata.get(PROVIDER_KEY))
             span.trace.models.append(model)
-            if self._wants_accounts:
-                span.trace.account = span.trace.account or account_to_export()
+            span.trace.account = span.trace.account or account_to_export()
             if not model.in_tool:
                 span.trace.last_request = request
             self._place(run_id, Span(span.trace, span.scope, model))
@@ -240,14 +238,10 @@ class RunTracker(GraphCallbackHandler, CountListener):
         if parent_id in self._ended or parent_id in self._ended_earlier or not self._admit():
             self._remember([run_id])
             return None
-        if run_id in self._open:
-            self._abandon(run_id)
+        self._abandon(run_id)
         if len(self._open) >= self._max_open_runs:
             self._abandon(*list(self._open)[:1])
-        self._wants_accounts = wants_accounts()
-        trace = Trace(run_id, scenario)
-        trace.span = current_span()
-        trace.run_ids.append(run_id)
+        trace = Trace(run_id, scenario, span=current_span(), run_ids=[run_id])
         span = self._spans[run_id] = Span(trace, None)
         self._open[run_id] = trace
         trace.input = _snapshot(inputs)

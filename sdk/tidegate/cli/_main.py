@@ -63,7 +63,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         code: int = options.run(options)
         sys.stdout.flush()
     except TidegateError as error:
-        print(f"tidegate: {without_passwords(str(error), arguments)}", file=sys.stderr)
+        from tidegate.cli._formats import without_ci_commands  # The error may list names from a report or a store.
+
+        print(f"tidegate: {without_ci_commands(without_passwords(str(error), arguments))}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -10,12 +10,11 @@ from tidegate._telemetry import Event, SpanRef, emit, is_heard, warn
 from tidegate.evals._concurrency import Waiter
 from tidegate.evals._errors import checked_name, describe_error
 from tidegate.evals._evaluator_set import EvaluatorSet
-from tidegate.evals._measure import hash_scenario, measure
+from tidegate.evals._measure import hash_scenario, is_verdict, measure
 from tidegate.evals._observation import Observation
 from tidegate.evals._scenarios import Scenario
 from tidegate.evals._transcripts import TranscriptWriter
-from tidegate.reports import Assessment, Report, Sample, Status, TargetErrorClass, Timestamp
-from tidegate.reports._format import BUILT_IN
+from tidegate.reports import Assessment, Report, Sample, TargetErrorClass, Timestamp
 
 
 class Outcome(NamedTuple):
@@ -113,7 +112,7 @@ class Assessor:
         error = sample.target_error_class
         announce("run", error=error, duration=observation.duration, model_calls=observation.model_calls)
         for each in sample.assessments:
-            if each.evaluator != BUILT_IN or each.status is not Status.PASS:
+            if is_verdict(each):
                 score = next((found.value for found in each.measurements if found.name == "score"), None)
                 announce("verdict", evaluator=each.evaluator, revision=each.revision, status=each.status, score=score)
 

@@ -67,6 +67,11 @@ def measure(observation: Observation, hash_key: bytes | None, scenario_hash: str
     )
 
 
+def is_verdict(assessment: Assessment) -> bool:
+    """False for a pass of `tidegate.run`, which every sample that finished has, and which explains nothing."""
+    return assessment.evaluator != BUILT_IN or assessment.status is not Status.PASS
+
+
 def _measurements(observation: Observation, usage: TokenUsage | None) -> list[_Fields]:
     """Totals over the whole run, in the report's order. What is not known is left out."""
     given = observation.model_fields_set

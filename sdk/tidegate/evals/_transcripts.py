@@ -21,10 +21,10 @@ from tidegate import ConfigurationError
 from tidegate._model import Model
 from tidegate._telemetry import SpanRef, warn
 from tidegate.evals._errors import describe_error
+from tidegate.evals._measure import is_verdict
 from tidegate.evals._observation import ModelCall, Observation, ToolCall
 from tidegate.evals._scenarios import definition
 from tidegate.reports import Assessment, DecodedTargetError, Report, Sample, Status, Timestamp
-from tidegate.reports._format import BUILT_IN
 
 _SUFFIX = ".transcripts.jsonl"
 _MAX_STEM_BYTES = 200
@@ -145,11 +145,7 @@ def _transcript(report_id: str, sample: Sample, observation: Observation, span: 
         model_calls=observation.model_calls,
         exception=_summary(raised) if raised is not None else sample.target_error_class or "",
         traceback="".join(traceback.format_exception(raised)) if raised is not None else "",
-        explanations=tuple(
-            _explanation(each)
-            for each in sample.assessments
-            if each.evaluator != BUILT_IN or each.status is not Status.PASS
-        ),
+        explanations=tuple(_explanation(each) for each in sample.assessments if is_verdict(each)),
     )
 
 

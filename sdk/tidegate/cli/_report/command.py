@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tidegate._errors import ConfigurationError, TidegateError
+from tidegate._errors import ConfigurationError
 
 if TYPE_CHECKING:
     from tidegate.cli._page import Page
@@ -113,10 +113,6 @@ def _run(options: argparse.Namespace) -> int:
     gc.disable()
     try:
         page = _build_page(options)
-    except TidegateError as error:  # It may list names from a report.
-        from tidegate.cli._formats import without_ci_commands
-
-        raise ConfigurationError(without_ci_commands(str(error))) from None
     finally:
         if was_enabled:
             gc.enable()
