@@ -135,7 +135,7 @@ class TestSources:
     ("flags", "visible"),
     [
         ("", "open law"),
-        ("--user ann --permission HR", "open law"),
+        ("--permission HR", "open law"),
         ("--permission HR --permission cn=staff,dc=example", "open law tagged"),
         ("--permission board", "open law either"),
         ("--clearance confidential", "open law secret"),

@@ -25,9 +25,18 @@ def check_citations(
 ) -> CitationCheck:
     """Sort the ids that an answer cites into this turn's, earlier ones and invented ones.
 
-    The answer is the last assistant message unless `answer` is given. A turn starts at a user's message, and an id
-    that survives only in a summary, or was read back, counts as earlier. In a chain without tools, pass the
-    retriever's `documents`.
+    It does not judge whether a source supports the claim. An id counts as retrieved when it is that of a record or of a
+    retriever tool's document, not when it only appears in a chunk's text or a user's message. A retriever tool keeps
+    its documents only if it is made with `response_format="content_and_artifact"`. An id that survives only in a
+    summary, or was read back, counts as earlier.
+
+    Anything spelled `src-…` in square brackets is a citation. Outside them it must have a digit or look like hex, so
+    that `src-layout` is not one.
+
+    Args:
+        messages: The conversation. The current turn starts at the user's last message.
+        answer: The text to check. By default it is the last assistant message.
+        documents: For a chain without tools, the documents that `KnowledgeRetriever` returned in this turn.
 
     Example:
         >>> check_citations([("user", "Can I get a refund?"), ("ai", "Yes [src-0123456789].")]).invented
@@ -41,10 +50,12 @@ def check_citations(
 def number_citations(
     messages: Sequence[MessageLikeRepresentation] = (), *, answer: str | None = None, documents: Iterable[Document] = ()
 ) -> NumberedAnswer:
-    """An answer with [1], [2] in place of its citation ids, and the list of those sources, for an end user.
+    """Replace an answer's citation ids with `[1]`, `[2]` and so on, and list those sources for an end user.
 
-    It takes what `check_citations` takes. Chunks from one place in one source share a number. An id that cannot be
-    traced to a source is removed, and ids in code are left alone.
+    It takes the same arguments as `check_citations`. `[src-a, src-b]`, `[src-a][src-b]`, `(src-a)` and bare ids all
+    become numbers, in order of first use. Chunks with the same account, source and citation share a number. An id that
+    cannot be traced to a source is removed, and one in code, a path or an address is left alone. If the history has
+    lost its artifacts, sources are read from the tool's replies.
 
     Example:
         >>> from langchain_core.documents import Document

@@ -27,6 +27,7 @@ from tidegate._steps import Steps, arun, run
 from tidegate._telemetry import warn
 from tidegate.knowledge._engine import Mark, is_authorized, mark_of, unknown_names
 
+_Tools = Iterable[str | BaseTool | Callable[..., object]]
 _Result = ToolMessage | Command[Any]
 _Request = ModelRequest[Any]
 _Response = ModelResponse[Any]
@@ -55,11 +56,45 @@ class MarkedState(AgentState[Any]):
 class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
     """Once a conversation has had a result from one of `sources`, a tool among `effects` needs permission to run.
 
-    Permission comes from `authorize(tool_call, principal)`, sync or async, returning True; or failing that, with
-    `ask=True`, from a person through an interrupt. Otherwise the call is refused and the model is told.
+    A refused call gets an error result that tells the model why, and the run goes on.
 
-    It covers only the named sources and the agent that it is installed in. It is no general defence against prompt
-    injection.
+    Any result from a source marks the conversation, even an error or an empty one. The mark is kept in the state for
+    good, under `tidegate_evidence`, and no summary, trimming, input or state update clears it. Start a new thread for a
+    clean conversation. An effect that is called in the same step as the first retrieval runs, since the model asked for
+    it before seeing any result.
+
+    A history that the guard did not watch may have held anything, so an assistant turn or a summary in it counts as the
+    mark. Without a checkpointer that is every turn after the first. With one, it is a thread that began before the
+    guard was installed, or that opens with imported messages.
+
+    The mark travels with the result as a `Command`, which middleware listed before the guard will see. A result that
+    such middleware gives in a source's place, from a cache or as a retry's fallback, marks too.
+
+    This is no general defence against prompt injection. It does not cover:
+
+    - Text that arrives any other way: an unnamed tool, the user's message, the system prompt, or a retriever in your
+      own code.
+    - Tools that you did not list as effects, and tools that the model's provider runs itself.
+    - What the model says. Retrieved text can still mislead a reply, or put data into a link in it.
+    - Subagents and subgraphs. Give each its own guard. List the tool that launches one among `sources` if it can
+      retrieve, and among `effects` if it can act.
+    - A client that may resume interrupts, fork from an earlier checkpoint or, without a checkpointer, rewrite the
+      history. Your server decides who may do those.
+
+    Args:
+        effects: The tools, or their names, that change something or send data out. Names here and in `sources` are
+            checked at the first tool call. One that looks like a misspelling of one of the agent's tools raises
+            `ConfigurationError`, and any other unknown name logs a warning.
+        sources: The tools, or their names, whose results hold text that others wrote.
+        authorize: A sync or async function of the tool call and the principal. Only True allows the call, and an
+            exception refuses it. It sees the arguments as the model wrote them, before the tool validates them. It is
+            called again on a resume, where True allows the call whatever the person answered.
+        ask: Ask a person about the calls that `authorize` does not allow. This needs a checkpointer. The call waits in
+            a LangGraph interrupt, in the form that `HumanInTheLoopMiddleware` uses. Resume with True or
+            `{"decisions": [{"type": "approve"}]}`; any other answer refuses. An approval covers one call, and parallel
+            calls each have their own interrupt.
+        principal: The caller that `authorize` gets, or a function of the runtime. By default it is read from the
+            runtime's context. If there is none, `KnowledgeUnauthorizedError` is raised.
 
     Example:
         >>> def small_refunds(call, principal):
@@ -73,8 +108,8 @@ class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
     def __init__(
         self,
         *,
-        effects: Iterable[str | BaseTool],
-        sources: Iterable[str | BaseTool] = ("search_knowledge",),
+        effects: _Tools,
+        sources: _Tools = ("search_knowledge",),
         authorize: Callable[[ToolCall, Principal], bool | Awaitable[bool]] | None = None,
         ask: bool = False,
         principal: PrincipalSource = None,
@@ -210,7 +245,7 @@ def _has_history(messages: Sequence[BaseMessage]) -> bool:
     return any(isinstance(message, AIMessage | ToolMessage) or is_summary(message) for message in messages)
 
 
-def _tool_names(tools: Iterable[str | BaseTool], argument: str) -> frozenset[str]:
+def _tool_names(tools: _Tools, argument: str) -> frozenset[str]:
     listed = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str | BaseTool) else []
     names = [tool.name if isinstance(tool, BaseTool) else getattr(tool, "__name__", tool) for tool in listed]
     if not names or not all(isinstance(name, str) and name for name in names):

@@ -37,16 +37,67 @@ def sync_documents(
     dry_run: bool = False,
     allow_mass_removal: bool = False,
 ) -> SyncResult:
-    """Make an account, or its named `part`, equal to `documents`. Only what changed is written and embedded.
+    """Make an account, or a named part of it, equal to `documents`. Only what changed is written and embedded.
 
-    Give the whole corpus each time, in any order: a source that is absent or blank is removed. Removing more than half
-    of the sources takes `allow_mass_removal`. A refused document raises `KnowledgeMalformedError` once the other
-    sources are synced. A sync that failed or was killed can be run again.
+    Give the whole corpus each time, with every version of a source that should stay. Each document becomes one chunk,
+    and a source that is absent or blank is removed. A renamed file counts as one absent source and one new one, and is
+    embedded again.
 
-    Metadata keys are the chunk's field names, and `defaults` fills those that are missing. `keep_metadata` names other
-    keys to store. `map_metadata` reads a key as a field, or dismisses it with None; a key like `acl` needs one or the
-    other. `dry_run` writes nothing and lists the changes. `store`, `language` and `progress` are as for
-    `index_documents`.
+    A chunk's id comes from its source, version, `effective_from` and text, unless the document has a `chunk_id` or an
+    `id`. So a new paragraph leaves the other chunks and their citation ids as they are. Pieces with one id get a suffix
+    from their content. If several files share a `source`, as `ObsidianLoader`'s can, each one's path becomes its source
+    id. A built-in store embeds a text once within a source, whatever happens to its id, page or version. It also
+    rewrites a source that lacks a vector, or whose language or analysis has changed.
+
+    A sync first updates sources, then removes, then adds, and raises last. In a built-in store each source changes
+    atomically. If the process is killed, run the sync again. After any other fault, this much has been applied:
+
+    | Fault | Applied |
+    |---|---|
+    | A document is refused | Every other source, but absent ones stay. The refused source keeps its text. |
+    | Another part holds a source, or two sources have one chunk id | Everything else, removals too. |
+    | The loader raises, or a refused document names no source | Only restrictions, as no source is surely whole. |
+    | Most sources are absent or blank | Updates. Additions too, unless the absent would become a minority. |
+    | The embedder fails | Updates and removals. A built-in store finds their new text by its words. |
+
+    A source that can be neither replaced nor removed still takes on the restrictions that could be read. Access is only
+    narrowed in this way, and the next clean sync sets it exactly. Until then, a chunk whose old and new
+    `any_permissions` or `cases` have nothing in common is hidden by the tag `tidegate:awaiting-sync`.
+
+    Treat a failed sync as urgent: a deleted file may still be found, and a restriction that could not be read is not in
+    force. A loader that skips files in silence (`silent_errors=True`) makes them look deleted.
+
+    Args:
+        documents: A list or a loader's `lazy_load()`, in any order. Nothing is written until the input has ended. The
+            documents wait in an unnamed temporary file, so `TMPDIR` needs room for them. Memory never holds them all,
+            nor one large source unless a failure leaves it to be restricted.
+        store: A built-in store, a `VectorStoreProvider` or a `VectorStore`.
+        account_id: The tenant.
+        part: A name such as `"wiki"`, for when several loaders feed one account. The sync then removes only this part's
+            sources. It adopts a given source that is in no part, and refuses one that another part holds: to move that,
+            first sync the other part without it. With None, the sync covers every part and removes whatever it is not
+            given. The sources that remain keep their parts, as they do under any other write. Different parts of a
+            built-in store can be synced at once, but run one sync of a part at a time, or the older listing may win.
+        keep_metadata: Your own keys to store, for `where` and for the retriever's documents. Others are dropped. A
+            value is text, a number, a boolean, a date or a list of these. Paths, UUIDs and decimals become text.
+        map_metadata: Reads a key as a field, as in `{"acl": "any_permissions"}`, or dismisses it with None. Dismissing
+            a restricting field such as `permissions` affects only the text: in the metadata it is still obeyed. An
+            empty list under a key that is mapped to `any_permissions` is refused, since other systems use it for both
+            nobody and everybody.
+        defaults: Values for metadata that is missing or empty, such as
+            `{"permissions": [], "sensitivity": "internal"}`.
+        language: The text's BCP 47 tag, for the built-in stores' word search.
+        progress: True for a bar on stderr, or a function of the chunks done and their total. The total grows while the
+            documents are read.
+        dry_run: Write and embed nothing, and list each source that would change in the result's `changes`. Refused
+            documents raise as usual, and a mass removal logs a warning.
+        allow_mass_removal: Allow the removal of more than half of the sources, which is usually the sign of a failed
+            mount. Renaming a folder, or the only file, needs it too.
+
+    Raises:
+        KnowledgeMalformedError: Documents or sources were refused. The message names the first ten.
+        KnowledgeOtherError: With the code `mass_removal`, more than half of the sources are absent or blank.
+        KnowledgeUnavailableError: The embedder failed, and there was text to embed. A later sync embeds it.
 
     Example:
         >>> from langchain_core.documents import Document
@@ -74,7 +125,10 @@ async def async_documents(
     dry_run: bool = False,
     allow_mass_removal: bool = False,
 ) -> SyncResult:
-    """As `sync_documents`. It also takes a loader's `alazy_load()`, and may call `progress` from a worker thread."""
+    """As `sync_documents`.
+
+    It also takes a loader's `alazy_load()`, and may call `progress` from a worker thread.
+    """
     reader = DocumentReader(account_id, defaults, keep_metadata, map_metadata)
     checked = _only_documents_async(documents) if isinstance(documents, AsyncIterable) else _only_documents(documents)
     return await arun(_sync(checked, store, reader, language, progress, part, dry_run, allow_mass_removal))
@@ -92,16 +146,30 @@ def index_documents(
     keep_metadata: Collection[str] = (),
     map_metadata: Mapping[str, str | None] | None = None,
 ) -> int:
-    """Write each document that is not blank as one chunk of `account_id`, and give their number.
+    """Write each document that is not blank as one chunk, leave the other sources alone, and return the count.
 
-    `store` is a knowledge store, a `VectorStoreProvider` or a `VectorStore`. Metadata keys are the chunk's field names,
-    and `defaults` fills those that are missing or empty. `permissions` and `sensitivity` must come from one or the
-    other. Every document is read first: on a `KnowledgeMalformedError`, nothing was written.
+    Give all of a source's pieces in one call. A document with no id gets one from its source, version,
+    `effective_from`, page or `locator`, and position, so a later call overwrites the chunks with the same ids. A split
+    document's later pieces get `#2`, `#3` and so on after its `chunk_id`. Files that share a `source` are taken for one
+    source.
 
-    A source that comes with no ids, versions or dates replaces all that it had, so give all of its pieces in one call.
-    `replace=True` does that for every source, other versions included, and False for none. `language` is for the
-    knowledge stores' analysis. `progress` is True for a bar on stderr, or a function of chunks done and their total.
-    `keep_metadata` and `map_metadata` are as for `sync_documents`, which also removes the sources that are absent.
+    The new chunks are written first, and then the others are deleted. In a built-in store, a call with one source is
+    atomic. A chunk that stays keeps its old permissions, and a warning names its source if they differ from the new
+    ones, which takes a read of the source. So when a source with ids, versions or dates becomes shorter or more
+    restricted, sync it, or index all of its versions with `replace=True`.
+
+    `sync_documents` can take over at any time, and then rewrites each source once, under new ids. `store`,
+    `account_id`, `defaults`, `language`, `progress`, `keep_metadata` and `map_metadata` mean the same there.
+
+    Args:
+        documents: They are all read into memory before anything is written.
+        replace: What becomes of a source's other chunks. By default they go if its documents have no ids, versions or
+            dates, and otherwise stay, so that versions can coexist. With True they all go, those of other versions too,
+            and a source with only blank documents is removed. With False they stay, which is the quickest for a first
+            load of many small sources.
+
+    Raises:
+        KnowledgeMalformedError: A document was refused, or every one is blank. Nothing was written.
 
     Example:
         >>> from langchain_core.documents import Document
@@ -127,7 +195,10 @@ async def aindex_documents(
     keep_metadata: Collection[str] = (),
     map_metadata: Mapping[str, str | None] | None = None,
 ) -> int:
-    """As `index_documents`. It also takes a loader's `alazy_load()`, and may call `progress` from a worker thread."""
+    """As `index_documents`.
+
+    It also takes a loader's `alazy_load()`, and may call `progress` from a worker thread.
+    """
     reader = DocumentReader(account_id, defaults, keep_metadata, map_metadata)
     if isinstance(documents, AsyncIterable):
         documents = [document async for document in documents]

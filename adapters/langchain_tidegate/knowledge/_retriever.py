@@ -134,21 +134,57 @@ def knowledge_tool(
     reranker: BaseDocumentCompressor | None = None,
     profile: Profile = "balanced",
 ) -> BaseTool:
-    """A tool that searches `provider` as the run's caller. The model supplies `query`, `cursor` and any filters.
+    """Make a tool that searches `provider` as the run's caller.
 
-    A reply holds up to `k` whole chunks in `max_bytes` of JSON (512 at least), and pages reach 200 chunks deep.
-    Its artifact is `{"citations": [...]}`. `description` says what can be found; how to cite is added to it.
+    The model supplies `query`, `cursor` and any `filter_by` arguments, and can set nothing else. `principal`, `as_of`,
+    `case_refs`, `source_policy`, `where` and `shared_accounts` each take a value or a plain function of LangGraph's
+    runtime, which gets None outside a graph. The request's locale is the principal's.
 
-    `where` keeps only chunks with that metadata. `filter_by` lets the model narrow that further: it maps metadata keys
-    to a description or a list of allowed values, and records then show those keys. The open chunks of
-    `shared_accounts` are searched with the caller's own. `reranker` chooses among the best 50 visible chunks, or 4k.
+    A reply is JSON. Each of its `records` has `id`, `source`, `trust` and `content`, and `locator`, `version`,
+    `effective_from`, `effective_to` and `uri` where the chunk does. The `id` is the same for one version of one chunk
+    of one account in every search and process. `_nexus` says how the records were found and whether there are more. The
+    message's artifact, `{"citations": [...]}`, is for your interface: it holds each record's id and citation, the
+    `account_id` of a shared chunk, and no access fields.
 
-    `principal`, `as_of`, `case_refs`, `source_policy`, `where` and `shared_accounts` each take a value or a function
-    of LangGraph's runtime. `as_of` is today in UTC by default, and None lets every date through. `profile` applies
-    to tidegate's stores.
+    A cursor belongs to its query, filters and caller, and works with any provider. Each page is a fresh search, so a
+    revocation holds at once and a write may shift records. After 200 chunks, `has_more` stays true but there is no
+    cursor.
 
-    A run without a caller raises `KnowledgeUnauthorizedError`. Any other failure is logged, and the model is told
-    that the source is unavailable.
+    If the cursor or a filter's value is bad, or the query is too long, the model is told to search again. If the
+    provider, the authorizer or the reranker fails, the model is told that the source is unavailable, and a warning is
+    logged. A run with no caller, or a provider that says `unauthorized`, raises `KnowledgeUnauthorizedError`, so pass
+    the context on resumes too.
+
+    Args:
+        provider: A built-in store, a `VectorStoreProvider`, a `KnowledgeRetriever` or your own `KnowledgeProvider`.
+        name: The tool's name. If you change it, give the evidence guard the new one in `sources`.
+        principal: The caller. By default it is read from the runtime's context.
+        description: Tells the model what can be found. How to cite is added to it.
+        k: The most chunks in a reply, up to 200.
+        max_bytes: The most bytes in a reply, and 512 at least. A chunk that does not fit whole opens the next page, and
+            only one that is too large alone is shortened. `ToolOutputMiddleware` does not cut the reply again.
+        as_of: The day on which chunks must be in effect: `"today"` in UTC, a date, or None for any.
+        case_refs: The cases in hand, which open the chunks that are tied to them.
+        source_policy: A `SourcePolicy` or its string.
+        where: A filter on your own metadata, as in `KnowledgeRequest.where`. A function returns `{}` for no filter. If
+            it returns None, `ConfigurationError` is raised and nothing is searched. If the provider ignores the filter,
+            the search is widened, up to 1,000 candidates.
+        filter_by: Up to 32 metadata keys that the model may filter on, each with a description or a list of allowed
+            values, up to 1,000 in all. A chunk must meet `where` too, so the model can only narrow. Allowed values
+            restrict nothing, since an empty argument finds every value. Records and the artifact show these keys under
+            `metadata`, so offer only what the model and the client may see. Each argument is an optional list of up to
+            100 strings, which suits strict modes and Gemini. It is named in ASCII, so `Product line` becomes
+            `Product_line`, and a name that is taken, such as `query`, gets the prefix `filter_`.
+        shared_accounts: Up to 32 accounts, such as a help centre, to search with the caller's own. They show only
+            chunks that are `public` and have no tags and no cases. Dates, the source policy, filters and the authorizer
+            still apply. If `provider` is a retriever that also names some, only those that both name are searched.
+        authorizer: An `Authorizer`, which is asked about the ranked chunks that the access rule lets through.
+        reranker: A LangChain document compressor, as for `KnowledgeRetriever.reranker`. Pages end where its list does,
+            so set its `top_n` to the depth that you want. Each page reranks the same pool, so pages join up if it gives
+            the same order each time. Shortened text sets `_nexus.truncated`. If `provider` is a retriever, give the
+            reranker to the tool: the retriever's own would choose from the pool for its `k`, and the model would not be
+            told of a shortening.
+        profile: The effort that a built-in store gives a search: `fast`, `balanced` or `deep`.
 
     Example:
         >>> from tidegate import Principal
@@ -196,11 +232,21 @@ def knowledge_tool(
 
 
 class KnowledgeRetriever(BaseRetriever):
-    """Retrieves what the run's caller may read, as documents that carry their citation and provenance.
+    """A LangChain retriever of what the run's caller may read, as documents that carry their citation.
 
-    `k` is the only argument that a call can set. It is a `KnowledgeProvider` too, never wider than its settings.
-    `principal`, `as_of`, `case_refs`, `source_policy`, `where` and `shared_accounts` each take a value or a function
-    of LangGraph's runtime.
+    `principal`, `as_of`, `case_refs`, `source_policy`, `where` and `shared_accounts` each take a value or a plain
+    function of LangGraph's runtime, as for `knowledge_tool`. A call can set `k`, and any other argument is ignored with
+    a warning. A failed search raises a `KnowledgeError`.
+
+    A document's metadata has `chunk_id`, `citation`, `citation_id`, `source`, `source_id` and `trust`, and
+    `source_version` and the dates where the chunk does. `source` is the citation's link, or else its label, which may
+    be a title. The loader's path is in `source_id`, unless you gave that yourself. Your own stored keys stand beside
+    these. One that is named `source`, `citation_id` or like a field of `KnowledgeChunk` is under `metadata` instead, as
+    in `document.metadata["metadata"]["source"]`.
+
+    A shared chunk's document also has its `account_id`, and its `id` is `account/chunk_id`. The caller's own chunks
+    keep their ids, but one that starts with a searched account and `/` gets the caller's account in front, so that no
+    two collide.
 
     Example:
         >>> from tidegate import Principal
@@ -212,32 +258,51 @@ class KnowledgeRetriever(BaseRetriever):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     provider: Any = Field(repr=False)
-    """A store, a `VectorStoreProvider`, or your own object with `retrieve` or `aretrieve`."""
+    """A built-in store, a `VectorStoreProvider` or your own `KnowledgeProvider`."""
     principal: SkipValidation[PrincipalSource] = Field(default=None, repr=False)
     """The caller. By default it is read from the runtime's context."""
     k: int = Field(default=DEFAULT_CHUNKS, ge=1, le=MAX_CHUNKS)
-    """The most documents to return."""
+    """The most documents to return, up to 10,000."""
     as_of: SkipValidation[AsOf] = "today"
-    """The day on which sources must be in effect: today in UTC, a date, or None for any."""
+    """The day on which chunks must be in effect: `"today"` in UTC, a date, or None for any."""
     case_refs: SkipValidation[Cases] = Field(default=(), repr=False)
-    """The cases in hand."""
+    """The cases in hand, which open the chunks that are tied to them."""
     source_policy: SkipValidation[Sources] = "any_source"
-    """Which sources may answer."""
+    """A `SourcePolicy` or its string."""
     where: SkipValidation[Filter] = Field(default=None, repr=False)
-    """Only chunks whose metadata has every key with this value, or with one of a list."""
+    """A filter on your own metadata, as in `KnowledgeRequest.where`. A function returns `{}` for no filter."""
     shared_accounts: SkipValidation[Accounts] = ()
-    """Accounts whose open chunks are searched with the caller's own: public ones, with no tags and no cases."""
+    """Up to 32 accounts to search with the caller's own. They show only public chunks with no tags and no cases."""
     authorizer: Authorizer | None = None
     """Asked about the ranked chunks that the access rule lets through."""
     reranker: SkipValidation[BaseDocumentCompressor | None] = Field(default=None, repr=False)
-    """Reorders, drops or shortens the best 50 visible chunks, or 4k."""
+    """Any LangChain document compressor, such as `CrossEncoderReranker` or a `DocumentCompressorPipeline`.
+
+    It gets the run's callbacks, and the best 50 chunks that passed the access rule, the filters and the authorizer. For
+    a larger `k` it gets `4 * k`, up to 1,000 and never fewer than `k`. A hosted reranker therefore receives the query,
+    and the text and metadata of that whole pool, and one that calls a model for each document makes that many calls.
+    What it returns is traced back to the chunks by `citation_id`, `id` or text.
+
+    - It may reorder and drop documents.
+    - It may shorten a text to one piece of it, or to some of its whole words in order. That is served under the same
+      citation id, with several pieces joined by `…`. Nothing checks that the meaning is kept: a dropped "not" is a
+      shortening too.
+    - A text that it rewrites is served whole, with a warning, so a reranker cannot be used to redact.
+    - A document that it adds is left out, with a warning. Metadata that it changes or adds is ignored.
+    - If it raises or returns something else, the search fails as `unavailable`, or as `timeout` for a `TimeoutError`.
+      To fall back to the provider's order, catch the error in your compressor.
+    """
     profile: Profile = "balanced"
-    """The effort that tidegate's stores give a search."""
+    """The effort that a built-in store gives a search: `fast`, `balanced` or `deep`."""
 
     def retrieve(self, request: KnowledgeRequest, *, principal: Principal | None = None) -> list[KnowledgeChunk]:
-        """Chunks for a request of your own. `k` and `as_of` apply where it gives none.
+        """Return the chunks for a request of your own. This makes the retriever a `KnowledgeProvider` too.
 
-        If the retriever has its own `principal`, fixed or a function, any other is `unauthorized`.
+        Args:
+            request: The retriever's `k` and `as_of` apply where it gives none. It cannot go beyond the `as_of`,
+                `case_refs`, `source_policy`, `where` or `shared_accounts` that you set on the retriever.
+            principal: The caller, by default the run's. If the retriever has its own `principal`, fixed or a function,
+                any other raises `KnowledgeUnauthorizedError`.
         """
         with metered() as search:
             return run(self._chunks(request, principal, search), INTERRUPTS)

@@ -107,9 +107,7 @@ def _explain(store: _Store, options: argparse.Namespace) -> Answer:
 
 
 def _caller(options: argparse.Namespace) -> Principal:
-    return Principal(
-        account_id=options.account, user_id=options.user, permissions=options.permission, clearance=options.clearance
-    )
+    return Principal(account_id=options.account, permissions=options.permission, clearance=options.clearance)
 
 
 def _request(options: argparse.Namespace, **fields: object) -> KnowledgeRequest:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 import orjson
@@ -19,7 +19,7 @@ _RESERVED = {"citation_id", "source", *KnowledgeChunk.model_fields}
 
 
 class CitationCheck(Model):
-    """The ids that an answer cites, each once and in order of first use. It does not judge what the answer says."""
+    """What `check_citations` found. Each id that the answer cites is listed once, in order of first use."""
 
     current: tuple[str, ...] = ()
     """Retrieved in this turn."""
@@ -29,6 +29,17 @@ class CitationCheck(Model):
     """Never retrieved."""
     citations: Mapping[str, Citation] = {}
     """What to show for each current or earlier id, where the history still holds that."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            current: Iterable[str] = ...,
+            earlier: Iterable[str] = ...,
+            invented: Iterable[str] = ...,
+            citations: Mapping[str, Citation] = ...,
+        ) -> None: ...
 
 
 class Retrieved(NamedTuple):

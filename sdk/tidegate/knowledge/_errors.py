@@ -24,21 +24,38 @@ _CONTENT_FREE = "_content_free_message"
 
 
 class KnowledgeError(TidegateError):
-    """A search failed. Raise a subclass, and keep queries and documents out of its message."""
+    """A search or a sync failed. Raise a subclass, and keep queries and documents out of its message.
+
+    Each kind has a JSON form, so that a provider behind a network can pass it on.
+
+    Args:
+        message: What went wrong. Each kind has a default.
+
+    Example:
+        >>> KnowledgeUnavailableError(source_id="wiki").to_dict()
+        {'kind': 'unavailable', 'source_id': 'wiki'}
+        >>> KnowledgeError.from_dict({"kind": "timeout"})
+        KnowledgeTimeoutError('The knowledge source did not answer in time.')
+    """
 
     kind: ClassVar[str] = "other"
+    """`unavailable`, `unauthorized`, `timeout`, `malformed` or `other`."""
     _default_message: ClassVar[str] = "The search failed."
 
     def __init__(self, message: str | None = None) -> None:
         super().__init__(message or self._default_message)
 
     def to_dict(self) -> dict[str, str]:
-        """The JSON form: `kind` and the kind's own field, without the message."""
+        """Return the JSON form: `kind`, with `source_id` for `unavailable` and `code` for `other`, but no message."""
         return {"kind": self.kind, "code": "unspecified"} if self.kind == "other" else {"kind": self.kind}
 
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> "KnowledgeError":
-        """The inverse of `to_dict`. A kind from a later release becomes `other`, with that kind as its code."""
+        """Read what `to_dict` gave.
+
+        A kind from a later release becomes `other`, with that kind as its code. Data that cannot be read becomes
+        `malformed`.
+        """
         match data:
             case {"kind": "unavailable", "source_id": str(source_id)}:
                 return KnowledgeUnavailableError(source_id=source_id)
@@ -55,7 +72,12 @@ class KnowledgeError(TidegateError):
 
 
 class KnowledgeUnavailableError(KnowledgeError):
-    """The source named by `source_id` cannot be reached."""
+    """A source cannot be reached.
+
+    Args:
+        message: What went wrong, without any query or document.
+        source_id: What failed. tidegate gives `store`, `embedder`, `authorizer`, `reranker` or a provider's class name.
+    """
 
     kind = "unavailable"
 
@@ -68,7 +90,7 @@ class KnowledgeUnavailableError(KnowledgeError):
 
 
 class KnowledgeUnauthorizedError(KnowledgeError, PrincipalError):
-    """There is no caller, or the caller may not make this request."""
+    """There is no caller, or the caller may not make this request. It is also a `PrincipalError`."""
 
     kind = "unauthorized"
     _default_message = "The caller may not make this request."
@@ -89,7 +111,20 @@ class KnowledgeMalformedError(KnowledgeError):
 
 
 class KnowledgeOtherError(KnowledgeError):
-    """Any other failure, named by a fixed `code`."""
+    """Any other failure, named by a fixed `code`. These are tidegate's own:
+
+    | `code` | Cause |
+    |---|---|
+    | `embedder_mismatch` | The account's vectors came from another embedder than the store's. |
+    | `mass_removal` | A sync would remove more than half of the sources. |
+    | `part_conflict` | A sync of another part took one of the sources meanwhile. Sync again. |
+    | `newer_format` | A newer release wrote to this account of a vector store, so it cannot be synced. |
+    | `incomplete_deletion` | A vector store ignores filters or deletions, so chunks may remain. |
+
+    Args:
+        message: What went wrong, without any query or document.
+        code: A name for the failure that programs can test.
+    """
 
     def __init__(self, message: str | None = None, *, code: str = "unspecified") -> None:
         super().__init__(message or f"The search failed with code {code!r}.")

@@ -6,7 +6,7 @@ The answers name tags, cases and sources that the caller may not know of, so the
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import ValidationError, field_serializer
 
@@ -29,16 +29,17 @@ class StoredSource(Model):
     """One source, summed up over its chunks."""
 
     source_id: str
+    """The id that `explain` and `delete_source` take."""
     label: str
-    """That of its first chunk."""
+    """The label of its chunk with the lowest id."""
     uri: str | None = None
-    """That of its first chunk."""
+    """The link of its chunk with the lowest id."""
     part: str | None = None
     """The part of the account that it was synced as."""
     chunks: int
-    """How many it has."""
+    """How many chunks it has."""
     versions: tuple[str, ...] = ()
-    """Those of its chunks, sorted."""
+    """The versions of its chunks, sorted."""
     permissions: frozenset[str] = frozenset()
     """Every tag in the `permissions` of any of its chunks."""
     any_permissions: frozenset[str] = frozenset()
@@ -50,24 +51,47 @@ class StoredSource(Model):
     effective_to: date | None = None
     """The last day on which any of its chunks applies."""
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            source_id: str,
+            label: str,
+            uri: str | None = ...,
+            part: str | None = ...,
+            chunks: int,
+            versions: Iterable[str] = ...,
+            permissions: Iterable[str] = ...,
+            any_permissions: Iterable[str] = ...,
+            sensitivity: DataSensitivity | str,
+            effective_from: date | str | None = ...,
+            effective_to: date | str | None = ...,
+        ) -> None: ...
+
     @field_serializer("permissions", "any_permissions", when_used="json")
     def _sorted(self, tags: frozenset[str]) -> list[str]:
         return sorted(tags)
 
 
 class SourcePage(list[StoredSource]):
-    """A list of sources in order of id. Unless `next_cursor` is None, pass it as `cursor=` for the next ones."""
+    """A list of `StoredSource`, in code-point order of id."""
 
     next_cursor: str | None = None
+    """Pass it as `cursor=` for the next page. It is None on the last."""
 
 
 class Reason(Model):
     """One thing that hides chunks of a source."""
 
     condition: _Cause
-    """The part of the access rule, `where`, `not_stored`, or `unreadable` for a vector store's faulty documents."""
+    """What hides them.
+
+    It is `permissions`, `any_permissions`, `sensitivity`, `source_policy`, `cases`, `dates` or `where`. `not_stored`
+    means that no chunk has this source id, and `unreadable` that a vector store's documents have faulty metadata.
+    """
     detail: str
-    """A sentence that names what is needed."""
+    """A sentence that names what is needed. It points out a tag, a key or a value that differs only in case."""
     chunks: int
     """How many chunks it hides."""
 
@@ -76,12 +100,17 @@ class Explanation(Model):
     """What one caller can see of one source, and why not the rest. Printing it gives a line for each reason."""
 
     source_id: str
+    """The source that was asked about."""
     chunks: int
-    """How many are stored."""
+    """How many of its chunks are stored, in the caller's account and any shared ones."""
     visible_chunks: int
-    """How many the caller can see."""
+    """How many of them the caller can see."""
     reasons: tuple[Reason, ...]
     """Up to 20, with those that hide the most first. One chunk can be hidden for several."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, source_id: str, chunks: int, visible_chunks: int, reasons: Iterable[Reason]) -> None: ...
 
     @property
     def visible(self) -> bool:

@@ -1,4 +1,12 @@
-"""Narrows the access of stored chunks that a failed sync can neither replace nor remove. It never widens any."""
+"""Narrows the access of stored chunks that a failed sync can neither replace nor remove. It never widens any.
+
+| A document | Restricts |
+|---|---|
+| With text that its source has stored | The chunks with that text |
+| With new text, or blank | The source's chunks whose text did not come |
+| With front matter, or whose source had one access throughout and whose other pieces agree | The whole source |
+| Of a new source, with text that has left a stored one | The chunks with that text, or all if they are half of it |
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence

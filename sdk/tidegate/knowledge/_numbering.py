@@ -1,10 +1,10 @@
 """Turns the citation ids in an answer into numbered, linked sources for an end user."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from pydantic import ValidationError
@@ -44,7 +44,7 @@ class NumberedSource(Model):
     number: int
     """From 1, in order of first use."""
     label: str
-    """Its name, as a person would say it."""
+    """The document's title, as a person would say it."""
     locator: str | None = None
     """The section, page or article."""
     version: str | None = None
@@ -52,24 +52,50 @@ class NumberedSource(Model):
     url: str | None = None
     """The citation's `uri`, percent-encoded, if that is an http or https address."""
     source_id: str | None = None
-    """The document. It is unknown if the history has lost its artifacts."""
+    """The id of the document. It is None if the history has lost its artifacts."""
     account_id: str | None = None
-    """Its account, if that is a shared one."""
+    """Its account, if that is a shared one and the history still has its artifacts."""
     ids: tuple[str, ...] = ()
     """The citation ids that the number stands for."""
     earlier: bool = False
-    """None of them was retrieved in this turn. The source may have changed since, or the caller's access to it."""
+    """True if it was retrieved only in earlier turns. The source, or access to it, may have changed since."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            number: int,
+            label: str,
+            locator: str | None = ...,
+            version: str | None = ...,
+            url: str | None = ...,
+            source_id: str | None = ...,
+            account_id: str | None = ...,
+            ids: Iterable[str] = ...,
+            earlier: bool = ...,
+        ) -> None: ...
 
 
 class NumberedAnswer(Model):
     """An answer whose citations are numbers, and the sources that they stand for."""
 
     text: str
-    """The answer with [1], [2] in place of its ids. The rest is as the model wrote it, and is not sanitized."""
+    """The answer with `[1]`, `[2]` in place of its ids.
+
+    The rest is as the model wrote it, its own links and bracketed numbers included, so sanitize it as you would any
+    answer.
+    """
     sources: tuple[NumberedSource, ...] = ()
     """In order of their numbers."""
     removed: tuple[str, ...] = ()
-    """Ids that were taken out of the text: invented ones, and those whose source the history no longer names."""
+    """Ids that were taken out of the text: invented ones, and those that survive only in a summary or a read-back."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, *, text: str, sources: Iterable[NumberedSource] = ..., removed: Iterable[str] = ...
+        ) -> None: ...
 
     @property
     def sources_markdown(self) -> str:

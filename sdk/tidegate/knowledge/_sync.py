@@ -37,12 +37,15 @@ class SyncResult:
     """How many sources a sync changed, or in a dry run would change."""
 
     added: int = 0
+    """Sources that are new."""
     updated: int = 0
+    """Sources whose text, access, metadata or part changed, or that had to be indexed again."""
     unchanged: int = 0
+    """Sources that needed no write."""
     removed: int = 0
-    """Those that were absent, or had only blank documents."""
+    """Sources that were absent, or had only blank documents."""
     changes: Mapping[str, Change] = field(default_factory=FrozenDict, repr=False, compare=False)
-    """In a dry run, what would happen to each source that would change. Otherwise empty."""
+    """In a dry run, `added`, `updated` or `removed` for each source id that would change. Otherwise it is empty."""
 
 
 class Held(NamedTuple):

@@ -3,12 +3,12 @@
 import asyncio
 import math
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
 from numbers import Integral, Real
-from typing import Annotated, Any, Literal, Protocol, Self, get_args, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Self, get_args, runtime_checkable
 
 import orjson
 from pydantic import (
@@ -32,7 +32,9 @@ from tidegate.projection import NexusMetadata
 from tidegate.projection._policy import Profile as Profile
 
 MAX_QUERY_CHARS = 16_384
+"""The length of the longest query, in characters."""
 MAX_CHUNK_CHARS = 100_000
+"""The length of the longest text of a chunk, in characters."""
 MAX_CITATION_CHARS = 4_096
 MAX_CHUNKS = 10_000
 MAX_METADATA_BYTES = 16_384
@@ -92,18 +94,23 @@ def _plain(value: object) -> str | int | float:
 
 
 class TrustLevel(Level):
-    """How far a text can be relied on, in ascending order."""
+    """How far a text can be relied on. Levels compare by rank: `untrusted` < `retrieved` < `authoritative`."""
 
     UNTRUSTED = "untrusted"
+    """Text that anyone could have written, such as a forum post."""
     RETRIEVED = "retrieved"
+    """An ordinary document. Indexing uses this level unless the metadata gives another."""
     AUTHORITATIVE = "authoritative"
+    """An official source. Only these answer under `SourcePolicy.AUTHORITATIVE_ONLY`."""
 
 
 class SourcePolicy(StrEnum):
     """Which sources may answer a request."""
 
     ANY_SOURCE = "any_source"
+    """Every chunk that the caller may see."""
     AUTHORITATIVE_ONLY = "authoritative_only"
+    """Only chunks whose `trust` is `authoritative`."""
     REQUIRE_CITATIONS = "require_citations"
     """Only chunks whose citation has a `uri` or a `locator`."""
     NO_RETRIEVAL = "no_retrieval"
@@ -122,22 +129,29 @@ class CaseRef(Model):
 
 
 class Citation(Model):
-    """Where a reader can find a chunk."""
+    """Where a reader can find a chunk.
+
+    `label`, `uri`, `locator` and `version` each hold at most 4,096 characters. The built-in stores search the title,
+    the headings and the file name that they find here along with the chunk's text, but embed only the text.
+    """
 
     source_id: Key
-    """The document."""
+    """The id of the document."""
     label: _CitationText
-    """Its name, as a person would say it."""
+    """The document's title, as a person would say it."""
     uri: _CitationText | None = Field(default=None, exclude_if=is_unset)
-    """A link to it."""
+    """A link to the document."""
     locator: _CitationText | None = Field(default=None, exclude_if=is_unset)
-    """The section, page or article."""
+    """The section, page or article. Headings in it are searched, but not places such as `page 3` or `row 7`."""
     version: _CitationText | None = Field(default=None, exclude_if=is_unset)
     """The edition to show to a reader."""
 
 
 class KnowledgeChunk(Model):
     """A passage, with where it came from and who may read it.
+
+    A caller sees it only if every one of its restrictions allows that: `account_id`, `permissions`, `any_permissions`,
+    `sensitivity`, `cases`, its dates, and the request's source policy.
 
     Example:
         >>> chunk = KnowledgeChunk(
@@ -147,17 +161,20 @@ class KnowledgeChunk(Model):
     """
 
     chunk_id: Key
-    """Unique within the account."""
+    """It must be unique within the account, since the chunk's citation id is made from it."""
     source_id: Key
-    """The document that it is part of."""
+    """The document that it is part of. It is unique only within the account."""
     source_version: Key | None = Field(default=None, exclude_if=is_unset)
-    """The document's version. A new one gives the chunk a new citation id."""
+    """The document's version. A new one gives the chunk a new citation id.
+
+    To keep dated versions of a source side by side, give their chunks different ids and effective dates.
+    """
     effective_from: date | None = Field(default=None, exclude_if=is_unset)
-    """The first day on which it applies."""
+    """The first day on which it applies. None leaves the start open."""
     effective_to: date | None = Field(default=None, exclude_if=is_unset)
-    """The last day on which it applies."""
+    """The last day on which it applies. None leaves the end open."""
     permissions: frozenset[Key] = frozenset()
-    """Tags that a caller must hold, all of them."""
+    """Tags that a caller must hold, all of them. They are compared exactly, case included."""
     citation: Citation
     """What to show a reader."""
     text: Annotated[str, _text_within(MAX_CHUNK_CHARS, "split the document into smaller chunks")]
@@ -169,13 +186,37 @@ class KnowledgeChunk(Model):
     account_id: Key | None = Field(default=None, exclude_if=is_unset)
     """Its tenant, stamped by the provider. The adapters withhold a chunk that has none."""
     cases: tuple[CaseRef, ...] = Field(default=(), exclude_if=is_unset)
-    """If there are any, only a request that names one of them sees the chunk."""
+    """If there are any, only a request that names one of them, by `workflow` and `case_id`, sees the chunk."""
     any_permissions: frozenset[Key] = Field(default=frozenset(), exclude_if=is_unset)
     """If there are any, a caller must hold one of these tags, as well as all of `permissions`."""
     metadata: Annotated[Mapping[Key, Any], _values_within(MAX_METADATA_BYTES), _NULL_IS_EMPTY] = Field(
         default_factory=FrozenDict, exclude_if=is_unset
     )
-    """Your own keys, for `where`. A value is text, a number, a boolean or a list of these. Dates become ISO text."""
+    """Your own keys, for `where`, in at most 16,384 bytes of JSON.
+
+    A value is text, a number, a boolean, a date or a list of these. Dates become ISO text.
+    """
+
+    if TYPE_CHECKING:  # Type checkers would otherwise refuse the plain values that pydantic converts.
+
+        def __init__(
+            self,
+            *,
+            chunk_id: str,
+            source_id: str,
+            source_version: str | None = ...,
+            effective_from: date | str | None = ...,
+            effective_to: date | str | None = ...,
+            permissions: Iterable[str] = ...,
+            citation: Citation | Mapping[str, object],
+            text: str,
+            trust: TrustLevel | str,
+            sensitivity: DataSensitivity | str,
+            account_id: str | None = ...,
+            cases: Iterable[CaseRef | Mapping[str, object]] | None = ...,
+            any_permissions: Iterable[str] | None = ...,
+            metadata: Mapping[str, object] | None = ...,
+        ) -> None: ...
 
     def is_effective_on(self, day: date) -> bool:
         """Whether `day` lies between the chunk's dates. Both ends are inclusive, and a missing one is open."""
@@ -183,7 +224,7 @@ class KnowledgeChunk(Model):
 
     @field_validator("cases", "any_permissions", mode="before")
     @classmethod
-    def _nullis_unset(cls, items: object) -> object:
+    def _null_is_unset(cls, items: object) -> object:
         return () if items is None else items
 
     @model_validator(mode="after")
@@ -221,23 +262,49 @@ class KnowledgeRequest(Model):
     where: Annotated[Mapping[Key, Any], _values_within(MAX_WHERE_BYTES), _NULL_IS_EMPTY] = Field(
         default_factory=FrozenDict, exclude_if=is_unset
     )
-    """Only chunks whose `metadata` has every key with this value, or with one of a list. Values compare as text."""
+    """Keeps only chunks whose `metadata` has every key with this value, or with one of a list.
+
+    A value is text, a number, a boolean or a date. Values compare as text, case included, so `7`, `7.0` and `"7"` are
+    equal. A chunk's list matches if one of its items does. A chunk without the key does not match, and nothing matches
+    `[]`. There are no ranges and no negation. The filter holds at most 262,144 bytes of JSON.
+    """
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            account_id: str,
+            query: str,
+            locale: str = ...,
+            case_refs: Iterable[CaseRef | Mapping[str, object]] = ...,
+            source_policy: SourcePolicy | str = ...,
+            max_chunks: int | None = ...,
+            as_of: date | str | None = ...,
+            where: Mapping[str, object] | None = ...,
+        ) -> None: ...
 
 
 class Decay(Model):
-    """Scores become 0.7 × relevance + 0.3 × recency. Give one of the two fields.
+    """Makes a built-in store favour recent chunks. Give exactly one of the two fields.
 
-    Relevance is a chunk's score divided by the best. Age runs from `effective_from` to the request's `as_of`, or to
-    today in UTC. Undated and future chunks have recency 1.
+    A score becomes 0.7 × relevance + 0.3 × recency, where relevance is the chunk's score divided by the best. Age runs
+    from `effective_from` to the request's `as_of`, or to today in UTC. Undated and future chunks have recency 1. In a
+    hybrid search, only the chunks that the profile fuses earn recency.
+
+    Example:
+        >>> Decay(half_life_days=180).mode
+        'exponential'
     """
 
     half_life_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
-    """Exponential decay: recency halves with each this many days of age."""
+    """Exponential decay: the number of days in which recency halves."""
     threshold_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
-    """Step decay: recency is 1 before this age, then 0.1."""
+    """Step decay: recency is 1 before this age in days, then 0.1."""
 
     @property
     def mode(self) -> Literal["exponential", "step"]:
+        """Which of the two kinds of decay this is."""
         return "step" if self.half_life_days is None else "exponential"
 
     @model_validator(mode="after")
@@ -248,19 +315,26 @@ class Decay(Model):
 
 
 class Page(Model):
-    """What one call to `search` found."""
+    """What one call to a built-in store's `search` found."""
 
     chunks: list[KnowledgeChunk]
     """Best first."""
     scores: list[float]
     """One for each chunk. They can be compared within a search, not between searches."""
     nexus: NexusMetadata
-    """How the chunks were found, and the cursor for more."""
+    """How the chunks were found, and the `next_cursor` for more.
+
+    - `stage` is `lexical`, `hybrid`, or `none` under the `no_retrieval` policy.
+    - `semantic_unavailable_reason` is `embedding_failed`, or `no_vectors` when no visible chunk has a vector.
+    - `temporal_decay_applied` says whether decay changed the order up to the end of this page.
+    - `consistency_score` is 1, or 0 on a PostgreSQL replica.
+    - `truncated` is always false, since a store gives whole chunks.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchResult:
-    """The visible chunks of one search, and what is known about it."""
+    """What the `search` of a `VectorStoreProvider`, or of your own provider, found."""
 
     chunks: list[KnowledgeChunk] = field(default_factory=list, repr=False)
     """Best first."""
@@ -274,7 +348,23 @@ class SearchResult:
 
 @runtime_checkable
 class KnowledgeProvider(Protocol):
-    """A source of chunks. Yours needs only one of the two methods; a subclass of this inherits the other.
+    """A source of chunks for `knowledge_tool` and `KnowledgeRetriever`.
+
+    Yours needs only one of the two methods, and need not subclass this. Async callers run a sync provider in a thread.
+    An async-only one raises `ConfigurationError` under a sync call.
+
+    The tool and the retriever apply the access rule again to whatever it returns. They withhold a chunk that has no
+    account or unreadable access fields, and a warning on the `tidegate.knowledge` logger names the cause. A provider
+    may ignore `request.where`, at the cost of wider searches. Return each chunk's `metadata` even if you do filter,
+    since the filter is checked again too.
+
+    A plain provider's replies report the stage `external` and consistency 0. To say more, also give it a
+    `search(request, *, principal, profile)` that returns a `SearchResult`.
+
+    If that `search` takes `shared_accounts`, it is asked once, for one ranking of all the accounts. Any other provider
+    is asked for each account in turn, and in a shared one gets a principal with no user, no tags and `public`
+    clearance. The best chunk of each account then comes first, followed by the second best. If one account's search
+    fails, the whole search does.
 
     Example:
         >>> class Wiki(KnowledgeProvider):
@@ -283,11 +373,21 @@ class KnowledgeProvider(Protocol):
     """
 
     def retrieve(self, request: KnowledgeRequest, *, principal: Principal) -> list[KnowledgeChunk]:
-        """The chunks that `principal` may see, best first and stamped with their account, or a `KnowledgeError`."""
+        """Return the chunks that `principal` may see, best first and stamped with their account.
+
+        Args:
+            request: What to search for. Return no more than its `max_chunks`.
+            principal: The caller.
+
+        Raises:
+            KnowledgeError: The search failed. A request for another account than the principal's must raise
+                `KnowledgeUnauthorizedError`. The adapters turn any other exception into `timeout` or `unavailable`, and
+                keep its type and line but not its text, which may quote content.
+        """
         raise async_only(type(self).__name__)
 
     async def aretrieve(self, request: KnowledgeRequest, *, principal: Principal) -> list[KnowledgeChunk]:
-        """The same, for async callers."""
+        """As `retrieve`."""
         return await asyncio.to_thread(self.retrieve, request, principal=principal)
 
 
@@ -302,7 +402,18 @@ class _AsyncProvider(Protocol):
 AnyProvider = _SyncProvider | _AsyncProvider
 
 Authorizer = Callable[[Sequence[KnowledgeChunk], Principal], Sequence[bool] | Awaitable[Sequence[bool]]]
-"""A sync or async function that answers, for each chunk in order, whether the principal may read it."""
+"""A sync or async function that answers, for each chunk in order, whether the principal may read it.
+
+It gets the ranked chunks that the access rule lets through, which suits the batch checks of OpenFGA or SpiceDB. With
+shared accounts, look at each chunk's `account_id` too, since a `source_id` is unique only within its account.
+
+When too few chunks are left, the provider is asked for four times as many, up to 1,000, and the authorizer is asked
+about the new ones. Stopping at that bound logs a warning and sets the tool's `_nexus.truncated`. Chunks that only the
+authorizer hides still count in a store's ranking statistics.
+
+An exception, or any other reply than one boolean (or 0 or 1) for each chunk, fails the whole search as `unavailable`,
+or as `timeout` for a `TimeoutError`.
+"""
 
 
 def version_of(chunk: KnowledgeChunk) -> str | None:

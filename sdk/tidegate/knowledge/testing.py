@@ -23,13 +23,20 @@ _ODD_QUERIES = (f'{_QUERY}" OR *:* -- (', f"{_QUERY}' OR '1'='1", f"{_QUERY}\0%s
 
 
 class ConformanceError(TidegateError, AssertionError):
-    """A provider broke the rules. The message has a line for each fault."""
+    """A provider broke the access rule. It is an `AssertionError`, whose message has a line for each fault."""
 
 
 def check_conformance(provider: AnyProvider) -> None:
-    """Raise `ConformanceError` unless `provider`, loaded with `conformance_chunks()`, follows the access rule.
+    """Search `provider` as many different callers, and check that it follows the access rule.
 
-    It must give all that a caller may see and nothing else, unaltered, best first and within `max_chunks`.
+    It must give all that a caller may see and nothing else, unaltered, best first and within `max_chunks`. `metadata`,
+    `where` and shared accounts are not tested.
+
+    Args:
+        provider: An otherwise empty instance of your provider, loaded with `conformance_chunks()`.
+
+    Raises:
+        ConformanceError: It lists every leak, omission and altered field.
 
     Example:
         >>> from tidegate.knowledge import SqliteKnowledgeStore
@@ -47,7 +54,10 @@ async def acheck_conformance(provider: AnyProvider) -> None:
 
 
 def conformance_chunks() -> dict[str, list[KnowledgeChunk]]:
-    """The chunks to load, by account id. Each is stamped with its account, and chunk ids repeat between accounts."""
+    """Return the chunks to load before `check_conformance`, by account id.
+
+    Each is stamped with its account, and chunk ids repeat between accounts.
+    """
     own = [
         _chunk("open", "tides and moorings"),
         _chunk("public", "visiting hours", sensitivity="public"),

@@ -3,6 +3,17 @@
 They stand beside the terms of the words, in a chunk and in a query alike, so each way of writing a thing finds the
 others. Stores keep them on disk, so any change here needs a new `_ANALYSIS_VERSION` in `_text`.
 
+An acronym that is a stop word needs its capitals in the query too. Capitals in a run of four words, or in one with two
+stop words, are read as prose, so "DO NOT DROP IT" holds no acronym. Commas make such a run a list.
+
+A word is mended if extraction broke it with any of these. One that a bare space or line break has split is found only
+as a typing error, and so only while no visible chunk has it whole.
+
+- A hyphen or a soft hyphen before a line break or a space, or an en dash or a minus sign that ends a line.
+- Spaces between its letters. If no wider gap parts the words, 9 to 40 letters are indexed by every run of 4 to 14.
+- A space beside a ligature, a detached accent or a zero-width space.
+- A line break or a space in a script that needs none.
+
 Every chunk is searched for every form. So a pattern starts with a rare character and looks behind it, where it can:
 that is several times faster than trying each word.
 """

@@ -1,6 +1,14 @@
 """Finds the words that say what a chunk is about from outside its text: its title, headings and file name.
 
-Stores keep their terms on disk, so any change here needs a new `_ANALYSIS_VERSION` in `_text`.
+- The title is `citation.label`. One that repeats the `source_id`, or is a link or a file name, is read as a name.
+- The headings are `citation.locator`, without places such as "page 3" and "Seite 3". Here and in the title, numbers of
+  one or two digits count only beside their word, as in "Windows 11".
+- The name comes from `source_id` and `citation.uri`. For `index.html` or `README.md` it is that of the folder. Other
+  folders, the host, the query, the extension, UUIDs, digests, random keys, and numbers other than those of four digits
+  are left out.
+
+A word counts once however many of these hold it. Stores keep the terms on disk, so any change here needs a new
+`_ANALYSIS_VERSION` in `_text`.
 """
 
 import re

@@ -1,4 +1,12 @@
-"""Scores the chunks that a caller may see against the words of a query, by BM25."""
+"""Scores the chunks that a caller may see against the words of a query, by BM25.
+
+A chunk's length is that of its text, compared with the mean for its language. A word in a title or a heading counts as
+one and a half mentions in the text (BM25F). That falls to half a mention as the chunks with it in a heading outnumber
+those that say it, so a title on every chunk of a document does not drown the chunk that answers.
+
+The first eight unknown words of a query are corrected in each language, at 0.7 of a word's weight. The likelier slip
+and the commoner word win, and the choice is cached until the account changes.
+"""
 
 import math
 from collections.abc import Iterable

@@ -1,7 +1,10 @@
 """Says which words of a query may be typing errors, and what each may have been meant as.
 
+Words of 5 to 24 letters are corrected, in any script that puts spaces between words, unless they are one slip away from
+a stop word. A word of five keeps its first letter, unless that is swapped or extra.
+
 The index holds only hashes, so it cannot be asked for similar words. Spellings are made from the word and its language
-alone, and then looked up. Nothing that is stored, hidden or not, has a say in which are tried.
+alone, and then looked up. Nothing that is stored, hidden or not, affects which are tried.
 """
 
 import re

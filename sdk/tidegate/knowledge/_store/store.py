@@ -86,11 +86,35 @@ class _KnowledgeStore(Closing):
         decay: Decay | None = None,
         shared_accounts: Collection[str] = (),
     ) -> Page:
-        """The best chunks that `principal` may see: `request.max_chunks` of them, or 10.
+        """Return a page of the best chunks that `principal` may see.
 
-        `fast` is lexical. With an embedder, `balanced` fuses the best 100 lexical and vector matches, and `deep` the
-        best 1,000. `cursor` is an earlier page's `nexus.next_cursor`. `decay` overrides the store's. The open
-        chunks of `shared_accounts` are ranked with the caller's own: those that are public, with no tags and no cases.
+        Hidden chunks have no influence. The results, their order, their scores and any corrected spelling equal those
+        of a store that holds only what this caller may see and `where` keeps. So a score cannot reveal how often a word
+        occurs in documents that the caller cannot read. Ties break by `chunk_id`.
+
+        A hybrid search fuses the lexical ranking and an exact cosine ranking by reciprocal rank. Chunks beyond the
+        fused ones follow in order of their better rank. If embedding the query fails, the search goes on lexically and
+        says so in the page's `nexus`.
+
+        Args:
+            request: The query and its restrictions. A page holds `max_chunks` chunks, or 10, whenever that many visible
+                chunks match.
+            principal: The caller.
+            profile: `fast` is lexical, and never calls the embedder. With an embedder, `balanced` fuses the best 100 of
+                each ranking, and `deep` the best 1,000.
+            cursor: An earlier page's `nexus.next_cursor`. It works in any process, but only with the same query,
+                caller, filters, shared accounts, profile and decay. Access is checked again for each page, and writes
+                between pages may shift chunks.
+            decay: Overrides the store's `decay` for this search.
+            shared_accounts: Up to 32 accounts whose open chunks are ranked as if they were the caller's own. A chunk is
+                open if it is `public` and has no tags and no cases. A shared account needs the same embedder as the
+                caller's, or no vectors.
+
+        Raises:
+            KnowledgeUnauthorizedError: The request is for another account than the principal's.
+            KnowledgeMalformedError: The cursor is damaged or belongs to another search.
+            KnowledgeOtherError: With the code `embedder_mismatch`, the account's vectors came from another embedder.
+            StoreError: The database failed. Such an error is a `KnowledgeError` too.
         """
         decay = self._decay if decay is None else decay
         query = Query.of(request, principal, shared_accounts, profile, decay, self._min_similarity, cursor)
@@ -124,7 +148,7 @@ class _KnowledgeStore(Closing):
         return await self._database.offload(self._search, query, embedding)
 
     def retrieve(self, request: KnowledgeRequest, *, principal: Principal) -> list[KnowledgeChunk]:
-        """The chunks of a `balanced` search's first page."""
+        """Return the chunks of a `balanced` search's first page."""
         return self.search(request, principal=principal).chunks
 
     async def aretrieve(self, request: KnowledgeRequest, *, principal: Principal) -> list[KnowledgeChunk]:
@@ -134,9 +158,16 @@ class _KnowledgeStore(Closing):
     def sources(
         self, account_id: str, *, part: str | None = None, cursor: str | None = None, limit: int = DEFAULT_SOURCES
     ) -> SourcePage:
-        """For an operator: up to `limit` of the account's sources, or of one synced `part`, whoever may read them.
+        """List an account's sources, whoever may read them.
 
-        `cursor` is an earlier page's `next_cursor`.
+        This is for operators. It names sources and tags that a caller may not know of, so keep it from callers and
+        models.
+
+        Args:
+            account_id: The tenant.
+            part: List only the sources that were synced as this part.
+            cursor: An earlier page's `next_cursor`.
+            limit: The size of a page, up to 10,000.
         """
         check_listing(account_id, part, cursor, limit)
         with self._read(account_id) as tables:
@@ -162,7 +193,16 @@ class _KnowledgeStore(Closing):
         where: Mapping[str, object] | None = None,
         shared_accounts: Collection[str] = (),
     ) -> Explanation:
-        """For an operator: which conditions hide a source from a tool or retriever with this caller and settings."""
+        """Say which conditions hide a source from a caller.
+
+        This is for operators, like `sources`. `as_of`, `case_refs`, `source_policy`, `where` and `shared_accounts` are
+        the settings of `knowledge_tool`, with the same defaults. It does not know what an authorizer would say. If a
+        visible source is not found by a search, the query's words are the cause.
+
+        Args:
+            source_id: The source, as `sources` lists it.
+            principal: The caller who cannot see it.
+        """
         viewer = viewer_to_explain(principal, as_of, case_refs, source_policy, where, shared_accounts)
         checked_key(source_id, "source_id")
         with self._read(viewer.account_id) as tables:
@@ -194,10 +234,25 @@ class _KnowledgeStore(Closing):
         )
 
     def upsert(self, chunks: Iterable[KnowledgeChunk], *, account_id: str, language: str = "en") -> None:
-        """Add chunks, replacing those with the same id. Of two with one id, the later wins.
+        """Add chunks, replacing those with the same `chunk_id`.
 
-        `language` is the BCP 47 tag of their text. An iterator of any length is read in bounded memory, and to its end
-        before anything is locked or written. Unchanged chunks are not rewritten, nor unchanged texts embedded again.
+        To revoke access, upsert the chunk with its new `permissions` and the `language` that it had. Unchanged chunks
+        are not rewritten, so it is cheap to load a whole source again. A chunk keeps its vector while its text stays
+        the same, so access can be revoked while the embedder is down, or from a store that has none.
+
+        Args:
+            chunks: A list, or an iterator of any length. Of two with one id, the later wins. They are checked, analysed
+                and embedded before the write lock is taken, and what exceeds about 32 MB waits in an unnamed file in
+                the system's temporary folder.
+            account_id: The tenant, which is stamped on each chunk.
+            language: The BCP 47 tag of their text.
+
+        Raises:
+            ConfigurationError: A chunk is invalid. The message names its place and field.
+            KnowledgeUnauthorizedError: A chunk is stamped with another account.
+            KnowledgeUnavailableError: The embedder failed.
+            KnowledgeOtherError: With the code `embedder_mismatch`, the account's vectors came from another embedder.
+            StoreError: The database is busy, unavailable, damaged or of the wrong format.
         """
         self._put(chunks, account_id, language, replacing=None)
 
@@ -208,7 +263,10 @@ class _KnowledgeStore(Closing):
     def replace_source(
         self, source_id: str, chunks: Iterable[KnowledgeChunk], *, account_id: str, language: str = "en"
     ) -> None:
-        """Make `chunks` the only chunks of a source, in all its versions. Each must have that `source_id`."""
+        """Make `chunks` the only chunks of a source, across all its versions.
+
+        Each must have that `source_id`. The other arguments and the errors are those of `upsert`.
+        """
         self._put(chunks, account_id, language, replacing=checked_key(source_id, "source_id"))
 
     async def areplace_source(
@@ -220,7 +278,13 @@ class _KnowledgeStore(Closing):
         )
 
     def delete_source(self, source_id: str, *, account_id: str) -> None:
-        """Delete every chunk of a source. An unknown source is no error."""
+        """Delete every chunk of a source. An unknown source is no error.
+
+        Its text, ids, citation, metadata and vectors go at once, as they do when a write replaces a chunk. Its access
+        fields, and 48-bit hashes of its stems, headings and metadata values, remain until that part of the index is
+        merged or a quarter of it is deleted. They affect no result, but someone with the database could test whether a
+        guessed word was there. `reindex` removes them.
+        """
         checked_key(source_id, "source_id")
         with self._write(checked_key(account_id, "account_id")) as writer:
             writer.remove(writer.tables.serials_of_source(source_id))
@@ -234,7 +298,26 @@ class _KnowledgeStore(Closing):
     def reindex(self, account_id: str) -> None:
         """Rebuild an account's index from its chunks, with this installation's analysis and this store's embedder.
 
-        It also drops the last traces of deleted chunks. Searches go on meanwhile, and so do writes until the last step.
+        It changes only what a query matches: access, filters and deletion never depend on it. Searches go on meanwhile,
+        and so do writes until the last step.
+
+        | Call it after | Until then |
+        |---|---|
+        | Upgrading a store from format 1 | Old chunks are not found by titles, codes or split words. |
+        | Changing PyStemmer's minor release | The few words whose stems changed do not match. |
+        | Upgrading Python | Characters that are new to Unicode are not found in old chunks. |
+        | Adding an embedder | Old chunks have no vectors, and are found by words alone. |
+        | Changing the embedder | Hybrid searches and writes are refused. |
+        | Deleting text that must leave no trace | Hashes of its stems remain. |
+
+        In the first two cases a search logs one warning, newer chunks can outrank older ones, and a sync rewrites the
+        outdated chunks too. Neither that nor `reindex` embeds them again. Give all workers the same release of
+        PyStemmer. Under format 1, a process's first typing error reads the account's whole index.
+
+        Everything is embedded again if the embedder's vector for a fixed sentence has a cosine below 0.9999 with the
+        stored one, which catches even a light fine-tuning. A change that the sentence does not show, such as a longer
+        token limit, needs `erase_account` and a new load. Nor can this add `metadata` that was never stored: sync with
+        `keep_metadata` for that.
         """
         read = partial(self._read, checked_key(account_id, "account_id"))
         fingerprint = None
@@ -256,7 +339,10 @@ class _KnowledgeStore(Closing):
         await self._database.offload_write(account_id, self.reindex, account_id)
 
     def erase_account(self, account_id: str) -> None:
-        """Delete all that is stored for an account. An unknown account is no error."""
+        """Delete every row of an account. An unknown account is no error.
+
+        Another process drops its cached copies at its next search of the account. Backups are yours to expire.
+        """
         with self._database.write(checked_key(account_id, "account_id")) as session:
             tables = Tables(session, account_id, self._cache)
             existed = tables.account() is not None
@@ -345,9 +431,32 @@ class _KnowledgeStore(Closing):
 class SqliteKnowledgeStore(_KnowledgeStore):
     """Knowledge in one file, which many processes on one machine can share. It needs no server and no model.
 
-    With an `embedder`, searches are hybrid, and a vector whose cosine is below `min_similarity` is no match. `decay`
-    applies to every search. `timeout` is how many seconds a write waits for another. `cache_bytes` bounds
-    the memory kept between searches, 256 MiB by default.
+    Open one store for each process, and share it between threads and tasks. It is a context manager, sync or async.
+    Each write is atomic, and holds from the next search in every process. Cancelling an async write does not stop it.
+    There is one writer at a time, and searches do not wait for it, except in `":memory:"`. Chunks and index blocks
+    carry checksums, so damage gives an error and not a wrong answer.
+
+    Deleted rows are overwritten with zeros. Every deletion but that of an `upsert` then empties the write-ahead log,
+    unless another connection keeps it busy; the log goes when the last one closes. SQLite can also leave a stray copy
+    of a row that it once moved, so `reindex` and `erase_account` rewrite a file of up to 256 MiB. Run `VACUUM` on a
+    larger one yourself.
+
+    Args:
+        path: The file, or `":memory:"`. A file that is not tidegate's, or that a newer release wrote, is refused and
+            left as it is.
+        embedder: Any LangChain `Embeddings` of up to 16,000 dimensions, to make searches hybrid. Use a model that knows
+            your languages, since one that does not ranks worse than words alone. It is recognised by its vector for one
+            fixed sentence, which costs one call. A cosine of 0.99 with the stored vector counts as the same model, so
+            it may move to another wrapper or host. To switch models, call `reindex`. Text written by a store with no
+            embedder has no vector until it is upserted, synced or reindexed with one.
+        decay: Favours recent chunks in every search.
+        timeout: How many seconds a write waits for another.
+        cache_bytes: About how much memory is kept between searches, 256 MiB by default. If searches need more, a
+            warning says so once. Vectors are scanned in the process, in time that grows with the number visible, so
+            with an embedder set it above 4 × dimensions × chunks.
+        min_similarity: The cosine below which a vector is no match. By default every visible chunk with a vector
+            matches, however distant. With a floor, a chunk must reach it or share a word with the query, so nonsense
+            finds nothing. The right value depends on the model.
 
     Example:
         >>> from tidegate import Principal
@@ -389,8 +498,20 @@ class SqliteKnowledgeStore(_KnowledgeStore):
 class PostgresKnowledgeStore(_KnowledgeStore):
     """Knowledge in a PostgreSQL schema, with the same methods and the same ranking as `SqliteKnowledgeStore`.
 
-    `url` may also be a psycopg pool, sync or async, which stays yours to close. Only an `embedder` needs pgvector.
-    `timeout` is the longest wait, in seconds, for a connection, a lock or an answer.
+    It needs the `postgres` extra. Each account has one writer at a time, and searches wait for none. Deleted rows stay
+    until PostgreSQL vacuums, and in its WAL.
+
+    Args:
+        url: A PostgreSQL URL, or a psycopg pool, sync or async, which stays yours to close.
+        embedder: As for `SqliteKnowledgeStore`. Only an embedder needs pgvector, which scans the vectors on the server.
+            The extension may be installed in any schema, and is enabled in `public` if it is in none.
+        schema: The schema for the tables. One that is not tidegate's, or that a newer release wrote, is refused and
+            left as it is.
+        decay: Favours recent chunks in every search.
+        timeout: The longest wait, in seconds, for a connection, a lock or an answer.
+        cache_bytes: About how much memory is kept between searches, 256 MiB by default. If searches need more, a
+            warning says so once.
+        min_similarity: The cosine below which a vector is no match, as for `SqliteKnowledgeStore`.
 
     Example:
         >>> import os

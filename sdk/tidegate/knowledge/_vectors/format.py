@@ -1,7 +1,27 @@
 """Chunks as the flat metadata that every vector store can hold, and the clauses that such metadata allows.
 
-The chunk's own fields decide access. The keys that are filtered on only restate them, so a filter can pass too much
-and do no harm. Some stores merge new metadata into old: a key is therefore always written, or harmless when stale.
+The chunk's own fields decide access. The keys that are filtered on only restate them, so a filter can pass too much and
+do no harm. Some stores merge new metadata into old: a key is therefore always written, or harmless when stale.
+
+| Keys | Hold |
+|---|---|
+| `account_id`, `source_id`, `sensitivity`, `trust` | Text |
+| `chunk_id`, `source_version`, `effective_from`, `effective_to` | Text, empty when unset |
+| `permissions`, `any_permissions`, `cases`, `citation` | JSON text |
+| `tidegate_metadata` | The chunk's `metadata` as JSON text, so that its keys collide with none of these |
+| `tidegate_tag_1` to `tidegate_tag_3`, `tidegate_case` | The first tags of `permissions`, and the case |
+| `tidegate_kind` | The sensitivity, and whether it is tagged, tied to a case, authoritative and citable |
+| `tidegate_any_0` to `tidegate_any_8` | Digests of `any_permissions`. Those after 0 are for a list |
+| `tidegate_0_<key>` to `tidegate_8_<key>` | The same for a key of `metadata` |
+| `tidegate_where` | "yes" if there was room for every key of `metadata` |
+| `tidegate_from`, `tidegate_to` | Dates as the integer YYYYMMDD |
+| `tidegate_format`, `tidegate_part` | The format's version, "2", and the synced part |
+| `tidegate_write` | A digest of the ids that were written together |
+| `tidegate_citable` | In format 1 only: the integer 0 or 1 |
+
+The clauses state the whole rule for a chunk with up to three `permissions`, eight `any_permissions` and one case. They
+test up to eight keys of a `where`, against stored lists of up to eight items, and a filter holds up to 10,000 values.
+The re-check handles the rest.
 """
 
 import hashlib

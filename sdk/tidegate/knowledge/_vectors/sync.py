@@ -1,7 +1,14 @@
 """One account of a vector store as the target of a sync.
 
-A vector store has no transactions, so the order of the steps stands in for one. Whatever is served under access that
-it has lost goes before anything is embedded, and whatever else is outdated stays until its successor is written.
+A vector store has no transactions, so the order of the steps stands in for one. For each batch of sources:
+
+1. Delete the outdated chunks of sources whose access has narrowed. Those passages are now missing for everyone.
+2. Change the metadata of chunks whose text is the same. No chunk is now served under access that it has lost, and the
+   embedder has not been needed.
+3. Embed and write new text. Old and new passages are now both found.
+4. Delete the other outdated chunks.
+
+A search can see any of these states, or part of a step. Running the sync again finishes it.
 """
 
 import hashlib
