@@ -18,8 +18,8 @@ from tidegate.tool_output._kinds.log import ranking, weights
 from tidegate.tool_output._kinds.log.lines import LogLines
 from tidegate.tool_output._kinds.log.signs import has_ci_times, without_ci_times
 from tidegate.tool_output._lines import encode, excerpt
-from tidegate.tool_output._output import clean
-from tidegate.tool_output._select import Reading, Units, select
+from tidegate.tool_output._select import Rendering, Units, select
+from tidegate.tool_output._terminal import clean
 
 FOLDS = 5
 SAMPLED_LINES = 250
@@ -68,7 +68,7 @@ class Example:
 
     def recalls(self, likelihoods):
         order = ranking.rank(self.log, likelihoods)
-        reading = Reading(lambda words: f"[{words}]".encode(), lambda index, size: excerpt(self.lines[index], size))
+        reading = Rendering(lambda words: f"[{words}]".encode(), lambda index, size: excerpt(self.lines[index], size))
         kept = (select(self.units, order, budget - NOTICE_BYTES, 0, reading).render() for budget in TARGETS)
         return [recall(output.decode(), self.evidence) for output in kept]
 

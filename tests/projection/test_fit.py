@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.projection.helpers import compact, strict, values
 from tidegate.projection import encoded_size, fit_json
-from tidegate.projection._fit import Guide, fit_value
+from tidegate.projection._fit import FitHints, fit_value
 from tidegate.projection._json import parse
 
 
@@ -62,7 +62,7 @@ def test_any_value_fits_parses_and_is_left_unmodified(value, max_bytes):
 
 @given(values, st.integers(1, 600))
 def test_a_notice_and_a_log_shortener_stay_within_the_budget(value, max_bytes):
-    fitted(value, max_bytes, notice='cut "here"', guide=Guide(lambda text, size: text[-size // 4 :]))
+    fitted(value, max_bytes, notice='cut "here"', hints=FitHints(lambda text, size: text[-size // 4 :]))
 
 
 def test_escapes_count_at_every_budget():
@@ -163,7 +163,7 @@ def test_what_one_log_does_not_use_goes_to_the_other():
     def shorten(text, size):
         return "done\n" if text.startswith("frame") else text[-size:]
 
-    result = fitted({"err": "line\n" * 500, "out": "frame\n" * 9_000}, 2_000, guide=Guide(shorten))
+    result = fitted({"err": "line\n" * 500, "out": "frame\n" * 9_000}, 2_000, hints=FitHints(shorten))
     assert result["out"] == "done\n"
     assert encoded_size(result) > 1_850
 

@@ -4,7 +4,7 @@ import re
 
 from tidegate._steps import run
 from tidegate.tool_output import Rule
-from tidegate.tool_output._engine import Originals, Owner, Query, read_original
+from tidegate.tool_output._engine import Originals, Owner, Query, Redactor, read_original
 from tidegate.tool_output._originals import handle_for, pack
 
 OWNER = Owner.of("acme", "t1")
@@ -13,7 +13,9 @@ OWNER = Owner.of("acme", "t1")
 def ask(text, rule=None, view=None, *, redact=None, **query):
     originals, handle = Originals(1 << 30), handle_for(OWNER, text)
     run(originals.save(None, OWNER, {handle: pack(text, view)}))
-    return run(read_original(originals.load(None, OWNER, handle), Query(**query), rule or Rule(), redact))
+    return run(
+        read_original(originals.load(None, OWNER, handle), Query(**query), rule or Rule(), redact and Redactor(redact))
+    )
 
 
 def replies(read):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.tool_output.reading import ask, replies
 from tidegate.tool_output import Rule
-from tidegate.tool_output._budget import capped, fit_together, fits, rules_for_parts, step_share, utf8_size
+from tidegate.tool_output._budget import Limit, capped, fit_together, fits, rules_for_parts, utf8_size
 from tidegate.tool_output._originals import Owner, handle_for, is_handle, pack, unpack
 
 texts = st.lists(st.sampled_from(["a", "7,", "\n", "\r\n", "🚀", "\0", "\ud800", "İ", "word " * 30]), min_size=1).map(
@@ -164,5 +164,5 @@ def test_parts_add_up_in_lines_and_exact_tokens():
 
 
 def test_a_step_share_only_ever_lowers_a_ceiling():
-    assert [step_share(12_000, 13), step_share(3, 13)] == [923, 1]
+    assert [Limit.of(Rule()).shared(size, 13).rule.max_bytes for size in (12_000, 3)] == [923, 1]
     assert [capped(Rule(max_bytes=size), 923).max_bytes for size in (0, 100, 9_000)] == [923, 100, 923]

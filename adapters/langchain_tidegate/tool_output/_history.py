@@ -14,7 +14,7 @@ from langchain_tidegate.tool_output._conversation import steps_in
 from langchain_tidegate.tool_output._read_back import GraphStore, owner_of
 from tidegate import ConfigurationError
 from tidegate._steps import Call, Steps, arun, run
-from tidegate.tool_output._engine import Compactor, Originals, Redactor, Result, Shelf, Shrunk, is_named
+from tidegate.tool_output._engine import Compactor, Originals, Redactor, Result, RunStorage, Shrunk, matches_any
 
 T = TypeVar("T")
 
@@ -74,9 +74,9 @@ def _compact(
     originals = None if store is None else Originals(0)
     bound = HistoryBound(max_bytes, exempt, originals, None if redact is None else Redactor(redact))
     owner = owner_of(account_id, thread_id)
-    shelf = Shelf(None if store is None else GraphStore(store), owner, None if thread_id is None else "")
+    storage = RunStorage(None if store is None else GraphStore(store), owner, None if thread_id is None else "")
     history = checked_messages(messages)
-    return (yield from bound.compact(history, shelf, account_id)) if max_bytes else history
+    return (yield from bound.compact(history, storage, account_id)) if max_bytes else history
 
 
 def checked_size(value: object, option: str) -> int:
@@ -95,14 +95,17 @@ class HistoryBound:
         self.compactor = Compactor(max_bytes, originals, redact)
         self._is_exempt = _matcher(exempt)
 
-    def compact(self, messages: Sequence[BaseMessage], shelf: Shelf, account: str | None) -> Steps[list[BaseMessage]]:
+    def compact(
+        self, messages: Sequence[BaseMessage], storage: RunStorage, account: str | None
+    ) -> Steps[list[BaseMessage]]:
         """A new list, in which only the messages that had to change are copies."""
-        steps, places = yield from _work_on(messages, steps_in, self._is_exempt)
-        compacted = yield from self.compactor.compact(steps, shelf)
+        steps, places = yield from _inline_or_in_thread(messages, steps_in, self._is_exempt)
+        compacted = yield from self.compactor.compact(steps, storage)
         if not compacted.shrunk:
             return list(messages)
         report_counts(compacted.event()._replace(account=account))
-        return (yield from _work_on(messages, _rewritten, {places[i]: each for i, each in compacted.shrunk.items()}))
+        by_place = {places[index]: each for index, each in compacted.shrunk.items()}
+        return (yield from _inline_or_in_thread(messages, _rewritten, by_place))
 
     def results_in(self, messages: Sequence[object]) -> list[Result]:
         return [result for step in steps_in(messages, self._is_exempt)[0] for result in step.results]
@@ -113,10 +116,10 @@ def _matcher(tools: Iterable[str | BaseTool]) -> Callable[[str], bool]:
     names = [tool.name if isinstance(tool, BaseTool) else tool for tool in listed]
     if not all(isinstance(name, str) and name for name in names):
         raise ConfigurationError('history_exempt= takes a list of tools, tool names or globs, such as ["read_plan"].')
-    return partial(is_named, names=names)
+    return partial(matches_any, names=names)
 
 
-def _work_on(messages: Sequence[BaseMessage], function: Callable[..., T], argument: object) -> Steps[T]:
+def _inline_or_in_thread(messages: Sequence[BaseMessage], function: Callable[..., T], argument: object) -> Steps[T]:
     """Short histories run inline, because a thread hop costs more."""
     if sum(1 if isinstance(each.content, str) else len(each.content) for each in messages) <= _MANY_BLOCKS:
         return function(messages, argument)

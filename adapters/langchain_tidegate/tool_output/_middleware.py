@@ -44,8 +44,8 @@ from tidegate.tool_output._engine import (
     Owner,
     Query,
     Redactor,
-    Shelf,
-    forget,
+    RunStorage,
+    drop_cached_excerpts,
     read_original,
 )
 
@@ -53,32 +53,63 @@ _Returned = ToolMessage | Command[Any]
 
 
 class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
-    """Cuts each tool result to a budget, or projects it to an allowlist, before the model reads it.
+    """Keeps each tool result within a budget, and optionally an allowlist, before the model reads it.
 
-    Put it before `PIIMiddleware` in the list, so that it cuts and stores text that is already redacted.
+    With no arguments, a result of up to 16,000 bytes passes untouched. A larger one gets a `salient` cut, whose notice
+    names a handle with which the model can read the rest.
+
+    A tool's limit is the first of these that applies:
+
+    1. A rule set by `with_rules` around the run. It changes only the size: an allowlist and `redact` still apply.
+    2. The tool's exact name in `rules`.
+    3. The first glob in `rules` that matches. Case matters.
+    4. `default`.
+
+    List it before `PIIMiddleware`, so that it cuts and stores text that is already redacted. In LangChain releases
+    where `PIIMiddleware` has no `wrap_tool_call` hook, the cut comes first in either order: it can leave half an
+    address that no pattern matches, and the stored original is not redacted. Use `redact` there.
 
     Args:
-        rules: A `Rule` or a `Policy` for each tool name or glob. An exact name wins, then the first matching glob.
-        max_bytes: The size of the default cut, in place of 16,000, and the ceiling of any rule that limits only lines.
-            0 is no limit. It cannot be given with `default`.
-        default: For all other tools, except those that page themselves. It is also the budget of a policy without one.
-        max_history_bytes: A bound on all the tool output in each model request, which is held by shrinking older
-            results in the request alone. 0 is no bound.
-        history_exempt: Tools, by name or glob, whose results never shrink and do not count towards that bound.
+        rules: A `Rule` or a `Policy` for each tool name or glob. A name that matches none of the agent's tools gives
+            one `UserWarning` at the first tool call, and still applies to a tool that other middleware supplies
+            later. The tools that deepagents' skills list in `include_tools` count as known.
+        max_bytes: The size of the default cut, in place of 16,000. It also caps any rule, named or in context, that
+            has `max_lines` and no other ceiling. 0 is no limit. It cannot be given with `default`.
+        default: The `Rule` or `Policy` for all other tools. Its size is also the budget of a policy that has none,
+            and `Rule()` sets no limit. Neither its size nor its allowlist applies to tools that page their own
+            replies: `knowledge_tool`, `read_tool_output` and deepagents' `read_file`.
+        max_history_bytes: A bound on all the tool output in each model request, kept by shrinking older results as
+            `compact_history` describes. 0 is no bound. Keep it at four times `max_bytes` or more. Once a result has
+            shrunk, OpenAI's `use_previous_response_id` is turned off with a warning, and Claude's stale thinking
+            blocks are dropped. If you later remove the bound, pass your model through `drop_stale_thinking`.
+        history_exempt: Tools, tool names or globs whose results never shrink and do not count towards that bound.
         redact: A function from text to text, applied to every result after any allowlist and before it is stored or
-            cut. If it fails, the result is withheld.
-        principal: Whose originals these are, if not the principal in the run's context. None is needed.
-        max_step_bytes: Shared equally among the parallel calls of a step. 0 is no limit.
-        read_back: Keep the original of each cut result, and give the model `read_tool_output` to page or search it.
-        max_memory_bytes: The cap on compressed originals held in this process, when the agent has no store.
-        ttl_minutes: How long a store that supports expiry keeps an original. None leaves it to the store's default.
-        name: Needed only to use two of these in one agent.
+            cut. It is called many times for one result and from several threads, never on the event loop, and should
+            leave its own replacements alone. If it raises or returns anything but a `str`, the result is withheld,
+            and the `tidegate.tool_output` logger names only the type of the error.
+        principal: Whose originals these are, as a `Principal` or a function of the runtime. By default it is the one
+            in the run's context, and a run need not have one. A handle works only in its own account and thread, and
+            runs that have neither share one scope.
+        max_step_bytes: A budget for the parallel calls of one step. Each call's ceiling is lowered to an equal share
+            of it, even for a tool that pages itself. 0 is no limit.
+        read_back: Keep the original of each cut result, and give the model `read_tool_output`. Originals go to the
+            agent's LangGraph store, compressed and never embedded, under `("tidegate", "tool_output", …)`. Without a
+            store they stay in this instance's memory. If saving fails, the model gets the cut without a handle, and
+            the `tidegate.tool_output` logger warns.
+        max_memory_bytes: The cap on compressed originals in memory, 64 MiB by default. The least recently used
+            expire first.
+        ttl_minutes: How long a store that supports expiry keeps an original. None leaves it to the store's
+            `default_ttl`, and with neither it stays until you erase it. `PostgresStore` deletes expired rows only
+            while its sweeper runs (`start_ttl_sweeper()`).
+        name: The middleware's name, by default that of its class. Needed only to use two instances in one agent.
 
     Example:
-        >>> from tidegate.projection import Policy
-        >>> from tidegate.tool_output import Rule
-        >>> rules = {"bash": Rule(max_lines=200), "list_*": Policy(include_fields=["id", "title"])}
-        >>> agent = create_agent(model, middleware=[ToolOutputMiddleware(rules)])
+        >>> from langchain_tidegate import Policy, Rule
+        >>> middleware = ToolOutputMiddleware(
+        ...     {"git_log": Rule(max_lines=200, truncation="head"), "crm_*": Policy(include_fields=["id", "name"])},
+        ...     max_bytes=8_000,
+        ... )
+        >>> agent = create_agent(model, middleware=[middleware])
     """
 
     def __init__(
@@ -106,7 +137,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             raise ConfigurationError(f"name must be a string, not a {type(name).__name__}.")
         self._limits = LimitTable(rules, default, max_bytes)
         self._redact = None if redact is None else Redactor(redact)
-        self._settings_named: dict[str, object] = {}
+        self._warned_settings: dict[str, object] = {}
         self._principal = checked_source(principal)
         self._max_step_bytes = max_step_bytes
         self._read_back = read_back
@@ -122,9 +153,11 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
 
     @property
     def name(self) -> str:
+        """The name by which LangChain tells this middleware from the others in an agent."""
         return self._name
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Returned]) -> _Returned:
+        """LangChain's hook: run the tool, and apply its limit to the result."""
         request, call, owner = self._prepare(request)
         result = handler(request)
         self._warn_if_cut_by_tool(request, result)
@@ -143,9 +176,18 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         return await arun(self._limit(result, call, owner, request))
 
     def erase_account(self, account_id: str, *, store: BaseStore | None = None) -> int:
-        """Erase an account's originals from memory and from `store`, and count them.
+        """Erase an account's originals, its threads' lists of outputs, and the excerpts that this process has cached.
 
-        Without `store`, it erases from the stores that this instance has used, which after a restart is none.
+        Args:
+            account_id: The `account_id` of the runs' principal.
+            store: The agent's LangGraph store. Without it, originals are erased from memory and from the stores that
+                this instance has used, which after a restart is none.
+
+        Returns:
+            The number of originals erased, including expired ones that a store hides under `omit_expired`.
+
+        Raises:
+            StoreUnavailableError: The store failed.
         """
         return run(self._erase(store, _account_prefix(account_id)))
 
@@ -154,7 +196,13 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         return await arun(self._erase(store, _account_prefix(account_id)))
 
     def erase_thread(self, thread_id: object, *, account_id: str | None, store: BaseStore | None = None) -> int:
-        """`erase_account` for one thread. `account_id` is None for runs that had no principal."""
+        """Erase what `erase_account` does, for one thread, and return the number of originals erased.
+
+        Args:
+            thread_id: The `thread_id` in the runs' config.
+            account_id: The `account_id` of the runs' principal, or None for runs that had none.
+            store: As for `erase_account`.
+        """
         return run(self._erase(store, owner_of(account_id, thread_id)))
 
     async def aerase_thread(self, thread_id: object, *, account_id: str | None, store: BaseStore | None = None) -> int:
@@ -162,7 +210,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         return await arun(self._erase(store, owner_of(account_id, thread_id)))
 
     def _prepare(self, request: ToolCallRequest) -> tuple[ToolCallRequest, LimitedCall, Owner | None]:
-        """Whatever can be refused is refused here, before the tool has had any effect."""
+        """Find the call's limit and owner before the tool runs, so that an error here leaves no side effect."""
         tool_call, tool, runtime = request.tool_call, request.tool, request.runtime
         if self._limits.unchecked and (known := getattr(runtime, "tools", None)):
             names = {tool_call["name"], *(each.name for each in known), *skill_tool_names(request.state)}
@@ -191,7 +239,8 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
 
     def _warn_if_cut_by_tool(self, request: ToolCallRequest, result: _Returned) -> None:
         # `setdefault` is atomic, so of several parallel calls only one warns.
-        if (setting := setting_that_cut(result)) and self._settings_named.setdefault(setting, mark := object()) is mark:
+        setting = setting_that_cut(result)
+        if setting and self._warned_settings.setdefault(setting, mark := object()) is mark:
             warnings.warn(
                 f"The tool {request.tool_call['name']!r} dropped part of its output before ToolOutputMiddleware saw "
                 f"it, so that part can be neither kept nor read back. Raise {setting}.",
@@ -204,25 +253,25 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         """Cut the result and save its originals. If they cannot be saved, cut it again without offering them."""
         limited, limiter = yield from _rewrite(call, result, owner)
         if owner and limiter.originals:
-            shelf = self._shelf(request.runtime, owner)
-            if not (yield from self._originals.save(shelf.store, owner, limiter.originals)):
+            storage = self._storage(request.runtime, owner)
+            if not (yield from self._originals.save(storage.store, owner, limiter.originals)):
                 limited, limiter = yield from _rewrite(call, result, None)
             elif self._history:
                 name, arguments = request.tool_call["name"], request.tool_call["args"]
-                yield from self._history.compactor.add_to_list(shelf, list(limiter.originals), name, arguments)
+                yield from self._history.compactor.add_to_list(storage, list(limiter.originals), name, arguments)
         if event := limiter.event(request.tool.name if request.tool else None):
             report_counts(event._replace(account=account_to_export(self._principal, request.runtime)))
         return limited
 
     def _read(self, runtime: Runtime, handle: str, query: Query) -> Steps[str]:
-        shelf, rule = self._shelf(runtime, self._owner(runtime)), self._page_rule(runtime)
+        storage, rule = self._storage(runtime, self._owner(runtime)), self._page_rule(runtime)
         if self._history:
             results = partial(self._history.results_in, messages_in(runtime.state))
-            return self._history.compactor.read(shelf, handle, query, rule, results)
-        return read_original(self._originals.load(shelf.store, shelf.owner, handle), query, rule, self._redact)
+            return self._history.compactor.read(storage, handle, query, rule, results)
+        return read_original(self._originals.load(storage.store, storage.owner, handle), query, rule, self._redact)
 
     def _erase(self, store: BaseStore | None, prefix: tuple[str, ...]) -> Steps[int]:
-        forget(prefix)
+        drop_cached_excerpts(prefix)
         # Only `valuerefs` takes its copy at once, while other threads may be saving.
         stores = [ref() for ref in self._used_stores.valuerefs()] if store is None else [store]
         return self._originals.erase([GraphStore(each) for each in stores if each is not None], prefix)
@@ -231,13 +280,13 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         principal = find_principal(self._principal, runtime)
         return Owner.of(principal.account_id if principal else None, find_thread_id(runtime))
 
-    def _shelf(self, runtime: Any, owner: Owner) -> Shelf:
+    def _storage(self, runtime: Any, owner: Owner) -> RunStorage:
         """Runs without a thread share their owner, so nothing is listed for them."""
         listed_for = None if find_thread_id(runtime) is None else enclosing_tool_calls(runtime)
         if (store := getattr(runtime, "store", None)) is None or is_stateless(runtime):
-            return Shelf(None, owner, listed_for)
+            return RunStorage(None, owner, listed_for)
         self._used_stores[id(store)] = store
-        return Shelf(GraphStore(store, self._ttl_minutes), owner, listed_for)
+        return RunStorage(GraphStore(store, self._ttl_minutes), owner, listed_for)
 
     def _page_rule(self, runtime: Any) -> Rule:
         limit = self._shared(self._limits.pick(READ_TOOL), runtime.state, runtime.tool_call_id)
@@ -250,7 +299,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
 
 
 class _ModelHooks(AgentMiddleware[Any, Any]):
-    """What a bound on the history adds. LangChain runs every hook that a class has, so others should not have these."""
+    """The hooks for `max_history_bytes`. They are mixed in only on demand, since LangChain runs every hook it finds."""
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -263,9 +312,9 @@ class _ModelHooks(AgentMiddleware[Any, Any]):
         return await asend(await arun(self._compacted(request)), handler)
 
     def _compacted(self: Any, request: ModelRequest[Any]) -> Steps[ModelRequest[Any]]:
-        shelf = self._shelf(request.runtime, self._owner(request.runtime))
+        storage = self._storage(request.runtime, self._owner(request.runtime))
         account = account_to_export(self._principal, request.runtime)
-        return with_messages(request, (yield from self._history.compact(request.messages, shelf, account)))
+        return with_messages(request, (yield from self._history.compact(request.messages, storage, account)))
 
 
 @cache

@@ -47,7 +47,7 @@ class _Arguments(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _normalise(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Null is an argument left out, and `regex=true` says that `search` is a pattern."""
         given = {name: value for name, value in given.items() if value is not None and name != "runtime"}
         if unknown := [name for name in given if name not in cls.model_fields]:

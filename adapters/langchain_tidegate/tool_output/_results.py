@@ -52,7 +52,7 @@ class LimitedCall:
         return isinstance(result, ToolMessage) and plainly_fits(parts_of(_messages.result_content(result)), self.limit)
 
     def rewrite(self, result: Any, owner: Owner | None = None) -> tuple[Any, Limiter]:
-        """The result within the limit, and the account of what was cut."""
+        """The result within the limit, and the limiter, which holds the originals and the counts of what was cut."""
         limiter = Limiter(self.limit, owner, self.focus)
         return _map_answers(result, self.id, partial(self._rewrite_message, limiter)), limiter
 

@@ -71,13 +71,13 @@ def _output_for(data: bytes, options: argparse.Namespace) -> str:
     from tidegate.cli._conversation import read_conversation
     from tidegate.cli._requests import Settings, replay_all
     from tidegate.cli._savings import savings_as_json, savings_as_text
-    from tidegate.tool_output._budget import is_named
+    from tidegate.tool_output._budget import matches_any
 
     messages = read_conversation(data)
     settings = Settings(options.max_bytes, options.max_history_bytes, options.history_exempt)
     tools = {call.tool for message in messages for call in message.calls}
     for name in settings.history_exempt:
-        if not any(is_named(tool, [name]) for tool in tools):
+        if not any(matches_any(tool, [name]) for tool in tools):
             raise ConfigurationError(f"--history-exempt {name!r} matches no tool in the input: check its spelling")
     replays = replay_all(messages, settings)
     if options.format == "json":

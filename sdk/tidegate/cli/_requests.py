@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tidegate.cli._conversation import Message
-from tidegate.tool_output._budget import DEFAULT_RULE, LimitTable, is_named, utf8_size
+from tidegate.tool_output._budget import DEFAULT_RULE, LimitTable, matches_any, utf8_size
 from tidegate.tool_output._engine import Limiter, Owner, Part, as_one_text, join_blocks
 from tidegate.tool_output._focus import MOST_TURNS, Focus
 from tidegate.tool_output._history import MEDIA_BYTES, History, Result, Shrunk, Step
@@ -117,7 +117,7 @@ def _replay(messages: Sequence[Message], settings: Settings) -> Replay:
 
 def is_bounded(message: Message, settings: Settings) -> bool:
     """A result that makes tools known to Claude is always exempt, since they could not be called without it."""
-    if message.speaker != "tool" or is_named(message.calls[0].tool, settings.history_exempt):
+    if message.speaker != "tool" or matches_any(message.calls[0].tool, settings.history_exempt):
         return False
     return not any(
         isinstance(part.value, dict) and part.value.get("type") == "tool_reference" for part in message.parts

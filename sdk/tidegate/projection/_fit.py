@@ -31,7 +31,7 @@ _ITEM_BYTES = 240
 _MOST_MISSES = 3
 
 
-class Guide(NamedTuple):
+class FitHints(NamedTuple):
     """What a caller knows of a tree beyond its shape."""
 
     shorten: Shorten | None = None
@@ -41,7 +41,7 @@ class Guide(NamedTuple):
     """Whether `shorten` is worth calling in little room too, since its marks are short."""
 
 
-_UNGUIDED = Guide()
+_NO_HINTS = FitHints()
 _size = partial(size_up_to, elided=True)
 
 
@@ -61,7 +61,7 @@ def fit_json(value: Any, max_bytes: int) -> str:
 
 
 def fit_value(
-    tree: Any, max_bytes: int, *, guide: Guide = _UNGUIDED, notice: str | None = None, changed: bool = False
+    tree: Any, max_bytes: int, *, hints: FitHints = _NO_HINTS, notice: str | None = None, changed: bool = False
 ) -> str:
     """`fit_json` for a tree, as `parse` gives it.
 
@@ -75,14 +75,14 @@ def fit_value(
             tree = {key: value for key, value in tree.items() if key != NOTICE_KEY}
         room = max_bytes - escaped_size(notice) - (len(NOTICE_KEY) + 6 if isinstance(tree, dict) else 3)
         if room >= 2:
-            return dumps(_with_notice(fit_tree(tree, room, guide), notice)).decode()
-    return dumps(fit_tree(tree, max_bytes, guide)).decode() if max_bytes > 1 else "0"
+            return dumps(_with_notice(fit_tree(tree, room, hints), notice)).decode()
+    return dumps(fit_tree(tree, max_bytes, hints)).decode() if max_bytes > 1 else "0"
 
 
-def fit_tree(tree: Any, max_bytes: int, guide: Guide = _UNGUIDED) -> Any:
+def fit_tree(tree: Any, max_bytes: int, hints: FitHints = _NO_HINTS) -> Any:
     """A tree that takes at most `max_bytes`, which is at least 2."""
     if _least_size(tree, 0) <= max_bytes:
-        return to_tree(_fit(tree, max_bytes, 0, guide)[0])  # The copy elides what nests too deeply.
+        return to_tree(_fit(tree, max_bytes, 0, hints)[0])  # The copy elides what nests too deeply.
     if isinstance(tree, dict | list):
         count = f"…{len(tree)}"
         terse: Any = {"…": count[1:]} if isinstance(tree, dict) else [count]
@@ -98,7 +98,7 @@ def _with_notice(tree: Any, notice: str) -> Any:
     return [*tree, notice] if isinstance(tree, list) else f"{tree} {notice}"
 
 
-def _fit(tree: Any, budget: int, depth: int, guide: Guide) -> tuple[Any, int]:
+def _fit(tree: Any, budget: int, depth: int, hints: FitHints) -> tuple[Any, int]:
     """The fitted tree and its size, for a budget of at least `_least_size`."""
     if depth >= MAX_DEPTH and isinstance(tree, dict | list):
         return TOO_DEEP, len(dumps(TOO_DEEP))
@@ -106,18 +106,18 @@ def _fit(tree: Any, budget: int, depth: int, guide: Guide) -> tuple[Any, int]:
     if size <= budget:
         return tree, size
     if isinstance(tree, str):
-        text = fit_string(tree, budget, guide.shorten, at_any_size=guide.shortens_all)
+        text = fit_string(tree, budget, hints.shorten, at_any_size=hints.shortens_all)
         return text, len(dumps(text))
     members = _Members(tree)
     collection = is_collection(tree)
-    floors = _choose_reserved(members, guide.reserved.get(id(tree), {}), budget, depth + 1)
+    floors = _choose_reserved(members, hints.reserved.get(id(tree), {}), budget, depth + 1)
     (_choose_items if collection else _choose_fields)(members, floors, budget - sum(floors.values()), depth + 1)
-    kept, size = _share(members.values, floors, budget - members.frame, depth + 1, guide)
+    kept, size = _share(members.values, floors, budget - members.frame, depth + 1, hints)
     return members.assemble(kept, mark_last=not collection), members.frame + size
 
 
 def _share(
-    values: list[Any], floors: dict[int, int], budget: int, depth: int, guide: Guide
+    values: list[Any], floors: dict[int, int], budget: int, depth: int, hints: FitHints
 ) -> tuple[dict[int, Any], int]:
     """Fit the chosen values, smallest first, so that what one does not use goes to the rest."""
     spare = budget - sum(floors.values())
@@ -127,14 +127,14 @@ def _share(
     unused: dict[int, int] = {}
     for place, index in enumerate(sorted(floors, key=lambda index: min(wants[index], spare + 1))):
         share = floors[index] + spare // (len(floors) - place)
-        kept[index], sizes[index] = _fit(values[index], share, depth, guide)
+        kept[index], sizes[index] = _fit(values[index], share, depth, hints)
         spare -= sizes[index] - floors[index]
         if kept[index] is not values[index]:
             unused[index] = share - sizes[index]
     # A log can come back far below its share. Only the top levels try again, or the work would double at each.
     if len(unused) > 1 and depth <= _REFIT_DEPTH and spare > max(budget // 16, _SCRAP_BYTES):
         hungry = min(unused, key=unused.__getitem__)
-        kept[hungry], sizes[hungry] = _fit(values[hungry], sizes[hungry] + spare, depth, guide)
+        kept[hungry], sizes[hungry] = _fit(values[hungry], sizes[hungry] + spare, depth, hints)
     return kept, sum(sizes.values())
 
 
@@ -218,7 +218,7 @@ def _mark_size(count: int, key: str | None) -> int:
 
 
 def reserve(paths: Iterable[Sequence[tuple[_Container, int, Any]]], budget: int) -> dict[int, dict[int, int]]:
-    """`Guide.reserved` for the first paths that fit `budget` together.
+    """`FitHints.reserved` for the first paths that fit `budget` together.
 
     A path leads from a value up to the root, as each container, the member's index in it, and its key or None.
     """

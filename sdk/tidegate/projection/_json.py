@@ -7,6 +7,7 @@ writing one never alters a number, a repeated key or a lone surrogate.
 import dataclasses
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from datetime import date, time
 from decimal import Decimal
@@ -19,6 +20,11 @@ from pydantic import BaseModel
 
 MAX_DEPTH = 100
 TOO_DEEP = "…nested too deeply"
+
+OPENS_WRAPPED_JSON = re.compile(r'(?:^|[\n>]|: ?)[ \t]*+(?=\{\s*+"|\[\s*+[\[{"])')
+"""Ends where an object or an array starts below other text, such as HTTP headers or a harness's lines."""
+WRAPPER_SIZE = 2048
+"""How much such text there may be on either side."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

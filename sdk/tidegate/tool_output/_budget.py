@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tidegate._errors import ConfigurationError
 from tidegate.projection._policy import Policy, hides_fields
+from tidegate.tool_output._lines import line_count
 from tidegate.tool_output._redaction import Redactor
 from tidegate.tool_output._rule import BYTES_PER_TOKEN, Rule, count_tokens, within_tokens
 
@@ -81,8 +82,8 @@ class Limit(NamedTuple):
         return self if rule is None else self._replace(rule=rule, argument_errors=rule)
 
     def shared(self, max_step_bytes: int, calls: int) -> "Limit":
-        """This limit for one of a step's calls."""
-        share = step_share(max_step_bytes, calls)
+        """This limit for one of a step's calls. Shares are equal, since no call can know what the others will need."""
+        share = max(max_step_bytes // max(calls, 1), 1)
         return self._replace(rule=capped(self.rule, share), argument_errors=capped(self.argument_errors, share))
 
 
@@ -147,7 +148,7 @@ class LimitTable:
                 )
 
 
-def is_named(tool: str, names: Collection[str]) -> bool:
+def matches_any(tool: str, names: Collection[str]) -> bool:
     """Whether one of `names`, each of which may be a glob, names the tool."""
     return any(fnmatchcase(tool, name) for name in names)
 
@@ -165,7 +166,7 @@ def fits(text: str, rule: Rule) -> bool:
     """Whether `text` is within every limit of `rule`. Text far above a ceiling is not read to its end."""
     if not within_share(text, rule, 1):
         return False
-    return not rule.max_lines or text.count("\n", 0, len(text) - 1) < rule.max_lines
+    return not rule.max_lines or line_count(text) <= rule.max_lines
 
 
 def within_share(text: str, rule: Rule, share: float) -> bool:
@@ -231,7 +232,7 @@ def capped(rule: Rule, max_bytes: int) -> Rule:
     return rule.model_copy(update={"max_bytes": max_bytes})
 
 
-def beside(text: str, rule: Rule) -> Rule | None:
+def remaining_rule(text: str, rule: Rule) -> Rule | None:
     """What the ceilings of `rule` leave beside `text`, or None if it takes more than half of one."""
     if not text:
         return rule
@@ -242,11 +243,6 @@ def beside(text: str, rule: Rule) -> Rule | None:
     taken = {"max_bytes": size, "max_tokens": tokens}
     left = {field: max(limit - used, 1) for field, used in taken.items() if (limit := getattr(rule, field))}
     return rule.model_copy(update=left)
-
-
-def step_share(max_step_bytes: int, calls: int) -> int:
-    """Each parallel call's share of a step. Shares are equal, since no call can know what the others will need."""
-    return max(max_step_bytes // max(calls, 1), 1)
 
 
 def fit_together(texts: Sequence[str], rule: Rule) -> bool:
@@ -278,7 +274,7 @@ def _demands(texts: Sequence[str], rule: Rule) -> dict[str, tuple[int, list[int]
     if ceiling := byte_ceiling(rule):
         demands["max_bytes"] = ceiling, [utf8_size(text) for text in texts]
     if rule.max_lines:
-        demands["max_lines"] = rule.max_lines, [text.count("\n", 0, -1) + bool(text) for text in texts]
+        demands["max_lines"] = rule.max_lines, list(map(line_count, texts))
     if rule.max_tokens and rule.tokenizer is not None:
         counts = [count_tokens(text, rule.tokenizer) if fits(text, rule) else rule.max_tokens + 1 for text in texts]
         demands["max_tokens"] = rule.max_tokens, counts

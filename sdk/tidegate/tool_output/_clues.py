@@ -53,7 +53,7 @@ class Clue(NamedTuple):
     """Whether it is a word and a number, as in "shard 7", which a log may join in many ways."""
 
 
-class Named(NamedTuple):
+class NamedLines(NamedTuple):
     """Indexes of the lines that have a clue, the best first."""
 
     lines: Sequence[int] = ()
@@ -153,14 +153,14 @@ def _stems_in(text: str, language: str, ignored: frozenset[str]) -> dict[bytes, 
 # The lines that they name
 
 
-def named_lines(clues: Sequence[Clue], data: bytes) -> Named:
+def named_lines(clues: Sequence[Clue], data: bytes) -> NamedLines:
     """The lines that the focus names, and those that may only share a word with it.
 
     Half of all tasks share a word with a few lines of any log. So a line takes much room from the failure only if it
     has a name or most of a request, and one line is enough if the rest of the focus also fits the log.
     """
     if not clues:
-        return Named()
+        return NamedLines()
     text = _folded(data, is_ascii=all(clue.text.isascii() for clue in clues))
     found = {clue: list(islice(_lines_with(clue, text), _most_lines(clue) + 1)) for clue in clues}
     present = [clue for clue in clues if found[clue]]
@@ -168,7 +168,7 @@ def named_lines(clues: Sequence[Clue], data: bytes) -> Named:
     # Of lines with equal weight, the one with the longest clue is the least likely to have it by chance.
     spans = dict(span for clue in sorted(rare, key=lambda clue: -len(clue.text)) for span in found[clue])
     if not spans:
-        return Named()
+        return NamedLines()
 
     indexes = _line_indexes(text, spans)
     weights = {indexes[start]: _weight_in(text[start:stop], present) for start, stop in spans.items()}
@@ -177,7 +177,7 @@ def named_lines(clues: Sequence[Clue], data: bytes) -> Named:
     coverage = fsum(clue.weight for clue in present) / fsum(clue.weight for clue in clues)
     count = sure or (1 if weights[best[0]] * coverage >= _LIKELY_WEIGHT else 0)
     weightiest = {indexes[start]: clue for clue in reversed(rare) for start, _ in found[clue]}
-    return Named(best[:count], sure > 0, best[count:], {line: weightiest[line] for line in best[:count]})
+    return NamedLines(best[:count], sure > 0, best[count:], {line: weightiest[line] for line in best[:count]})
 
 
 def _most_lines(clue: Clue) -> int:

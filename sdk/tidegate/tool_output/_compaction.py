@@ -20,7 +20,7 @@ from tidegate.projection import fit_json
 from tidegate.tool_output._budget import utf8_size
 from tidegate.tool_output._excerpts import handle_in
 from tidegate.tool_output._history import History, Result, Shrunk, Step, handle_of, size_of
-from tidegate.tool_output._originals import Originals, Owner, Shelf, pack
+from tidegate.tool_output._originals import Originals, Owner, RunStorage, pack
 from tidegate.tool_output._pages import remark
 from tidegate.tool_output._read_back import Query, read_original
 from tidegate.tool_output._redaction import REDACTION_FAILED, RedactionError, Redactor
@@ -40,7 +40,7 @@ _EMPTY_LIST = "No outputs are kept for this conversation yet."
 _PART_ONLY = "[The whole output is no longer kept. This reply is from the part that was first shown.]\n"
 
 
-class _Outcome(NamedTuple):
+class _CachedBatch(NamedTuple):
     """What the first steps of a history come to."""
 
     steps: int = 0
@@ -48,7 +48,7 @@ class _Outcome(NamedTuple):
     """The bytes that may follow without a batch, at least."""
     shrunk: Mapping[int, Shrunk] = {}
     unsaved: frozenset[int] = frozenset()
-    place: Callable[[], object] = lambda: None
+    saved_in: Callable[[], object] = lambda: None
     """A weak reference to where the others were saved."""
     redact: object = None
 
@@ -63,19 +63,19 @@ class Compacted(NamedTuple):
         return Event("tool_output", "compact", counts, details={"results_shrunk": len(self.shrunk)})
 
 
-def _memory_size(outcome: _Outcome) -> int:
-    return _ENTRY_BYTES + sum(_ENTRY_BYTES + each.text.__sizeof__() for each in outcome.shrunk.values())
+def _memory_size(batch: _CachedBatch) -> int:
+    return _ENTRY_BYTES + sum(_ENTRY_BYTES + each.text.__sizeof__() for each in batch.shrunk.values())
 
 
-_outcomes: LRUCache[tuple[Owner, int], _Outcome] = LRUCache(MAX_CACHE_BYTES, _memory_size)
+_batches: LRUCache[tuple[Owner, int], _CachedBatch] = LRUCache(MAX_CACHE_BYTES, _memory_size)
 _lock = threading.Lock()
 
 
-def forget(prefix: tuple[str, ...]) -> None:
+def drop_cached_excerpts(prefix: tuple[str, ...]) -> None:
     """Drop the excerpts that this process holds for the owners that begin with `prefix`."""
     with _lock:
-        for key in [key for key in _outcomes if key[0][: len(prefix)] == prefix]:
-            del _outcomes[key]
+        for key in [key for key in _batches if key[0][: len(prefix)] == prefix]:
+            del _batches[key]
 
 
 class Compactor:
@@ -86,42 +86,44 @@ class Compactor:
         self._originals = originals
         self._redact = redact
 
-    def compact(self, steps: Sequence[Step], shelf: Shelf) -> Steps[Compacted]:
+    def compact(self, steps: Sequence[Step], storage: RunStorage) -> Steps[Compacted]:
         """What to show in place of some results. Every handle in it has been saved."""
         results = [result for step in steps for result in step.results]
         if sum(map(size_of, results)) <= self._max_bytes:
             return Compacted({}, 0)
         # Where nothing is saved, any lasting object will do.
-        place = shelf.store.identity if shelf.store else self._originals or Compactor
-        keys = self._keys(steps, shelf, place)
+        saved_in = storage.store.identity if storage.store else self._originals or Compactor
+        keys = self._keys(steps, storage, saved_in)
         redact = self._redact and self._redact.function
         with _lock:
-            known = filter(None, map(_outcomes.get, reversed(keys)))
-            outcome = next((each for each in known if each.place() is place and each.redact == redact), _Outcome())
-        if sum(size_of(result) for step in steps[outcome.steps :] for result in step.results) > outcome.room:
-            history: History = yield Call.function("compact", self._replay, steps, shelf.owner, outcome)
-            unsaved = yield from self._save(history, shelf, outcome)
-            earlier = outcome.steps
-            outcome = _Outcome(len(steps), history.room, history.shrunk, unsaved, weakref.ref(place), redact)
+            known = filter(None, map(_batches.get, reversed(keys)))
+            batch = next(
+                (each for each in known if each.saved_in() is saved_in and each.redact == redact), _CachedBatch()
+            )
+        if sum(size_of(result) for step in steps[batch.steps :] for result in step.results) > batch.room:
+            history: History = yield Call.function("compact", self._replay, steps, storage.owner, batch)
+            unsaved = yield from self._save(history, storage, batch)
+            earlier = batch.steps
+            batch = _CachedBatch(len(steps), history.room, history.shrunk, unsaved, weakref.ref(saved_in), redact)
             with _lock:
-                _outcomes.pop(keys[earlier], None)
-                if _memory_size(outcome) <= MAX_CACHE_BYTES:
-                    _outcomes[keys[-1]] = outcome
-        shrunk = {**outcome.shrunk, **{index: outcome.shrunk[index].without_handle() for index in outcome.unsaved}}
+                _batches.pop(keys[earlier], None)
+                if _memory_size(batch) <= MAX_CACHE_BYTES:
+                    _batches[keys[-1]] = batch
+        shrunk = {**batch.shrunk, **{index: batch.shrunk[index].without_handle() for index in batch.unsaved}}
         saved = sum(utf8_size(results[index].text) - utf8_size(each.text) for index, each in shrunk.items())
         return Compacted(shrunk, max(saved, 0))
 
-    def _keys(self, steps: Sequence[Step], shelf: Shelf, place: object) -> list[tuple[Owner, int]]:
+    def _keys(self, steps: Sequence[Step], storage: RunStorage, saved_in: object) -> list[tuple[Owner, int]]:
         """For each count of leading steps, from 0. A string remembers its hash, so this seldom reads the texts."""
-        options = (self._max_bytes, id(place), shelf.listed_for, self._originals is None)
+        options = (self._max_bytes, id(saved_in), storage.listed_for, self._originals is None)
 
         def following(key: int, step: Step) -> int:
             results = [(*each[:2], repr(each.arguments), *each[3:]) for each in step.results]
             return hash((key, step.turns, step.reply, *results))
 
-        return [(shelf.owner, key) for key in accumulate(steps, following, initial=hash(options))]
+        return [(storage.owner, key) for key in accumulate(steps, following, initial=hash(options))]
 
-    def _replay(self, steps: Sequence[Step], owner: Owner, known: _Outcome) -> History:
+    def _replay(self, steps: Sequence[Step], owner: Owner, known: _CachedBatch) -> History:
         history = History(self._max_bytes, owner, self._redact)
         history.restore(steps[: known.steps], known.shrunk)
         for step in steps[known.steps :]:
@@ -130,7 +132,7 @@ class Compactor:
 
     # Keeping what shrank
 
-    def _save(self, history: History, shelf: Shelf, known: _Outcome) -> Steps[frozenset[int]]:
+    def _save(self, history: History, storage: RunStorage, known: _CachedBatch) -> Steps[frozenset[int]]:
         """Save the results that name a handle for the first time or were not saved before. Give those that fail."""
         done = {each.handle for index, each in known.shrunk.items() if index not in known.unsaved}
         pending = {
@@ -138,21 +140,23 @@ class Compactor:
         }
         if self._originals is not None:
             # What is listed was saved. A new worker would otherwise write all of a long thread again.
-            listed = (yield from self._listed(shelf)) if pending else {}
+            listed = (yield from self._listed(storage)) if pending else {}
             for handle, index in sorted(pending.items(), key=lambda item: item[1]):
-                if handle in listed or (yield from self._save_one(history.results[index], handle, shelf)):
+                if handle in listed or (yield from self._save_one(history.results[index], handle, storage)):
                     del pending[handle]
-                elif shelf.store is not None:
+                elif storage.store is not None:
                     break  # Each further try could wait as long for a store that is down.
         failed = (index for index, each in history.shrunk.items() if each.handle in pending)
         return frozenset(index for index in failed if not (self._originals and handle_in(history.results[index].text)))
 
-    def _save_one(self, result: Result, handle: str, shelf: Shelf) -> Steps[bool]:
+    def _save_one(self, result: Result, handle: str, storage: RunStorage) -> Steps[bool]:
         if handle_in(result.text) is None:  # A cut's original was saved when it was cut.
             packed: bytes = yield Call.function("pack", self._pack, result.text)
-            if not (self._originals and (yield from self._originals.save(shelf.store, shelf.owner, {handle: packed}))):
+            if not (
+                self._originals and (yield from self._originals.save(storage.store, storage.owner, {handle: packed}))
+            ):
                 return False
-        yield from self.add_to_list(shelf, [handle], result.tool, result.arguments)
+        yield from self.add_to_list(storage, [handle], result.tool, result.arguments)
         return True
 
     def _pack(self, text: str) -> bytes:
@@ -162,12 +166,14 @@ class Compactor:
         except RedactionError:
             return pack(REDACTION_FAILED)
 
-    def add_to_list(self, shelf: Shelf, handles: Sequence[str], tool: str, arguments: Mapping[str, Any]) -> Steps[None]:
+    def add_to_list(
+        self, storage: RunStorage, handles: Sequence[str], tool: str, arguments: Mapping[str, Any]
+    ) -> Steps[None]:
         """Let the model find these originals of a call even after the call has left its history."""
-        if self._originals and shelf.listed_for is not None:
+        if self._originals and storage.listed_for is not None:
             label: str = yield Call.function("label", self._label, tool, arguments)
             for handle in handles:
-                yield from self._originals.add_to_list(shelf, handle, label)
+                yield from self._originals.add_to_list(storage, handle, label)
 
     def _label(self, tool: str, arguments: Mapping[str, Any]) -> str:
         try:
@@ -175,26 +181,26 @@ class Compactor:
         except RedactionError:
             return tool
 
-    def _listed(self, shelf: Shelf) -> Steps[dict[str, str]]:
+    def _listed(self, storage: RunStorage) -> Steps[dict[str, str]]:
         try:
-            return (yield from self._originals.listed(shelf)) if self._originals else {}
+            return (yield from self._originals.listed(storage)) if self._originals else {}
         except StoreError:
             return {}
 
     # Reading it back
 
     def read(
-        self, shelf: Shelf, handle: str, query: Query, rule: Rule, history: Callable[[], Iterable[Result]]
+        self, storage: RunStorage, handle: str, query: Query, rule: Rule, history: Callable[[], Iterable[Result]]
     ) -> Steps[str]:
         """The reply of the read-back tool. Without a handle it reads the thread's list."""
         originals = self._originals or Originals(0)
         if len(handle) > _WORD_CHARS:
-            loading = originals.load(shelf.store, shelf.owner, handle)
-            find = partial(self._find, history, shelf.owner, handle)
+            loading = originals.load(storage.store, storage.owner, handle)
+            find = partial(self._find, history, storage.owner, handle)
             return (yield from read_original(loading, query, rule, self._redact, otherwise=find))
-        if shelf.listed_for is None:
+        if storage.listed_for is None:
             return remark(_NO_LIST, rule)
-        return (yield from read_original(_packed_list(originals.listed(shelf)), query, rule))
+        return (yield from read_original(_packed_list(originals.listed(storage)), query, rule))
 
     def _find(self, history: Callable[[], Iterable[Result]], owner: Owner, handle: str) -> tuple[bytes | None, str]:
         """A result that has expired, or was held by another process, is still in the history that names it."""

@@ -19,17 +19,17 @@ from tidegate.tool_output._budget import (
     DEFAULT_RULE,
     Limit,
     LimitTable,
-    beside,
     fit_together,
     fits,
-    is_named,
+    matches_any,
+    remaining_rule,
     rules_for_parts,
     utf8_size,
 )
-from tidegate.tool_output._compaction import Compactor, forget
+from tidegate.tool_output._compaction import Compactor, drop_cached_excerpts
 from tidegate.tool_output._focus import MOST_TURNS, NO_FOCUS, Focus
 from tidegate.tool_output._history import Result, Shrunk, Step
-from tidegate.tool_output._originals import READ_AS_FILE, KeyValueStore, Originals, Owner, Shelf, handle_for, pack
+from tidegate.tool_output._originals import READ_AS_FILE, KeyValueStore, Originals, Owner, RunStorage, handle_for, pack
 from tidegate.tool_output._process import READ_TOOL, Shortened, process, shorten
 from tidegate.tool_output._read_back import Query, read_original
 from tidegate.tool_output._records import (
@@ -57,6 +57,7 @@ __all__ = [
     "KeyValueStore",
     "Limit",
     "LimitTable",
+    "Limited",
     "Limiter",
     "Originals",
     "Outcome",
@@ -66,14 +67,14 @@ __all__ = [
     "RedactionError",
     "Redactor",
     "Result",
-    "Shelf",
+    "RunStorage",
     "Shrunk",
     "Step",
     "as_one_text",
-    "forget",
+    "drop_cached_excerpts",
     "hides_fields",
-    "is_named",
     "join_blocks",
+    "matches_any",
     "plainly_fits",
     "project_value",
     "read_original",
@@ -205,7 +206,7 @@ class Limiter:
         if fit_together(_all_texts(parts), rule):
             return parts
         for choice in _ways_to_cut_apart(parts):
-            room, texts = beside(_labels(choice), rule), _texts(choice)
+            room, texts = remaining_rule(_labels(choice), rule), _texts(choice)
             if room and (rules := rules_for_parts(texts, room)):
                 cuts = map(self._cut_text, texts, rules)
                 return [part if part.is_media else part._replace(text=next(cuts)) for part in choice]
@@ -247,7 +248,7 @@ class Limiter:
             rule, handle = rule.model_copy(update={"truncation_message": message}), None
         focus = self._focus()
         shortened = shorten(text, rule, handle=handle, focus=focus, redact=self._limit.redact)
-        is_file = shortened.view is None and focus.suffix_read() is not None
+        is_file = shortened.view is None and focus.file_suffix() is not None
         return shortened._replace(view=READ_AS_FILE) if is_file else shortened
 
     def _cut(self, text: str, shortener: Callable[..., Shortened]) -> str:

@@ -48,7 +48,7 @@ def handle_in(text: str) -> str | None:
     return None if only_quotes else closing[1]
 
 
-def tools_own(text: str) -> str:
+def without_notices(text: str) -> str:
     """`text` without the notice, the counts and the outline of a cut, and with gaps that have no line numbers."""
     if not _NOTICE.search(text):
         return _FOOTER.sub("", text)
@@ -58,7 +58,7 @@ def tools_own(text: str) -> str:
     return _FIRST_GAP * ("showing the end" in notice) + bare + _LAST_GAP * ("showing the start" in notice)
 
 
-def excerpt(
+def excerpt_of_result(
     text: str, max_bytes: int, notice: str, *, keep: Sequence[str], focus: Focus, redact: Callable[[str], str] | None
 ) -> str | None:
     """A `salient` cut of `text` that holds `notice`, or None if there is no room for both."""

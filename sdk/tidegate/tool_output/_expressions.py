@@ -15,7 +15,7 @@ from jmespath.functions import TYPES_MAP, Functions
 from jmespath.parser import Parser
 from jmespath.visitor import TreeInterpreter
 
-from tidegate.tool_output._kinds import Reader
+from tidegate.tool_output._kinds import DataReader
 from tidegate.tool_output._lines import counted
 from tidegate.tool_output._pages import NoAnswerError
 
@@ -37,7 +37,7 @@ _TOO_SLOW = "The jmespath takes too long. Filter first, and use fewer steps."
 Node = dict[str, Any]
 
 
-class Doubts(NamedTuple):
+class QueryWarnings(NamedTuple):
     """JMESPath gives null for what it cannot find or compare, and so a wrong answer that looks right."""
 
     missing_fields: str
@@ -45,7 +45,7 @@ class Doubts(NamedTuple):
     added_nothing: bool
 
 
-def evaluate(expression: str, data: Any, reader: Reader) -> tuple[Any, Doubts]:
+def evaluate(expression: str, data: Any, reader: DataReader) -> tuple[Any, QueryWarnings]:
     """The result, which is at most a few times as large as `data`. Raises `NoAnswerError` otherwise.
 
     There is one more function than in the standard: `parse(string)`.
@@ -62,7 +62,7 @@ def evaluate(expression: str, data: Any, reader: Reader) -> tuple[Any, Doubts]:
         raise
     except Exception as error:  # The library lets TypeError, OverflowError and others through.
         raise NoAnswerError(_explain(error)) from None
-    return result, interpreter.doubts()
+    return result, interpreter.warnings()
 
 
 def _explain(error: Exception) -> str:
@@ -82,7 +82,7 @@ def _explain(error: Exception) -> str:
 
 
 class _Interpreter(TreeInterpreter):
-    def __init__(self, data_bytes: int, reader: Reader) -> None:
+    def __init__(self, data_bytes: int, reader: DataReader) -> None:
         super().__init__()
         self._reader = reader
         self._library = Functions()
@@ -93,9 +93,9 @@ class _Interpreter(TreeInterpreter):
         self._passed_over = 0
         self._added_nothing = False
 
-    def doubts(self) -> Doubts:
+    def warnings(self) -> QueryWarnings:
         names = [json.dumps(name[:_FIELD_CHARS]) for name, found in self._found.items() if not found]
-        return Doubts(
+        return QueryWarnings(
             f"No such field: {', '.join(names[:_NAMED_FIELDS])}." if names else "",
             f"Passed over {counted(self._passed_over, 'text')} in place of a number." if self._passed_over else "",
             self._added_nothing,

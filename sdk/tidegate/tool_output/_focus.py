@@ -71,7 +71,7 @@ class Focus(NamedTuple):
             elif isinstance(value, str) or (type(value) is int and 999 < value < 1 << 64):
                 yield str(key), str(value)
 
-    def suffix_read(self) -> str | None:
+    def file_suffix(self) -> str | None:
         """The suffix, or "", of a file that the call reads by a tool for files or a command like `cat`. Else None."""
         texts = list(self.texts_of_arguments())
         if any(key == "url" or "://" in text for key, text in texts):

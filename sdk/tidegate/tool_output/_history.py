@@ -9,10 +9,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tidegate.tool_output._budget import fair_shares, utf8_size
-from tidegate.tool_output._excerpts import excerpt, handle_in, tools_own
+from tidegate.tool_output._excerpts import excerpt_of_result, handle_in, without_notices
 from tidegate.tool_output._focus import MOST_TURNS, Focus, both_ends
 from tidegate.tool_output._originals import HANDLE_CHARS, Owner, handle_for
-from tidegate.tool_output._passages import LEAST_SHARE_BYTES, Older, share_out, values_in
+from tidegate.tool_output._passages import LEAST_SHARE_BYTES, OlderResult, share_out, values_in
 from tidegate.tool_output._process import READ_TOOL
 from tidegate.tool_output._redaction import RedactionError, Redactor
 
@@ -93,8 +93,8 @@ class History:
         self._whole_size = self._lines_size = 0
         self._sizes: dict[int, int] = {}
         """Of the results that could still be smaller."""
-        self._said: set[str] = set()
-        self._steps_heard = self._spoken_size = 0
+        self._values_in_messages: set[str] = set()
+        self._steps_scanned = self._model_text_size = 0
 
     @property
     def room(self) -> int:
@@ -168,14 +168,14 @@ class History:
             self._show(index, self._line(index))
         older = [index for index in older if index in self._sizes]
         if self._spare(older) > free // 2:
-            self._hear()
-            self._share(older, self._room_for_excerpts(free), first_of_newest)
-        self._point(repeats, first_of_newest)
+            self._scan_messages()
+            self._share_room(older, self._room_for_excerpts(free), first_of_newest)
+        self._point_to_copies(repeats, first_of_newest)
 
     def _room_for_excerpts(self, free: int) -> int:
         """Less where steps are large. Less too where the model writes much, since each batch has that cached anew."""
         room = free - _STEPS_AHEAD * self._whole_size // len(self.steps)
-        tools_part = self._whole_size / (self._whole_size + self._spoken_size)
+        tools_part = self._whole_size / (self._whole_size + self._model_text_size)
         return int(min(max(room, free * _LEAST_KEPT), free * _MOST_KEPT * tools_part * tools_part))
 
     def _spare(self, indexes: list[int]) -> int:
@@ -200,7 +200,7 @@ class History:
         handle = " omitted" in result.text and handle_in(result.text)
         return (handle, result.tool) if handle else result.text
 
-    def _point(self, repeats: dict[int, int], first_of_newest: int) -> None:
+    def _point_to_copies(self, repeats: dict[int, int], first_of_newest: int) -> None:
         """Have repeats point to their copies, if those are still whole. The latest go first, while there is room."""
         room = self.room // 4
         for index, copy in reversed(repeats.items()):
@@ -212,11 +212,12 @@ class History:
                     self._sizes[index] = _LINE_BYTES  # It can shrink again.
                     self._show(index, line._replace(text=text))
 
-    def _share(self, older: list[int], room: int, first_of_newest: int) -> None:
-        said, newest = self._said, set(values_in("\n".join(map(self._body, range(first_of_newest, len(self.results))))))
-        recent = Focus(self._turns, " ".join(_spoken(step) for step in self.steps[-_RECENT_STEPS:]))
+    def _share_room(self, older: list[int], room: int, first_of_newest: int) -> None:
+        said = self._values_in_messages
+        newest = set(values_in("\n".join(map(self._body, range(first_of_newest, len(self.results))))))
+        recent = Focus(self._turns, " ".join(_model_text(step) for step in self.steps[-_RECENT_STEPS:]))
         texts = [
-            Older(self._body(i), self._spare([i]), len(self.steps) - 1 - self._step_of[i], self.results[i].failed)
+            OlderResult(self._body(i), self._spare([i]), len(self.steps) - 1 - self._step_of[i], self.results[i].failed)
             for i in older
         ]
         shares = share_out(texts, room, is_shown=lambda value: value in said or value in newest, recent=recent)
@@ -224,12 +225,12 @@ class History:
             if share.size < self._spare([index]):
                 self._show(index, self._excerpt(index, share.size, share.passages))
 
-    def _hear(self) -> None:
+    def _scan_messages(self) -> None:
         """Read the user's and the model's own messages, which never shrink, up to the newest step."""
-        for step in self.steps[self._steps_heard :]:
-            self._said.update(values_in(" ".join([*step.turns, spoken := _spoken(step)])))
-            self._spoken_size += len(spoken)
-        self._steps_heard = len(self.steps)
+        for step in self.steps[self._steps_scanned :]:
+            self._values_in_messages.update(values_in(" ".join([*step.turns, written := _model_text(step)])))
+            self._model_text_size += len(written)
+        self._steps_scanned = len(self.steps)
 
     # What a result becomes
 
@@ -239,7 +240,7 @@ class History:
 
     def _body(self, index: int) -> str:
         """What is shown of a result, without our own words."""
-        return tools_own(self.shrunk.get(index, self.results[index]).text)
+        return without_notices(self.shrunk.get(index, self.results[index]).text)
 
     def _line(self, index: int, *, keeps_media: bool = False) -> Shrunk:
         handle, note = self._handle(index), "" if keeps_media else _media_note(self.results[index])
@@ -251,7 +252,7 @@ class History:
         if size < LEAST_SHARE_BYTES:
             return line
         # A result larger than the bound is read once, and not again at each batch.
-        text = self._body(index) if len(result.text) > self._max_bytes else tools_own(result.text)
+        text = self._body(index) if len(result.text) > self._max_bytes else without_notices(result.text)
         lost = ", without its images or files" if result.media and not keeps_media else ""
         notice = f"[Shortened{lost}{_OFFER}{line.handle}]"
         arguments = dict(sorted(result.arguments.items()))  # A client may resend them in another order.
@@ -260,7 +261,9 @@ class History:
         focus = Focus(turns, self.steps[self._step_of[index]].reply, result.tool, arguments)
         with suppress(RedactionError):
             text = self._redact(text) if self._redact else text
-            if cut := excerpt(text, size + _least_size(result), notice, keep=keep, focus=focus, redact=self._redact):
+            if cut := excerpt_of_result(
+                text, size + _least_size(result), notice, keep=keep, focus=focus, redact=self._redact
+            ):
                 return line._replace(text=cut)
         return line
 
@@ -275,6 +278,6 @@ def _least_size(result: Result) -> int:
     return _LINE_BYTES + len(_media_note(result))
 
 
-def _spoken(step: Step) -> str:
+def _model_text(step: Step) -> str:
     """What the model wrote in a step."""
     return " ".join([step.reply, *(str(result.arguments) for result in step.results)])

@@ -173,8 +173,13 @@ def encode(text: str) -> bytes:
         return _SURROGATE.sub("\ufffd", text).encode()
 
 
-def count_lines(data: bytes) -> int:
+def line_count(text: str) -> int:
     """LF ends a line, and a final LF starts no new one."""
+    return text.count("\n", 0, -1) + bool(text)
+
+
+def count_lines(data: bytes) -> int:
+    """`line_count` for bytes."""
     unended = data[-1:] not in (b"", b"\n")
     # numpy counts in a third of the time, but a cut that needs nothing else of it should not wait for its import.
     if len(data) < _LEAST_ARRAY_BYTES or "numpy" not in sys.modules:

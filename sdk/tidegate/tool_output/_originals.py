@@ -55,7 +55,7 @@ class Original(NamedTuple):
     """The text that the cut showed and numbered, if that is another, such as a page without its markup."""
 
 
-class Shelf(NamedTuple):
+class RunStorage(NamedTuple):
     """Where the originals of one run are kept."""
 
     store: "KeyValueStore | None"
@@ -120,31 +120,33 @@ class Originals:
             return None
         return self.in_memory(owner, handle) if store is None else (yield from _load_parts(store, owner, handle))
 
-    def add_to_list(self, shelf: Shelf, handle: str, label: str) -> Steps[None]:
+    def add_to_list(self, storage: RunStorage, handle: str, label: str) -> Steps[None]:
         """A failure is logged: the handle still works for a model that knows it."""
-        if shelf.listed_for is None:
+        if storage.listed_for is None:
             return
-        if shelf.store is None:
+        if storage.store is None:
             with self._lock:
-                if held := self._memory.get((shelf.owner, handle)):
-                    held.labels[shelf.listed_for] = label
+                if held := self._memory.get((storage.owner, handle)):
+                    held.labels[storage.listed_for] = label
             return
         try:
-            yield from shelf.store.put(_list_namespace(shelf), handle, {"version": _VERSION, "label": label})
+            yield from storage.store.put(_list_namespace(storage), handle, {"version": _VERSION, "label": label})
         except StoreError as error:
             warn("tool_output", "The original of a tool result was not added to its thread's list. %s", error)
 
-    def listed(self, shelf: Shelf) -> Steps[dict[str, str]]:
+    def listed(self, storage: RunStorage) -> Steps[dict[str, str]]:
         """The labels by handle, the oldest first."""
-        if shelf.listed_for is None:
+        if storage.listed_for is None:
             return {}
-        if shelf.store is not None:
-            items = yield from shelf.store.items(_list_namespace(shelf))
+        if storage.store is not None:
+            items = yield from storage.store.items(_list_namespace(storage))
             return {handle: str(value.get("label", "")) for handle, value in items.items()}
         with self._lock:
             # `Cache`'s own look-up does not count as a use.
-            own = [(key[1], Cache.__getitem__(self._memory, key)) for key in self._memory if key[0] == shelf.owner]
-            return {handle: held.labels[shelf.listed_for] for handle, held in own if shelf.listed_for in held.labels}
+            own = [(key[1], Cache.__getitem__(self._memory, key)) for key in self._memory if key[0] == storage.owner]
+            return {
+                handle: held.labels[storage.listed_for] for handle, held in own if storage.listed_for in held.labels
+            }
 
     def in_memory(self, owner: Owner, handle: str) -> bytes | None:
         with self._lock:
@@ -199,8 +201,8 @@ def _digest(name: str | None) -> str:
     return hashlib.sha256(spelled).hexdigest()[:32]
 
 
-def _list_namespace(shelf: Shelf) -> tuple[str, ...]:
-    return (*_ROOT, *shelf.owner, _digest(shelf.listed_for))
+def _list_namespace(storage: RunStorage) -> tuple[str, ...]:
+    return (*_ROOT, *storage.owner, _digest(storage.listed_for))
 
 
 def _memory_size(packed: bytes) -> int:

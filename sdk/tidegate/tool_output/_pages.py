@@ -6,7 +6,7 @@ Offsets count characters from 0. Lines count from 1 and end at LF. Every page en
 from collections.abc import Callable
 
 from tidegate.tool_output._budget import byte_ceiling, largest_cut
-from tidegate.tool_output._lines import counted, encode
+from tidegate.tool_output._lines import character_start, counted, encode, line_count
 from tidegate.tool_output._rule import Rule
 
 PAGE_BYTES = 16_000
@@ -19,7 +19,7 @@ class NoAnswerError(Exception):
     """A request that read-back cannot answer. The message tells the model what to do instead."""
 
 
-def within(reply: Callable[[int], str], rule: Rule, length: int) -> str:
+def largest_reply(reply: Callable[[int], str], rule: Rule, length: int) -> str:
     """The fullest `reply(max_bytes)` that the rule allows, about a text of `length` characters. "" if none fits."""
     if not byte_ceiling(rule) and not rule.max_tokens:
         return reply(PAGE_BYTES)
@@ -28,11 +28,11 @@ def within(reply: Callable[[int], str], rule: Rule, length: int) -> str:
 
 def remark(message: str, rule: Rule) -> str:
     """A reply in our own words, as much of it as fits."""
-    text = valid(f"[{message}]")
-    return within(lambda max_bytes: leading(text, 0, max_bytes), rule, len(text)) or text[0]
+    text = without_surrogates(f"[{message}]")
+    return largest_reply(lambda max_bytes: leading(text, 0, max_bytes), rule, len(text)) or text[0]
 
 
-def valid(text: str) -> str:
+def without_surrogates(text: str) -> str:
     """`text` with U+FFFD for each lone surrogate, as a cut shows it. No offset changes."""
     return text if text.isascii() else encode(text).decode()
 
@@ -50,7 +50,7 @@ def read_page(text: str, offset: int, rule: Rule) -> str:
         body = leading(text, start, max_bytes - 1 - max(len(footer(len(text) - 1)), len(footer(len(text)))))
         return body and f"{body}\n{footer(start + len(body))}"
 
-    return within(page, rule, len(text)) or f"{text[start]}\n{footer(start + 1)}"
+    return largest_reply(page, rule, len(text)) or f"{text[start]}\n{footer(start + 1)}"
 
 
 def read_lines(text: str, start: int, max_lines: int, rule: Rule, name: str = "") -> str:
@@ -76,7 +76,7 @@ def read_lines(text: str, start: int, max_lines: int, rule: Rule, name: str = ""
             body = body[: body.rfind("\n") + 1] or body
         return body and ended(body)
 
-    return within(page, rule, len(text)) or remark("A page is too small for lines. Read by offset alone.", rule)
+    return largest_reply(page, rule, len(text)) or remark("A page is too small for lines. Read by offset alone.", rule)
 
 
 def leading(text: str, start: int, max_bytes: int) -> str:
@@ -85,8 +85,7 @@ def leading(text: str, start: int, max_bytes: int) -> str:
         return ""
     encoded = text[start : start + max_bytes + 1].encode()
     if len(encoded) > max_bytes:
-        while encoded[max_bytes] & 0xC0 == 0x80:
-            max_bytes -= 1
+        max_bytes = character_start(encoded, max_bytes)
         encoded = encoded[: encoded.rfind(b"\n", max_bytes * 9 // 10, max_bytes) + 1 or max_bytes]
     return encoded.decode()
 
@@ -103,11 +102,6 @@ def line_number(text: str, start_line: int) -> int:
         hint = ' For "string lines" in JSON, also give the jmespath of that string.' if "\\n" in text else ""
         raise NoAnswerError(f"Nothing at that line: the output has {counted(total, 'line')}.{hint}")
     return max(total + 1 + start_line if start_line < 0 else start_line, 1)
-
-
-def line_count(text: str) -> int:
-    """A final LF starts no new line."""
-    return text.count("\n", 0, -1) + bool(text)
 
 
 def after_lines(text: str, start: int, count: int) -> int:

@@ -49,7 +49,7 @@ _PUNCTUATION = " \t\r,:{}[]…"
 _FAILURE = re.compile(rf"(?!\s|\d+[\t:] ).*?(?:{b'|'.join(FAILURE_LABELS).decode()})|(?i:{'|'.join(FAILED_STATUSES)})$")
 
 
-class Older(NamedTuple):
+class OlderResult(NamedTuple):
     """A result that may have to shrink."""
 
     text: str
@@ -92,7 +92,9 @@ def values_in(text: str) -> list[str]:
     ]
 
 
-def share_out(older: Sequence[Older], room: int, *, is_shown: Callable[[str], bool], recent: Focus) -> list[Share]:
+def share_out(
+    older: Sequence[OlderResult], room: int, *, is_shown: Callable[[str], bool], recent: Focus
+) -> list[Share]:
     """A share of `room` for each result. What no passage needs goes to the latest results.
 
     `is_shown` tells the values that stay in view whatever is done. `recent` is what the user and the model last said.
@@ -132,7 +134,7 @@ def _best_first(passages: Iterable[_Passage], worth_of: Callable[[str], float]) 
             heapq.heappush(heap, (new, place, passage))
 
 
-def _passages(older: Sequence[Older], is_shown: Callable[[str], bool], recent: Focus) -> Iterator[_Passage]:
+def _passages(older: Sequence[OlderResult], is_shown: Callable[[str], bool], recent: Focus) -> Iterator[_Passage]:
     texts = [_split(each.text) for each in older]
     scores = iter(_relevance([text for own in texts for text in own], recent.turns))
     for place, (result, own) in enumerate(zip(older, texts, strict=True)):
@@ -179,7 +181,7 @@ def _relevance(texts: list[str], turns: tuple[str, ...]) -> list[float]:
     return best
 
 
-def _worth_of_values(older: Sequence[Older], recent: Focus) -> Callable[[str], float]:
+def _worth_of_values(older: Sequence[OlderResult], recent: Focus) -> Callable[[str], float]:
     """A value is worth more if it is spelled like an identifier, recurs, or is made of words that were just said."""
     counts = Counter(value for each in older for value in values_in(each.text))
     said = _words(recent.reply)

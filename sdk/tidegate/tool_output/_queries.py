@@ -9,7 +9,7 @@ from tidegate.projection._fit import fit_value
 from tidegate.projection._json import dumps, parse
 from tidegate.tool_output._budget import utf8_size
 from tidegate.tool_output._lines import counted
-from tidegate.tool_output._pages import NoAnswerError, remark, valid, within
+from tidegate.tool_output._pages import NoAnswerError, largest_reply, remark, without_surrogates
 from tidegate.tool_output._rule import Rule
 
 MAX_QUERY_CHARS = 32_000_000
@@ -37,7 +37,7 @@ class Answer(NamedTuple):
     def as_text(self) -> str:
         """A string as it is, and anything else as JSON with a line for each item."""
         if isinstance(self.tree, str):
-            return valid(self.tree)
+            return without_surrogates(self.tree)
         return b"\n".join(map(dumps, self.tree if isinstance(self.tree, list) else [self.tree])).decode()
 
     def as_json(self, rule: Rule) -> str:
@@ -52,18 +52,18 @@ class Answer(NamedTuple):
             choices = [f"{text}\n[{self.help}]", f"{text}\n[{briefly}]", text] if self.help else [text]
             return next((choice for choice in choices if utf8_size(choice) <= max_bytes), "")
 
-        return within(reply, rule, MAX_QUERY_CHARS) or remark("Too large.", rule)
+        return largest_reply(reply, rule, MAX_QUERY_CHARS) or remark("Too large.", rule)
 
 
 def run_query(texts: list[str], expression: str, redact: Callable[[str], str]) -> Answer:
     """The answer from the first of `texts` that is JSON or a table. Raises `NoAnswerError` if there is none."""
     # These import jmespath and numpy.
     from tidegate.tool_output._expressions import evaluate
-    from tidegate.tool_output._kinds import Reader, mapped
+    from tidegate.tool_output._kinds import DataReader, map_leaves
 
     if len(texts[0]) > MAX_QUERY_CHARS:
         raise NoAnswerError("The output is too large for jmespath. Use search or regex.")
-    reader = Reader()
+    reader = DataReader()
     data = next((found for found in map(reader.parse, texts) if found is not None), None)
     if data is None:
         raise NoAnswerError("The output is neither JSON nor a table small enough for jmespath. Use search or regex.")
@@ -76,18 +76,18 @@ def run_query(texts: list[str], expression: str, redact: Callable[[str], str]) -
         return f"The data{size} looks like {fitting[-1] if fitting else _outline(data, 1, redact)}"
 
     try:
-        result, doubts = evaluate(expression, data, reader)
+        result, warnings = evaluate(expression, data, reader)
     except NoAnswerError as error:
         raise NoAnswerError(" ".join(filter(None, [str(error), reader.caveat, outline()]))) from None
 
-    tree = mapped(result, reader.written)
+    tree = map_leaves(result, reader.written)
     # In an array, even a lone number is JSON to the redactor, which then keeps it so.
     written = dumps([tree]).decode()
     if (redacted := redact(written)) != written:
         [tree] = parse(redacted)
     is_empty = _is_empty(result)
-    caveat = " ".join(filter(None, [reader.caveat, doubts.passed_over]))
-    advice = "Nothing matched." if is_empty else doubts.missing_fields or "Nothing matched." * doubts.added_nothing
+    caveat = " ".join(filter(None, [reader.caveat, warnings.passed_over]))
+    advice = "Nothing matched." if is_empty else warnings.missing_fields or "Nothing matched." * warnings.added_nothing
     return Answer(tree, advice and f"{advice} {outline()}", caveat, is_empty)
 
 

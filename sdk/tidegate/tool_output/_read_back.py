@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tidegate._errors import StoreError
 from tidegate._steps import Call, Steps
 from tidegate._telemetry import warn
-from tidegate.tool_output._budget import beside
+from tidegate.tool_output._budget import remaining_rule
 from tidegate.tool_output._forms import CLEANED, Form, forms_of, view_of
 from tidegate.tool_output._originals import READ_AS_FILE, unpack
 from tidegate.tool_output._pages import (
@@ -16,7 +16,7 @@ from tidegate.tool_output._pages import (
     read_lines,
     read_page,
     remark,
-    valid,
+    without_surrogates,
 )
 from tidegate.tool_output._process import READ_TOOL
 from tidegate.tool_output._queries import Answer, run_query
@@ -47,7 +47,7 @@ def read_original(
     loading: Steps[bytes | None],
     query: Query,
     rule: Rule,
-    redact: Redact | None = None,
+    redact: Redactor | None = None,
     *,
     otherwise: Callable[[], tuple[bytes | None, str]] | None = None,
 ) -> Steps[str]:
@@ -64,22 +64,21 @@ def read_original(
         missing = _UNAVAILABLE
     if packed is None and otherwise:
         packed, caveat = yield Call.function(READ_TOOL, otherwise)
-    if packed is None or (room := beside(caveat, rule)) is None:
+    if packed is None or (room := remaining_rule(caveat, rule)) is None:
         return remark(missing, rule)
     reply: str = yield Call.function(READ_TOOL, _reply, packed, query, room, redact)
     return caveat + reply
 
 
-def _reply(packed: bytes, query: Query, rule: Rule, redact: Redact | None) -> str:
+def _reply(packed: bytes, query: Query, rule: Rule, redact: Redactor | None) -> str:
     if (original := unpack(packed)) is None:
         return remark(_EXPIRED, rule)
-    redactor = redact if redact is None or isinstance(redact, Redactor) else Redactor(redact)
 
     def redacted(text: str) -> str:
-        return valid(redactor(text) if redactor else text)
+        return without_surrogates(redact(text) if redact else text)
 
     try:
-        return _answer(valid(original.text), original.view, query, rule, redacted)
+        return _answer(without_surrogates(original.text), original.view, query, rule, redacted)
     except NoAnswerError as error:
         return remark(str(error), rule)
     except RedactionError:
@@ -95,7 +94,7 @@ def _answer(text: str, view: str | None, query: Query, rule: Rule, redact: Redac
         return _read(text, view or None, query, rule, redact)
     answer = run_query([text, redact(view)] if view else [text], query.jmespath, redact)
     caveat = f"[The result may be short. {answer.caveat}]\n" if answer.caveat else ""
-    if (room := beside(caveat, rule)) is None:
+    if (room := remaining_rule(caveat, rule)) is None:
         raise NoAnswerError(answer.caveat)
     if answer.is_empty or query == Query(jmespath=query.jmespath):
         return f"{answer.as_json(room)}\n{caveat}".rstrip("\n")
@@ -128,7 +127,7 @@ def _read(text: str, view: str | None, query: Query, rule: Rule, redact: Redact)
 
 def _search(text: str, lined: Form, line: int, query: Query, rule: Rule, redact: Redact) -> str:
     """`lined` is the text whose lines the model knows: `text`, or a view of it, which is then searched first."""
-    find = pattern(valid(query.regex)) if query.regex else literal(valid(query.search))
+    find = pattern(without_surrogates(query.regex)) if query.regex else literal(without_surrogates(query.search))
     if not lined.derived:
         spans_values = bool(query.regex) or any(sign in query.search for sign in '"[]{},:')
         matches = most_matches(forms_of(text, redact, with_compact=spans_values), find)
@@ -137,4 +136,6 @@ def _search(text: str, lined: Form, line: int, query: Query, rule: Rule, redact:
         matches, line = most_matches([Form(text, "the raw output only", line_starts=())], find), 1
     if matches:
         return show_matches(matches, query.offset, line, query.max_lines, rule)
-    return remark("No match for that regex.", rule) if query.regex else show_nearest(lined, valid(query.search), rule)
+    if query.regex:
+        return remark("No match for that regex.", rule)
+    return show_nearest(lined, without_surrogates(query.search), rule)

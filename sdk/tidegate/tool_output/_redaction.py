@@ -13,7 +13,8 @@ from typing import Any
 
 from tidegate._errors import ConfigurationError
 from tidegate._telemetry import warn
-from tidegate.projection._json import dumps, to_tree
+from tidegate.projection._json import OPENS_WRAPPED_JSON, WRAPPER_SIZE, dumps, to_tree
+from tidegate.tool_output._terminal import ESCAPE_SEQUENCE
 
 _MASK = '"[REDACTED]"'
 _BATCH = 64
@@ -135,9 +136,7 @@ def _words_lost(before: str, after: str) -> set[str]:
 
 _BACKSLASHED = re.compile(r'\\(?:["\\/bfnrt]|x1b|u(?:[dD][89abAB][0-9a-fA-F]{2}\\u)?[0-9a-fA-F]{4})')
 _ENTITY = re.compile(r"&(?:#\w{1,12};?|\w{2,32};)")
-_TERMINAL_CODE = re.compile(
-    r"\x1b(?:\[[0-?]{0,64}+[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}+(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78cM])"
-)
+_TERMINAL_CODE = re.compile(ESCAPE_SEQUENCE.pattern.decode())
 _OVERSTRUCK = re.compile(r".\x08")
 _INVISIBLE = re.compile("[\xad\u200b-\u200d\u2060\ufeff]")
 _STYLE_TAG = re.compile(
@@ -172,8 +171,6 @@ def _unescaped(escape: str) -> str:
 
 _SCALAR = re.compile(r'(?P<scalar>"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+)(?P<colon>\s*+:)?')
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
-_OPENS_BODY = re.compile(r'(?:^|[\n>]|: ?)[ \t]*+(?=\{\s*+"|\[\s*+[\[{"])')
-_WRAPPER_CHARS = 2048
 # It keeps no objects, so checking a large text takes little memory.
 _CHECKER = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len)
 
@@ -193,7 +190,7 @@ def _is_json(text: str) -> bool:
 
 def _wrapped_json(text: str) -> slice | None:
     """Where an object or an array lies below a harness's or a server's lines."""
-    if opening := _OPENS_BODY.search(text, 0, _WRAPPER_CHARS):
+    if opening := OPENS_WRAPPED_JSON.search(text, 0, WRAPPER_SIZE):
         with suppress(ValueError, RecursionError):
             return slice(opening.end(), _CHECKER.raw_decode(text, opening.end())[1])
     return None

@@ -9,7 +9,7 @@ from tidegate.projection._json import dumps
 from tidegate.tool_output._budget import utf8_size
 from tidegate.tool_output._forms import Form
 from tidegate.tool_output._kinds import nearest_passages
-from tidegate.tool_output._pages import leading, offset_start, remark, within
+from tidegate.tool_output._pages import largest_reply, leading, offset_start, remark
 from tidegate.tool_output._rule import Rule
 
 _CONTEXT_CHARS = 240
@@ -24,7 +24,7 @@ _QUERY_CHARS = 1_000
 Span = tuple[int, int]
 
 
-class Matches(NamedTuple):
+class SearchResult(NamedTuple):
     """What a search found in one form of a text."""
 
     form: Form
@@ -34,7 +34,7 @@ class Matches(NamedTuple):
     counted_all: bool = True
 
 
-def literal(needle: str) -> Callable[[Form], Matches]:
+def literal(needle: str) -> Callable[[Form], SearchResult]:
     """A search for `needle`. One in lower case ignores case.
 
     Failing that, it is for the needle without the ellipsis of a cut, and then for its spelling inside a JSON string.
@@ -43,7 +43,7 @@ def literal(needle: str) -> Callable[[Form], Matches]:
     bare = needle.strip("…") or needle
     *first, last = dict.fromkeys(map(fold, (needle, bare, dumps(bare).decode()[1:-1])))
 
-    def find(form: Form) -> Matches:
+    def find(form: Form) -> SearchResult:
         haystack = fold(form.text)
         sought = next((spelling for spelling in first if spelling in haystack), last)
 
@@ -52,27 +52,27 @@ def literal(needle: str) -> Callable[[Form], Matches]:
                 start = found + len(sought)
                 yield found, start
 
-        return Matches(form, haystack.count(sought), spans)
+        return SearchResult(form, haystack.count(sought), spans)
 
     return find
 
 
-def pattern(source: str) -> Callable[[Form], Matches]:
+def pattern(source: str) -> Callable[[Form], SearchResult]:
     """A search for a regular expression. It stops counting at `_MOST_MATCHES`."""
     from tidegate.tool_output._patterns import Pattern  # Imports regex.
 
     compiled = Pattern(source)
 
-    def find(form: Form) -> Matches:
+    def find(form: Form) -> SearchResult:
         first = list(islice(compiled.spans(form.text, 0), _MOST_MATCHES))
         if len(first) < _MOST_MATCHES:
-            return Matches(form, len(first), lambda start: (span for span in first if span[0] >= start))
-        return Matches(form, len(first), partial(compiled.spans, form.text), counted_all=False)
+            return SearchResult(form, len(first), lambda start: (span for span in first if span[0] >= start))
+        return SearchResult(form, len(first), partial(compiled.spans, form.text), counted_all=False)
 
     return find
 
 
-def most_matches(forms: Iterable[Form], find: Callable[[Form], Matches]) -> Matches | None:
+def most_matches(forms: Iterable[Form], find: Callable[[Form], SearchResult]) -> SearchResult | None:
     """The matches of the first form that has the most, or in a large text of the first that has any."""
     best = None
     for matches in map(find, forms):
@@ -83,7 +83,7 @@ def most_matches(forms: Iterable[Form], find: Callable[[Form], Matches]) -> Matc
     return best
 
 
-def show_matches(matches: Matches, offset: int, line: int, max_lines: int, rule: Rule) -> str:
+def show_matches(matches: SearchResult, offset: int, line: int, max_lines: int, rule: Rule) -> str:
     """The matches from `offset` and `line` on that fit the rule, and beyond the first fit `max_lines` if it is set."""
     form, total = matches.form, matches.total
     start = max(offset_start(form.text, offset), form.line_start(line))
@@ -112,7 +112,7 @@ def show_matches(matches: Matches, offset: int, line: int, max_lines: int, rule:
     place = footer(max(spans[0][1], start + 1))[1:-1]
     if not form.derived:
         place = f"match at offset {spans[0][0]}; next offset={max(spans[0][1], start + 1)}"
-    return within(page, rule, len(form.text)) or remark(place, rule)
+    return largest_reply(page, rule, len(form.text)) or remark(place, rule)
 
 
 def show_nearest(form: Form, needle: str, rule: Rule) -> str:
@@ -131,7 +131,7 @@ def show_nearest(form: Form, needle: str, rule: Rule) -> str:
             reply += heading + passage.rstrip("\n") + "…" * (len(passage) < stop - start)
         return "" if reply == opening else reply
 
-    return within(page, rule, len(form.text)) or remark(missed, rule)
+    return largest_reply(page, rule, len(form.text)) or remark(missed, rule)
 
 
 def _folded(text: str) -> str:

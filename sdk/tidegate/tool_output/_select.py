@@ -33,7 +33,7 @@ class Units(NamedTuple):
         return self.data[self.starts[index] : self.stops[index]]
 
 
-class Reading(NamedTuple):
+class Rendering(NamedTuple):
     """How a kind of output is shown."""
 
     mark: Callable[[str], bytes]
@@ -48,23 +48,23 @@ class Reading(NamedTuple):
     """Whether to excerpt only units that could never fit, and not also those that would crowd out the others."""
 
 
-def select(units: Units, order: Iterable[int], room: int, max_lines: int, reading: Reading) -> "Selection":
+def select(units: Units, order: Iterable[int], room: int, max_lines: int, rendering: Rendering) -> "Selection":
     """The earliest units of `order` that fit."""
-    selection = Selection(units, room, max_lines, reading.mark)
-    too_long = 2 * selection.left - room if reading.whole else room // 2
+    selection = Selection(units, room, max_lines, rendering.mark)
+    too_long = 2 * selection.left - room if rendering.whole else room // 2
     excerpt_bytes = max(room // 4, _SMALLEST_EXCERPT)
     excerpted: list[int] = []
     passed_over: list[int] = []
     for index in order:
         if index in selection.kept:
             continue
-        context = selection.keep_all(reading.needs(index), reading.excerpt, excerpt_bytes)
+        context = selection.keep_all(rendering.needs(index), rendering.excerpt, excerpt_bytes)
         if context is not None and index in context:
             continue
         size = units.stops[index] - units.starts[index]
         allowed = -1 if context is None else selection.room_for(index)
-        if 0 < reading.longest < size and reading.longest <= allowed:
-            selection.keep(index, reading.excerpt(index, reading.longest))
+        if 0 < rendering.longest < size and rendering.longest <= allowed:
+            selection.keep(index, rendering.excerpt(index, rendering.longest))
             excerpted.append(index)
             continue
         if size <= allowed:
@@ -73,7 +73,7 @@ def select(units: Units, order: Iterable[int], room: int, max_lines: int, readin
                 selection.keep(index, units.text(index))
                 continue
         elif size > too_long and allowed >= _SMALLEST_EXCERPT:
-            selection.keep(index, reading.excerpt(index, min(allowed, excerpt_bytes)))
+            selection.keep(index, rendering.excerpt(index, min(allowed, excerpt_bytes)))
             excerpted.append(index)
             continue
         selection.drop(context or ())
@@ -81,11 +81,11 @@ def select(units: Units, order: Iterable[int], room: int, max_lines: int, readin
         if len(passed_over) > _MOST_MISSES:
             break
 
-    for index in excerpted if reading.whole else excerpted + passed_over[:1]:
+    for index in excerpted if rendering.whole else excerpted + passed_over[:1]:
         size, allowed = units.stops[index] - units.starts[index], selection.room_for(index)
         splits = allowed >= _SMALLEST_EXCERPT and worth_splitting(size, allowed, room)
-        if index in selection.kept or (splits and all(each in selection.kept for each in reading.needs(index))):
-            selection.keep(index, units.text(index) if size <= allowed else reading.excerpt(index, allowed))
+        if index in selection.kept or (splits and all(each in selection.kept for each in rendering.needs(index))):
+            selection.keep(index, units.text(index) if size <= allowed else rendering.excerpt(index, allowed))
     return selection
 
 

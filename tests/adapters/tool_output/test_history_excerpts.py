@@ -17,7 +17,7 @@ from tests.adapters.tool_output.long_runs import (
     shown,
 )
 from tests.benchmarks import run_corpus
-from tidegate.tool_output._excerpts import tools_own
+from tidegate.tool_output._excerpts import without_notices
 
 OUTPUTS = [output(number, 1_000) for number in range(40)]
 
@@ -95,7 +95,7 @@ def test_an_excerpt_of_any_cut_names_its_handle_alone_and_none_of_its_figures(ki
     assert re.findall(r"[0-9a-f]{24}", text) == [handle_in(cut)]
     assert "[Shortened; " in text
     assert not re.search(r'\d[a-z ]* omitted|tidegate\'s|Cut by|,""|\ufdd0', text)
-    assert not re.search(r"(lines?|characters) [\d-]+ omitted|tidegate's|\ufdd0", tools_own(cut.text))
+    assert not re.search(r"(lines?|characters) [\d-]+ omitted|tidegate's|\ufdd0", without_notices(cut.text))
     mode = getattr(limit, "truncation", "")
     assert mode != "tail" or text.startswith("[…]\n")
     assert mode != "head" or "\n" not in text or "[…]" in text.splitlines()[-2]

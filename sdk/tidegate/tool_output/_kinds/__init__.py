@@ -13,12 +13,12 @@ from tidegate.tool_output._output import Kind, Output
 from tidegate.tool_output._rule import Rule
 
 if TYPE_CHECKING:
-    from tidegate.tool_output._kinds.data import Reader
-    from tidegate.tool_output._kinds.literals import mapped
+    from tidegate.tool_output._kinds.data import DataReader
+    from tidegate.tool_output._kinds.literals import map_leaves
 else:
-    __getattr__ = lazy_exports(__name__, data=["Reader"], literals=["mapped"])
+    __getattr__ = lazy_exports(__name__, data=["DataReader"], literals=["map_leaves"])
 
-__all__ = ["Reader", "is_json", "kinds", "mapped", "nearest_passages", "standout_records"]
+__all__ = ["DataReader", "is_json", "kinds", "map_leaves", "nearest_passages", "standout_records"]
 
 
 def kinds(rule: Rule) -> Iterator[type[Kind]]:

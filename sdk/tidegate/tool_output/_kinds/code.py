@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from tidegate.tool_output._kinds.layout import Layout, Title, from_the_top, is_rankable, lines_of
-from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
+from tidegate.tool_output._kinds.log.signs import is_coloured, looks_like_log
 from tidegate.tool_output._kinds.ranked import Ranked
 from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._output import Output
@@ -62,9 +62,8 @@ class Code(Ranked):
     """Definitions are kept whole where they fit, under the signatures that enclose them."""
 
     scales: ClassVar[Scales] = {"title": 0.5, "outer titles": 0.4, 400: 0.3, 1200: 0.7}
-    reads_on = True
+    needs_neighbours = True
     longest = 600
-    outline_share = 0.1
 
     _is_renumbered = False
 
@@ -75,7 +74,7 @@ class Code(Ranked):
             return None
         lines = [line for line in _unnumbered(output.sample) if line.strip()]
         share = sum(map(_looks_like_code, lines)) / max(len(lines), 1)
-        suffix = output.focus.suffix_read()
+        suffix = output.focus.file_suffix()
         if suffix in _SUFFIXES and share >= 0.1:
             return cls(output)
         if share >= 0.03 and has_definitions(data) and b"\n```" not in data and b"\n.. " not in data:
@@ -84,7 +83,7 @@ class Code(Ranked):
             is_code = share >= 0.25 and len(_FENCED_OR_TITLED.findall(data, 0, 1 << 16)) <= 3
         if not is_code or suffix in ("md", "rst", "txt"):
             return None
-        return None if is_a_run(output) else cls(output)
+        return None if looks_like_log(output) else cls(output)
 
     def lay_out(self) -> Layout:
         data = self.output.cleaned

@@ -10,7 +10,7 @@ from tidegate.projection._json import Verbatim, parse
 from tidegate.tool_output._kinds.json import Json, read_json
 from tidegate.tool_output._kinds.json_lines import JsonLines
 from tidegate.tool_output._kinds.layout import is_rankable
-from tidegate.tool_output._kinds.literals import NUMBER, mapped, python_value
+from tidegate.tool_output._kinds.literals import NUMBER, map_leaves, python_value
 from tidegate.tool_output._kinds.table import Table, find_tables
 from tidegate.tool_output._lines import counted
 from tidegate.tool_output._output import Output
@@ -22,7 +22,7 @@ _MISSING = frozenset({"", "-", "none", "<none>", "null", "na", "n/a", "nan"})
 _BETWEEN_VALUES = re.compile(r"(?<=\n[\]}])\s*\n(?=[\[{])")
 
 
-class Reader:
+class DataReader:
     """Turns text into data to compute with, and gives a number that was only selected its spelling back."""
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class Reader:
         """The data in `text`, or None."""
         output = Output(text, Rule())
         if (tree := self._json(output)) is not None:
-            return mapped(tree, self._computable)
+            return map_leaves(tree, self._computable)
         if not is_rankable(output.cleaned):
             return None
         data = self._python(text := output.cleaned.decode()) or self._tables(text.split("\n"))
@@ -80,7 +80,7 @@ class Reader:
             self.caveat = f"The text after the last record, from line {line} on, could not be read."
         if isinstance(tree, list) and all(isinstance(row, list) for row in tree):
             tree = [{f"column {place}": cell for place, cell in enumerate(row, 1)} for row in tree]
-        data = mapped(tree, self._computable)
+        data = map_leaves(tree, self._computable)
         if isinstance(data, list) and all(isinstance(row, dict) for row in data):
             self._make_numeric(data)
         return data

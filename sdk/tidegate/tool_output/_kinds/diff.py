@@ -13,7 +13,8 @@ from tidegate.tool_output._kinds.ranked import Ranked, listed
 from tidegate.tool_output._kinds.scoring import Scales
 from tidegate.tool_output._kinds.strays import worth_of_strays
 from tidegate.tool_output._lines import counted, encode
-from tidegate.tool_output._output import COUNTS, Output, without_colours
+from tidegate.tool_output._output import COUNTS, Output
+from tidegate.tool_output._terminal import without_colours
 
 _TOP_BYTES = 1 << 14
 _SUBJECT_CHARS = 50

@@ -72,10 +72,10 @@ class Hits(Ranked):
         for line in (each[:_LINE_CHARS].decode(errors="ignore") for each in output.sample):
             if _file_in(_HIT.match(line)) or _file_in(_LISTED.fullmatch(line)) or _ARROW.match(line):
                 files += 1
-            elif not any(detail.match(line) for detail in _DETAILS) and (others := others + 1) > 0.15 * len(
-                output.sample
-            ):
-                return None
+            elif not any(detail.match(line) for detail in _DETAILS):
+                others += 1
+                if others > 0.15 * len(output.sample):
+                    return None
         # A compiler's errors need the source that it quotes, which a log keeps.
         quotes = any(_QUOTED_SOURCE.match(line.decode(errors="ignore")) for line in output.sample)
         if quotes and (b"--> " not in output.cleaned or _COMPILER.search(output.cleaned)):
@@ -117,7 +117,7 @@ class Hits(Ranked):
             folders = Counter(_folder(entry.path) for entry in entries)
             lead += counted(len(entries), "path")
             statuses = Counter(entry.rule for entry in entries if entry.rule)
-            by_status = _counted(f"{lead}, by status: ", statuses, max_bytes // 4) if len(statuses) > 1 else []
+            by_status = _counts_line(f"{lead}, by status: ", statuses, max_bytes // 4) if len(statuses) > 1 else []
             return by_status + _by_place(lead, "folder", folders, max_bytes // 2)
         files = Counter(entry.path for entry in entries)
         if not any(entry.rule for entry in entries):
@@ -126,7 +126,7 @@ class Hits(Ranked):
             )
         lead += counted(len(entries), "finding")
         rules = Counter(entry.rule or "no rule" for entry in entries)
-        by_rule = _counted(f"{lead}, by rule: ", rules, max_bytes * 4 // 5)
+        by_rule = _counts_line(f"{lead}, by rule: ", rules, max_bytes * 4 // 5)
         return by_rule + _by_place(lead, "file", files, min(max_bytes - len(encode("".join(by_rule))), max_bytes // 3))
 
 
@@ -261,14 +261,14 @@ def _by_place(lead: str, by: str, places: Counter[str], max_bytes: int) -> list[
         if len(merged) < 4:
             break
         places, by = merged, "file or folder" if by == "file" else by
-    return _counted(f"{lead}, by {by}{shared}: ", places, max_bytes)
+    return _counts_line(f"{lead}, by {by}{shared}: ", places, max_bytes)
 
 
 def _size(counts: Counter[str]) -> int:
     return len(encode("".join(f"{name} ×{count}, " for name, count in counts.items())))
 
 
-def _counted(lead: str, counts: Counter[str], max_bytes: int) -> list[str]:
+def _counts_line(lead: str, counts: Counter[str], max_bytes: int) -> list[str]:
     ranked = counts.most_common()
 
     def rest(shown: int) -> str:

@@ -3,8 +3,8 @@
 import re
 from typing import TYPE_CHECKING, Any, Self
 
-from tidegate.projection._fit import NOTICE_KEY, Guide, fit_value
-from tidegate.projection._json import dumps, parse, parse_start, size_up_to
+from tidegate.projection._fit import NOTICE_KEY, FitHints, fit_value
+from tidegate.projection._json import OPENS_WRAPPED_JSON, WRAPPER_SIZE, dumps, parse, parse_start, size_up_to
 from tidegate.tool_output._budget import byte_ceiling
 from tidegate.tool_output._output import COUNTS, Kind, Output
 
@@ -15,9 +15,8 @@ MIN_JSON_BYTES = 64
 MAX_JSON_BYTES = 64_000_000
 
 _OPENS_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*+[\[{"]')
-_OPENS_BODY = re.compile(rb'(?:^|[\n>]|: ?)[ \t]*+(?=\{\s*+"|\[\s*+[\[{"])')
+_OPENS_BODY = re.compile(OPENS_WRAPPED_JSON.pattern.encode())
 _BARE_NAN = re.compile(rb'(?:[^"NI]++|"(?:[^"\\]++|\\.)*+")*+[NI]')
-_WRAPPER_BYTES = 2048
 _MOST_STRINGS_DEEP = 3
 
 
@@ -83,21 +82,19 @@ class Json(Structured):
         data = output.cleaned
         if data != output.data and (tree := read_json(data)) is not None:
             return cls(output, tree, data)
-        opening = _OPENS_BODY.search(data, 0, _WRAPPER_BYTES) if len(data) <= MAX_JSON_BYTES else None
-        if opening is None or not any(closer in data[-_WRAPPER_BYTES:] for closer in b"}]"):
+        opening = _OPENS_BODY.search(data, 0, WRAPPER_SIZE) if len(data) <= MAX_JSON_BYTES else None
+        if opening is None or not any(closer in data[-WRAPPER_SIZE:] for closer in b"}]"):
             return None
         try:
             tree, rest = parse_start(data[opening.end() :].decode())
         except ValueError:
             return None
         before, after = data[: opening.end()], rest.encode().rstrip()
-        if len(after) > _WRAPPER_BYTES or 4 * len(before + after) > len(data):
+        if len(after) > WRAPPER_SIZE or 4 * len(before + after) > len(data):
             return None
-        return (
-            None
-            if 0 < output.rule.max_lines <= (before + after).count(b"\n") or _OPENS_BODY.match(after)
-            else cls(output, tree, data[len(before) : len(data) - len(rest.encode())], before, after)
-        )
+        if 0 < output.rule.max_lines <= (before + after).count(b"\n") or _OPENS_BODY.match(after):
+            return None
+        return cls(output, tree, data[len(before) : len(data) - len(rest.encode())], before, after)
 
     def keep(self, room: int) -> bytes:
         return self.cut("", room).encode()
@@ -125,8 +122,8 @@ class Json(Structured):
             if notice and self.output.has_notes(room) and (counts := values.survey.counts(room // 12)):
                 notice = f"[{COUNTS} over all of it: {counts}] {notice}"
             reserved = values.reserved(room - len(note(notice)))
-        guide = Guide(self.shorten_string, reserved, self.output.is_brief)
-        body = fit_value(self.tree, room, guide=guide, notice=notice, changed=self._is_changed())
+        hints = FitHints(self.shorten_string, reserved, self.output.is_brief)
+        body = fit_value(self.tree, room, hints=hints, notice=notice, changed=self._is_changed())
         return self._before.decode() + body + self._after.decode()
 
     def _is_changed(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tidegate.projection._fit import Guide, fit_value
+from tidegate.projection._fit import FitHints, fit_value
 from tidegate.tool_output._arrays import Integers
 from tidegate.tool_output._kinds.json import MIN_JSON_BYTES, Structured, has_bare_nan, note, quoted_nan, read_json
 from tidegate.tool_output._kinds.log.kind import Candidates, Log, Ranking, from_both_ends
@@ -14,7 +14,7 @@ from tidegate.tool_output._kinds.values import Values
 from tidegate.tool_output._lines import excerpt
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._relevance import Matches
-from tidegate.tool_output._select import Reading
+from tidegate.tool_output._select import Rendering
 
 _SAMPLE_LINES = 10
 
@@ -73,7 +73,7 @@ class JsonLines(Structured, Log):
         del data, lines[:]  # The nodes need the memory.
         return Values(self.output, self._records)
 
-    def reading(self, ranking: Ranking) -> Reading:
+    def rendering(self, ranking: Ranking) -> Rendering:
         def shrink(index: int, max_bytes: int) -> bytes:
             line, reserved = ranking.units.text(index), {}
             if values := self._values:
@@ -84,12 +84,12 @@ class JsonLines(Structured, Log):
                 tree = read_json(line)
             if tree is None:
                 return excerpt(line, max_bytes)
-            record = fit_value(tree, max_bytes, guide=Guide(self.shorten_string, reserved, self.output.is_brief))
+            record = fit_value(tree, max_bytes, hints=FitHints(self.shorten_string, reserved, self.output.is_brief))
             if has_bare_nan(line):
                 self.note_changes(record.encode(), quoted_nan(record))
             return record.encode()
 
-        return Reading(self.mark, shrink, whole=True)
+        return Rendering(self.mark, shrink, whole=True)
 
     def last_resort(self, ranking: Ranking, room: int) -> bytes:
-        return self.reading(ranking).excerpt(ranking.order[0], room)
+        return self.rendering(ranking).excerpt(ranking.order[0], room)

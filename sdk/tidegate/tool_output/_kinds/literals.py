@@ -86,7 +86,7 @@ def _built(call: str, items: list[Any]) -> Any:
     if not items:
         return {} if call == "{" else [] if len(call) == 1 else f"{call})"
     if len(items) % 3 == 0 and all((item is _KEY) == (place % 3 == 1) for place, item in enumerate(items)):
-        keys = (key if isinstance(key, str) else str(mapped(key, _spelled))[:_KEY_CHARS] for key in items[::3])
+        keys = (key if isinstance(key, str) else str(map_leaves(key, _spelled))[:_KEY_CHARS] for key in items[::3])
         return dict(zip(keys, items[2::3], strict=True))
     if len(call) == 1 and _KEY in items:
         raise ValueError("The keys and values do not pair up.")
@@ -100,12 +100,12 @@ def _spelled(leaf: Any) -> Any:
     return leaf.text if isinstance(leaf, Verbatim) else leaf
 
 
-def mapped(tree: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
+def map_leaves(tree: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
     """A copy of `tree` with `change` applied to each key and scalar. Of a repeated key, the last value stays."""
     if not isinstance(tree, dict | list):
         return change(tree)
     if depth >= 2 * MAX_DEPTH:
         return TOO_DEEP
     if isinstance(tree, list):
-        return [mapped(item, change, depth + 1) for item in tree]
-    return {change(str(key)): mapped(item, change, depth + 1) for key, item in tree.items()}
+        return [map_leaves(item, change, depth + 1) for item in tree]
+    return {change(str(key)): map_leaves(item, change, depth + 1) for key, item in tree.items()}

@@ -77,9 +77,9 @@ def _plain_heading(place: int, line: str, above: str, below: str) -> Iterator[He
     """Text from a PDF has lost its type sizes. A heading there is numbered, in capitals, or short and by itself."""
     if heading := _PLAIN_HEADING.fullmatch(line.rstrip()):
         yield place, 1 + (heading["number"] or "").count("."), line.strip(), False
-    elif all(not other.strip() or len(other) > WRAPPED_BYTES for other in (above, below)) and _BARE_HEADING.fullmatch(
-        line
-    ):
+        return
+    stands_alone = all(not other.strip() or len(other) > WRAPPED_BYTES for other in (above, below))
+    if stands_alone and _BARE_HEADING.fullmatch(line):
         yield place, 9, line, False
 
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from tidegate.tool_output._arrays import Integers, closeness
 from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, Layout, Title, as_units, lines_of
-from tidegate.tool_output._kinds.scoring import KEPT, Scales, best_mention, holds, in_stretches, relevance
+from tidegate.tool_output._kinds.scoring import KEPT, Scales, best_mention, relevance, smoothed, units_to_keep
 from tidegate.tool_output._lines import count_lines, encode, excerpt, keep_head
 from tidegate.tool_output._output import Ends, Kind
 from tidegate.tool_output._relevance import Matches
-from tidegate.tool_output._select import Reading, Units, name_lines, select
+from tidegate.tool_output._select import Rendering, Units, name_lines, select
 
 _TITLE_CHARS = 60
 _MARK_BYTES = 40
@@ -25,7 +25,7 @@ class Ranked(Kind):
     """A kind whose cut is its worthiest units, in their own order."""
 
     scales: ClassVar[Scales] = {"unit": 1}
-    reads_on: ClassVar[bool] = False
+    needs_neighbours: ClassVar[bool] = False
     """Whether a unit is of little use without its neighbours."""
     longest: ClassVar[int] = 0
     """If set, longer units are shown in part."""
@@ -75,8 +75,8 @@ class Ranked(Kind):
             mention = best_mention(units, index, matches, self.output.rule.keep)
             return self.excerpt(units.text(index), max_bytes, mention, units.lines[index] + 1)
 
-        reading = Reading(self.mark, part, layout.needs, self.longest)
-        selection = select(units, order.data, room - reserve - bool(reserve), max_lines, reading)
+        rendering = Rendering(self.mark, part, layout.needs, self.longest)
+        selection = select(units, order.data, room - reserve - bool(reserve), max_lines, rendering)
         body = selection.render() or self._beginning(layout.data, room - reserve - bool(reserve))
         missing = [title for title in layout.titles if title.unit not in selection.kept] if reserve else []
         parts = [*counts, body] if self.counts_first else [body, *counts]
@@ -95,9 +95,9 @@ class Ranked(Kind):
         output, layout = self.output, self.lay_out()
         matches = Matches(output.terms, layout.data, layout.starts, layout.stops)
         worth = layout.prior + relevance(layout, output.terms, matches, self.scales)
-        if self.reads_on:
-            worth = in_stretches(worth, layout, output.reach)
-        worth += KEPT * holds(output.rule.keep, layout.data, layout.starts, layout.stops)
+        if self.needs_neighbours:
+            worth = smoothed(worth, layout, output.reach)
+        worth += KEPT * units_to_keep(output.rule.keep, layout.data, layout.starts, layout.stops)
         return layout, as_units(output, layout), matches, np.argsort(-worth, kind="stable")
 
     def _outline(self, titles: Sequence[Title], units: Units, max_bytes: int) -> bytes:
@@ -146,7 +146,5 @@ class MarkedEnds(Ranked, Ends):
         data = self.output.data
         starts, stops = lines_of(data)
         to_end = len(data) - stops
-        distance = {"head": starts, "tail": to_end, "head_tail": np.minimum(starts, to_end)}[
-            self.output.rule.truncation
-        ]
-        return Layout(data, starts, stops, closeness(distance, 1))
+        distances = {"head": starts, "tail": to_end, "head_tail": np.minimum(starts, to_end)}
+        return Layout(data, starts, stops, closeness(distances[self.output.rule.truncation], 1))

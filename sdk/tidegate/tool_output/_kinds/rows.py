@@ -63,7 +63,7 @@ class Rows(Tree):
             start = data.index(below[:1], self._rows[-1][1])
             self.companions[0] = [self.add(start, start + len(below), -1, b"end", b"")]
 
-    def counted(self) -> str:
+    def counts_scope(self) -> str:
         return f"of all {len(self._rows)} rows"
 
     def _cells(self, start: int, stop: int) -> list[tuple[bytes, bytes]]:

@@ -72,7 +72,7 @@ def _scores_of_titles(layout: Layout, terms: Terms, *, outer: bool) -> Reals:
     return (above if outer else own)[nearest]
 
 
-def in_stretches(worth: Reals, layout: Layout, reach: int) -> Reals:
+def smoothed(worth: Reals, layout: Layout, reach: int) -> Reals:
     """`worth` evened out, so that what is kept reads on.
 
     A small block goes whole, and so does the best if it fits. A few units between two good ones go with them.
@@ -96,7 +96,7 @@ def in_stretches(worth: Reals, layout: Layout, reach: int) -> Reals:
     return filled
 
 
-def holds(keep: Sequence[str | re.Pattern[str]], data: bytes, starts: Integers, stops: Integers) -> Flags:
+def units_to_keep(keep: Sequence[str | re.Pattern[str]], data: bytes, starts: Integers, stops: Integers) -> Flags:
     """The units that hold one of a rule's `keep`, or a part of it."""
     spans = np.fromiter(chain.from_iterable(mentions(keep, data)), np.intp)
     edges = np.bincount(stops.searchsorted(spans[::2], "right"), minlength=len(starts) + 1)

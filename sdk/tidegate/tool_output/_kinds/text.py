@@ -9,7 +9,7 @@ import numpy as np
 from tidegate.tool_output._arrays import Integers, Reals
 from tidegate.tool_output._kinds.columns import Survey, columns_of, extremes
 from tidegate.tool_output._kinds.layout import Layout, Title, from_the_top, is_rankable, lines_of, nest
-from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
+from tidegate.tool_output._kinds.log.signs import is_coloured, looks_like_log
 from tidegate.tool_output._kinds.prose import WRAPPED_BYTES, sentences, structure
 from tidegate.tool_output._kinds.ranked import Ranked
 from tidegate.tool_output._kinds.scoring import Scales
@@ -17,8 +17,8 @@ from tidegate.tool_output._kinds.strays import worth_of_strays
 from tidegate.tool_output._kinds.table import Table, find_tables
 from tidegate.tool_output._lines import count_lines, counted
 from tidegate.tool_output._output import COUNTS, Output
+from tidegate.tool_output._select import LONG_LINE_BYTES
 
-_LONG_LINE_BYTES = 2000
 _TOP_BYTES, _TOP_LINES = 1 << 16, 40
 _HEADINGS_WITHIN_BYTES = 1 << 16
 _LEAST_COUNTED_ROWS = 12
@@ -36,7 +36,7 @@ class Text(Ranked):
     """Lines, or the sentences of long ones, are kept under their headings. Rows are kept under their header."""
 
     scales: ClassVar[Scales] = {"unit": 0.5, "paragraph": 0.5, "title": 0.25, 500: 1, 1600: 1, 5000: 0.75}
-    reads_on = True
+    needs_neighbours = True
 
     def __init__(self, output: Output, tables: list[Table] | None = None) -> None:
         super().__init__(output)
@@ -51,8 +51,8 @@ class Text(Ranked):
         # Under headings, much of a document can be tables, commands and their output.
         is_read = _has_headings(data) or _prose_share(output.sample) >= 0.4
         # Only sentences can show a part of a very long line that the focus names.
-        is_read |= len(data) > _LONG_LINE_BYTES * count_lines(data) and bool(output.terms.weights)
-        return cls(output) if is_read and not is_a_run(output) else None
+        is_read |= len(data) > LONG_LINE_BYTES * count_lines(data) and bool(output.terms.weights)
+        return cls(output) if is_read and not looks_like_log(output) else None
 
     def lay_out(self) -> Layout:
         data = self.output.cleaned
@@ -124,7 +124,7 @@ class Tables(Text):
     """A text that is mostly rows. Each row stands alone, and the few lines around them are kept."""
 
     scales: ClassVar[Scales] = {"unit": 1, 300: 0.3}
-    reads_on = False
+    needs_neighbours = False
 
     @classmethod
     def recognise(cls, output: Output) -> Self | None:

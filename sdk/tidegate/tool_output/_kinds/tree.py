@@ -11,7 +11,7 @@ from tidegate.tool_output._arrays import Integers, Reals, closeness
 from tidegate.tool_output._kinds.code import has_definitions
 from tidegate.tool_output._kinds.columns import Survey
 from tidegate.tool_output._kinds.layout import Layout, from_the_top, is_rankable
-from tidegate.tool_output._kinds.log.signs import is_a_run, is_coloured
+from tidegate.tool_output._kinds.log.signs import is_coloured, looks_like_log
 from tidegate.tool_output._kinds.nodes import Nodes
 from tidegate.tool_output._kinds.ranked import Ranked
 from tidegate.tool_output._kinds.scoring import Scales
@@ -58,7 +58,7 @@ class Tree(Ranked):
         text = value[:_VALUE_BYTES].decode(errors="ignore")
         return self._values.setdefault(text, text)
 
-    def counted(self) -> str:
+    def counts_scope(self) -> str:
         return "over all of it"
 
     def lay_out(self) -> Layout:
@@ -87,7 +87,7 @@ class Tree(Ranked):
         return worth[depths]
 
     def counts(self, max_bytes: int) -> list[str]:
-        lead = f"{COUNTS} {self.counted()}: "
+        lead = f"{COUNTS} {self.counts_scope()}: "
         found = self._survey.counts(max_bytes - len(lead)) if self._survey else ""
         return [lead + found] if found else []
 
@@ -117,13 +117,13 @@ class Indented(Tree):
         if 3 * sum(map(bool, map(_IN_SNAPSHOT.match, sample))) > len(sample):
             return cls(output)
         if 2 * sum(map(bool, map(_BRANCH.match, sample))) > len(sample):
-            return None if is_a_run(output) else cls(output)
+            return None if looks_like_log(output) else cls(output)
         keyed = sum(bool(_KEYED.match(line)) and not line.endswith((b";", b"):")) for line in sample) / len(sample)
         nested = sum(line.startswith((b" ", b"- ")) for line in sample) / len(sample)
-        if output.focus.suffix_read() in ("yaml", "yml") and keyed > 0.1:
+        if output.focus.file_suffix() in ("yaml", "yml") and keyed > 0.1:
             return cls(output)
         is_yaml = nested > 0.4 and (keyed > 0.5 or (keyed > 0.25 and all(map(_KEYED.match, sample[:2]))))
-        return cls(output) if is_yaml and not has_definitions(output.cleaned) and not is_a_run(output) else None
+        return cls(output) if is_yaml and not has_definitions(output.cleaned) and not looks_like_log(output) else None
 
     def read(self, data: bytes) -> None:
         stack = [(-1, -1)]

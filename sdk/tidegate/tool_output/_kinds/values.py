@@ -12,7 +12,7 @@ from tidegate.projection._fit import is_collection, reserve
 from tidegate.projection._json import MAX_DEPTH, dumps, most_values
 from tidegate.tool_output._kinds.layout import MAX_RANKED_UNITS, Layout
 from tidegate.tool_output._kinds.nodes import Nodes
-from tidegate.tool_output._kinds.scoring import KEPT, Scales, holds, relevance
+from tidegate.tool_output._kinds.scoring import KEPT, Scales, relevance, units_to_keep
 from tidegate.tool_output._lines import encode
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._relevance import Matches
@@ -59,7 +59,7 @@ class Values:
         data, stops = bytes(self._text), np.frombuffer(self._stops, np.intp)
         del self._text, self._stops
         starts = np.append(0, stops[:-1] + 1)
-        self.worth[holds(output.rule.keep, data, starts, stops)] += KEPT
+        self.worth[units_to_keep(output.rule.keep, data, starts, stops)] += KEPT
         if output.terms.weights and (matches := Matches(output.terms, data, starts, stops)):
             layout = Layout(data, starts, stops, self.worth, blocks=self._nodes.blocks())
             relevant = relevance(layout, output.terms, matches, self.scales)

@@ -58,7 +58,7 @@ class Box:
         return self.tag == "main" or self.attributes.get("role") == "main"
 
 
-class Reader:
+class BlockReader:
     """Walks a tree once, turning its text into blocks."""
 
     def __init__(self) -> None:

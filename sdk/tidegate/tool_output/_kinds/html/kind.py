@@ -32,7 +32,7 @@ class Html(Text):
     def recognise(cls, output: Output) -> Self | None:
         top = output.text[:_WRAPPER_CHARS]
         opening = _OPENS_PAGE.search(top) if "<" in top else None
-        if opening is None or output.focus.suffix_read() is not None:
+        if opening is None or output.focus.file_suffix() is not None:
             return None
         # HTTP headers or a harness's lines may stand above a page. Markdown and code only quote one.
         above = top[: opening.end()].strip()

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
 
-from tidegate.tool_output._kinds.html.blocks import Block, Box, Reader, escape
+from tidegate.tool_output._kinds.html.blocks import Block, BlockReader, Box, escape
 from tidegate.tool_output._kinds.html.markup import HEADINGS, parse, squeeze, word_set
 
 LINKS_HEADING = "# [Links in the text above]"
@@ -31,7 +31,7 @@ def read_page(html: str) -> Page | None:
     """The title and all the visible text of `html`. None if it has no text, or is too costly to parse."""
     if (parsed := parse(html)) is None:
         return None
-    reader = Reader()
+    reader = BlockReader()
     reader.read(parsed.tree.body)
     blocks = reader.blocks
     _mark_main(blocks, reader.boxes, parsed.title)

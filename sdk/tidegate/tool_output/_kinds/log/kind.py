@@ -11,7 +11,7 @@ import numpy as np
 
 from tidegate._vocabulary import FAILURE_STEMS
 from tidegate.tool_output._arrays import Integers
-from tidegate.tool_output._clues import Named, named_lines
+from tidegate.tool_output._clues import NamedLines, named_lines
 from tidegate.tool_output._kinds.columns import Survey
 from tidegate.tool_output._kinds.layout import lines_of
 from tidegate.tool_output._kinds.log import standouts
@@ -19,11 +19,11 @@ from tidegate.tool_output._kinds.log.lines import LogLines, shape
 from tidegate.tool_output._kinds.log.ranking import has_trouble, rank_lines, read_lines
 from tidegate.tool_output._kinds.log.signs import has_ci_times, without_ci_times
 from tidegate.tool_output._kinds.ranked import is_within
-from tidegate.tool_output._kinds.scoring import best_mention, holds, mentions
+from tidegate.tool_output._kinds.scoring import best_mention, mentions, units_to_keep
 from tidegate.tool_output._lines import blocks, count_lines, excerpt, keep_both, keep_tail
 from tidegate.tool_output._output import COUNTS, Kind, Output
 from tidegate.tool_output._relevance import Matches
-from tidegate.tool_output._select import LONG_LINE_BYTES, Reading, Units, select
+from tidegate.tool_output._select import LONG_LINE_BYTES, Rendering, Units, select
 
 MAX_SCORED_BYTES = 4_000_000
 MAX_SCORED_LINES = 60_000
@@ -65,7 +65,7 @@ class Ranking(NamedTuple):
     failed: bool = False
     standouts: Sequence[Sequence[int]] = ()
     """Lines that matter whether or not they explain a failure, a list for each reason."""
-    named: Named = Named()
+    named: NamedLines = NamedLines()
     """What the focus's clues find, where something failed."""
     matches: Matches | None = None
     """Where the focus's terms are, where nothing did."""
@@ -102,14 +102,14 @@ class Log(Kind):
         for lines in ranking.standouts:
             first += _within(ranking.units, lines, room * share) or lines[:1]
         first += _within(ranking.units, ranking.named.hints, room * _HINT_SHARE - _MARK_BYTES)
-        kept = select(ranking.units, [*first, *ranking.order], room, max_lines, self.reading(ranking)).render()
+        kept = select(ranking.units, [*first, *ranking.order], room, max_lines, self.rendering(ranking)).render()
         return (kept or self.last_resort(ranking, room)) + counts
 
     def _rank_and_find_kept(self) -> tuple[Ranking, list[int]]:
         output = self.output
         is_timed = has_ci_times(output)
         lines = candidate_lines(without_ci_times(output.cleaned) if is_timed else output.cleaned, output)
-        held = np.flatnonzero(holds(output.rule.keep, lines.data, lines.starts, lines.stops)).tolist()
+        held = np.flatnonzero(units_to_keep(output.rule.keep, lines.data, lines.starts, lines.stops)).tolist()
         return self.rank(lines), held
 
     def rank(self, lines: Candidates) -> Ranking:
@@ -125,7 +125,7 @@ class Log(Kind):
             matches, wanted = None, standouts.named(named, len(lines.text))
         else:
             matches = Matches(output.terms, lines.data, lines.starts, lines.stops) if output.terms.weights else None
-            named, wanted = Named(), standouts.relevant(matches)
+            named, wanted = NamedLines(), standouts.relevant(matches)
         survey = standouts.survey_of_fields(lines.text)
         found = [wanted, standouts.odd(survey), standouts.unlike(log, lines.text, failed=failed)]
         if has_ci_times(output):
@@ -133,7 +133,7 @@ class Log(Kind):
             units = _with_times(lines, output.cleaned, _first_alarms(log, order, count))
         return Ranking(units, order, failed, found, named, matches, survey if lines.is_whole else None)
 
-    def reading(self, ranking: Ranking) -> Reading:
+    def rendering(self, ranking: Ranking) -> Rendering:
         def part(index: int, max_bytes: int) -> bytes:
             mention = best_mention(ranking.units, index, ranking.matches, self.output.rule.keep)
             line = ranking.units.text(index)
@@ -145,7 +145,7 @@ class Log(Kind):
                     return excerpt(line, max_bytes, mention, gap)
             return excerpt(line, max_bytes, mention)
 
-        return Reading(self.mark, part)
+        return Rendering(self.mark, part)
 
     def _gap_marks(self, units: Units, index: int) -> Callable[[int, int], bytes]:
         """Marks for the gaps in a long line: by characters if read-back's text has the line as it is shown."""

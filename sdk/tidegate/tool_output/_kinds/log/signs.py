@@ -33,7 +33,7 @@ def is_coloured(output: Output) -> bool:
     return b"\x1b[" in output.data
 
 
-def is_a_run(output: Output) -> bool:
+def looks_like_log(output: Output) -> bool:
     """Whether lines open as a log's do, one reports a failure, or it ends as a failed run does."""
     return output.passes(_reads_as_a_log) or output.passes(_reports_a_failure)
 

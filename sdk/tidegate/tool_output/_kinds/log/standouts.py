@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 
 from tidegate.tool_output._arrays import group_sizes
-from tidegate.tool_output._clues import Named
+from tidegate.tool_output._clues import NamedLines
 from tidegate.tool_output._kinds.columns import Survey, columns_of
 from tidegate.tool_output._kinds.log.lines import LogLines
 from tidegate.tool_output._relevance import Matches
@@ -39,7 +39,7 @@ def relevant(matches: Matches | None) -> list[int]:
     return _with_context(best[scores[best] >= max(scores.max() / 2, _LEAST_RELEVANCE)].tolist(), len(scores))
 
 
-def named(found: Named, count: int) -> Sequence[int]:
+def named(found: NamedLines, count: int) -> Sequence[int]:
     """Of `count` lines, those that the focus's clues name. They bring the lines around them if that is sure."""
     return _with_context(found.lines, count) if found.is_sure else found.lines
 
