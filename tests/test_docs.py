@@ -1,24 +1,17 @@
-"""Runs the Python examples of the README and the manual, and follows their links.
+"""Runs the examples of the README and the manual, and follows their links."""
 
-A page's examples share one namespace and an empty folder. A `text` block right after an example is its output.
-"""
-
-import ast
-import asyncio
-import inspect
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
-from types import ModuleType
 
 import pytest
 
-from langchain_tidegate.testing import ScriptedChatModel
+from tests.manual import ROOT, pages, run_examples
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("cookbook/README.md")]
-EXAMPLE = re.compile(r"^```python\n(?P<code>.*?)^```\n(?:\s*^```text\n(?P<output>.*?)^```$)?", re.MULTILINE | re.DOTALL)
 FENCED = re.compile(r"^```.*?^```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ (.+)\n((?:(?!\$ |```).*\n)*)", re.MULTILINE)
 
 
 def name_of(page):
@@ -34,30 +27,27 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=name_of)
-def test_examples_run_and_print_what_the_page_says(page, request, tmp_path, monkeypatch, capsys):
-    text = page.read_text(encoding="utf-8")
-    module = ModuleType("example")
-    if page == ROOT / "README.md":  # Its first example leaves these two to the reader.
-        vars(module).update(model=ScriptedChatModel(script=[]), tools=[])
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.chdir(tmp_path)
-    with asyncio.Runner() as runner:
-        for example in EXAMPLE.finditer(text):
-            if "POSTGRES_URL" in example["code"]:
-                request.getfixturevalue("postgres_url")
-            if "o200k_base" in example["code"]:
-                request.getfixturevalue("o200k")
-            source = "\n" * text.count("\n", 0, example.start("code")) + example["code"]
-            code = compile(source, page, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-            if inspect.iscoroutine(result := eval(code, vars(module))):
-                runner.run(result)
-            printed = capsys.readouterr().out
-            if example["output"] is not None:
-                assert printed.rstrip() == example["output"].rstrip()
+def without_times(text):
+    return re.sub(r"\d\.\d{3}s", "", text).strip()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [page for page in pages() if "```python" in page.read_text("utf-8")], ids=name_of)
+def test_examples_run_and_print_what_the_page_says(page, request):
+    for said, printed in run_examples(page, request):
+        assert printed == said
+
+
+def test_the_readmes_commands_print_what_it_says():
+    commands = COMMAND.findall((ROOT / "README.md").read_text(encoding="utf-8"))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "PYTHONNODEBUGRANGES": "1"}  # Pythons underline tracebacks differently.
+    assert commands
+    for command, said in commands:
+        printed = subprocess.check_output(command, shell=True, cwd=ROOT, env=environment, encoding="utf-8")
+        assert without_times(printed) == without_times(said)
+
+
+@pytest.mark.parametrize("page", [*pages(), *sorted(ROOT.glob("docs/reference/*.md"))], ids=name_of)
 def test_links_lead_somewhere(page):
     broken = []
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):

@@ -10,17 +10,17 @@ import pytest
 from langchain.agents import create_agent
 
 from langchain_tidegate.testing import ScriptedChatModel
-from tests.api.surface import exports, is_ours
+from tests.api.surface import docstring_examples
 
-EXAMPLES = {name: value for name, value in exports() if is_ours(value) and ">>> " in (value.__doc__ or "")}
+EXAMPLES = docstring_examples()
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_example_runs_and_prints_what_it_says(name, request, tmp_path, monkeypatch):
-    text = EXAMPLES[name].__doc__
+    module, text = EXAMPLES[name]
     if "POSTGRES_URL" in text:
         request.getfixturevalue("postgres_url")
-    package = importlib.import_module(name.rpartition(".")[0])
+    package = importlib.import_module(module)
     names = {each: getattr(package, each) for each in package.__all__}
     names.update(create_agent=create_agent, model=ScriptedChatModel(script=lambda messages: "Done."))
     monkeypatch.chdir(tmp_path)

@@ -5,6 +5,7 @@ import importlib
 import inspect
 import json
 import pkgutil
+import sys
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -32,7 +33,21 @@ def exports():
 
 
 def is_ours(value):
-    return getattr(value, "__module__", "").startswith(("tidegate", "langchain_tidegate"))
+    return (getattr(value, "__module__", None) or "").startswith(("tidegate", "langchain_tidegate"))
+
+
+def docstring_examples():
+    """The docstrings that hold an example, of public modules, names and methods, each with its module's name."""
+    found = {}
+    for path, value in exports():
+        module = path.rpartition(".")[0]
+        owners = {module: sys.modules[module]}
+        if is_ours(value):
+            methods = inspect.getmembers(value, inspect.isroutine) if inspect.isclass(value) else []
+            owners |= {path: value, **{f"{path}.{name}": each for name, each in methods if is_ours(each)}}
+        for name, owner in owners.items():  # A name is exported last by its own subpackage.
+            found[owner.__doc__] = name, module
+    return {name: (module, text) for text, (name, module) in found.items() if ">>> " in (text or "")}
 
 
 def default_of(parameter):

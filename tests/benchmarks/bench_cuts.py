@@ -1,4 +1,10 @@
-"""What a cut keeps of the evidence for a task, and its CPU time beside bm25s and Headroom's ContentRouter."""
+"""What a cut keeps of the evidence for a task, and its CPU time beside bm25s and Headroom's ContentRouter.
+
+Each case goes through `create_agent`. "Intact" is the share of the cut's runs of eight words and marks that stand so in
+the original, which a cut made of scraps would fail. Pages have no target for it, since they are rewritten as text.
+bm25s stems and indexes the same sentences or lines, and answers the query. A cut has a fixed cost of some milliseconds,
+so short results compare worst. `python -m tests.benchmarks.fit_scales` cross-validates the weights for prose and code.
+"""
 
 import argparse
 import logging

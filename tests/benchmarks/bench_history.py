@@ -1,4 +1,8 @@
-"""What a bound on the history saves and keeps on recorded runs, and what a step costs, beside context editing."""
+"""What a bound on the history saves and keeps on recorded runs, and what a step costs, beside context editing.
+
+A value counts as in view only beside words that it stood with. One batch more or one value fewer can move OpenHands'
+cost by 0.015, and its share in view by 0.4 points.
+"""
 
 import asyncio
 import itertools

@@ -1,4 +1,8 @@
-"""nDCG@10 of the knowledge store on judged collections, beside bm25s and LangChain's BM25Retriever."""
+"""nDCG@10 of the knowledge store on judged collections, beside bm25s and LangChain's BM25Retriever.
+
+Both stores rank alike, and this runs on SQLite's. A title is put before its text, so the weight of headings is not
+measured. A typing error swaps, drops, adds or changes one letter at random, in a word of four or more.
+"""
 
 import random
 from string import ascii_lowercase

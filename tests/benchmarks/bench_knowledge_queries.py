@@ -1,4 +1,9 @@
-"""Query time of SqliteKnowledgeStore at 100,000 chunks: warm, cold, and after 10,000 single writes."""
+"""Query time of SqliteKnowledgeStore at 100,000 chunks: warm, cold, and after 10,000 single writes.
+
+A chunk is four random SciFact sentences and a number, and a pass asks SciFact's 300 queries for their top ten. Unseen
+queries pay for their analysis, and for correcting the words that the caller's chunks lack. bm25s is given tokenized
+queries and a mask, and returns only numbers.
+"""
 
 import random
 import statistics

@@ -1,4 +1,7 @@
-"""Query time at 100,000 chunks, over the first release's. Each runs in a process of its own, and they take turns."""
+"""Query time at 100,000 chunks, over the first release's. Each runs in a process of its own, and they take turns.
+
+That release matches plain words alone, and has a permission in place of the filter.
+"""
 
 import json
 import statistics

@@ -1,4 +1,7 @@
-"""Memory and a new caller's first search, when every chunk has a permission tag of its own."""
+"""Memory and a new caller's first search, when every chunk has a permission tag of its own.
+
+A hundred new callers with 100 tags each search once. Memory is the growth of the process's peak.
+"""
 
 import multiprocessing
 import random

@@ -1,6 +1,12 @@
 """Evidence recall and CPU time of `salient` on failed CI logs, beside `tail` and Headroom's LogCompressor.
 
 `salient` runs without a focus, and with a short and a long task that have nothing to do with the log.
+
+Recall is the share of a log's labelled lines that are found within a line of the output, averaged over logs. Terminal
+escapes and runs of white space are ignored. Nearly all of these logs report a failure, and so are searched for only a
+few words of the focus. A log with no failure is matched against all of it, which costs more.
+`python -m tests.benchmarks.fit_salient` scores each project with weights fitted without it, in five folds: on whole
+logs, on the failing command's output alone, and on logs restated in GitHub Actions' format, which is a simulation.
 """
 
 import argparse

@@ -17,11 +17,28 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
+_DESCRIPTION = """\
+Trim tool output, replay a conversation, look inside a knowledge store, steer running agents,
+and compare eval reports."""
+
+_EXIT_CODES = """\
+Exit codes:
+
+- 0: success.
+- 1: a gate is not cleared, `knowledge` found nothing visible, or `steer` found no overlay or change.
+- 2: bad arguments, a bad file, a store that cannot be used, a refused put, or output that cannot
+  be written. The message names the file, the cause and, where there is one, the line.
+- 130: Ctrl-C.
+- 141: the reader of the output went away."""
+
 
 class _Parser(argparse.ArgumentParser):
     """Keeps passwords out of argparse's errors, which repeat arguments. Subcommands get the same class."""
 
     _given: Sequence[str] = ()
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         self._given = args
@@ -33,12 +50,9 @@ class _Parser(argparse.ArgumentParser):
         super().error(printable(without_passwords(message, self._given)))
 
 
-def _parse(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(
-        prog="tidegate",
-        description="Trim tool output; replay a conversation; look inside a knowledge store; steer running agents; "
-        "compare eval reports.",
-    )
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of every command. Its help is also the manual's command-line reference."""
+    parser = _Parser(prog="tidegate", description=_DESCRIPTION, epilog=_EXIT_CODES)
     parser.add_argument("--version", action="version", version=f"tidegate {version('tidegate')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _trim.configure(commands.add_parser("trim", help="cut a log or JSON file as the middleware would"))
@@ -46,7 +60,11 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     _knowledge.configure(commands.add_parser("knowledge", help="list, search or explain what a store holds"))
     _steer.configure(commands.add_parser("steer", help="give running agents an instruction, or list or withdraw one"))
     _report.configure(commands.add_parser("report", help="show, compare or check eval reports"))
-    options = argparse.Namespace()
+    return parser
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser, options = build_parser(), argparse.Namespace()
     _, extra = parser.parse_known_args(arguments, options)
     if flags := [each.partition("=")[0] for each in extra if re.fullmatch(r"--?[\w-]+(=.*)?", each, re.DOTALL)]:
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
