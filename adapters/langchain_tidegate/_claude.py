@@ -24,10 +24,38 @@ _VERSION = re.compile(r"claude-(?:(?:opus|sonnet|haiku|instant)-)?v?(\d\d?)(?!\d
 
 
 def drop_stale_thinking(model: Model) -> Model:
-    """`model`, set so that Claude drops the thinking blocks that an edit made stale and does not refuse the request.
+    """Return `model`, set so that Claude drops the thinking blocks that an edit made stale instead of refusing them.
 
-    The middleware does this itself. In a graph built by hand, call it on the model that gets edited messages, before
-    you put the model in a chain. The given model is not changed, and another provider's is returned as it is.
+    From version 5.1, Claude binds each thinking block to the system prompt, the tools and the messages before it, and
+    its API refuses a request in which any of those has changed. A late put in the prefix is such a change, and so are a
+    replacement, a deactivation, an erasure and an expiry. The middleware applies this function itself. Call it in a
+    graph built by hand, or if you remove the middleware, since an edited conversation needs it for good.
+
+    Each request that holds thinking gets `thinking.block_binding.prefix_mismatch_behavior="drop_block"` and the beta
+    `thinking-binding-controls-2026-08-01`, beside your own settings and betas. A gateway must pass them on. The
+    thinking type defaults to `adaptive`. Claude still reads the thinking from before the first changed message, and
+    what it writes after the change. Blocks that other middleware made stale are dropped too. The state and the client's
+    history keep every block.
+
+    The setting is sent when all of these hold:
+
+    - The model's name has "claude" in it, in any case, and no version before 5 (before 5.1 on Bedrock).
+    - Thinking is not `disabled` or `between_tools`. If you set `prefix_mismatch_behavior="error"`, you get the error.
+    - The client is `ChatAnthropic` or one of langchain-aws's. It may be inside `bind`, `with_config`, `with_fallbacks`
+      or the `configurable_` methods, or be swapped in by later middleware.
+
+    In other cases, such as an alias, a wrapper of your own or a configurable `init_chat_model`, the middleware sends a
+    refused request once more without thinking. The reply gets `tidegate_earlier_thinking_left_out` in its
+    `response_metadata`, and later requests leave out only the thinking before it. A change thus costs one refusal, or
+    one in every turn if your client resends the history without metadata. A fallback that hides the refusal from the
+    middleware prevents this. This function alone makes no second call, so there you must set `block_binding` and the
+    beta, or leave out the thinking, yourself.
+
+    The tests use the real clients and a local server that follows Anthropic's documentation, not the live services.
+
+    Args:
+        model: A chat model, before you put it in a chain. It is not changed, and another provider's is returned as it
+            is.
 
     Example:
         >>> drop_stale_thinking(model).invoke("Hi").text
@@ -37,7 +65,7 @@ def drop_stale_thinking(model: Model) -> Model:
     return fitted
 
 
-def _dropping(model: str, given: Mapping[str, Any] | None, *, on_cloud: bool) -> dict[str, Any] | None:
+def _thinking_setting(model: str, given: Mapping[str, Any] | None, *, on_cloud: bool) -> dict[str, Any] | None:
     """The `thinking` parameter that has stale blocks dropped, or None if the `given` one must stay."""
     name = model.lower()
     version = _VERSION.search(name)
@@ -53,10 +81,10 @@ def _dropping(model: str, given: Mapping[str, Any] | None, *, on_cloud: bool) ->
     return {**thinking, "block_binding": {**binding, "prefix_mismatch_behavior": "drop_block"}}
 
 
-def _payload(payload: dict[str, Any], headers: Mapping[str, str] | None, *, on_cloud: bool) -> dict[str, Any]:
+def _anthropic_payload(payload: dict[str, Any], headers: Mapping[str, str] | None, *, on_cloud: bool) -> dict[str, Any]:
     """The arguments of Anthropic's `messages.create`, with the setting. `headers` are the client's own."""
     body = payload.get("extra_body") or {}
-    thinking = _dropping(payload["model"], body.get("thinking", payload.get("thinking")), on_cloud=on_cloud)
+    thinking = _thinking_setting(payload["model"], body.get("thinking", payload.get("thinking")), on_cloud=on_cloud)
     if thinking is None or not any(holds_thinking(message["content"]) for message in payload["messages"]):
         return payload
     # The client sends the first of these that is set, and the call's own header overrides the others.
@@ -69,7 +97,7 @@ def _payload(payload: dict[str, Any], headers: Mapping[str, str] | None, *, on_c
 
 def _bedrock_fields(model: str, messages: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
     """What to set among the model's own `fields` on Bedrock."""
-    thinking = _dropping(model, fields.get("thinking"), on_cloud=True)
+    thinking = _thinking_setting(model, fields.get("thinking"), on_cloud=True)
     if thinking is None or not any(holds_thinking(message.content) for message in messages):
         return {}
     return {"thinking": thinking, "anthropic_beta": _with_beta(fields.get("anthropic_beta") or ())}
@@ -97,12 +125,14 @@ class _View(_Client):  # type: ignore[misc]
 class _Anthropic(_View):
     def _get_request_payload(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         on_cloud = any(base.__module__.startswith("langchain_aws.") for base in type(self).__mro__)
-        return _payload(super()._get_request_payload(*args, **kwargs), self.default_headers, on_cloud=on_cloud)
+        return _anthropic_payload(
+            super()._get_request_payload(*args, **kwargs), self.default_headers, on_cloud=on_cloud
+        )
 
 
 class _Vertex(_View):
     def _format_params(self, **kwargs: Any) -> dict[str, Any]:
-        return _payload(super()._format_params(**kwargs), self.additional_headers, on_cloud=True)
+        return _anthropic_payload(super()._format_params(**kwargs), self.additional_headers, on_cloud=True)
 
 
 class _Converse(_View):

@@ -12,7 +12,6 @@ from contextlib import suppress
 from copy import copy as shallow_copy
 from functools import cache, lru_cache, wraps
 from importlib.metadata import PackageNotFoundError, version
-from types import FrameType
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -121,22 +120,14 @@ def _captured(function: Any, name: str) -> object:
         return None
 
 
-def is_agent_code(frame: FrameType) -> bool:
-    """Whether a frame is `create_agent`'s own, which calls the model once all middleware has had the request."""
-    return frame.f_globals.get("__name__") == "langchain.agents.factory"
+def read_by_create_agent() -> bool:
+    """Whether the property of a `ModelRequest` that calls this is being read by `create_agent`, and not by middleware.
 
-
-class RepeatableName(str):
-    """A middleware's name that `create_agent` lets two share, so that the middleware can say what is wrong with that.
-
-    A name for each instance would not do: deepagents replaces an inherited middleware with one of the same name.
+    A request must be fitted to its provider after the last middleware, which may swap the model or edit the messages.
+    LangChain has no hook there, and `create_agent` reads the same attributes as middleware does, so only the reader's
+    frame tells them apart. Wrapping the model would break middleware that checks its class or identity.
     """
-
-    __slots__ = ()
-    __hash__ = str.__hash__
-
-    def __eq__(self, other: object) -> bool:
-        return not is_agent_code(sys._getframe(1)) and super().__eq__(other)
+    return sys._getframe(2).f_globals.get("__name__") == "langchain.agents.factory"
 
 
 def swallowed_error(reply: BaseMessage) -> str:

@@ -1,7 +1,6 @@
 """Sending a request whose earlier messages were edited, whichever model gets it."""
 
 import json
-import sys
 import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -22,7 +21,7 @@ _LEFT_OUT = "tidegate_earlier_thinking_left_out"
 
 def send(request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]) -> ModelResponse[Any]:
     """`handler(request)`, and if Claude refuses the request's thinking as stale, once more without any."""
-    request = _leave_out(request, _last_marked(request))
+    request = _without_early_thinking(request, _last_retried_reply(request))
     try:
         response = handler(request)
         if not _was_refused(request, response):
@@ -30,14 +29,14 @@ def send(request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Mode
     except Exception as error:
         if not _was_refused(request, error):
             raise
-    return _marked(handler(_leave_out(request, len(request.messages))))
+    return _mark_as_retried(handler(_without_early_thinking(request, len(request.messages))))
 
 
 async def asend(
     request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
 ) -> ModelResponse[Any]:
     """`send`, for an async handler."""
-    request = _leave_out(request, _last_marked(request))
+    request = _without_early_thinking(request, _last_retried_reply(request))
     try:
         response = await handler(request)
         if not _was_refused(request, response):
@@ -45,22 +44,23 @@ async def asend(
     except Exception as error:
         if not _was_refused(request, error):
             raise
-    return _marked(await handler(_leave_out(request, len(request.messages))))
+    return _mark_as_retried(await handler(_without_early_thinking(request, len(request.messages))))
 
 
-def _marked(response: ModelResponse[Any]) -> ModelResponse[Any]:
-    """Note on the reply that it was written without the thinking before it, which may then never be put back."""
+def _mark_as_retried(response: ModelResponse[Any]) -> ModelResponse[Any]:
+    """Record that the reply was written without the earlier thinking, so that later requests leave that out too."""
     for reply in response.result[:1]:
         reply.response_metadata[_LEFT_OUT] = True
     return response
 
 
-def _last_marked(request: ModelRequest[Any]) -> int:
+def _last_retried_reply(request: ModelRequest[Any]) -> int:
+    """The index of the last reply that `_mark_as_retried` marked, or 0."""
     marked = [i for i, each in enumerate(request.messages) if _LEFT_OUT in getattr(each, "response_metadata", ())]
     return marked[-1] if marked else 0
 
 
-def _leave_out(request: ModelRequest[Any], count: int) -> ModelRequest[Any]:
+def _without_early_thinking(request: ModelRequest[Any], count: int) -> ModelRequest[Any]:
     """`request` without the thinking in its first `count` messages."""
     if not count:
         return request
@@ -112,7 +112,7 @@ def with_messages(request: ModelRequest[Any], messages: list[BaseMessage]) -> Mo
 
 @dataclass(init=False, repr=False, eq=False)
 class EditedRequest(ModelRequest[Any]):
-    """A request that fits its model whenever that is read, so that middleware further in can swap it."""
+    """A request whose earlier messages were edited. It adapts its model when read, as later middleware may swap it."""
 
     # `dataclasses.replace` hands on an InitVar, and code that lists a request's fields does not see one.
     _send_history: InitVar[bool] = False
@@ -134,7 +134,7 @@ class EditedRequest(ModelRequest[Any]):
         model = vars(self)["model"]
         # Middleware gets the user's own object, which it may compare, pickle or look up by type. The setting cannot
         # go in `model_settings`, which middleware hands on to other providers' models.
-        if _compat.is_agent_code(sys._getframe(1)):
+        if _compat.read_by_create_agent():
             view = drop_stale_thinking(model)
             if view is not model and _holds_thinking(self):
                 return view

@@ -9,6 +9,7 @@ from deepagents.middleware import SummarizationMiddleware as RequestSummarizer
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
+    ModelRequest,
     ModelRetryMiddleware,
     SummarizationMiddleware,
     TodoListMiddleware,
@@ -172,12 +173,32 @@ def test_the_clients_profile_says_whether_claude_takes_system_turns():
         assert _compat.apis_of(client) == {"claude with system turns" if len(turns) == 2 else "claude"}
 
 
-def test_create_agent_alone_tells_two_repeatable_names_apart():
-    class Twice(AgentMiddleware):
-        name = property(lambda self: _compat.RepeatableName("twice"))
+async def test_create_agents_reads_of_a_request_are_told_from_those_of_middleware():
+    reads = []
 
-    create_agent(scripted(), middleware=[Twice(), Twice()])
-    assert {Twice().name, Twice().name} == {"twice"}
+    class Watched(ModelRequest):
+        def __getattribute__(self, name):
+            if name in ("model", "messages"):
+                reads.append((name, _compat.read_by_create_agent()))
+            return super().__getattribute__(name)
+
+    class Reader(AgentMiddleware):
+        def wrap_model_call(self, request, handler):
+            watched = Watched.__new__(Watched)
+            vars(watched).update(vars(request))
+            reads.clear()
+            assert (watched.model, watched.messages) == (request.model, request.messages)
+            assert reads == [("model", False), ("messages", False)]
+            return handler(watched)
+
+        async def awrap_model_call(self, request, handler):
+            return await self.wrap_model_call(request, handler)
+
+    agent = create_agent(scripted("one", "two"), middleware=[Reader()])
+    agent.invoke({"messages": ["Hi"]})
+    assert set(reads[2:]) == {("model", True), ("messages", True)}
+    await agent.ainvoke({"messages": ["Hi"]})
+    assert set(reads[2:]) == {("model", True), ("messages", True)}
 
 
 def test_a_view_of_claudes_client_passes_for_it_and_shares_its_connection():

@@ -110,7 +110,7 @@ def defuse(messages: Messages) -> list[BaseMessage]:
 
 
 class _Rules(NamedTuple):
-    """Where an API takes a message of ours."""
+    """The roles that an API accepts for an overlay's own message, in the prefix and midway, and its other limits."""
 
     in_prefix: tuple[Speaker, ...]
     midway: tuple[Speaker, ...]
@@ -133,7 +133,7 @@ def fit_provider(messages: Messages, model: object, *, native: bool) -> list[Bas
     """`messages`, with each overlay that the provider would refuse moved to the nearest place where it takes one.
 
     The provider is known from `model`, which may be None, and from the last reply before the overlay. Later replies
-    have no say, so an overlay stays where it is as the conversation grows.
+    are ignored, so an overlay stays where it is as the conversation grows.
     """
     own, ours = _split(messages)
     apis, closed = apis_of(model), _closed_places(own[: max(ours, default=0)])
@@ -228,7 +228,7 @@ def _accepts(rules: Sequence[_Rules], group: Messages, own: Messages, place: int
 
 
 def _find_holder(own: Messages, place: int, *, is_closed: bool) -> int | None:
-    """The message that takes the overlays of a place into its own text, if there is one."""
+    """The index of the message whose text can take the overlays that belong at `place`, if there is one."""
     if not is_closed and speaker_of(own[place - 1]) == "assistant" and any(map(_is_users_turn, own[place : place + 1])):
         return place
     for index in reversed(range(place)):

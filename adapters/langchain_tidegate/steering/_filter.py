@@ -13,12 +13,17 @@ _ACTIONS = ("on_tool_", "on_retriever_")
 
 
 async def hide_overlays(events: AsyncIterable[Event]) -> AsyncIterator[Event]:
-    """Filter a graph's `astream_events` (v1 or v2) so that it shows no overlay.
+    """Filter a graph's `astream_events` so that it shows no overlay.
 
-    It goes by where an event comes from and never searches for text. Events of the graph and its nodes, of tools and
-    retrievers, and custom events pass as they are. Those of models and parsers lose their `input`, so tokens still
-    stream. Other runs inside a node, and all others beneath the model node, keep their start and end events with
-    empty `data`, as do the steps of a chain outside any graph. The given events are not changed.
+    The filter goes by where an event comes from, and never searches for text.
+
+    - Events of the graph, its nodes, tools and retrievers pass unchanged, as do custom events.
+    - Events of models and output parsers lose their `input`. Tokens still stream.
+    - Other runs inside a node, the steps of a chain outside any graph, and tools, retrievers and graphs beneath the
+      model node keep only their start and end events, with empty `data`.
+
+    Args:
+        events: A stream of version v1 or v2. Version v3 needs no filter. The given events are not changed.
 
     Example:
         >>> async def forward(agent, question, config, send):

@@ -1,6 +1,5 @@
 """Steering for agents built with `create_agent`, and the guard that gets the overlays past other middleware."""
 
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -22,19 +21,57 @@ from tidegate.steering._engine import Conversation, Observer
 
 
 class SteeringMiddleware(AgentMiddleware[Any, Any]):
-    """Adds the overlays of everyone, the account, the user and the thread to each model request, and to nothing else.
+    """Adds the global, account, user and thread overlays to each model request, and never to the agent's state.
 
-    List it after middleware that trims or summarises the request, and before retry and fallback. Every run needs a
-    principal and a thread id.
+    Every run needs a principal and a thread id. A checkpointer is optional. A model call reads the store once for all
+    four scopes, and writes to it only to pin an overlay or to clear an expired one. `EvalReportCallback` counts the
+    overlays that were sent as `overlays_injected`.
+
+    **Subagents.** A run that starts inside a tool call has a history of its own, so it gets only the prefix overlays of
+    the four scopes. Give it its own `SteeringMiddleware`: deepagents hands yours down only to forked subagents. An
+    agent that is used as a subgraph counts as the conversation itself.
+
+    **Order.** An agent takes one `SteeringMiddleware`, since one store holds every scope. Other middleware goes where
+    this table says:
+
+    | Other middleware | List it | Otherwise |
+    |---|---|---|
+    | deepagents' summarisation and filesystem | Earlier | It would save overlays in the state: `ConfigurationError` |
+    | Any that trims or rewrites the messages | Earlier | If it removes an overlay: `OverlayLostError` |
+    | Your own that saves or streams the messages | Earlier | Overlays leak, which `check_overlay_hidden` detects |
+    | `LLMToolSelectorMiddleware` | Earlier | Its model gets the overlays that are anchored on the user's last turn |
+    | Any that builds a new `ModelRequest` | Earlier | Overlays are neither checked nor fitted to the provider |
+    | `ContextEditingMiddleware`, if the model counts its tokens | Earlier | It sends the overlays unfitted |
+    | Any that appends a temporary message | Later | An overlay is pinned to that message, and loses its anchor |
+    | `ModelRetryMiddleware` | Later | The text of steering's errors becomes the reply |
+    | `AnthropicPromptCachingMiddleware` | Later | Prefix overlays come after the system prompt's cache breakpoint |
+
+    LangChain's summarisation, dynamic prompt, fallback, context editing, to-do list, PII and human-in-the-loop
+    middleware work on either side, as does a bounded history. Prefix overlays follow a replaced system prompt, and
+    `PIIMiddleware` does not redact them. Later middleware may swap the model, rebuild the messages or shrink a result.
+
+    The check for the first row reads how LangChain chains its hooks. If a release changes that, the check warns and
+    runs go on, so keep `check_overlay_hidden` in your tests. The check for the second sees `override`, assignment and
+    edits in place. An edit in place is found when `request.model` is next read, so restore what you took out before you
+    read it. Inside `ModelRetryMiddleware`, that error becomes the reply unless you pass `on_failure="error"`.
 
     Args:
-        store: Where the overlays are.
+        store: The store that holds the overlays.
         principal: A fixed caller, or a function of the runtime. By default it comes from the run's context.
-        delivery: "portable" adds overlays to the messages that are there. "native" sends each as a message in its own
-            role, wherever the provider accepts that.
-        anchored: False gives this agent prefix overlays only, for one whose history is not the conversation's.
-            A run started inside a tool call is always treated so.
-        observer: Gets a `SteeringEvent` for what each call did, on any thread. Its errors are logged and ignored.
+        delivery: `"portable"` adds overlays to the messages that are there. `"native"` sends each as a message in its
+            own role, wherever the provider accepts that.
+        anchored: False treats this agent as a subagent. Pass it for a subgraph that works on other messages than the
+            conversation's, and for a subagent that your own code starts without LangGraph's `ToolNode`. Before
+            `langgraph-prebuilt` 1.2, also pass it under a `ToolNode` whose name is not `tools`.
+        observer: A function that gets a `SteeringEvent` for what each model call did.
+
+    Raises:
+        PrincipalError: The run has no principal. Like the errors below, it is raised before the model is called.
+        ConfigurationError: The run has no thread id, the order would leak overlays, or the agent has a second
+            `SteeringMiddleware`. `create_agent` itself refuses two of the same class.
+        AnchorMissingError: The request lacks the anchor of a `fail_closed` overlay.
+        OverlayLostError: Later middleware or the model's client would drop an overlay.
+        StoreError: The store cannot be read. The run fails rather than go on without its overlays.
 
     Example:
         >>> from tidegate import Principal
@@ -43,8 +80,11 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
         >>> agent = create_agent(model, middleware=[SteeringMiddleware(store)], context_schema=Principal)
         >>> writer = store.writer(account_id="acme", thread_id="t1")
         >>> _ = writer.put(PutRequest(overlay_id="tone", message=Message(text="Be brief."), reason="support.tone"))
-        >>> config = {"configurable": {"thread_id": "t1"}}
-        >>> result = agent.invoke({"messages": ["Hi"]}, config, context=Principal(account_id="acme"))
+        >>> result = agent.invoke(
+        ...     {"messages": [{"role": "user", "content": "Hi"}]},
+        ...     {"configurable": {"thread_id": "t1"}},
+        ...     context=Principal(account_id="acme"),
+        ... )
         >>> [message.text for message in result["messages"]]
         ['Hi', 'Done.']
     """
@@ -60,11 +100,6 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     ) -> None:
         self._steerer = Steerer(store, delivery, anchored, observer)
         self._principal = checked_source(principal)
-
-    @property
-    def name(self) -> str:
-        """The name of the class, as for any middleware."""
-        return _compat.RepeatableName(super().name)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -98,7 +133,7 @@ def _sent(request: ModelRequest[Any]) -> list[BaseMessage]:
 
 
 def _check_order(request: ModelRequest[Any], handler: Callable[..., Any]) -> None:
-    """Refuse to run outside middleware that is known to save what it is given, or inside another of our own."""
+    """Raise if the agent has a second `SteeringMiddleware`, or later middleware that is known to save requests."""
     inside = _compat.middleware_inside(handler)
     if isinstance(request, _GuardedRequest) or any(isinstance(each, SteeringMiddleware) for each in inside):
         raise ConfigurationError("An agent takes one SteeringMiddleware: a second would garble or repeat overlays.")
@@ -144,7 +179,7 @@ class _GuardedRequest(EditedRequest):
     def of(cls, request: ModelRequest[Any], steered: Steered) -> "_GuardedRequest":
         messages = [*steered.prompt, *steered.history]
         guard = _Guard(steered, request.messages, [*messages], _with_texts(steered.carriers)) if steered.texts else None
-        # One that we made counts as the system prompt too, or inner middleware would put a second before it.
+        # A system message that we made must become the system prompt, or later middleware would add a second.
         system = messages.pop(0) if request.system_message is not None or steered.made_prompt else None
         guarded = cls.like(request, system_message=system, messages=messages, _guard=guard)
         guarded._check()
@@ -155,7 +190,7 @@ class _GuardedRequest(EditedRequest):
         fields = vars(self)
         guard = fields.get("_guard")
         # Only `create_agent` gets the provider's form. Middleware may yet swap the model, or shrink a result.
-        if guard is None or not guard.steered.adds_turns or not _compat.is_agent_code(sys._getframe(1)):
+        if guard is None or not guard.steered.adds_turns or not _compat.read_by_create_agent():
             return cast("list[Any]", fields["messages"])
         messages = _marked_again(convert_to_messages(_sent(self)), guard.steered)
         fitted = fit_provider(messages, fields["model"], native=guard.steered.native)
@@ -198,7 +233,7 @@ class _GuardedRequest(EditedRequest):
         steered = guard.steered
         # A message that was there before steering, defused or not, can only be quoting an overlay.
         quoting = _tally(guard.unsteered) | _tally(defuse(guard.unsteered))
-        # A new system prompt has a place for the prefix. A new history may have none for an anchor.
+        # Prefix overlays can be added to a replaced system prompt. Anchored ones cannot be put back.
         if missing := _absent(steered.in_prompt, _sent(self), quoting | _tally(steered.history)):
             vars(self)["system_message"] = with_paragraphs(self.system_message or added(SystemMessage("")), missing)
         if missing := _absent(steered.texts, _sent(self), quoting):

@@ -1,4 +1,4 @@
-"""The one path from a list of messages to a steered one, and the plain functions built on it."""
+"""Adds overlays to a list of messages: `steer`, `asteer`, and the `Steerer` that they share with the middleware."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -40,17 +40,34 @@ def steer(
     anchored: bool = True,
     observer: Observer | None = None,
 ) -> list[BaseMessage]:
-    """What `SteeringMiddleware` does, for graphs built by hand: `messages`, system prompt first, with the overlays.
+    """Return `messages` with the overlays added, as `SteeringMiddleware` would, for a graph built by hand.
 
-    The given messages are not changed. Send the result to the model, and never write it back to the state.
-    `model` is the model that will get it, and is not called. It tells where the provider accepts an overlay; without
-    it, only the metadata of earlier replies does. Without `user_id`, no user's overlays apply.
+    Send the result to the model, and never write it back to the state. The middleware's checks for Gemini and for
+    `use_previous_response_id` are not made here, and Claude's client needs `drop_stale_thinking`.
+
+    Args:
+        messages: The request, with its system prompt first. The messages are not changed.
+        store: The store that holds the overlays.
+        account_id: The caller's account.
+        thread_id: The conversation.
+        user_id: The caller. Without it, no user's overlays apply.
+        model: The chat model that will get the result. It is not called, but tells where its provider accepts an
+            overlay. Without it, only the metadata of earlier replies names the provider.
+        delivery: As for `SteeringMiddleware`.
+        anchored: As for `SteeringMiddleware`.
+        observer: As for `SteeringMiddleware`.
+
+    Raises:
+        AnchorMissingError: `messages` lacks the anchor of a `fail_closed` overlay.
+        StoreError: The store cannot be read.
 
     Example:
         >>> from tidegate.steering import MemorySteeringStore, Message, PutRequest
-        >>> store, ids = MemorySteeringStore(), {"account_id": "acme", "thread_id": "t1"}
-        >>> _ = store.writer(**ids).put(PutRequest(overlay_id="tone", message=Message(text="Be brief."), reason="tone"))
-        >>> [message.text for message in steer([("system", "You help."), ("user", "Hi")], store, **ids)]
+        >>> store = MemorySteeringStore()
+        >>> writer = store.writer(account_id="acme", thread_id="t1")
+        >>> _ = writer.put(PutRequest(overlay_id="tone", message=Message(text="Be brief."), reason="tone"))
+        >>> steered = steer([("system", "You help."), ("user", "Hi")], store, account_id="acme", thread_id="t1")
+        >>> [message.text for message in steered]
         ['You help.\\n\\nBe brief.', 'Hi']
     """
     _check_model(model)
@@ -102,7 +119,11 @@ class Steerer:
         self._observer = checked_observer(observer)
 
     def steer(self, conversation: Conversation, messages: Messages, whole: Messages = ()) -> Steered:
-        """Read the store, and write to it if there is an overlay to pin. `messages` may be a part of `whole`."""
+        """Read the store, and write to it if there is an overlay to pin.
+
+        `whole` is the conversation in the agent's state, of which earlier middleware may have left only a part in
+        `messages`.
+        """
         return self._apply(conversation, self._storage.load_active(conversation), messages, whole)
 
     async def asteer(self, conversation: Conversation, messages: Messages, whole: Messages = ()) -> Steered:

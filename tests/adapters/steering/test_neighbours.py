@@ -374,15 +374,25 @@ def rebuild(request):
     return ModelRequest(**{each.name: getattr(request, each.name) for each in dataclasses.fields(ModelRequest)})
 
 
-SECONDS = {
+SAME_CLASS = {
     "same class": lambda first, store: [SteeringMiddleware(store)],
     "same object": lambda first, store: [first],
     "another store": lambda first, store: [SteeringMiddleware(MemorySteeringStore(), delivery="native")],
-    "subclass": lambda first, store: [Second(store)],
     "two of a subclass": lambda first, store: [Second(store), Second(store)],
-    "behind a retry": lambda first, store: [ModelRetryMiddleware(max_retries=0), SteeringMiddleware(store)],
-    "behind a new request": lambda first, store: [Edit(rebuild), SteeringMiddleware(store)],
 }
+SECONDS = {
+    "subclass": lambda first, store: [Second(store)],
+    "behind a retry": lambda first, store: [ModelRetryMiddleware(max_retries=0), Second(store)],
+    "behind a new request": lambda first, store: [Edit(rebuild), Second(store)],
+}
+
+
+@pytest.mark.parametrize("create", [create_agent, create_deep_agent])
+@pytest.mark.parametrize("second", SAME_CLASS.values(), ids=SAME_CLASS)
+def test_no_agent_is_built_with_two_of_one_class(store, second, create):
+    first = SteeringMiddleware(store)
+    with pytest.raises(AssertionError, match="duplicate middleware"):
+        create(scripted(), middleware=[first, *second(first, store)], context_schema=Principal)
 
 
 @pytest.mark.parametrize("create", [create_agent, create_deep_agent])
