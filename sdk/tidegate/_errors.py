@@ -23,20 +23,44 @@ class PrincipalError(TidegateError):
 
 
 class StoreError(TidegateError):
-    """The base class of the errors that a store raises when an operation fails."""
+    """The base class of the errors that a store raises when an operation fails.
+
+    A write that fails while committing was applied whole or not at all, and repeating it is safe. One that returned
+    survives a crash of the server, even with `synchronous_commit = off`. It survives a failover only if replication is
+    synchronous.
+    """
 
 
 class StoreUnavailableError(StoreError):
-    """The database cannot be reached, opened or written to."""
+    """The database is down, frozen, full or read-only, it refuses the role, or the store is closed.
+
+    After the server restarts, the first call on the same store object succeeds. With a pool of your own, a call also
+    waits for the pool to reconnect, which it tries less and less often during a long outage. Behind PgBouncer, calls
+    fail until that reconnects, which its `server_login_retry` governs.
+    """
 
 
 class StoreBusyError(StoreUnavailableError):
-    """Another writer kept the database locked for longer than the store's timeout. Trying again is safe."""
+    """No lock or connection came free within the store's `timeout`. Nothing was written, so trying again is safe.
+
+    Writes take turns: on SQLite all those to one file, and on PostgreSQL those to one account's knowledge or to one
+    scope's overlays. Reads wait for none of them. Time in a queue counts from when the queue last moved, so a long
+    import can take its time and a burst of thousands of writes finishes, while a call on a stuck lock fails within
+    `timeout`. Sustained overload shows as latency and not as this error.
+
+    On PostgreSQL, writers take at most three quarters of a pool, which is 8 of our 10 connections. Stores that share a
+    pool share that bound, and a pool of fewer than four keeps none for reads. A write to a free account waits only when
+    the writers' connections are all in use, or when 64 or more other accounts have async writes under way. Sync calls
+    wait on your own threads.
+
+    The server ends a transaction that is idle for ten times `timeout`, or 60 seconds if that is longer, so a worker
+    that vanishes cannot keep an account locked.
+    """
 
 
 class StoreDamagedError(StoreError):
-    """The stored data is corrupt and cannot be read."""
+    """What is stored cannot be read. Restore a backup."""
 
 
 class StoreFormatError(StoreError):
-    """The database is not tidegate's, or a newer release wrote it. It was left untouched."""
+    """The database is another program's, or a newer release wrote it. It was left untouched."""

@@ -38,18 +38,24 @@ class DataSensitivity(Level):
     """
 
     PUBLIC = "public"
+    """Every clearance may read it."""
     INTERNAL = "internal"
+    """The default clearance of a `Principal`."""
     CONFIDENTIAL = "confidential"
+    """Needs a clearance of `confidential` or `restricted`."""
     RESTRICTED = "restricted"
+    """Needs the highest clearance."""
 
 
 class Principal(Model):
     """The caller of a run. Build it in server code from an authenticated request, never from what a client sends.
 
+    Each id and tag is a string of up to 512 bytes of UTF-8 that is not blank and holds no NUL.
+
     Example:
         >>> caller = Principal(account_id="acme", user_id="u-17", permissions=["support"])
         >>> agent = create_agent(model, context_schema=Principal)
-        >>> result = agent.invoke({"messages": ["Where is my order?"]}, context=caller)
+        >>> result = agent.invoke({"messages": [{"role": "user", "content": "Where is my order?"}]}, context=caller)
     """
 
     account_id: Key

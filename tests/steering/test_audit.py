@@ -7,7 +7,7 @@ import pytest
 from langchain_tidegate.steering import steer
 from tests.steering.helpers import KINDS, SCOPE, TAIL, everything_in, overlay, told, writers_of
 from tidegate import ConfigurationError
-from tidegate.steering import MAX_HISTORY, ActiveOverlay, MemorySteeringStore, OverlayChange, OverlayLimitError
+from tidegate.steering import ActiveOverlay, MemorySteeringStore, OverlayChange, OverlayLimitError
 
 
 @pytest.fixture
@@ -103,9 +103,9 @@ def test_what_makes_no_revision_makes_no_entry(any_store, writer, clock):
 
 def test_the_history_keeps_its_newest_entries_and_drops_the_rest_from_the_store(any_store, writer):
     any_store.account_writer(account_id="acme").put(overlay())
-    for number in range(MAX_HISTORY + 3):
+    for number in range(203):
         writer.put(overlay(text=f"Text {number}", author="canary" if number < 3 else "on-call"))
-    assert [change.revision for change in writer.history()] == list(range(4, MAX_HISTORY + 4))
+    assert [change.revision for change in writer.history()] == list(range(4, 204))
     assert "canary" not in everything_in(any_store)
     assert len(any_store.account_writer(account_id="acme").history()) == 1
 

@@ -155,7 +155,7 @@ class Database(ABC):
 
     @contextmanager
     def _at_front(self, line: Line, timeout: float, busy: StoreError) -> Iterator[Callable[[], float]]:
-        """Wait for this process's earlier writers, or raise `busy`. Gives a function for the write's deadline."""
+        """Wait for this process's earlier writers, or raise `busy`. Yields a function that returns the deadline."""
         asked = deadline_after(timeout) - timeout
 
         def deadline() -> float:
@@ -175,7 +175,7 @@ class Database(ABC):
                     line.still_since, self._written_at = math.inf, time.monotonic()
 
     def _for_thread(self, function: Callable[[], T], line: Line | None = None) -> Callable[[], T]:
-        """The function in the caller's context, and told how long it has queued. Called on the event loop."""
+        """Wrap `function` to run in the caller's context and record its time in the queue. Called on the loop."""
         submitted = time.monotonic()
 
         def call() -> T:

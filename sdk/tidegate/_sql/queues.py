@@ -1,4 +1,11 @@
-"""Where writers wait within one process, so that those who wait for one lock hold nothing that others need."""
+"""Where writers wait within one process, so that those who wait for one lock hold nothing that others need.
+
+- Of a store's writers for one lock, only the first asks the database (`Line`). The rest hold no connection.
+- On PostgreSQL, at most a quarter of the pool waits in the server's queue for locks, in order of arrival. Other writers
+  retry at pauses of up to 0.25 seconds, and can be overtaken. In a pool of fewer than four, they always retry.
+- A store has 32 threads for async reads, and another 32 for async writes. When those are busy, 64 more each serve an
+  account, or a scope of overlays, that has no write running (`WriterThreads`).
+"""
 
 import math
 import os

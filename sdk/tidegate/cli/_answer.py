@@ -1,4 +1,4 @@
-"""What a command that opens a store has to say, and how it is written out. Stored text stays text."""
+"""The result of a command that opens a store, and how it is printed. Stored text cannot control the terminal."""
 
 import argparse
 import io
@@ -21,11 +21,14 @@ _TEXT_MARGIN = "   | "  # so that no stored line can pass for one of ours
 
 
 class Answer(NamedTuple):
+    """A command's result, in both output formats."""
+
     found: bool
+    """False gives exit code 1."""
     data: dict[str, Any]
     """For --format json."""
     text: Callable[[], str]
-    """Gives the same for a person."""
+    """Renders the same for a terminal."""
     notes: list[str]
     """For standard error."""
 

@@ -23,16 +23,24 @@ def add_store_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "store",
         metavar="STORE",
-        help="a SQLite file, a PostgreSQL URL, or env:NAME for the one in that environment variable",
+        help="a SQLite file, a PostgreSQL URL, or env:NAME for the one in that environment variable, "
+        "which keeps a password out of the process list and the shell's history",
     )
     parser.add_argument("--schema", metavar="NAME", help="the PostgreSQL schema (default: tidegate)")
     parser.add_argument(
         "--timeout", type=float, default=10, metavar="SECONDS", help="the longest wait for the database (default: 10)"
     )
-    parser.add_argument("--format", choices=["terminal", "json"], default="terminal", help="json has every field")
+    parser.add_argument(
+        "--format",
+        choices=["terminal", "json"],
+        default="terminal",
+        help="json gives every field, as one object in ASCII (default: terminal)",
+    )
 
 
 class Location(NamedTuple):
+    """A store's file or URL, as the command line gave it."""
+
     address: str
     schema: str | None
     """None for a SQLite file."""

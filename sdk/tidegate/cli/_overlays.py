@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -22,7 +21,6 @@ from tidegate.cli._location import Location
 from tidegate.cli._page import NOTHING, Cell, Table, listed, plural
 from tidegate.reports._errors import printable
 from tidegate.steering import (
-    MAX_HISTORY,
     MAX_STEERING_TEXT_BYTES,
     ActiveOverlay,
     AnchorMissingPolicy,
@@ -30,14 +28,13 @@ from tidegate.steering import (
     PlacementKind,
     PostgresSteeringStore,
     PutRequest,
-    ScopeWriter,
     SqliteSteeringStore,
     SteeringStore,
     UnknownOverlayError,
 )
-from tidegate.steering._models import checked_overlay_id
+from tidegate.steering._models import MAX_HISTORY, checked_overlay_id
 from tidegate.steering._schema import TABLES
-from tidegate.steering._scopes import Scope
+from tidegate.steering._scopes import EVERYONE, Scope
 from tidegate.tool_output._decoding import detect_encoding
 
 _PAGE_SIZE = 1000
@@ -45,56 +42,18 @@ _MOST_NAMED = 5
 _MAX_INPUT_BYTES = 1_000_000  # room for the longest text in any encoding, with any line ending
 
 
-class Audience(NamedTuple):
-    """A scope as the command line names it. With no account, everyone."""
-
-    account_id: str | None = None
-    user_id: str | None = None
-    thread_id: str | None = None
-
-    @classmethod
-    def of(cls, overlay: ActiveOverlay) -> "Audience":
-        return cls(overlay.account_id, overlay.user_id, overlay.thread_id)
-
-    @property
-    def kind(self) -> str:
-        return Scope(self.account_id or "", self.thread_id or "", self.user_id or "").kind
-
-    def writer(self, store: SteeringStore) -> ScopeWriter:
-        if self.account_id is None:
-            return store.global_writer()
-        if self.thread_id is not None:
-            return store.writer(account_id=self.account_id, thread_id=self.thread_id)
-        if self.user_id is not None:
-            return store.user_writer(account_id=self.account_id, user_id=self.user_id)
-        return store.account_writer(account_id=self.account_id)
-
-    def wider(self) -> list["Audience"]:
-        """The scopes that are known to reach the same conversations. A store does not know whose a thread is."""
-        return {"global": [], "account": [Audience()]}.get(self.kind, [Audience(), Audience(self.account_id)])
-
-    def data(self) -> dict[str, str | None]:
-        return {"scope": self.kind, **self._asdict()}
-
-    def __str__(self) -> str:
-        if self.account_id is None:
-            return "every account"
-        within = self.thread_id or self.user_id
-        return (f"the {self.kind} {within!r} of " if within else "") + f"the account {self.account_id!r}"
-
-
 def carry_out(options: argparse.Namespace) -> Answer:
     """Run the command that `options` names."""
     if options.everyone and (options.user or options.thread or options.account_only):
         raise ConfigurationError("--global reaches every account and cannot be narrowed: give --account in its place")
-    scope, location = Audience(options.account, options.user, options.thread), Location.of(options)
+    scope, location = _scope(options.account, options.thread, options.user), Location.of(options)
     command = _command(options, scope)  # first, so that no connection waits on a slow pipe
     location.existing(TABLES, TABLES).close()
     with location.open(SqliteSteeringStore, PostgresSteeringStore) as store:
         return command(store, scope)
 
 
-def _command(options: argparse.Namespace, scope: Audience) -> Callable[[SteeringStore, Audience], Answer]:
+def _command(options: argparse.Namespace, scope: Scope) -> Callable[[SteeringStore, Scope], Answer]:
     if options.command == "history":
         return _history
     if options.command == "list":
@@ -106,6 +65,10 @@ def _command(options: argparse.Namespace, scope: Audience) -> Callable[[Steering
 
 
 # Reading the user's input
+
+
+def _scope(account_id: str | None, thread_id: str | None, user_id: str | None) -> Scope:
+    return Scope(account_id or "", thread_id or "", user_id or "")
 
 
 def _overlay_id(given: str) -> str:
@@ -121,7 +84,7 @@ def _login_name() -> str | None:
     return None
 
 
-def _request(options: argparse.Namespace, scope: Audience, author: str | None) -> PutRequest:
+def _request(options: argparse.Namespace, scope: Scope, author: str | None) -> PutRequest:
     anchored = options.placement == PlacementKind.AFTER_INGRESS_TAIL
     if anchored and scope.kind != "thread":
         raise ConfigurationError("only a thread's overlay can be anchored: add --thread, or remove --placement")
@@ -182,43 +145,45 @@ def _read(file: str, encoding: str | None) -> str:
 # Acting
 
 
-def _put(store: SteeringStore, scope: Audience, *, request: PutRequest) -> Answer:
+def _put(store: SteeringStore, scope: Scope, *, request: PutRequest) -> Answer:
     # Every read comes before the write, so that no failure is reported for a change that was made.
-    namesakes = _namesakes(request.overlay_id, _wider(store, scope))
-    state = scope.writer(store).put(request)
+    notes = _same_id_notes(request.overlay_id, _wider(store, scope))
+    state = store._writer(scope).put(request)
     if not state.active:
         raise ConfigurationError(
             "the expiry passed before the overlay was stored, so it is not active: give a later one"
         )
-    line = f"{state.overlay_id}: revision {state.revision} is active for {scope} {_lifetime(request.expires_at)}\n"
-    data = {**scope.data(), **_dumped(state), "expires_at": None}
+    line = (
+        f"{state.overlay_id}: revision {state.revision} is active for {_name(scope)} {_lifetime(request.expires_at)}\n"
+    )
+    data = {**scope.described(), **_dumped(state), "expires_at": None}
     data |= request.model_dump(mode="json", include={"expires_at"})
-    return Answer(True, data, lambda: line, namesakes)
+    return Answer(True, data, lambda: line, notes)
 
 
-def _deactivate(store: SteeringStore, scope: Audience, *, overlay_id: str, author: str | None, reason: str) -> Answer:
-    writer = scope.writer(store)
+def _deactivate(store: SteeringStore, scope: Scope, *, overlay_id: str, author: str | None, reason: str) -> Answer:
+    writer = store._writer(scope)
     active = [overlay.overlay_id for overlay in writer.overlays()]
     others = _wider(store, scope)
-    if overlay_id not in active and scope.account_id is not None:  # The scope may be what is mistaken.
+    if overlay_id not in active and scope.account_id:  # The scope may be what is mistaken.
         others = [*store.global_writer().overlays(), *_all_of(store, scope.account_id)]
-    notes = _namesakes(overlay_id, others)
+    notes = _same_id_notes(overlay_id, others)
     try:
         state = writer.deactivate(overlay_id, author=author, reason=reason)
     except UnknownOverlayError:
         known = f"; active in that scope: {_some(active)}" if active else ""
-        notes.insert(0, f"there is no overlay {overlay_id!r} for {scope}{known}")
+        notes.insert(0, f"there is no overlay {overlay_id!r} for {_name(scope)}{known}")
         unknown = {"overlay_id": overlay_id, "revision": None, "slot_ordinal": None, "active": False}
-        return Answer(False, scope.data() | unknown, str, notes)
-    line = f"{overlay_id}: {'deactivated' if overlay_id in active else 'was already inactive'} for {scope}\n"
-    return Answer(True, scope.data() | _dumped(state), lambda: line, notes)
+        return Answer(False, scope.described() | unknown, str, notes)
+    line = f"{overlay_id}: {'deactivated' if overlay_id in active else 'was already inactive'} for {_name(scope)}\n"
+    return Answer(True, scope.described() | _dumped(state), lambda: line, notes)
 
 
-def _list(store: SteeringStore, scope: Audience, *, alone: bool, full: bool) -> Answer:
-    found = scope.writer(store).overlays() if alone or not scope.account_id else list(_all_of(store, scope.account_id))
+def _list(store: SteeringStore, scope: Scope, *, alone: bool, full: bool) -> Answer:
+    found = store._writer(scope).overlays() if alone or not scope.account_id else list(_all_of(store, scope.account_id))
     wider = _wider(store, scope)
-    notes = [] if found else [f"there is no active overlay for {scope}"]
-    for each in scope.wider():
+    notes = [] if found else [f"there is no active overlay for {_name(scope)}"]
+    for each in _wider_scopes(scope):
         if count := sum(overlay.scope == each.kind for overlay in wider):
             what, flags = ("global", "--global") if each.kind == "global" else ("account-wide", "--account-only")
             verb = "applies" if count == 1 else "apply"
@@ -229,14 +194,14 @@ def _list(store: SteeringStore, scope: Audience, *, alone: bool, full: bool) -> 
     return Answer(bool(found), data, partial(_overlays_text, found, full=full), notes)
 
 
-def _history(store: SteeringStore, scope: Audience) -> Answer:
-    changes = scope.writer(store).history()
-    notes = [] if changes else [f"no change is recorded for {scope}"]
+def _history(store: SteeringStore, scope: Scope) -> Answer:
+    changes = store._writer(scope).history()
+    notes = [] if changes else [f"no change is recorded for {_name(scope)}"]
     if not changes and scope.kind == "account":
         notes.append("each user and thread has a history of its own: add --user or --thread")
     if len(changes) >= MAX_HISTORY:
         notes.append(f"a scope keeps only its last {MAX_HISTORY} changes")
-    data = {**scope.data(), "changes": [*map(_dumped, changes)]}
+    data = {**scope.described(), "changes": [*map(_dumped, changes)]}
     return Answer(bool(changes), data, partial(_history_text, changes), notes)
 
 
@@ -247,8 +212,13 @@ def _all_of(store: SteeringStore, account_id: str) -> Iterator[ActiveOverlay]:
         yield from (page := read(cursor=page.next_cursor))
 
 
-def _wider(store: SteeringStore, scope: Audience) -> list[ActiveOverlay]:
-    return [overlay for each in scope.wider() for overlay in each.writer(store).overlays()]
+def _wider_scopes(scope: Scope) -> list[Scope]:
+    """The scopes that are known to reach the same conversations. A store does not know whose a thread is."""
+    return sorted({EVERYONE, Scope(scope.account_id)} - {scope})
+
+
+def _wider(store: SteeringStore, scope: Scope) -> list[ActiveOverlay]:
+    return [overlay for each in _wider_scopes(scope) for overlay in store._writer(each).overlays()]
 
 
 def _dumped(model: BaseModel) -> dict[str, object]:
@@ -258,8 +228,19 @@ def _dumped(model: BaseModel) -> dict[str, object]:
 # Wording. All that comes from the store passes through `printable` or `repr`.
 
 
-def _namesakes(overlay_id: str, others: Sequence[ActiveOverlay]) -> list[str]:
-    scopes = [str(Audience.of(overlay)) for overlay in others if overlay.overlay_id == overlay_id]
+def _name(scope: Scope) -> str:
+    if scope == EVERYONE:
+        return "every account"
+    within = scope.thread_id or scope.user_id
+    return (f"the {scope.kind} {within!r} of " if within else "") + f"the account {scope.account_id!r}"
+
+
+def _audience(overlay: ActiveOverlay) -> str:
+    return _name(_scope(overlay.account_id, overlay.thread_id, overlay.user_id))
+
+
+def _same_id_notes(overlay_id: str, others: Sequence[ActiveOverlay]) -> list[str]:
+    scopes = [_audience(overlay) for overlay in others if overlay.overlay_id == overlay_id]
     return [f"another overlay named {overlay_id!r} stays active for {_some(scopes)}"] if scopes else []
 
 
@@ -282,7 +263,7 @@ def _overlay_lines(overlay: ActiveOverlay, *, full: bool) -> Iterator[str]:
         f"{overlay.placement} with {overlay.anchor_missing_policy}" if anchored else None,
         f"role {overlay.role}" if overlay.role != "system" else None,
     ]
-    yield printable(f"{overlay.overlay_id}: for {Audience.of(overlay)} {_lifetime(overlay.expires_at)}")
+    yield printable(f"{overlay.overlay_id}: for {_audience(overlay)} {_lifetime(overlay.expires_at)}")
     yield printable(f"   {', '.join(filter(None, details))}")
     yield from quoted(overlay.text, full=full)
 

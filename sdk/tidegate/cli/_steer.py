@@ -16,8 +16,52 @@ POLICIES = ("stable_prefix_fallback", "fail_closed")
 ROLES = ("system", "developer", "user", "assistant")
 DEFAULT_REASON = "operator"
 
-_EXAMPLE = 'tidegate steer put env:DATABASE_URL refunds "Refunds are paused." --account acme --until 18:00+01:00'
-_EXIT_CODES = "Exit codes: 0 when it is done or something is found, 1 when nothing is, 2 for bad input or a failure."
+_DESCRIPTION = """\
+Change or read the overlays in a steering store. Every worker that shares the store sees a change
+at its next model call. These commands are for operators: whoever can open the store can steer any
+account.
+
+Every command needs one scope. Ids must match the agent's exactly, since a store cannot tell a
+mistyped account from one that has no overlays yet. An empty or repeated id is an error, and
+`--global` cannot be abbreviated, so an unset shell variable never widens a scope.
+
+No store is created or migrated. One of an older format is refused, since migrating it would stop
+the workers that use it: upgrade those first."""
+_EPILOG = """\
+Times are printed in UTC, and hints go to standard error. In text, ids and authors, controls, other
+invisible characters and the first character of a CI command are spelled out, such as `\\x1b`. For a
+value exactly as it is stored, use `--format json`. There the scope is `scope`, `account_id`,
+`user_id` and `thread_id`, and a field that does not apply is null.
+
+Example:
+
+    tidegate steer put env:DATABASE_URL refunds "Refunds are paused." --account acme --for 2h"""
+_DETAILS = {
+    "put": """\
+A put replaces the whole overlay, so without `--for` or `--until` it never expires, even if the one
+before did. The model is not told the expiry, so say it in the text if it matters. The text gets LF
+line endings, and loses a byte-order mark and the white space around it and at the end of each line.
+
+The JSON has the scope, the fields of the `State`, and `expires_at`.
+Exit codes: 0 when it is stored, 2 for bad input or a failure.""",
+    "list": """\
+A conversation gets the overlays of its wider scopes too, even under the same id, so the global and
+account-wide ones that also apply are counted. A store does not know whose a thread is: list the
+user's overlays with `--user`.
+
+The JSON has all the `overlays`, and in `wider` those that also apply, each an `ActiveOverlay`.
+Exit codes: 0 if any is active, 1 if none is, whatever `wider` holds, 2 for bad input or a failure.""",
+    "deactivate": """\
+The JSON has the scope and the fields of the `State`. For an unknown id, `revision` and
+`slot_ordinal` are null.
+Exit codes: 0 when it is inactive, even if it already was, 1 if the scope has no such id, 2 for bad
+input or a failure.""",
+    "history": """\
+A scope keeps its last 200 changes, without their text.
+
+The JSON has the scope and its `changes`, oldest first, each an `OverlayChange`.
+Exit codes: 0 if a change is recorded, 1 if none is, 2 for bad input or a failure.""",
+}
 _UNITS = {"w": "weeks", "d": "days", "h": "hours", "m": "minutes", "s": "seconds"}
 _DURATION = re.compile(" ?".join(rf"(?:(?P<{name}>[0-9]+(?:\.[0-9]+)?){unit})?" for unit, name in _UNITS.items()))
 # Stricter than `fromisoformat`, which would read 2027-01 as 20:27 at an offset of one hour.
@@ -39,9 +83,7 @@ class _Once(argparse.Action):
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the subcommands."""
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.description = "Change or read the overlays in a steering store. No store is created or migrated."
-    parser.epilog = f"example:\n  {_EXAMPLE}"
+    parser.description, parser.epilog = _DESCRIPTION, _EPILOG
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add(name: str, purpose: str, operands: str = "") -> argparse.ArgumentParser:
@@ -50,7 +92,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
             help=purpose,
             usage=f"%(prog)s STORE {operands}(--account ID [--user ID | --thread ID] | --global) [options]",
             description=f"{purpose.capitalize()}.",
-            epilog=_EXIT_CODES,
+            epilog=_DETAILS[name],
             allow_abbrev=False,  # so that nothing but --global reaches everyone
         )
         command.set_defaults(run=_run, command=name, account_only=False)
@@ -62,7 +104,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _add_change(put)
     _add_overlay(put)
     listing = add("list", "show the active overlays, with their text")
-    listing.add_argument("--full", action="store_true", help="print each overlay's whole text")
+    listing.add_argument("--full", action="store_true", help="print each overlay's whole text, not just 300 characters")
     _add_change(add("deactivate", "withdraw an overlay and drop its text", "OVERLAY "))
     add("history", "show who changed the overlays of one scope, when and why")
 
@@ -71,44 +113,73 @@ def _add_scope(command: argparse.ArgumentParser, *, listing: bool) -> None:
     group = command.add_argument_group("the scope")
     wide, narrow = group.add_mutually_exclusive_group(required=True), group.add_mutually_exclusive_group()
     an_id: dict[str, Any] = {"type": key, "action": _Once, "metavar": "ID"}
-    account = "the tenant, with its users and threads" if listing else "every conversation of this tenant"
+    account = (
+        "the tenant's overlays, with those of all its users and threads"
+        if listing
+        else "every conversation of this tenant"
+    )
     wide.add_argument("--account", **an_id, help=account)
     wide.add_argument("--global", dest="everyone", action="store_true", help="the scope that reaches every account")
     narrow.add_argument("--user", **an_id, help="with --account: one user's conversations")
     narrow.add_argument("--thread", **an_id, help="with --account: one conversation")
     if listing:
-        narrow.add_argument("--account-only", action="store_true", help="with --account: not its users' or threads'")
+        narrow.add_argument(
+            "--account-only", action="store_true", help="with --account: leave out its users and threads"
+        )
 
 
 def _add_change(command: argparse.ArgumentParser) -> None:
-    command.add_argument("overlay", metavar="OVERLAY", help="the overlay's id in this scope, such as refunds")
+    an_id = "the overlay's id in this scope, such as refunds: 1 to 128 characters from A-Z a-z 0-9 _ . -"
+    command.add_argument("overlay", metavar="OVERLAY", help=an_id)
     add = command.add_argument_group("for the history").add_argument
-    add("--author", type=key, metavar="NAME", help="who makes the change (default: your login name)")
-    add("--reason", default=DEFAULT_REASON, metavar="CODE", help=f"such as incident-4711 (default: {DEFAULT_REASON})")
+    add("--author", type=key, metavar="NAME", help="who makes the change, unverified (default: your login name)")
+    add(
+        "--reason",
+        default=DEFAULT_REASON,
+        metavar="CODE",
+        help=f"why, in 1 to 64 of the id's characters, such as incident-4711 (default: {DEFAULT_REASON})",
+    )
 
 
 def _add_overlay(put: argparse.ArgumentParser) -> None:
     # With nargs="?", older versions of argparse would not find a TEXT that follows an option.
-    put.add_argument(
-        "text", metavar="TEXT", help="the instruction, in quotes, or - for standard input"
-    ).required = False
+    text = "the instruction, in quotes, or - for standard input. The name of an existing file is refused: use --file"
+    put.add_argument("text", metavar="TEXT", help=text).required = False
     group = put.add_argument_group("the overlay")
     add, expiry = group.add_argument, group.add_mutually_exclusive_group().add_argument
     add("--file", action=_Once, metavar="FILE", help="read the instruction from a file")
-    add("--encoding", metavar="NAME", help="of the file or standard input (default: UTF-8, UTF-16 or Windows-1252)")
-    expiry("--for", dest="expires_at", type=_after, metavar="DURATION", help="expire after 30m, 2h, 1h30m or 7d, say")
+    add(
+        "--encoding",
+        metavar="NAME",
+        help="the encoding of the file or standard input, in which a byte that does not fit is an error "
+        "(default: UTF-8, UTF-16, UTF-32 and Windows-1252 are told apart)",
+    )
+    expiry(
+        "--for",
+        dest="expires_at",
+        type=_after,
+        metavar="DURATION",
+        help="expire after a time in w, d, h, m and s, such as 30m, 1h30m or 7d",
+    )
     expiry(
         "--until",
         dest="expires_at",
         type=_at,
         metavar="TIME",
-        help="expire at a time with an offset: 18:00+01:00 for today, or 2031-01-31T17:00Z (default: never)",
+        help="expire at a future time with an offset: 18:00+01:00 for today, or 2031-01-31T17:00Z (default: never)",
     )
     add(
-        "--placement", choices=PLACEMENTS, default=PLACEMENTS[0], help="the second is for a thread (default: the first)"
+        "--placement",
+        choices=PLACEMENTS,
+        default=PLACEMENTS[0],
+        help="where the overlay goes; after_ingress_tail needs --thread (default: %(default)s)",
     )
-    add("--anchor-missing-policy", choices=POLICIES, help="for after_ingress_tail (default: the first)")
-    add("--role", choices=ROLES, default=ROLES[0], help="for native delivery (default: the first)")
+    add(
+        "--anchor-missing-policy",
+        choices=POLICIES,
+        help=f"what after_ingress_tail does when its anchor is missing (default: {POLICIES[0]})",
+    )
+    add("--role", choices=ROLES, default=ROLES[0], help="the role under native delivery (default: %(default)s)")
 
 
 def _after(text: str) -> datetime:

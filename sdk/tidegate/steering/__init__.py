@@ -1,6 +1,7 @@
 """Overlays: lasting instructions that the model sees on every call and that the client's history never holds.
 
-An overlay is hidden, not secret. It goes to the provider and the model may quote it, so keep credentials out of it.
+A store keeps the overlays, a `ScopeWriter` changes those of one scope, and `SteeringMiddleware` delivers them. An
+overlay is hidden, not secret. It goes to the provider and the model may quote it, so keep credentials out of it.
 """
 
 from tidegate.steering._errors import (
@@ -13,7 +14,6 @@ from tidegate.steering._errors import (
 from tidegate.steering._models import (
     MAX_ACTIVE_OVERLAYS,
     MAX_ACTIVE_TEXT_BYTES,
-    MAX_HISTORY,
     MAX_OVERLAY_ID_BYTES,
     MAX_REASON_CODE_BYTES,
     MAX_STEERING_TEXT_BYTES,
@@ -38,7 +38,6 @@ from tidegate.steering._writer import ScopeWriter, Writer
 __all__ = [
     "MAX_ACTIVE_OVERLAYS",
     "MAX_ACTIVE_TEXT_BYTES",
-    "MAX_HISTORY",
     "MAX_OVERLAY_ID_BYTES",
     "MAX_REASON_CODE_BYTES",
     "MAX_STEERING_TEXT_BYTES",

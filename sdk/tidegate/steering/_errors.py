@@ -16,8 +16,11 @@ class UnknownOverlayError(SteeringError, LookupError):
 
 
 class AnchorMissingError(SteeringError):
-    """The message that a `fail_closed` overlay is pinned to is not in the request. The model was not called."""
+    """The message that a `fail_closed` overlay is pinned to is not in the request. The model was not called.
+
+    To anchor the overlay afresh, deactivate it and put it again.
+    """
 
 
 class OverlayLostError(SteeringError):
-    """Middleware further in removed an overlay, or the model's client would. The model was not called."""
+    """Later middleware removed an overlay, or the model's client would drop it. The model was not called."""

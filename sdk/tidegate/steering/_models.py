@@ -16,10 +16,15 @@ from tidegate._model import Model, is_unset
 from tidegate._principal import checked_key
 
 MAX_OVERLAY_ID_BYTES = 128
+"""The longest `overlay_id`."""
 MAX_REASON_CODE_BYTES = 64
+"""The longest `reason`."""
 MAX_STEERING_TEXT_BYTES = 65_536
+"""The longest text of one overlay, in bytes of UTF-8."""
 MAX_ACTIVE_OVERLAYS = 64
+"""How many active overlays one scope holds. A model call has four scopes, so it can get four times as many."""
 MAX_ACTIVE_TEXT_BYTES = 262_144
+"""How many bytes of active text one scope holds. A model call can get four times as many."""
 MAX_HISTORY = 200
 
 Role = Literal["system", "developer", "user", "assistant"]
@@ -30,16 +35,35 @@ _CODE = re.compile(r"[A-Za-z0-9_.-]+")
 
 
 class PlacementKind(StrEnum):
-    """Where an overlay goes in a request."""
+    """Where an overlay goes in a request.
+
+    In either place, replacing or deactivating an overlay changes the request from there onward, so the provider's
+    prompt cache misses once. A change to a wider scope costs each of its conversations that miss. So does a change of
+    user in a thread, if either user has overlays.
+    """
 
     STABLE_PREFIX = "stable_prefix"
-    """After the system prompt and before the history. Changing it mid-conversation empties the prompt cache."""
+    """After the system prompt and before the history. Adding one in mid-conversation makes the cache miss once."""
     AFTER_INGRESS_TAIL = "after_ingress_tail"
-    """After the last message of the first request that sees it, where it then stays."""
+    """After the last message of the first request that sees it: the user's turn, or the last result of a batch of
+    tool calls. The overlay is pinned to that message, its anchor, across restarts and workers.
+
+    A pin survives a failed call, and a put between retries is pinned to the turn that was already sent. An overlay
+    never parts a tool call from its result. One that is pinned on an empty history stays in the prefix.
+    """
 
 
 class AnchorMissingPolicy(StrEnum):
-    """What happens when a request lacks the message that an overlay is pinned to."""
+    """What happens when a request lacks the message that an overlay is pinned to.
+
+    An anchor goes missing when it is trimmed, summarised, edited under a new id, forked away or not resent. A message
+    that is rewritten under the same id, as redaction does, is still the anchor, so give a user's edit a new id.
+
+    An anchor is found by its message id or, failing that, by a digest of the whole history up to it. That serves
+    clients that resend the history under new ids, without confusing one "yes" with another. The digest covers roles,
+    text, attachments, and tool names and arguments. It leaves out the system prompt, ids, the model's reasoning, line
+    breaks and white space around a message, so a client may resend the history in OpenAI's notation.
+    """
 
     STABLE_PREFIX_FALLBACK = "stable_prefix_fallback"
     """The overlay goes in the prefix for that request."""
@@ -117,13 +141,18 @@ class PutRequest(Model):
     reason: Annotated[str, AfterValidator(checked_reason)]
     """A code of 1 to 64 such characters. It appears in logs, errors and events, so it must not be secret."""
     placement: PlacementKind = PlacementKind.STABLE_PREFIX
-    """Where the overlay goes. Only a thread's overlays can be anchored."""
+    """Where the overlay goes. Only a thread's overlays can be anchored with `after_ingress_tail`."""
     anchor_missing_policy: AnchorMissingPolicy = AnchorMissingPolicy.STABLE_PREFIX_FALLBACK
     """For `after_ingress_tail`, what happens when the anchor is not in a request."""
     expires_at: _Expiry | None = Field(default=None, exclude_if=is_unset)
-    """An aware time, from which the model no longer sees the overlay. One in the past makes it inactive at once."""
+    """When the overlay becomes inactive, as an aware `datetime` or ISO 8601 text with an offset. None means never.
+
+    Nothing has to run at that time. Each model call compares it with its worker's clock, so keep clocks in step. To
+    move or remove the expiry, put the overlay again. A put whose time has already passed replaces the old revision and
+    returns an inactive `State`, so a retry that comes late does not fail.
+    """
     author: _Author | None = Field(default=None, exclude_if=is_unset, repr=False)
-    """Who is making the change, in up to 512 bytes. It goes in the history, and never in a log or an event."""
+    """Who is making the change, in up to 512 bytes. It goes in the history unverified, and never in a log or event."""
 
     if TYPE_CHECKING:  # Type checkers would otherwise refuse the enums' string values.
 
@@ -135,7 +164,7 @@ class PutRequest(Model):
             reason: str,
             placement: PlacementKind | str = ...,
             anchor_missing_policy: AnchorMissingPolicy | str = ...,
-            expires_at: datetime | None = ...,
+            expires_at: datetime | str | None = ...,
             author: str | None = ...,
         ) -> None: ...
 
@@ -152,7 +181,7 @@ def checked_request(request: object) -> PutRequest:
 
 
 class State(Model):
-    """Where an overlay stands. It never holds the text."""
+    """An overlay's revision, position and status. It never holds the text."""
 
     overlay_id: str
     """The id that it was put under."""
@@ -168,51 +197,81 @@ class ActiveOverlay(Model):
     """An overlay that the model sees, as trusted code reads it back. Its `repr` leaves out the text."""
 
     scope: ScopeKind
-    """Whom it is for. Of the three ids, those that do not apply are None."""
+    """Whom it is for."""
     account_id: str | None
+    """None for a global overlay."""
     user_id: str | None
+    """None unless the scope is a user."""
     thread_id: str | None
+    """None unless the scope is a thread."""
     overlay_id: str
+    """The id that it was put under."""
     revision: int
+    """As in `State`."""
     slot_ordinal: int
+    """As in `State`."""
     text: str = Field(repr=False)
+    """The instruction."""
     role: Role
+    """As it was put."""
     placement: PlacementKind
+    """As it was put."""
     anchor_missing_policy: AnchorMissingPolicy
+    """As it was put."""
     reason: str
+    """The reason code of the put."""
     author: str | None
+    """Who put this revision, if the put named anyone."""
     put_at: datetime | None
     """When this revision was put, in UTC. None if that was before the store's migration to format 2."""
     expires_at: datetime | None
-    """In UTC."""
+    """When it expires, in UTC, or None for never."""
 
 
 class OverlayPage(list[ActiveOverlay]):
-    """A list of an account's overlays. Unless `next_cursor` is None, pass it as `cursor=` for the next ones."""
+    """One page of an account's overlays, as a list of `ActiveOverlay`."""
 
     next_cursor: str | None = None
+    """Pass it as `cursor=` for the next page. None on the last page."""
 
 
 class OverlayChange(Model):
-    """Who changed which overlay, when and why. It never holds the text."""
+    """Who changed which overlay, when and why. It never holds the text, so what is withdrawn is gone."""
 
     operation: Literal["put", "deactivate"]
+    """What was done. Expiry is not a change, and has no entry."""
     overlay_id: str
+    """The overlay that changed."""
     revision: int
-    """The one that the change made."""
+    """The revision that the change made."""
     at: datetime
-    """In UTC, by the writer's clock."""
+    """When it was made, in UTC, by the writer's clock."""
     author: str | None
+    """Who made it, if the call named anyone."""
     reason: str
+    """The reason code. A deactivation that gave none has the put's."""
     expires_at: datetime | None
-    """Of a put, in UTC. Expiry itself is not a change, and has no entry."""
+    """The expiry that a put set, in UTC."""
 
 
 class SteeringEvent(Model):
-    """Something that happened to overlays. It never holds text, a digest, an author or an id."""
+    """What an `observer=` function is told. It never holds text, a digest, an author or an id.
+
+    An observer may be called on any thread, and should return quickly. If it raises, the error is logged and the
+    request goes on. The `tidegate.steering` logger gets the same facts.
+
+    | Operation | Observer of | Log level | Meaning |
+    |---|---|---|---|
+    | `put`, `deactivate` | The store | Debug | A writer changed an overlay |
+    | `pin` | The middleware | Debug | Overlays got their anchor |
+    | `inject` | The middleware | Debug | Overlays went into a request |
+    | `fall_back` | The middleware | Info | Their anchor was missing, and they went in the prefix |
+    | `skip` | The middleware | Info | A subagent did not get anchored overlays |
+    | `refuse` | The middleware | Warning | Their anchor was missing, and they failed closed |
+    """
 
     operation: Operation
-    """`put` and `deactivate` come from a store, when they change something. The rest come from a model call."""
+    """What happened, as in the table."""
     count: int
     """How many overlays with this scope, placement, policy and reason it happened to."""
     placement: PlacementKind

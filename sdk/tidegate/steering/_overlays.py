@@ -116,10 +116,7 @@ class Overlay(NamedTuple):
     def described(self) -> ActiveOverlay:
         with suppress(*_UNREADABLE):
             return ActiveOverlay(
-                scope=self.scope.kind,
-                account_id=self.scope.account_id or None,
-                user_id=self.scope.user_id or None,
-                thread_id=self.scope.thread_id or None,
+                **self.scope.described(),
                 overlay_id=self.overlay_id,
                 revision=self.revision,
                 slot_ordinal=self.slot,
@@ -238,7 +235,7 @@ def _check_caps(scope: Scope, active: Sequence[Overlay]) -> None:
 
 
 def announce(operation: Operation, overlays: Sequence[Overlay], observer: Observer | None, account_id: str) -> None:
-    """Tell the log and the observer what happened to `overlays`, in one event for all that it cannot tell apart."""
+    """Tell the log and the observer what happened to `overlays`. Those with the same attributes share an event."""
     level = _LOG_LEVELS.get(operation, "DEBUG")
     if not overlays or (observer is None and not is_heard("steering", level)):
         return

@@ -1,6 +1,6 @@
 """Whom an overlay is for: everyone, an account, a user or a thread."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from tidegate._principal import checked_key
@@ -37,6 +37,11 @@ class Scope(NamedTuple):
     @property
     def kind(self) -> ScopeKind:
         return "thread" if self.thread_id else "user" if self.user_id else "account" if self.account_id else "global"
+
+    def described(self) -> dict[str, Any]:
+        """The scope as `ActiveOverlay` and the command line's JSON give it."""
+        ids = {"account_id": self.account_id, "user_id": self.user_id, "thread_id": self.thread_id}
+        return {"scope": self.kind, **{name: value or None for name, value in ids.items()}}
 
 
 EVERYONE = Scope()

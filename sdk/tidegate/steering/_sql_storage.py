@@ -31,7 +31,8 @@ _LOAD_ACTIVE = f"""
     ON account_id IN ('', ?) AND thread_id IN ('', ?) AND user_id IN ('', ?) AND body IS NOT NULL
     WHERE name = 'steering'
 """
-# SQLite plans a statement once, and would build a table for each IN at every call. PostgreSQL plans it at every call.
+# The same read, which every model call makes, in the form that is faster on SQLite: it would build a table for each IN
+# at every call. PostgreSQL keeps the form above, since it would plan all five branches of this one at every call.
 _LOAD_ACTIVE_SQLITE = " UNION ALL ".join(
     [
         f"SELECT version{', NULL' * len(_COLUMNS.split())} FROM tidegate_formats WHERE name = 'steering'",
@@ -71,7 +72,7 @@ _CLEAR_EXPIRED = f"""
 """
 _SECONDS_BETWEEN_CLEARINGS = 1
 
-# erase_account runs beside the writers of its scopes. To lock rows in slot order, as a pin does, avoids a deadlock.
+# erase_account runs beside the writers of its scopes. Locking rows in slot order, as a pin does, avoids a deadlock.
 _LOCK_ROWS = "SELECT count(*) FROM (SELECT 1 FROM steering_slots WHERE {} ORDER BY slot FOR UPDATE) AS locked"
 # An overlay that was added during the erasure stays, and keeps its record. NOT EXISTS could get a quadratic plan.
 _ERASE_HISTORY = f"""
@@ -87,7 +88,7 @@ _OPTIONAL_TEXT, _OPTIONAL_INTEGER = (str, type(None)), (int, type(None))
 class SqlStorage:
     """One row for each overlay id, and one for each change in the history. The writers of a scope take turns."""
 
-    # The rows belong to other scopes, whose writers may be clearing this one's: to wait for them could deadlock.
+    # Waiting for the rows of other scopes could deadlock, since their writers may be clearing this scope's rows.
     _clear_expired = _CLEAR_EXPIRED.format("FOR UPDATE SKIP LOCKED")
 
     def __init__(self, database: Database) -> None:
@@ -98,7 +99,7 @@ class SqlStorage:
         return self._current(self._database.query(_LOAD, scope))
 
     def load_active(self, conversation: Conversation) -> Sequence[Overlay]:
-        rows = self._query_active(*conversation.thread[:2], conversation.user_id)
+        rows = self._query_active(conversation.thread.account_id, conversation.thread.thread_id, conversation.user_id)
         TABLES.checked(rows[0][0] if rows else None)
         overlays = self._current([row[1:] for row in rows if row[1] is not None])
         return sorted(filter(attrgetter("text"), overlays), key=attrgetter("scope", "slot"))

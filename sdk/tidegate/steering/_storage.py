@@ -56,7 +56,7 @@ class Storage(Protocol):
     def close(self) -> None: ...
 
 
-class _Kept(NamedTuple):
+class _ScopeData(NamedTuple):
     overlays: Sequence[Overlay] = ()
     history: Sequence[Change] = ()
 
@@ -65,12 +65,12 @@ class MemoryStorage:
     """What a scope holds is replaced and never changed, so a model call needs no lock."""
 
     def __init__(self) -> None:
-        self._accounts: dict[str, dict[Scope, _Kept]] | None = {}
-        self._expiries: dict[Scope, int] = {}  # the first of each scope that has one
+        self._accounts: dict[str, dict[Scope, _ScopeData]] | None = {}
+        self._expiries: dict[Scope, int] = {}  # the earliest expiry of each scope that has one
         self._lock = threading.RLock()
 
     def load(self, scope: Scope) -> Sequence[Overlay]:
-        stored, moment = self._kept(scope).overlays, now()
+        stored, moment = self._data(scope).overlays, now()
         current = [overlay.as_of(moment) for overlay in stored]
         if stored and current != stored:
             self._clear_expired()
@@ -86,7 +86,7 @@ class MemoryStorage:
         return list(islice((overlay for overlay in overlays if (overlay.scope, overlay.slot) > (scope, slot)), limit))
 
     def history(self, scope: Scope) -> Sequence[Change]:
-        return self._kept(scope).history
+        return self._data(scope).history
 
     def update(self, scope: Scope, edit: Edit) -> Updated:
         with self._lock:
@@ -94,7 +94,7 @@ class MemoryStorage:
             changed = edit(before)
             after = merged(before, changed)
             if changed:
-                self._keep(scope, after, [*self.history(scope), *changes(before, changed)][-MAX_HISTORY:])
+                self._save(scope, after, [*self.history(scope), *changes(before, changed)][-MAX_HISTORY:])
             self._clear_expired()
         return Updated(after, changed)
 
@@ -120,11 +120,11 @@ class MemoryStorage:
     def close(self) -> None:
         self._accounts = None
 
-    def _kept(self, scope: Scope) -> _Kept:
-        return self._open().get(scope.account_id, {}).get(scope) or _Kept()
+    def _data(self, scope: Scope) -> _ScopeData:
+        return self._open().get(scope.account_id, {}).get(scope) or _ScopeData()
 
-    def _keep(self, scope: Scope, overlays: Sequence[Overlay], history: Sequence[Change]) -> None:
-        self._open().setdefault(scope.account_id, {})[scope] = _Kept(overlays, history)
+    def _save(self, scope: Scope, overlays: Sequence[Overlay], history: Sequence[Change]) -> None:
+        self._open().setdefault(scope.account_id, {})[scope] = _ScopeData(overlays, history)
         self._expiries.pop(scope, None)
         if expiries := [overlay.expires_at for overlay in overlays if overlay.active and overlay.expires_at]:
             self._expiries[scope] = min(expiries)
@@ -133,10 +133,10 @@ class MemoryStorage:
         with self._lock:
             moment = now()
             for scope in [scope for scope, expiry in self._expiries.items() if expiry <= moment]:
-                overlays, history = self._kept(scope)
-                self._keep(scope, [overlay.as_of(moment) for overlay in overlays], history)
+                overlays, history = self._data(scope)
+                self._save(scope, [overlay.as_of(moment) for overlay in overlays], history)
 
-    def _open(self) -> dict[str, dict[Scope, _Kept]]:
+    def _open(self) -> dict[str, dict[Scope, _ScopeData]]:
         accounts = self._accounts
         if accounts is None:
             raise closed()

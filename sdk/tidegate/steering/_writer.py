@@ -1,5 +1,6 @@
 """The writers that a store gives out."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, runtime_checkable
 
@@ -24,13 +25,21 @@ from tidegate.steering._storage import Edit, Storage
 class Writer(Protocol):
     """The part of `ScopeWriter` that changes overlays, as a protocol for your own wrappers and test doubles."""
 
-    def put(self, request: PutRequest) -> State: ...
+    def put(self, request: PutRequest) -> State:
+        """As `ScopeWriter.put`."""
+        ...
 
-    def deactivate(self, overlay_id: str) -> State: ...
+    def deactivate(self, overlay_id: str) -> State:
+        """As `ScopeWriter.deactivate`."""
+        ...
 
-    def states(self) -> list[State]: ...
+    def states(self) -> list[State]:
+        """As `ScopeWriter.states`."""
+        ...
 
-    def erase(self) -> None: ...
+    def erase(self) -> None:
+        """As `ScopeWriter.erase`."""
+        ...
 
     async def aput(self, request: PutRequest) -> State: ...
 
@@ -41,10 +50,12 @@ class Writer(Protocol):
     async def aerase(self) -> None: ...
 
 
+@dataclass(repr=False, eq=False)
 class ScopeWriter:
-    """Writes and reads back the overlays of one scope: a thread, a user, an account or everyone. A store builds it.
+    """Changes and reads back the overlays of one scope: a thread, a user, an account or everyone.
 
-    It works from any thread. Every change is atomic, and holds from the next model call in every process.
+    Get one from a store's `writer`, `user_writer`, `account_writer` or `global_writer`. It works from any thread, and
+    touches no other scope. Every change is atomic, and holds from the next model call in every process.
 
     Example:
         >>> from tidegate.steering import MemorySteeringStore, Message
@@ -58,20 +69,42 @@ class ScopeWriter:
         [('put', 'on-call', 'outage'), ('deactivate', 'billing', 'resolved')]
     """
 
-    def __init__(self, storage: Storage, scope: Scope, observer: Observer | None) -> None:
-        self._storage = storage
-        self._scope = scope
-        self._observer = observer
+    _storage: Storage
+    _scope: Scope
+    _observer: Observer | None
 
     def put(self, request: PutRequest) -> State:
-        """Add or replace an overlay. Repeating the active one changes nothing. Past a cap: `OverlayLimitError`."""
+        """Add an overlay, or replace the one with the same id, and return its state.
+
+        | You put | Revision | Slot | Anchor |
+        |---|---|---|---|
+        | A new id | 1 | The next | |
+        | What is already active | Same | Same | Stays |
+        | Another text, role, policy, reason, author or expiry | +1 | Same | Stays |
+        | Another placement | +1 | The next | Pinned afresh |
+        | An inactive id | +1 | Same, unless the placement differs | Pinned afresh |
+
+        Raises:
+            OverlayLimitError: The scope would hold more than 64 active overlays or 256 KiB of active text.
+            ConfigurationError: The request asks for an anchor, and the scope is not a thread. A refused put changes
+                nothing.
+        """
         request = checked_request(request)
         return self._apply("put", request.overlay_id, partial(put, scope=self._scope, request=request))
 
     def deactivate(self, overlay_id: str, *, author: str | None = None, reason: str | None = None) -> State:
-        """Withdraw an overlay and drop its text. An id that was never put raises `UnknownOverlayError`.
+        """Withdraw an overlay, drop its text and anchor, and return its state.
 
-        `author` and `reason` go in the history, under the rules of `PutRequest`. The reason defaults to the put's.
+        It keeps its slot, and its revision rises by one unless it was already inactive. Expiry has the same effect,
+        but leaves the revision as it is.
+
+        Args:
+            overlay_id: The id that it was put under.
+            author: Who is withdrawing it, for the history. The rules are those of `PutRequest`.
+            reason: A reason code for the history. The default is the put's.
+
+        Raises:
+            UnknownOverlayError: The id was never put in this scope.
         """
         edit = partial(
             deactivate,
@@ -94,7 +127,11 @@ class ScopeWriter:
         return [change.described() for change in self._storage.history(self._scope)]
 
     def erase(self) -> None:
-        """Forget the overlays and history of this scope, and of no other. Revisions and slots start again from 1."""
+        """Forget this scope's overlays and history, leaving no record. Call it when you delete the thread or the user.
+
+        Revisions and slots start again from 1. Erasing a user does not touch their threads, which are not tied to a
+        user, or their name as the `author` in other scopes.
+        """
         self._storage.erase(self._scope)
 
     async def aput(self, request: PutRequest) -> State:
