@@ -1,4 +1,4 @@
-"""What docs/middleware-order.md says of tool calls, in both orders. Model calls are in steering/test_neighbours.py."""
+"""What docs/operations.md says of the order around tool calls. Model calls are in steering/test_neighbours.py."""
 
 import json
 

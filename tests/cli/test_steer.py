@@ -27,7 +27,6 @@ from tidegate.cli import _overlays, _steer, main
 from tidegate.knowledge import SqliteKnowledgeStore
 from tidegate.steering import (
     MAX_ACTIVE_OVERLAYS,
-    MAX_HISTORY,
     AnchorMissingPolicy,
     Message,
     PlacementKind,
@@ -468,9 +467,9 @@ class TestHistory:
 
     @on_sqlite
     def test_it_says_when_older_changes_may_be_gone(self, run, store):
-        for number in range(MAX_HISTORY + 1):
+        for number in range(201):
             store.global_writer().put(request(text=f"Rule {number}."))
-        assert f"only its last {MAX_HISTORY}" in run("history", "--global")[2]
+        assert "only its last 200" in run("history", "--global")[2]
 
 
 class TestStoredTextStaysText:
@@ -586,12 +585,41 @@ print({"tidegate.steering", "tidegate._sql", "psycopg", "rich", "jinja2"} & sys.
     assert ("--until" in output, output.splitlines()[-1]) == (True, "set()")
 
 
-def test_the_manuals_session(tidegate, tmp_path, monkeypatch):
+LONGER_SESSION = """
+$ tidegate steer put steering.db refunds "Refunds are paused." --account acme --for 2h --reason incident-4711
+refunds: revision 1 is active for the account 'acme' until 2031-01-31T17:00:00Z (in 2h)
+
+$ tidegate steer put steering.db tone "Be brief." --global
+tone: revision 1 is active for every account until it is deactivated
+
+$ tidegate steer list steering.db --account acme
+refunds: for the account 'acme' until 2031-01-31T17:00:00Z (in 2h)
+   revision 1, put 2031-01-31T15:00:00Z, by 'oncall', reason incident-4711
+   | Refunds are paused.
+tidegate: 1 global overlay also applies: see tidegate steer list with --global
+
+$ tidegate steer deactivate steering.db refunds --account acme --reason resolved
+refunds: deactivated for the account 'acme'
+
+$ tidegate steer history steering.db --account acme
+Time                   Change       Overlay   Author   Reason          Expires                Revision
+──────────────────────────────────────────────────────────────────────────────────────────────────────
+2031-01-31T15:00:00Z   put          refunds   oncall   incident-4711   2031-01-31T17:00:00Z          1
+2031-01-31T15:00:20Z   deactivate   refunds   oncall   resolved        -                             2
+"""
+
+
+def the_manuals_session():
+    page = (Path(__file__).parents[2] / "docs/steering.md").read_text("utf-8")
+    [session] = re.findall(r"```console\n(\$ tidegate steer .*?)```", page, re.DOTALL)
+    return session
+
+
+@pytest.mark.parametrize("session", [the_manuals_session(), LONGER_SESSION], ids=["the manual's", "with history"])
+def test_a_session_prints_what_is_shown(tidegate, tmp_path, monkeypatch, session):
     def without_times(text):
         return re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", "TIME", text).strip()
 
-    page = (Path(__file__).parents[2] / "docs/cli.md").read_text("utf-8")
-    [session] = re.findall(r"```console\n(\$ tidegate steer .*?)```", page, re.DOTALL)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOGNAME", "oncall")
     SqliteSteeringStore("steering.db").close()

@@ -127,6 +127,6 @@ def test_every_gen_ai_name_is_one_of_the_conventions():
 
 
 def test_the_manual_lists_every_metric():
-    page = (ROOT / "docs/telemetry.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/tidegate.otel.md").read_text(encoding="utf-8")
     metrics = {each.name for each in vars(_signals).values() if isinstance(each, _signals.Metric)}
     assert metrics - set(re.findall(r"`([\w.]+)`", page)) == set()

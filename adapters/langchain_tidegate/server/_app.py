@@ -20,15 +20,32 @@ _WRITE_SECONDS = 15
 _THREAD_PATH = re.compile(r"/threads/([^/]+)(/runs/[^/]+)?$")
 _NOT_ERASED = b'{"detail":"What is stored for a deleted thread could not be erased. Repeat the request."}'
 
-_sees_the_end: ContextVar[bool] = ContextVar("tidegate_sees_the_end", default=False)
+_gets_lifespan: ContextVar[bool] = ContextVar("tidegate_gets_lifespan", default=False)
 """Whether our middleware will hear that the server has stopped. Under some settings it gets only HTTP requests."""
 
 
 def guard_app(app: Starlette) -> None:
-    """Make your own Starlette or FastAPI app do what `langchain_tidegate.server.app` does.
+    """Make your own Starlette or FastAPI app erase deleted threads' data and write reports at shutdown, as `app` does.
 
-    It erases for the threads that `guard_auth` let a client delete, and when the server stops it writes what each
-    `EvalReportCallback` in the process still holds. The app's routes, middleware and lifespan go on working.
+    **Deleting a thread.** Its overlays and originals are erased after the thread is gone and before the client gets its
+    answer, so a refused request erases nothing. They are erased under the caller's account and under that of the
+    thread's creator, which the guard keeps in the thread's metadata as `tidegate_account_id`.
+
+    - A thread that has a pending or running run gets 409, since the run would go on unsteered. Cancel the run first.
+      This comes before your handler's filter is applied. `runs.delete()` of a running run gets 409 too.
+    - `assistants.delete(delete_threads=True)` erases under the caller's account only, and does not check for runs.
+    - If erasing fails, the client gets 503 and the `tidegate.steering` logger an error with the thread's id. The thread
+      is gone. When a user of its account repeats `threads.delete()`, that erases the rest and answers 404.
+    - The originals of a stateless run, whose thread the server drops, never reach the store. They stay in the worker's
+      memory, within `max_memory_bytes`.
+
+    **Stopping.** After SIGTERM or SIGINT, once open requests have ended, the app writes what each `EvalReportCallback`
+    in the process still holds, and records unfinished runs as cancelled. It waits up to 15 seconds before the server
+    ends its runs, and 15 after. Under `mount_prefix` or `"middleware_order": "auth_first"` it cannot act afterwards, so
+    a run that finishes while the server drains counts as cancelled.
+
+    Args:
+        app: The app that `http.app` names in langgraph.json. Its routes, middleware and lifespan go on working.
 
     Example:
         >>> from starlette.applications import Starlette
@@ -46,7 +63,7 @@ def guard_app(app: Starlette) -> None:
             try:
                 yield state
             finally:  # The server ends its runs after this, and may be killed while it waits for them.
-                await _write_reports(close=not _sees_the_end.get())
+                await _write_reports(close=not _gets_lifespan.get())
 
     app.add_middleware(_Middleware)
     app.router.lifespan_context = lifespan
@@ -71,11 +88,11 @@ class _Middleware:
                 await _write_reports(close=True)
             await send(message)
 
-        token = _sees_the_end.set(True)
+        token = _gets_lifespan.set(True)
         try:
             await self._app(scope, receive, close_first)
         finally:
-            _sees_the_end.reset(token)
+            _gets_lifespan.reset(token)
 
     async def _request(self, scope: Scope, receive: Receive, send: Send) -> None:
         deletions, failed = Deletions(), False
@@ -121,7 +138,7 @@ async def _say_not_erased(start: Message, send: Send) -> None:
 
 
 async def _write_reports(*, close: bool) -> None:
-    """All callbacks, because the server runs a file anew for each setting that names it, and a factory makes more."""
+    """Flush or close every callback. There can be many: the server runs a file once for each setting that names it."""
     writes = [each.aclose() if close else each.aflush() for each in live_callbacks()]
     try:
         # A callback logs its own failures.
@@ -131,5 +148,5 @@ async def _write_reports(*, close: bool) -> None:
 
 
 app = Starlette()
-"""For `http.app` in langgraph.json, if you have no app of your own."""
+"""An app with `guard_app` applied. Name it as `http.app` in langgraph.json if you have no app of your own."""
 guard_app(app)

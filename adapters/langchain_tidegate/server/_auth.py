@@ -32,10 +32,17 @@ _OUR_NAMESPACE = "tidegate"
 
 
 def authenticated_principal(runtime: Any) -> Principal:
-    """The user whom the server authenticated. Give it to each adapter as `principal=`.
+    """Return the user whom the server authenticated. Give this function to each adapter as `principal=`.
 
     The user's `identity` becomes the `user_id`. Your authentication handler must also return an `account_id`, and may
-    return `permissions`, `clearance` and `locale`. Nothing is read from the run's context, config or metadata.
+    return `permissions`, `clearance` and `locale`, in a dict or an object. Nothing is read from the run's context,
+    config or metadata.
+
+    Args:
+        runtime: LangGraph's runtime, which the adapter passes.
+
+    Raises:
+        PrincipalError: The run has no authenticated user, or the user has no `account_id`.
 
     Example:
         >>> from langchain_tidegate import ToolOutputMiddleware
@@ -61,16 +68,35 @@ def _principal_of(user: Any) -> Principal:
 
 
 def guard_auth(auth: Auth, *, steering: SteeringStore | None, allow_stream_modes: Iterable[str] = ()) -> None:
-    """Add tidegate's checks to the `Auth` object that langgraph.json names. It needs `app` or `guard_app` too.
+    """Add tidegate's checks to the `Auth` object that langgraph.json names.
 
-    Your own handlers still decide who may do what, whether you register them before or after this call. On top of
-    them, the server refuses stream modes that show overlays or raw tool results, copies of threads, and access to
-    tidegate's part of its store. A deleted thread's overlays and originals are erased.
+    It needs `app` or `guard_app` too, and answers 500 without. Your own handlers decide first, whether you register
+    them before or after this call. A request about a thread that no handler covers gets 403, where the server alone
+    would allow it. Assistants, crons and the store stay open unless a handler covers them, and the server no longer
+    warns of that, so add an `@auth.on` that returns False. What your handlers allow is then treated as follows.
+
+    The stream modes `values`, `updates`, `messages`, `messages-tuple`, `custom`, `tasks`, `checkpoints` and `debug` are
+    served, as are joining a stream, state and history, MCP and A2A. They show no overlay, and no tool result from
+    before its allowlist.
+
+    | Request | Outcome |
+    |---|---|
+    | The mode `events`, in any run or cron | 403. It shows the model's request and raw tool results |
+    | The mode `tools`, and so the event streaming protocol (`threads.stream()`) | Refused. It shows raw tool results |
+    | A mode that tidegate does not know | 403 |
+    | `threads.copy()` | 403. The copy would have no overlays |
+    | `threads.delete()`, `threads.prune()` | The thread's overlays and originals are erased: see `guard_app` |
+    | The store's namespace `tidegate`, or a prefix that could match it, even an empty one | 403. It holds originals |
+    | A principal or a user in the context, config or metadata | Ignored |
+    | LangGraph's marks of a subagent, or `callbacks`, on a run, thread, assistant or cron | Dropped |
+    | A new thread or run for a user who has no `account_id` | 403 |
 
     Args:
-        auth: It is changed in place. A request about a thread is refused unless one of its handlers covers it.
-        steering: The store to erase a deleted thread's overlays from, or None if you do not steer.
-        allow_stream_modes: More modes that any client may ask for, such as "tools" if no tool's result is filtered.
+        auth: Your `Auth` object, which is changed in place.
+        steering: The store to erase a deleted thread's overlays from, or None if you do not steer. Overlays are keyed
+            by the server's thread id, in lower case with hyphens.
+        allow_stream_modes: More modes that any client may ask for. If no tool has an allowlist or `redact=`,
+            `["tools"]` opens the event streaming protocol, which shows no overlay.
 
     Example:
         >>> from langgraph_sdk import Auth
@@ -113,7 +139,7 @@ class _Guard:
     modes: frozenset[str]
 
     async def handle(self, ctx: Auth.types.AuthContext, value: Any) -> Any:
-        """It adds no wait of its own: after one, `langgraph dev` can delete another thread than the one asked for."""
+        """Await nothing here but the user's handler: after a wait, `langgraph dev` can delete the wrong thread."""
         if not app_started.is_set():
             raise _refusal(
                 500,

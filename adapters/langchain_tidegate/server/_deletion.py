@@ -65,7 +65,7 @@ class Deletions:
             _current.reset(token)
 
     async def look_up(self, thread_ids: Iterable[object]) -> None:
-        """Learn whose the threads are while they still exist. The server will refuse an id that is no UUID."""
+        """Fetch the threads' accounts and runs while they still exist. The server refuses an id that is no UUID."""
         try:
             self._metadata = await _ask(_existing, filter(None, map(_canonical, thread_ids)))
             self._runs = await _ask(_unfinished_runs, self._metadata)
@@ -149,7 +149,7 @@ async def _existing(client: LangGraphClient, thread_ids: list[str]) -> dict[str,
 
 
 async def _unfinished_runs(client: LangGraphClient, thread_ids: list[str]) -> list[Any]:
-    """A thread's own status will not do: cancelling a queued run can leave it idle under another, or busy for good."""
+    """The threads' pending and running runs. A thread's own status can be wrong after a queued run is cancelled."""
     runs: list[Any] = []
     for thread_id in thread_ids:
         with contextlib.suppress(NotFoundError):  # Another request has just deleted it.

@@ -20,19 +20,26 @@ def instrument(
     standard_token_metric: bool = True,
     max_values: int = 100,
 ) -> None:
-    """Record metrics and events for all that tidegate does in this process, from now on. They hold no content.
+    """Record metrics and events for all that tidegate does in this process, from now on.
 
-    A second call replaces the first. A provider that is left out is the global one, which may be set later.
-    If a provider or a processor raises, the run goes on, and only the first failure of each signal is logged.
+    A second call replaces the first. A provider that is left out is the global one, which may be set later. If a
+    provider, processor or exporter fails, the run goes on, and the `tidegate.otel` logger gets at most one warning for
+    metrics and one for events.
+
+    Use batch processors: a simple one waits for its exporter, and so delays the callback's reports. At exit, the
+    callback's last runs get up to 15 seconds to be exported before your providers shut down, if those were made before
+    its first run.
 
     Args:
         meter_provider: Takes the metrics.
         tracer_provider: Makes a child span for an event whose own span has ended, if there is no logger provider.
         logger_provider: Takes such events, runs and verdicts among them, as log records that name their span.
-        accounts: Add the caller's account id, where it is known, as `tidegate.account.id`.
+        accounts: Add the caller's account id, where it is known, as `tidegate.account.id`. A run and its verdicts take
+            it from the run's context.
         standard_token_metric: Report tokens as `gen_ai.client.token.usage`. If your model's client is instrumented
             too, it reports the same tokens under that name: pass False, and ours is `tidegate.model.token.usage`.
-        max_values: How many distinct tools, models, accounts and so on the metrics name. Later ones are `_OTHER`.
+        max_values: How many tools, models, providers, reasons, suites, targets, evaluators and accounts the metrics
+            name, of each. Later ones count as `_OTHER`.
 
     Example:
         >>> from tidegate import otel
