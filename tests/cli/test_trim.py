@@ -1,7 +1,9 @@
+import bz2
 import gzip
 import io
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
@@ -90,6 +92,9 @@ def test_a_terminal_is_sent_no_control_characters(trim, monkeypatch):
         (b"", ["absent.log"], "No such file"),
         (b"", ["."], "Name a readable text file"),
         (gzip.compress(b"log", mtime=0), [], "gzip archive"),
+        pytest.param(bz2.compress(b"log"), [], "bzip2 archive", id="bzip2"),
+        pytest.param(tarfile.TarInfo("a.log").tobuf(tarfile.PAX_FORMAT), [], "tar archive", id="posix tar"),
+        pytest.param(tarfile.TarInfo("a.log").tobuf(tarfile.GNU_FORMAT), [], "tar archive", id="gnu tar"),
         (b"x", ["--encoding", "klingon"], "not a text encoding"),
         (b"\xff", ["--encoding", "idna"], "not a text encoding"),
         (b"x", ["--tokenizer", "o200k_base"], "add --max-tokens"),

@@ -1,4 +1,4 @@
-"""The one path from a list of messages to one whose tool output is bounded, and the plain functions built on it."""
+"""Applies a bound on tool output to a list of messages, for the middleware and for `compact_history`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -31,17 +31,49 @@ def compact_history(
     account_id: str | None = None,
     thread_id: object = None,
 ) -> list[BaseMessage]:
-    """What `ToolOutputMiddleware(max_history_bytes=)` does, for graphs built by hand: `messages` within the bound.
+    r"""Return `messages` with their tool output bounded, as `ToolOutputMiddleware(max_history_bytes=)` does.
 
-    The given messages are not changed. Send the result to the model, and never write it back to the state.
-    With a `store`, what shrinks is saved there under the account and thread, and names a handle for the middleware's
-    `read_tool_output`. Without one, no handle is offered.
+    Send the result to the model, and never write it back to the state. It works before or after `steer`. It does not
+    see your model, so pass Claude through `drop_stale_thinking`, and leave OpenAI's `use_previous_response_id` off.
+
+    Nothing changes until a step would pass the bound. Then older results shrink in one batch, to about half of the free
+    room or less, and until the next batch each request extends the last exactly. They give way in this order:
+
+    1. Images, sounds and files, which count for 6,000 bytes each and cannot be read back. A computer tool's old
+       screenshot becomes a blank one, since OpenAI requires an image.
+    2. Results that a later one repeats, which point to it for as long as it is shown whole.
+    3. Other text, which becomes an excerpt with gaps marked `[…]`, and at last one line of 60 bytes. The room goes to
+       failures, what the user asked about, and ids, names and figures that no other message shows, the recent first.
+
+    The user's and the model's messages never change, nor does a result that loads tools for Claude. The newest step is
+    cut only if it does not fit beside one line for each older result, and its media always stays. A `knowledge_tool`
+    passage keeps its citation id. Claude's own citations count sources by position, so they are left out of the request
+    once a source has shrunk.
+
+    Every result keeps its line, so batches come more often as the lines fill the bound: summarise before they take
+    three quarters of it, which is 800 results in 64,000 bytes. From then on, or if the newest step's media leaves less
+    than a quarter, a request can pass the bound. Once the lines alone pass it, a request holds them and half the bound
+    more, or the newest step if that is larger.
+
+    The same history gives the same request in any process. Each process caches conversations' latest batches, in 32 MiB
+    for all of them, and without that the first call takes time in proportion to the history.
+
+    Args:
+        messages: The conversation, which is not modified.
+        max_history_bytes: The bound on all its tool output, in UTF-8 bytes. 0 is no bound.
+        history_exempt: Tools, tool names or globs whose results never shrink and do not count.
+        redact: A function from text to text, applied to what is excerpted or stored.
+        store: Where to save results as they shrink, so that each can name a handle. To serve those, put the tool in
+            `ToolOutputMiddleware(max_history_bytes=…).tools` in your `ToolNode`, and run the graph with the same store,
+            account and thread. A result that cannot be saved names no handle, and is tried again at the next batch.
+        account_id: The `account_id` of the run's principal, if it has one.
+        thread_id: The run's `thread_id`, if it has one.
 
     Example:
         >>> call = {"role": "assistant", "content": "", "tool_calls": [{"name": "ls", "args": {}, "id": "1"}]}
-        >>> answer = {"role": "tool", "content": "a.txt\\n" * 100, "tool_call_id": "1"}
+        >>> answer = {"role": "tool", "content": "a.txt\n" * 100, "tool_call_id": "1"}
         >>> [message.text[:10] for message in compact_history([call, answer] * 2, 700)]
-        ['', '[Left out]', '', 'a.txt\\na.tx']
+        ['', '[Left out]', '', 'a.txt\na.tx']
     """
     return run(_compact(messages, max_history_bytes, history_exempt, redact, store, account_id, thread_id))
 

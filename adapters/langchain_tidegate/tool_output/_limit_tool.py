@@ -30,19 +30,25 @@ def limit_tool(
     focus: str | None = None,
     redact: Callable[[str], str] | None = None,
 ) -> BaseTool:
-    """A tool with the same name and arguments whose results obey `limit`. `tool` itself is unchanged.
+    r"""Wrap a tool so that its results obey `limit`, for a `ToolNode` or a loop of your own.
 
-    It works as `ToolOutputMiddleware` does, rules in context included, but keeps no originals to read back. A policy
-    without a budget takes 16,000 bytes. Exceptions that the tool does not handle pass through as they are.
+    It works as `ToolOutputMiddleware` does, `with_rules` included, but keeps no originals to read back, and imports
+    only langchain-core. An exception that the tool does not handle passes through unchanged, so an allowlist does not
+    cover what a `ToolNode` makes of it.
 
-    A cut favours what bears on the call's arguments, on the text `focus`, and on the conversation if the tool takes a
-    `ToolRuntime` or an `InjectedState`. `redact` is applied to every result, as the middleware's is.
+    Args:
+        tool: The tool to wrap, which is not modified.
+        limit: A `Rule` or a `Policy`. The default is a `salient` cut to 16,000 bytes, which is also the budget of a
+            policy that has none.
+        focus: What a cut should look for. The call's arguments count too, and so does the conversation if the tool
+            takes a `ToolRuntime` or an `InjectedState`.
+        redact: A function from text to text, applied to every result as the middleware's is.
 
     Example:
         >>> from langchain_core.tools import Tool
-        >>> from tidegate.tool_output import Rule
+        >>> from langchain_tidegate import Rule
         >>> echo = limit_tool(Tool("echo", lambda text: text, "Repeat a text."), Rule(max_bytes=500))
-        >>> len(echo.invoke("a line\\n" * 1000)) <= 500
+        >>> len(echo.invoke("a line\n" * 1000)) <= 500
         True
     """
     if not isinstance(tool, BaseTool):

@@ -10,7 +10,14 @@ from typing import BinaryIO
 
 from tidegate._errors import ConfigurationError
 
-_ARCHIVES = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip", b"\xfd7zXZ\x00": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+_ARCHIVES = {
+    "gzip": re.compile(rb"\x1f\x8b"),
+    "zip": re.compile(rb"PK\x03\x04"),
+    "xz": re.compile(rb"\xfd7zXZ\x00"),
+    "zstd": re.compile(rb"\x28\xb5\x2f\xfd"),
+    "bzip2": re.compile(rb"BZh[1-9]1AY&SY"),
+    "tar": re.compile(rb"(?s).{257}ustar(?:  )?\x00"),
+}
 _PIECE_BYTES = 1 << 20
 
 
@@ -50,8 +57,8 @@ def read_bytes(file: str, *, command: str, max_bytes: int, if_too_large: str) ->
         raise ConfigurationError(f"cannot read {file!r}: {error.strerror}. Name a readable text file") from None
     if len(data) > max_bytes:
         raise too_large
-    for magic, kind in _ARCHIVES.items():
-        if data.startswith(magic):
+    for kind, signature in _ARCHIVES.items():
+        if signature.match(data):
             raise ConfigurationError(
                 f"the input is a {kind} archive: unpack it, and pipe the text to tidegate {command}"
             )

@@ -8,22 +8,37 @@ from typing import get_args
 from tidegate._errors import ConfigurationError
 from tidegate.cli._input import limit, read_bytes
 from tidegate.tool_output import Rule, process
+from tidegate.tool_output._budget import DEFAULT_RULE
 from tidegate.tool_output._decoding import detect_encoding, with_plain_lines
 from tidegate.tool_output._lines import encode
 from tidegate.tool_output._rule import Truncation, load_encoding
 
-DEFAULT_MAX_BYTES = 16_000
 MAX_INPUT_BYTES = 512_000_000
 
 _HUNK_HEADER = re.compile(r"\n@@ -[^\r\n]*+\n")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
+_DESCRIPTION = f"""\
+Print what a model would be shown of a file or a pipe. With no limit given, the result takes at
+most {DEFAULT_RULE.max_bytes:,} bytes, as in the middleware. A limit of 0 is no limit."""
+
+_EPILOG = f"""\
+Examples:
+
+    pytest -v 2>&1 | tidegate trim --max-bytes 2000
+    tidegate trim page.html --focus "opening hours"
+    tidegate trim server.log --max-lines 50 --truncation tail
+
+The input may be up to {MAX_INPUT_BYTES // 10**6} MB of UTF-8, UTF-16, UTF-32 or Windows-1252. Invalid bytes are
+replaced, with a note on standard error, and archives are refused. CRLF reads as LF, except in a
+diff, where a CR may be the change.
+
+The output is UTF-8. On a terminal, control characters are shown as escapes and not obeyed. The
+exit code is 0, or 2 for a bad flag or input that cannot be read."""
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = (
-        f"Print what a model would be shown of FILE. With no limit given, --max-bytes is {DEFAULT_MAX_BYTES}, "
-        "as in the middleware. 0 means no limit."
-    )
+    parser.description, parser.epilog = _DESCRIPTION, _EPILOG
     add = parser.add_argument
     add("file", metavar="FILE", nargs="?", default="-", help="a log, JSON or other text (default: standard input)")
     add("--max-bytes", metavar="N", type=limit, help="ceiling on the result in UTF-8 bytes, notices included")
@@ -31,7 +46,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-lines", metavar="N", type=limit, help="lines to keep; notices are extra")
     add("--focus", metavar="TEXT", help="what you are looking for; salient prefers the parts that bear on it")
     add("--truncation", choices=get_args(Truncation), default="salient", help="what to keep (default: salient)")
-    add("--truncation-message", metavar="TEXT", default="", help="closing notice; may use {line_count}, {token_count}")
+    add(
+        "--truncation-message",
+        metavar="TEXT",
+        default="",
+        help="your own closing notice, which may use {line_count} and {token_count}",
+    )
     add("--tokenizer", metavar="NAME", help="a tiktoken encoding, such as o200k_base (default: 4 bytes a token)")
     add("--encoding", metavar="NAME", help="the input's character encoding (default: detected)")
     parser.set_defaults(run=_run)
@@ -53,7 +73,7 @@ def _rule(options: argparse.Namespace) -> Rule:
     if options.tokenizer and "max_tokens" not in given and "{token_count}" not in options.truncation_message:
         raise ConfigurationError("--tokenizer has nothing to count: add --max-tokens")
     return Rule(
-        **(given or {"max_bytes": DEFAULT_MAX_BYTES}),
+        **(given or {"max_bytes": DEFAULT_RULE.max_bytes}),
         truncation=options.truncation,
         truncation_message=options.truncation_message,
         tokenizer=load_encoding(options.tokenizer) if options.tokenizer else None,

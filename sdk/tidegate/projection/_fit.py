@@ -46,12 +46,20 @@ _size = partial(size_up_to, elided=True)
 
 
 def fit_json(value: Any, max_bytes: int) -> str:
-    """`value` as compact JSON that parses and takes at most `max_bytes` of UTF-8. `max_bytes <= 0` is no limit.
+    """Return `value` as compact JSON that parses and takes at most `max_bytes` of UTF-8. `max_bytes <= 0` is no limit.
 
-    A value that fits loses nothing. Otherwise the outline stays, items shrink before they are dropped, both ends of
-    long arrays and maps stay along with items that report a failure, and each place says how much is missing.
-    Numbers and short identifiers stay whole or are left out. Nesting past 100 levels is elided.
-    A budget too small for any count gives an empty container or string, and a single byte gives `0`.
+    A value that fits loses nothing. Otherwise items shrink before any is dropped, and each gap says what is missing.
+
+    | Part | What stays | Mark |
+    |---|---|---|
+    | An array | Both ends, and the first 200 items that report a failure | `"…12 items omitted"` |
+    | A long map | The same | `"…":"12 keys omitted"` |
+    | A record | Every key if possible; else its name (`id`, `name`), its state, then short values | The same |
+    | A long string | Its beginning, and its end if there is room | `…[340 chars omitted]` |
+
+    An item reports a failure if it has a non-empty `error`, a false `ok` or `success`, or a `status`, `level` or the
+    like that says `failed` or `error`. A number, a string of up to 64 characters, and an ASCII one of up to 256 without
+    spaces stay whole or are left out. A budget too small for any mark gives `{}`, `[]` or `""`, and one byte gives `0`.
 
     Example:
         >>> fit_json({"name": "orders", "ids": list(range(1000))}, 64)
@@ -133,8 +141,8 @@ def _share(
             unused[index] = share - sizes[index]
     # A log can come back far below its share. Only the top levels try again, or the work would double at each.
     if len(unused) > 1 and depth <= _REFIT_DEPTH and spare > max(budget // 16, _SCRAP_BYTES):
-        hungry = min(unused, key=unused.__getitem__)
-        kept[hungry], sizes[hungry] = _fit(values[hungry], sizes[hungry] + spare, depth, hints)
+        fullest = min(unused, key=unused.__getitem__)
+        kept[fullest], sizes[fullest] = _fit(values[fullest], sizes[fullest] + spare, depth, hints)
     return kept, sum(sizes.values())
 
 

@@ -1,6 +1,6 @@
 """A policy, which says what a reply may show and how large it may be, and the reply that it makes of records."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -35,32 +35,48 @@ _Path = Annotated[str, AfterValidator(_checked_path)]
 class Policy(Model):
     """The fields that a reply may show and the bytes that it may take. `Policy()` keeps everything.
 
+    A path starts at the record, and covers everything under it. A dotted path such as `user.login` reaches into objects
+    and through lists, and also matches a key that is spelled with dots.
+
+    On a tool, a policy with either list of fields fails closed: a result that is not records is withheld. With neither
+    list, such a result is cut as text.
+
     Example:
         >>> policy = Policy(include_fields=["number", "user.login"], max_response_bytes=4000)
     """
 
     include_fields: tuple[_Path, ...] = ()
-    """The allowlist; empty keeps all. A dotted path such as `user.login` reaches into objects and through lists."""
+    """The allowlist; empty keeps all. A string, a number or null where a path expects an object is left out."""
     exclude_fields: Annotated[tuple[_Path, ...], Field(exclude_if=lambda paths: not paths)] = ()
-    """Paths to leave out, even where the allowlist has them. Like an allowlist, it withholds what it cannot check."""
+    """Paths to leave out, even where the allowlist has them.
+
+    `email` does not match `user.email`, nor the emails in `{"items": […]}` without `records_path="items"`. With that,
+    `items.email` works too. A value part of the way along a path is also left out if it could hide the field: a string
+    that contains its name, such as JSON or a `repr`, or a pair such as `["email", …]`.
+
+    A field that is new, renamed or moved gets through, so prefer an allowlist for data that matters.
+    """
     max_response_bytes: Annotated[int, Field(ge=0)] = 0
-    """Ceiling on the whole encoded response, `_nexus` included. 0 is unlimited."""
+    """Ceiling on the whole encoded response, `_nexus` included. It must hold at least an empty response.
+
+    0 is no limit for `apply`. On a tool, it means the middleware's default size.
+    """
     strip_metadata: bool = False
-    """Leave `_nexus` out."""
+    """Leave `_nexus` out of the reply. `Response.nexus` is then None."""
     overflow: Literal["trim", "drop"] = "trim"
     """`trim` shortens `content` from the last record backwards before it drops any; `drop` keeps fewer, whole ones."""
     records_path: _Path | None = None
     """Where the records lie in a tool's wrapped reply, such as `hits.hits`. The rest of the wrapper is left out."""
     pass_errors: bool = False
-    """Let a tool's own error text reach the model despite the lists of fields, which cannot check it."""
+    """Let a tool's own error text reach the model, although the lists of fields cannot check it."""
 
     if TYPE_CHECKING:  # Type checkers would otherwise refuse a list of fields.
 
         def __init__(
             self,
             *,
-            include_fields: Sequence[str] = ...,
-            exclude_fields: Sequence[str] = ...,
+            include_fields: Iterable[str] = ...,
+            exclude_fields: Iterable[str] = ...,
             max_response_bytes: int = ...,
             strip_metadata: bool = ...,
             overflow: Literal["trim", "drop"] = ...,
@@ -83,7 +99,7 @@ def hides_fields(policy: Policy | None) -> bool:
 
 
 class NexusMetadata(Model):
-    """How a page of records was found, and whether it is complete. Keys are written in the order of these fields."""
+    """A reply's `_nexus` key: how its records were found, and whether they are complete. Keys keep this order."""
 
     stage: str = "structured"
     """How the records were found: `structured`, `lexical`, `hybrid`, `external`, or a name of your own."""
@@ -94,11 +110,11 @@ class NexusMetadata(Model):
     result_count: Annotated[int, Field(ge=0)] = 0
     """The number of records in this page."""
     truncated: bool = False
-    """Something was shortened or dropped to fit."""
+    """Something was shortened or dropped to fit, or was nested too deeply."""
     next_cursor: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]*={0,2}$")] | None = None
     """Where the next page starts, as opaque URL-safe base64. Written only when `has_more` is set."""
     has_more: bool = False
-    """More records exist."""
+    """More records exist. It is set when any was dropped."""
     temporal_decay_applied: bool = False
     """Recency affected the order."""
     temporal_decay_mode: Literal["exponential", "step"] | None = None
@@ -122,7 +138,7 @@ class NexusMetadata(Model):
 
 
 class Response(Model):
-    """The records that a policy let through, and what there is to say about them."""
+    """The records that a policy let through, and their metadata."""
 
     records: SkipValidation[list[dict[str, Any]]]
     """Copies that hold only JSON's types: a date or a Decimal has become text."""
@@ -141,11 +157,23 @@ def empty_response_size(policy: Policy) -> int:
 
 
 def apply(records: Iterable[Any], policy: Policy, meta: NexusMetadata | None = None) -> Response:
-    """The allowed fields of `records` (mappings, dataclasses or pydantic models), within the policy's budget.
+    """Return the allowed fields of `records`, within the policy's budget.
 
-    `meta` says how they were found. Its `result_count` is set, `truncated` is raised if anything was cut and
-    `has_more` if records were dropped, and then its `next_cursor` is removed, since it would skip them.
-    Raises `ConfigurationError` for something that is not a record, or a `meta` that alone exceeds the budget.
+    To fit the budget, it takes the first of these steps that works:
+
+    1. Trim each record's `content` field to whole words, from the last record backwards. `overflow="drop"` skips this.
+    2. Keep the leading records whole, and drop the rest.
+    3. Keep the first record alone, with its `content` trimmed.
+    4. Shrink that record's other fields too, as `fit_json` does.
+
+    Args:
+        records: Mappings, dataclasses, named tuples, pydantic models, or rows from `sqlite3` or SQLAlchemy.
+        policy: The fields and the budget.
+        meta: How the records were found. The response has a copy with `result_count` and `truncated` filled in. If
+            records were dropped, `has_more` is set, and `next_cursor` is removed, since it would skip them.
+
+    Raises:
+        ConfigurationError: Something is not a record, or `meta` alone exceeds the budget.
 
     Example:
         >>> users = [{"id": 1, "email": "a@example.com"}]

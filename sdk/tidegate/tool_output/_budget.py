@@ -28,7 +28,10 @@ _rules: ContextVar[Mapping[str, Rule] | None] = ContextVar("tidegate_rules", def
 
 @contextmanager
 def with_rules(rules: Mapping[str, Rule]) -> Iterator[None]:
-    """Set rules by tool name until the block ends. The map is copied, and an inner block replaces an outer one's.
+    """Set rules by exact tool name for the length of a `with` block.
+
+    `ToolOutputMiddleware` and `limit_tool` prefer these rules to their own, but keep any allowlist and redaction. The
+    map is copied, and an inner block replaces an outer one's. Concurrent threads and tasks do not see each other's.
 
     Example:
         >>> with with_rules({"bash": Rule(max_lines=50)}):

@@ -1,6 +1,14 @@
-"""A focus as a few literal clues, and the lines of a failed log that they name.
+"""Reduces a focus to a few literal clues, and finds the lines of a failed log that they name.
 
 Searching for clues costs far less than matching every term, and an irrelevant task seldom has one that is found.
+
+A *request* is a short text of the focus, or the first sentence, the last or a question of a long one. A *name* is an
+identifier, an id, a file, a time, a URL, or a word with a number: "shard 7" finds `shard=7`, `shard-07` and `shard #7`.
+Case, `_` and `-` are ignored. Short words count less, so "Fix the build" names nothing, and words for failure are not
+searched for.
+
+A line is a sure match if it has a request's name that is on few lines, or a rare word and half of a request's words in
+all. It then brings the lines around it. Other matches are hints, which get very little of the room.
 """
 
 import re

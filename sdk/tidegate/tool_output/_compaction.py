@@ -1,7 +1,7 @@
-"""Bounds the tool output of each request: finds what its history comes to, and keeps what shrank readable.
+"""Bounds the tool output of each request, and saves the results that shrink so that they can be read back.
 
-Replaying a history takes time, so the outcome of a conversation's latest batch is remembered. That is only a cache:
-a process without it comes to the same request.
+Replaying a history takes time, so the outcome of a conversation's latest batch is cached. A process without the cache
+works out the same request.
 """
 
 import threading
@@ -41,15 +41,15 @@ _PART_ONLY = "[The whole output is no longer kept. This reply is from the part t
 
 
 class _CachedBatch(NamedTuple):
-    """What the first steps of a history come to."""
+    """The state of a history after its first `steps` steps."""
 
     steps: int = 0
     room: int = 0
-    """The bytes that may follow without a batch, at least."""
+    """At least this many bytes can be added before the next batch."""
     shrunk: Mapping[int, Shrunk] = {}
     unsaved: frozenset[int] = frozenset()
     saved_in: Callable[[], object] = lambda: None
-    """A weak reference to where the others were saved."""
+    """A weak reference to the store or memory that holds the originals."""
     redact: object = None
 
 
@@ -114,7 +114,7 @@ class Compactor:
         return Compacted(shrunk, max(saved, 0))
 
     def _keys(self, steps: Sequence[Step], storage: RunStorage, saved_in: object) -> list[tuple[Owner, int]]:
-        """For each count of leading steps, from 0. A string remembers its hash, so this seldom reads the texts."""
+        """A cache key for each count of leading steps, from 0. Strings cache their hashes, so texts are seldom read."""
         options = (self._max_bytes, id(saved_in), storage.listed_for, self._originals is None)
 
         def following(key: int, step: Step) -> int:
@@ -152,15 +152,14 @@ class Compactor:
     def _save_one(self, result: Result, handle: str, storage: RunStorage) -> Steps[bool]:
         if handle_in(result.text) is None:  # A cut's original was saved when it was cut.
             packed: bytes = yield Call.function("pack", self._pack, result.text)
-            if not (
-                self._originals and (yield from self._originals.save(storage.store, storage.owner, {handle: packed}))
-            ):
+            originals = self._originals
+            if not (originals and (yield from originals.save(storage.store, storage.owner, {handle: packed}))):
                 return False
         yield from self.add_to_list(storage, [handle], result.tool, result.arguments)
         return True
 
     def _pack(self, text: str) -> bytes:
-        """A history may be older than its redaction."""
+        """Redacts again, since a thread may have begun before `redact` was set."""
         try:
             return pack(self._redact(text) if self._redact else text)
         except RedactionError:

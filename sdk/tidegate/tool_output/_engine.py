@@ -148,7 +148,7 @@ def project_value(value: Any, policy: Policy) -> Any:
 
 
 class Limiter:
-    """Applies a limit to the results of one call, and keeps account of what it cut.
+    """Applies a limit to the results of one call, and counts what it cut.
 
     Without an owner, notices name no handle and no originals are kept. `focus` is called only if a text must be cut.
     """

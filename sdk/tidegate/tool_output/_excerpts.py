@@ -40,7 +40,11 @@ _Seam = tuple[str, str]
 
 
 def handle_in(text: str) -> str | None:
-    """The handle of the original, if `text` is the cut of one. Of several cuts in a row, none is the whole."""
+    """The handle of the original, if `text` is the cut of one.
+
+    Of several cuts in a row none is the whole, so they get a handle of their own. A tool's own text that ends with a
+    whole cut, gap marks and all, cannot be told from that cut.
+    """
     closing = _CLOSING_HANDLE.search(ending := text[-_NOTICE_CHARS:])
     if closing is None or len(set(re.findall(_HANDLE, text))) > 1:
         return None

@@ -1,4 +1,4 @@
-"""What the reader of a result is looking for: the texts that tell, and the weighted terms that they come to."""
+"""What the reader of a result is looking for: the texts that say so, and the weighted terms drawn from them."""
 
 import math
 import re
@@ -18,7 +18,7 @@ _TURN_WEIGHTS = tuple(0.5**age for age in range(MOST_TURNS))
 _REPLY_WEIGHT = 1.0
 _ARGUMENT_WEIGHT = 1.0
 BACKGROUND_WEIGHT = 0.2
-"""Of a long text as a whole, beside the requests in it."""
+"""The weight of a long text as a whole, where each request in it has 1."""
 _IDENTIFIER_WEIGHT = 2.0
 _PART_WEIGHT = 0.5
 _PAIR_WEIGHT = 0.4
@@ -72,7 +72,10 @@ class Focus(NamedTuple):
                 yield str(key), str(value)
 
     def file_suffix(self) -> str | None:
-        """The suffix, or "", of a file that the call reads by a tool for files or a command like `cat`. Else None."""
+        """The suffix of the file that the call reads, with a file tool or a command such as `cat`.
+
+        It is "" if a file tool names no suffix, and None if the call reads no file.
+        """
         texts = list(self.texts_of_arguments())
         if any(key == "url" or "://" in text for key, text in texts):
             return None

@@ -1,4 +1,8 @@
-"""The forms in which a cut may have shown a text, so that a search finds whatever the model has seen."""
+"""The forms in which a cut may have shown a text, so that a search finds whatever the model has seen.
+
+The cleaned text finds `ERROR disk full` across a colour code, and the compact JSON finds `"name":"pod-0"` in indented
+JSON. A reply from such a form names it, and gives the original's line numbers but no offsets.
+"""
 
 import json
 import re

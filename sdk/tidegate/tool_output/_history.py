@@ -92,7 +92,7 @@ class History:
         self._turns: tuple[str, ...] = ()
         self._whole_size = self._lines_size = 0
         self._sizes: dict[int, int] = {}
-        """Of the results that could still be smaller."""
+        """The current size of each result that could still shrink."""
         self._values_in_messages: set[str] = set()
         self._steps_scanned = self._model_text_size = 0
 
@@ -159,7 +159,7 @@ class History:
                     self._show(index, self._excerpt(index, share, keeps_media=True))
 
     def _shrink_older(self, older: list[int], first_of_newest: int) -> None:
-        """Media gives way, then repeats, and then text, as far as it takes to put the next batch far off."""
+        """Drop media, then repeats, and then shorten text, until the next batch is several steps away."""
         free = max(self._limit() - self.size + self._spare(older), 0)
         for index in older:
             self._drop_media(index)
@@ -173,7 +173,7 @@ class History:
         self._point_to_copies(repeats, first_of_newest)
 
     def _room_for_excerpts(self, free: int) -> int:
-        """Less where steps are large. Less too where the model writes much, since each batch has that cached anew."""
+        """The bytes for all excerpts: fewer if steps are large, or if much of the model's text must be recached."""
         room = free - _STEPS_AHEAD * self._whole_size // len(self.steps)
         tools_part = self._whole_size / (self._whole_size + self._model_text_size)
         return int(min(max(room, free * _LEAST_KEPT), free * _MOST_KEPT * tools_part * tools_part))
@@ -226,7 +226,7 @@ class History:
                 self._show(index, self._excerpt(index, share.size, share.passages))
 
     def _scan_messages(self) -> None:
-        """Read the user's and the model's own messages, which never shrink, up to the newest step."""
+        """Collect the ids, names and figures in the user's and the model's messages, which stay visible anyway."""
         for step in self.steps[self._steps_scanned :]:
             self._values_in_messages.update(values_in(" ".join([*step.turns, written := _model_text(step)])))
             self._model_text_size += len(written)

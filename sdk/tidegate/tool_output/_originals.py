@@ -24,7 +24,7 @@ from tidegate._telemetry import warn
 from tidegate.tool_output._budget import utf8_pieces
 
 READ_AS_FILE = ""
-"""In place of a view: the tool read a file, so a cut showed the markup in its strings as source."""
+"""Stored in place of a view when the tool read a file, whose HTML a cut shows as source and not as text."""
 
 HANDLE_CHARS = 24
 
@@ -61,7 +61,7 @@ class RunStorage(NamedTuple):
     store: "KeyValueStore | None"
     owner: Owner
     listed_for: str | None = None
-    """Which of the thread's agents they are listed for. None lists nothing."""
+    """Whose list they go in: "" for the thread's main agent, or a text for each subagent run. None for no list."""
 
 
 class KeyValueStore(Protocol):
@@ -82,17 +82,17 @@ class KeyValueStore(Protocol):
         """Delete the values of every namespace that begins with `prefix`, and give their keys."""
 
 
-class _Held(NamedTuple):
+class _MemoryEntry(NamedTuple):
     packed: bytes
     labels: dict[str, str]
-    """By whom it is listed for."""
+    """Its label in each list, by `RunStorage.listed_for`."""
 
 
 class Originals:
     """Packed originals by owner and handle. Without a store they stay in memory, where the least recently used go."""
 
     def __init__(self, max_memory_bytes: int) -> None:
-        self._memory: LRUCache[tuple[Owner, str], _Held] = LRUCache(
+        self._memory: LRUCache[tuple[Owner, str], _MemoryEntry] = LRUCache(
             max_memory_bytes, lambda held: _memory_size(held.packed)
         )
         self._lock = threading.Lock()
@@ -105,7 +105,7 @@ class Originals:
             with self._lock:
                 for handle, packed in originals.items():
                     held = self._memory.get((owner, handle))
-                    self._memory[owner, handle] = _Held(packed, held.labels if held else {})
+                    self._memory[owner, handle] = _MemoryEntry(packed, held.labels if held else {})
             return True
         try:
             for handle, packed in originals.items():

@@ -1,4 +1,4 @@
-"""What every cut starts from: an output, cleaned of what a terminal would not show, and the base of all kinds."""
+"""An output that must be cut, with what is known about it, and the base class of the kinds that cut it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -167,7 +167,7 @@ class Kind(ABC):
         return b"" if too_large or cleaned == data or self.output.cleaned_of else cleaned
 
     def mark(self, words: str) -> bytes:
-        """Words of ours as they stand among the tool's."""
+        """Format one of tidegate's own notes, so that it cannot be taken for the tool's text."""
         is_gap = words.endswith(" omitted")
         if is_gap and self.output.is_brief:
             return BRIEF_GAP.encode()

@@ -27,7 +27,7 @@ def largest_reply(reply: Callable[[int], str], rule: Rule, length: int) -> str:
 
 
 def remark(message: str, rule: Rule) -> str:
-    """A reply in our own words, as much of it as fits."""
+    """A short bracketed message from tidegate, cut to fit the rule."""
     text = without_surrogates(f"[{message}]")
     return largest_reply(lambda max_bytes: leading(text, 0, max_bytes), rule, len(text)) or text[0]
 

@@ -26,9 +26,9 @@ _GAP_BYTES = 8
 _JSON_BYTES, _JSON_GAP_BYTES = 140, 40
 """What JSON spends on keys and marks: before it shows anything, and around each passage."""
 _CONTEXT = 1.2
-"""A share over the size of its passages. The rest is for their headings, and for what the result's kind would keep."""
+"""A result's share is this multiple of its passages' size, which leaves room for headings and other context."""
 
-# Worths, where an identifier that occurs once has 1. Square roots damp them, being the same on every platform.
+# An identifier that occurs once is worth 1. Worths are damped by square roots, which every platform rounds alike.
 _PLAIN_WORTH = 0.1
 _FAMILIAR_WORTH = 1.7
 _BESIDE_SHOWN_WORTH = 1.5
@@ -55,7 +55,7 @@ class OlderResult(NamedTuple):
     text: str
     """What is shown of it now, without our own words."""
     size: int
-    """The share with which it stays as it is."""
+    """The share that it needs to stay as it is."""
     age: int
     """In steps, from 1."""
     failed: bool
@@ -76,11 +76,11 @@ class _Passage(NamedTuple):
     text: str
     size: int
     values: tuple[str, ...]
-    """Those that are not in view anyway."""
+    """Its values that no other text shows."""
     weight: float
-    """Of its values."""
+    """Multiplies the worth of its values."""
     worth: float
-    """Whatever its values."""
+    """Its worth apart from its values, for a failure or a match with the focus."""
 
 
 def values_in(text: str) -> list[str]:

@@ -25,13 +25,28 @@ class Shortened(NamedTuple):
 
 
 def process(text: str, rule: Rule, focus: str | None = None) -> str:
-    """`text` within the limits of `rule`: unchanged if it already is, and otherwise cut, with a closing notice.
+    r"""Return `text` unchanged if it fits `rule`, and otherwise cut to fit, with a closing notice.
 
-    `focus` is what the reader is looking for, such as a question. `salient` prefers the parts that bear on it.
-    Only an empty text gives an empty result, so a ceiling too small for one character yields one.
+    Kept lines are the tool's own, in their order, and each gap between them is marked. A line stays whole unless it is
+    too long for the ceiling or leaving it out would waste much of the room; `salient` also splits long lines of prose
+    into sentences. A cut is valid UTF-8: no character is split, and a lone surrogate becomes U+FFFD.
+
+    A cut uses nearly all of a byte or token ceiling, and cutting it again changes nothing. Under a small ceiling the
+    notice shrinks, and then gives way to content. Only empty text comes back empty, so a ceiling too small for one
+    character still yields one.
+
+    Args:
+        text: The output. `decode_output` makes text of bytes.
+        rule: The limits, and which part to keep.
+        focus: What the reader is looking for, such as a question. `salient` prefers the parts that share rare words
+            with it, and never shows it. Words match by their stems in over 30 languages, and Chinese, Japanese,
+            Korean and Thai by pairs of characters. Synonyms and translations do not match. An identifier matches
+            however it is joined (`get_user`, `getUser`). In a long focus, the first and last sentences and any
+            questions count most, and past 16,000 characters only the two ends are read. In a log with a failure, the
+            focus gets up to about a fifth of the room, for lines that it clearly names.
 
     Example:
-        >>> print(process("one\\ntwo\\nthree\\n", Rule(max_lines=1)))
+        >>> print(process("one\ntwo\nthree\n", Rule(max_lines=1)))
         three
         [Cut by tidegate: showing the end of 3 lines, 14 bytes.]
     """

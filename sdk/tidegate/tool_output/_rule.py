@@ -5,7 +5,7 @@ Counting costs time in proportion to the ceiling, not to the size of the text.
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, runtime_checkable
 
@@ -51,35 +51,55 @@ _Kept = Annotated[str | re.Pattern[str], PlainValidator(_checked_keep), PlainSer
 
 
 class Rule(Model):
-    """Limits on one tool's output. 0 means no limit, so `Rule()` changes nothing.
+    """How much of a tool's output to keep, and which part. A limit of 0 is no limit, so `Rule()` changes nothing.
+
+    Limits combine, and each is taken as written: `Rule(max_bytes=4000)` keeps the tail, and `Rule(max_lines=200)`
+    passes a line of any length. A negative limit or an unknown mode raises pydantic's `ValidationError`.
 
     Example:
         >>> last_lines = Rule(max_lines=50)
-        >>> what_matters = Rule(max_bytes=8000, truncation="salient")
+        >>> what_matters = Rule(max_bytes=8000, truncation="salient", keep=["coverage:"])
     """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     max_lines: NonNegativeInt = 0
-    """Lines of the output to keep, as `tail -n` counts them. Notices are extra."""
+    """Lines of the output to keep, as `tail -n` counts them. Notices and gap marks are extra."""
 
     max_tokens: NonNegativeInt = 0
-    """Ceiling on the tokens of the whole result, notices included."""
+    """Ceiling on the tokens of the whole result, notices included, as `tokenizer` counts them."""
 
     max_bytes: NonNegativeInt = 0
     """Ceiling on the UTF-8 size of the whole result, notices included."""
 
     truncation: Truncation = "tail"
-    """What is kept: the beginning, the end, both, or what a person diagnosing the output would want."""
+    """What to keep: the start (`head`), the end (`tail`), both (`head_tail`, where an odd line goes to the end), or
+    what matters in that kind of output and bears on the focus (`salient`).
+    """
 
     truncation_message: str = ""
-    """Replaces the closing notice. `{line_count}` and `{token_count}` are the original's; other braces stay."""
+    """Replaces the closing notice, unless it would take over three quarters of the ceiling.
+
+    `{line_count}` and `{token_count}` become the original's totals, and other braces stay as typed. The tokens of an
+    original over 16,384 characters are estimated from samples.
+    """
 
     tokenizer: Tokenizer | None = None
-    """A tiktoken encoding, its name or a counting function. Unset, 4 UTF-8 bytes count as a token."""
+    """A tiktoken encoding, its name, or a function from text to a count. Unset, 4 UTF-8 bytes count as a token.
+
+    That estimate is low for logs and JSON, and a little high for prose. A function is called a few times for each cut,
+    and must count more for a longer text.
+
+    A named encoding is loaded when the rule is built or unpickled, which fails if it cannot be. tiktoken downloads a
+    vocabulary that it has not cached, so without a network, point `TIKTOKEN_CACHE_DIR` at a folder that holds it.
+    """
 
     keep: Annotated[tuple[_Kept, ...], Field(exclude_if=operator.not_)] = ()
-    """Literal texts or compiled patterns. A line, row or record that holds one is kept before any other."""
+    """Literal texts or compiled patterns. A line, sentence, row or record that holds one is kept before any other.
+
+    It works in every mode, and the ceilings still hold. Under `head`, `tail` and `head_tail`, the remaining room goes
+    to those ends. `^` and `$` match at each line. For JSON, write a value, or one field as `"id": 7`.
+    """
 
     if TYPE_CHECKING:  # Type checkers would otherwise refuse a list for `keep`.
 
@@ -92,7 +112,7 @@ class Rule(Model):
             truncation: Truncation = ...,
             truncation_message: str = ...,
             tokenizer: Tokenizer | None = ...,
-            keep: Sequence[str | re.Pattern[str]] = ...,
+            keep: Iterable[str | re.Pattern[str]] = ...,
         ) -> None: ...
 
     @field_validator("tokenizer")

@@ -104,7 +104,7 @@ class Code(Ranked):
         signatures = {int(unit_of[line]): unit_of[rest].tolist() for line, rest in found.signatures.items()}
         starts, stops = starts[shown], stops[shown]
         prior = from_the_top(starts, stops, self.output.reach, end=False)
-        prior[-1] += (parents[-1] < 0) / 2  # A harness may have the last word.
+        prior[-1] += (parents[-1] < 0) / 2  # The last line may be a harness's note.
         emphasis = 1 - _DOCUMENTATION_DISCOUNT * np.array(found.documents)[shown]
         return Layout(data, starts, stops, prior, parents, signatures.get, {"whole": wholes}, titles, emphasis)
 

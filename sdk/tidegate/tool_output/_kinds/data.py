@@ -1,4 +1,8 @@
-"""Reads a text as data to query: JSON, a value as Python writes it, or tables. It notes what it could not read."""
+"""Reads a text as data to query: JSON, a value as Python writes it, or tables. It notes what it could not read.
+
+A table loses its blank lines, warnings, repeated headers, footer and `Total` row. The cells of a tuple are named
+"column 1" and so on. A column that holds `007`, `$5` or `1,200` stays text. Integers of up to 4,000 digits are exact.
+"""
 
 import math
 import re
@@ -23,7 +27,7 @@ _BETWEEN_VALUES = re.compile(r"(?<=\n[\]}])\s*\n(?=[\[{])")
 
 
 class DataReader:
-    """Turns text into data to compute with, and gives a number that was only selected its spelling back."""
+    """Turns text into data to compute with, and remembers how each number was spelled, to write it back so."""
 
     def __init__(self) -> None:
         self.has_table = False
@@ -51,6 +55,7 @@ class DataReader:
         return text.strip().lower() in _MISSING
 
     def written(self, value: Any) -> Any:
+        """A scalar of a query's result as it is written in the reply."""
         if id(value) in self._spellings:
             return self._spellings[id(value)][1]
         if isinstance(value, float) and not math.isfinite(value):

@@ -240,7 +240,7 @@ def _by_folder(layout: Layout, lines: list[str], headings: Integers) -> Layout:
 
 
 def _turns(groups: Integers) -> Reals:
-    """Most for the first of each group, and a little more where the group is small. Equals are taken far apart."""
+    """A worth that takes groups in turn: the first entry of each before any second, and small groups first."""
     turn = rank_in_group(groups, np.zeros(len(groups)))
     place = np.cumsum(turn == 0) - 1
     apart = np.where(place, place & -place, len(turn)) / len(turn)
@@ -249,7 +249,7 @@ def _turns(groups: Integers) -> Reals:
 
 
 def _by_place(lead: str, by: str, places: Counter[str], max_bytes: int) -> list[str]:
-    """Past what fits, the deepest places are counted with the folders above them, while those tell places apart."""
+    """A line of counts by file or folder. If it does not fit, the deepest paths merge into their folders."""
     shared = ""
     if _size(places) > max_bytes - len(lead) and len(above := _common_folder(places)) > _LONG_FOLDER_CHARS:
         shared = f" under {above}"

@@ -21,7 +21,7 @@ _MOST_STRINGS_DEEP = 3
 
 
 class Structured(Kind):
-    """What these kinds share: texts that are cut as some other kind. Each is read once, however often it is cut."""
+    """The base of JSON and JSON Lines. It cuts their long strings as other kinds, and reads each only once."""
 
     parses = True
 

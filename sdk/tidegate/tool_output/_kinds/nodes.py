@@ -65,7 +65,7 @@ class Nodes:
         return self._names[node]
 
     def survey(self, spell: Callable[[Any], str] | None = None) -> Survey:
-        """`spell` makes text of a value. The values are then let go."""
+        """Find the odd values. `spell` makes text of one. The values are then freed, so call it only once."""
 
         def spelled() -> Iterator[Column]:
             for column in self._columns:
@@ -90,7 +90,7 @@ class Nodes:
         return {"record": np.where(in_record, nearest, siblings), "outer": np.where(in_record, outermost, siblings)}
 
     def prior(self, survey: Survey) -> Reals:
-        """What is odd, then the first things in it, and the fields beside it. It is written over the oddness."""
+        """The odd nodes first, then their first children and their siblings. It overwrites `survey.oddness`."""
         parents, prior = np.frombuffer(self.parents, np.intc), survey.oddness
         odd = np.flatnonzero(prior)
         near = np.flatnonzero(np.isin(parents, np.append(odd, parents[odd])) & (parents >= 0))

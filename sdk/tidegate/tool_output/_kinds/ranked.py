@@ -119,7 +119,7 @@ class Ranked(Kind):
 
 
 def _spread(place: int) -> int:
-    """Sorts places so that those taken first lie far apart."""
+    """A sort key that takes positions far apart first: 0, then by the largest power of two that divides them."""
     return -(place & -place) if place else -MAX_RANKED_UNITS
 
 

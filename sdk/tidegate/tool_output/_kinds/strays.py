@@ -10,7 +10,7 @@ _MOST_RANKED = 5000
 
 
 def worth_of_strays(data: bytes, starts: Integers, stops: Integers, reach: int) -> Reals:
-    """A prior for each. They are a small log: one that reports trouble is ranked as such, and goes before all else."""
+    """A prior for each such line. If any reports a failure, they are ranked as a log and go before all else."""
     sizes = (stops - starts).clip(0, _LINE_BYTES)
     before = np.cumsum(sizes) - sizes
     from_the_ends = np.minimum(before, sizes.sum() - sizes - before)

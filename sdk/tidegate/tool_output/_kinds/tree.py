@@ -1,4 +1,4 @@
-"""Trees, whose cut is the relevant and odd nodes under their ancestors, and those that indentation alone shapes."""
+"""Trees, cut to their relevant and odd nodes under their ancestors. `Indented` reads one from indentation."""
 
 import re
 from abc import abstractmethod
@@ -59,6 +59,7 @@ class Tree(Ranked):
         return self._values.setdefault(text, text)
 
     def counts_scope(self) -> str:
+        """The words that say what the counts cover."""
         return "over all of it"
 
     def lay_out(self) -> Layout:

@@ -1,1 +1,1 @@
-"""Logs. `kind` cuts them, `lines` measures them, `ranking` and `standouts` order them, and `signs` tells one."""
+"""Logs: `kind` cuts them, `lines` measures them, `ranking` and `standouts` order them, `signs` recognises them."""

@@ -195,7 +195,7 @@ def _with_times(lines: Candidates, timed: bytes, indexes: list[int]) -> Units:
     return Units(data, starts.data, stops.data, lines.numbers.data)
 
 
-# The cheaper path
+# Very large logs
 
 
 def candidate_lines(data: bytes, output: Output) -> Candidates:

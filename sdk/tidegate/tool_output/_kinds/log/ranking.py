@@ -1,7 +1,10 @@
 """Orders the lines of a log by how much each helps to diagnose it.
 
-Features of each line and of its neighbours are weighed into log-odds that it explains the failure. Those become a
-priority for each byte, in which repeats are held back and context is drawn along.
+A small linear model weighs the features of each line and its neighbours into log-odds that it explains the failure.
+Those become a priority for each byte. Repeats are lowered, so that a root cause survives thousands of retries, and the
+lines around a good one are raised. In a CI job, the step that failed comes before any clean-up.
+
+`python -m tests.benchmarks.fit_salient` fits the weights.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

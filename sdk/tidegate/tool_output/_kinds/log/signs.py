@@ -1,4 +1,8 @@
-"""What tells the output of a run from a document, and the times that a CI server puts before its lines."""
+"""Tells a log from a document, and removes the times that a CI server puts before its lines.
+
+Colour codes, a closing exit status or failure count, a compiler's diagnostics, or a report such as `not ok 7` outside a
+Markdown code block make a log of what would pass for code, YAML or prose.
+"""
 
 import re
 
