@@ -18,27 +18,43 @@ from pydantic import ConfigDict, Field, PrivateAttr, SkipValidation, field_valid
 from tidegate import ConfigurationError
 
 Reply = str | AIMessage | BaseException
-Step = Reply | Callable[[list[BaseMessage]], Reply]
 
 _lock = threading.Lock()  # Shared by all models, because one that held a lock could not be copied.
 
 
 def call_tool(name: str, /, **arguments: Any) -> AIMessage:
-    """A scripted reply that calls one tool. For parallel calls, build the `AIMessage` yourself.
+    """A scripted reply that calls one tool, under a fresh call id. For parallel calls, build an `AIMessage` yourself.
+
+    Args:
+        name: The tool's name.
+        **arguments: The call's arguments.
 
     Example:
+        >>> from langchain_core.messages import HumanMessage
         >>> def find_order(number: int) -> str:
         ...     'Look up an order.'
         ...     return f"Order {number} has shipped."
         >>> model = ScriptedChatModel(script=[call_tool("find_order", number=7), "It is on its way."])
-        >>> create_agent(model, [find_order]).invoke({"messages": ["Where is order 7?"]})["messages"][-2].text
+        >>> result = create_agent(model, [find_order]).invoke({"messages": [HumanMessage("Where is order 7?")]})
+        >>> model.requests[-1][-1].text
         'Order 7 has shipped.'
     """
     return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": None}])
 
 
 class ScriptedChatModel(BaseChatModel):
-    """A chat model for tests, which replies from a script. It supports tools and streaming, and needs no API key.
+    """A chat model for tests, which plays one step of its script for each call and keeps what it was sent.
+
+    It supports tools, works sync, async and streaming, and needs no API key. tidegate changes what a model reads, so
+    assert on `requests`.
+
+    | A step | The model |
+    |---|---|
+    | A string | Answers with it |
+    | `call_tool(name, **arguments)` | Calls that tool |
+    | An `AIMessage` | Returns it. Use one for parallel calls or `usage_metadata`. A call whose id is None gets one |
+    | An exception | Raises it, as a failing provider would |
+    | A function of the request's messages | Does what the function returns: any of the above |
 
     Example:
         >>> model = ScriptedChatModel(script=["You have 30 days."])
@@ -50,14 +66,14 @@ class ScriptedChatModel(BaseChatModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    script: SkipValidation[Sequence[Step] | Callable[[list[BaseMessage]], Reply]]
-    """One step for each call: a text, a message, an error to raise, or a function of the request that gives one.
+    # Steps are typed as objects because mypy infers that of any mixed list that is kept in a variable.
+    script: SkipValidation[Sequence[object] | Callable[[list[BaseMessage]], Reply]]
+    """One step for each call. A call past the end of the script raises `ConfigurationError`.
 
-    A single function in place of the list answers every call, which suits concurrent runs. Tool calls without an id
-    get a new one.
+    A single function in place of the list answers every call, which suits concurrent runs and evals.
     """
     model_name: str = "scripted"
-    """The name that callbacks see."""
+    """The name that callbacks and reports see."""
     record: bool = True
     """Whether to fill `requests` and `offered_tools`. Turn it off in long runs, to save memory."""
     requests: list[list[BaseMessage]] = Field(default_factory=list, repr=False)
@@ -81,6 +97,7 @@ class ScriptedChatModel(BaseChatModel):
     def bind_tools(
         self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:
+        """This model with `tools` on offer. The script alone decides which are called."""
         return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools], **kwargs)
 
     def _generate(
@@ -119,7 +136,7 @@ class ScriptedChatModel(BaseChatModel):
         calls = [{**call, "id": call["id"] or f"call_{uuid4().hex[:24]}"} for call in reply.tool_calls]
         return reply.model_copy(update={"tool_calls": calls})
 
-    def _next_step(self, messages: list[BaseMessage], tools: Sequence[dict[str, Any]]) -> Step:
+    def _next_step(self, messages: list[BaseMessage], tools: Sequence[dict[str, Any]]) -> object:
         with _lock:
             index = self._calls
             self._calls += 1

@@ -1,8 +1,16 @@
-"""For testing agents that use tidegate: a scripted model, and a check that no client can read an overlay."""
+"""Helpers for testing an agent with no key and no network, under any test framework.
+
+| To check | Use |
+|---|---|
+| What your agent sends to the model, and what it does with a reply | `ScriptedChatModel` and `call_tool` |
+| That an overlay reaches the model and no client | `check_overlay_hidden` |
+| That a knowledge provider of your own enforces access | `tidegate.knowledge.testing` |
+| How a real model behaves, release after release | `tidegate.evals` |
+"""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
@@ -23,16 +31,29 @@ _MODES = list(get_args(StreamMode))
 
 
 def check_overlay_hidden(
-    agent: Pregel[Any, Any, Any, Any], input: Any, config: RunnableConfig, *, text: str, context: Any = None
+    agent: Pregel[Any, Any, Any, Any], input: Any, config: Mapping[str, Any], *, text: str, context: Any = None
 ) -> None:
     """Run `agent` once, and raise `AssertionError` unless `text` reached the model and no client could see it.
 
-    Put an overlay that holds `text` first. The check reads every `stream()` mode, subgraphs included, which covers
-    the result, and every checkpoint of the thread.
+    Middleware of your own can leak an overlay by saving or streaming the request. Put an overlay first, then run this
+    check on the agent as you deploy it, with only the model swapped.
+
+    It reads every `stream()` mode, subgraphs included, which covers the result, and every checkpoint of the thread.
+    `acheck_overlay_hidden` also reads `astream_events`, filtered by `hide_overlays`.
+
+    Args:
+        agent: The agent, or any compiled graph.
+        input: The run's input.
+        config: The run's config, with its thread id.
+        text: A distinctive part of the overlay's text.
+        context: The run's context, usually the `Principal`.
+
+    Raises:
+        AssertionError: The text showed in the places that the error lists, or it never reached the model.
+        ConfigurationError: `text` is blank.
 
     Example:
-        >>> from langchain_tidegate import SteeringMiddleware
-        >>> from tidegate import Principal
+        >>> from langchain_tidegate import Principal, SteeringMiddleware
         >>> from tidegate.steering import MemorySteeringStore, Message, PutRequest
         >>> store = MemorySteeringStore()
         >>> writer = store.writer(account_id="acme", thread_id="t1")
@@ -49,7 +70,7 @@ def check_overlay_hidden(
 
 
 async def acheck_overlay_hidden(
-    agent: Pregel[Any, Any, Any, Any], input: Any, config: RunnableConfig, *, text: str, context: Any = None
+    agent: Pregel[Any, Any, Any, Any], input: Any, config: Mapping[str, Any], *, text: str, context: Any = None
 ) -> None:
     """The async twin of `check_overlay_hidden`. It also reads `astream_events` through `hide_overlays`."""
     search = _Search(text)
@@ -66,6 +87,8 @@ async def acheck_overlay_hidden(
 
 
 class _Search(BaseCallbackHandler):
+    """Notes whether a text was sent to the model, and each other place where it shows."""
+
     run_inline = True
 
     def __init__(self, text: str) -> None:
@@ -75,8 +98,8 @@ class _Search(BaseCallbackHandler):
         self._sent = False
         self._leaks: set[str] = set()
 
-    def watch(self, config: RunnableConfig) -> RunnableConfig:
-        return merge_configs(config, {"callbacks": [self]})
+    def watch(self, config: Mapping[str, Any]) -> RunnableConfig:
+        return merge_configs(cast("RunnableConfig", config), {"callbacks": [self]})
 
     def on_chat_model_start(self, serialized: Any, messages: list[list[BaseMessage]], **kwargs: Any) -> None:
         self._sent = self._sent or self._is_in(messages)
@@ -98,7 +121,7 @@ class _Search(BaseCallbackHandler):
         return any(self._text in string for string in _strings(value))
 
 
-def _whole_thread(config: RunnableConfig) -> RunnableConfig:
+def _whole_thread(config: Mapping[str, Any]) -> RunnableConfig:
     return {"configurable": {"thread_id": str(config.get("configurable", {}).get("thread_id"))}}
 
 
