@@ -70,8 +70,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         type=limit,
         default=DEFAULT_MAX_HISTORY_BYTES,
-        help="the bound on all the tool output in a request; 0 is no bound, as in the middleware by default "
-        "(default: %(default)s)",
+        help="the bound on all the tool output in a request; 0 is no bound (default: %(default)s, "
+        "whereas the middleware has none)",
     )
     add(
         "--history-exempt",

@@ -53,7 +53,7 @@ other change is named in the notice, even one inside a JSON string.
 | `without CRs` | CRs at the ends of lines. A diff keeps them, since they may be the change |
 | `without redrawn text` | Overwritten progress frames, backspaces and cursor moves |
 | `without most times` | The stamps of GitHub Actions, Azure Pipelines, GitLab or Jenkins, except on up to 8 failures |
-| `without markup` | A fetched page's HTML. Line numbers are then those of the page's text |
+| `without markup` | A fetched page's HTML. Line numbers and the count of lines are then those of its text |
 | `with NaN in quotes` | `NaN` or `Infinity`, which JSON lacks, became a string |
 
 **Limits.** Past these, `salient` works in a cheaper way. Very short lines, and JSON made of tiny containers, take the

@@ -9,7 +9,7 @@ from tidegate._citations import READ_TOOL as READ_TOOL
 from tidegate._errors import ConfigurationError
 from tidegate.tool_output._budget import fits, largest_cut, within_share
 from tidegate.tool_output._focus import NO_FOCUS, Focus
-from tidegate.tool_output._lines import count_lines, counted, encode
+from tidegate.tool_output._lines import count_lines, counted, encode, line_count
 from tidegate.tool_output._output import Ends, Kind, Output
 from tidegate.tool_output._rule import BYTES_PER_TOKEN, Rule, estimate_tokens
 
@@ -82,14 +82,14 @@ def shorten(
         return Shortened(compact, cut=False)
 
     # What a cut changes can depend on its room, and so on its notice. After the first guess the notice only grows.
-    named = kind.changes("")
-    result = _cut(kind, _closing_notice(output, named, handle), rule)
+    named, view = kind.changes(""), kind.view()
+    result = _cut(kind, _closing_notice(output, view, named, handle), rule)
     found = kind.changes(result)
     while found != named:
         named = found
-        result = _cut(kind, _closing_notice(output, named, handle), rule)
+        result = _cut(kind, _closing_notice(output, view, named, handle), rule)
         found = named | kind.changes(result)
-    return Shortened(result or _one_character(text, rule), cut=True, view=kind.view())
+    return Shortened(result or _one_character(text, rule), cut=True, view=view)
 
 
 def _cut(kind: Kind, notice: str, rule: Rule) -> str:
@@ -107,14 +107,15 @@ def read_back_hints(handle: str) -> tuple[str, str]:
     return f'Call {READ_TOOL} with handle "{handle}" to read or search the rest.', f"{READ_TOOL} handle={handle}"
 
 
-def _closing_notice(output: Output, changes: set[str], handle: str | None) -> str:
+def _closing_notice(output: Output, view: str | None, changes: set[str], handle: str | None) -> str:
     """The fullest notice that leaves the content most of the room, or "" under a ceiling too small for any.
 
-    The user's own message and the handle may take more room than our wording.
+    The user's own message and the handle may take more room than our wording. Where gap marks count the lines of a
+    `view`, so does our wording.
     """
     text, data, rule = output.text, output.data, output.rule
     lines = count_lines(data)
-    size = f"{counted(lines, 'line')}, {counted(len(data), 'byte')}"
+    size = f"{counted(lines if view is None else line_count(view), 'line')}, {counted(len(data), 'byte')}"
     kept = "parts" if rule.keep else _KEPT[rule.truncation]
     changed = ", ".join(sorted(changes))
     full = f"Cut by tidegate: showing {kept} of {size}{changed and ', '}{changed}."

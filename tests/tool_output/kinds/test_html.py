@@ -5,8 +5,11 @@ import pytest
 
 from langchain_tidegate import ToolOutputMiddleware
 from tests.adapters.tool_output.helpers import Runner, handle_in, returning
-from tests.tool_output.outputs import NUMBERED_GAP, outline, salient
+from tests.tool_output.outputs import NUMBERED_GAP, WORDS, outline, salient
+from tests.tool_output.reading import ask
 from tests.tool_output.samples import SAMPLES
+from tidegate.tool_output import Rule
+from tidegate.tool_output._process import shorten
 
 PARAGRAPH = "The harbour closes at dusk & opens at six."
 STYLE = "".join(f".c{n} {{ margin: {n}px }}\n" for n in range(900))
@@ -98,3 +101,14 @@ def test_the_line_numbers_of_a_page_are_those_that_read_back_takes():
 
 def test_markdown_that_opens_with_a_tag_is_no_page():
     assert "\n\n## " in salient("<h1>Harbour</h1>\n\n" + SAMPLES["Markdown"](20_000), 4000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [SAMPLES["HTML"](20_000).replace("\n", ""), "".join(f"{word} done\r" for word in WORDS * 100)],
+    ids=["minified page", "lines that end in CR"],
+)
+def test_the_notice_counts_the_lines_that_gaps_and_read_back_number(text):
+    cut = shorten(text, Rule(max_bytes=1000, truncation="salient"))
+    [total] = re.findall(r"showing parts of (\d+) lines?", cut.text)
+    assert f"[lines 1-1 of {total} " in ask(text, view=cut.view, max_lines=1)
