@@ -34,8 +34,9 @@ def drop_stale_thinking(model: Model) -> Model:
     Each request that holds thinking gets `thinking.block_binding.prefix_mismatch_behavior="drop_block"` and the beta
     `thinking-binding-controls-2026-08-01`, beside your own settings and betas. A gateway must pass them on. The
     thinking type defaults to `adaptive`. Claude still reads the thinking from before the first changed message, and
-    what it writes after the change. Blocks that other middleware made stale are dropped too. The state and the client's
-    history keep every block.
+    what it writes after the change. So prefer `after_ingress_tail` in mid-conversation: a new overlay there changes no
+    earlier message, unless the last tool result cannot take it. Blocks that other middleware made stale are dropped
+    too. The state and the client's history keep every block.
 
     The setting is sent when all of these hold:
 

@@ -224,11 +224,11 @@ def _map_field(value: Any, change: Callable[[Any], Any], any_wrapper: bool) -> A
 
 def disable_previous_response_id(model: Any) -> Any:
     """`model`, or a copy if it holds an OpenAI client that would send only the messages after its last reply."""
-    # Left as it is, a user's wrapper would lose the edits without a sign.
-    return map_clients(model, _unchained, any_wrapper=True)
+    # A user's wrapper is copied too, or the client inside it would silently leave out the edits.
+    return map_clients(model, _without_previous_response_id, any_wrapper=True)
 
 
-def _unchained(client: Any) -> Any:
+def _without_previous_response_id(client: Any) -> Any:
     if not fields_of(client).get("use_previous_response_id"):
         return client
     # The option also selects the Responses API.
@@ -275,12 +275,8 @@ def api_behind(reply: BaseMessage) -> str | None:
 
 def unwrap(runnable: object) -> object:
     """The model or graph inside any wrappers, such as those of `bind`, `with_retry` and `with_fallbacks`."""
-    return unwrap(vars(runnable)[field]) if (field := _wrapper_field(runnable)) else runnable
-
-
-def _wrapper_field(model: object) -> str | None:
-    fields = fields_of(model)
-    return next((name for name in _WRAPPER_FIELDS if name in fields and isinstance(fields[name], Runnable)), None)
+    inner = (each for each in map(fields_of(runnable).get, _WRAPPER_FIELDS) if isinstance(each, Runnable))
+    return next(map(unwrap, inner), runnable)
 
 
 def describe_model(serialized: Any, details: Mapping[str, Any], inherited_name: object) -> tuple[str, Any]:

@@ -50,6 +50,14 @@ class DataSensitivity(Level):
 class Principal(Model):
     """The caller of a run. Build it in server code from an authenticated request, never from what a client sends.
 
+    Adapters read it from LangGraph's runtime context: the context itself, or its `principal` attribute or key. They
+    never read it from tool arguments, state or metadata. Without one, knowledge and steering raise `PrincipalError`.
+    With `context_schema=Principal`, LangGraph turns a plain dict into one, so never pass a client's JSON as `context`.
+
+    An adapter's `principal=` overrides the context with a fixed `Principal`, for a single tenant, or with a function of
+    the runtime. On LangGraph's server a client can send the context, so a principal in it is refused there. Use
+    `principal=authenticated_principal` instead.
+
     Each id and tag is a string of up to 512 bytes of UTF-8 that is not blank and holds no NUL.
 
     Example:
