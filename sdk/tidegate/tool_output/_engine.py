@@ -124,10 +124,14 @@ class Limited(NamedTuple):
             return None
 
 
-def plainly_fits(parts: Iterable[Part], limit: Limit) -> bool:
+def plainly_fits(content: str | Iterable[Part], limit: Limit) -> bool:
     """Whether a result needs no work, where that can be told quickly enough for an event loop. It reads few parts."""
-    first = list(islice(parts, _QUICK_PARTS + 1))
-    if limit.policy is not None or limit.redact or len(first) > _QUICK_PARTS or not _are_text_or_media(first):
+    if limit.policy is not None or limit.redact:
+        return False
+    if isinstance(content, str):
+        return len(content) <= _QUICK_CHARS and fits(content, limit.rule)
+    first = list(islice(content, _QUICK_PARTS + 1))
+    if len(first) > _QUICK_PARTS or not _are_text_or_media(first):
         return False
     texts = _all_texts(first)
     return sum(map(len, texts)) <= _QUICK_CHARS and fit_together(texts, limit.rule)
