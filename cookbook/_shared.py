@@ -1,9 +1,8 @@
-"""What the recipes have in common: the `--model` flag, a sample log, a stand-in's usual steps, and printing."""
+"""What the recipes have in common: the `--model` flag, a stand-in's usual steps, and printing."""
 
 import argparse
 import json
 import re
-import subprocess
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -11,11 +10,10 @@ from pathlib import Path
 
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from langchain_tidegate.testing import call_tool
 from tidegate.reports import Report
-from tidegate.tool_output import decode_output
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -37,28 +35,22 @@ def choose_model(name: str | None, stand_in: BaseChatModel) -> BaseChatModel:
         sys.exit(f"Cannot use --model {name}: {error}")
 
 
-def run_bundled_tests() -> str:
-    """The output of a test suite that prints thousands of lines, with one failure in the middle."""
-    run = subprocess.run([sys.executable, SAMPLES / "shop_tests.py"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    return f"{decode_output(run.stdout)}exit status {run.returncode}\n"
-
-
 def result_of(name: str, messages: Sequence[BaseMessage]) -> str:
     """The latest result of a tool, or "" if the model never called it."""
     return next((message.text for message in reversed(messages) if message.name == name), "")
 
 
-def failure_in(log: str) -> str:
-    """The line that a stand-in takes for the failure, or "" if it sees none."""
-    found = re.search(r"(?im)^.*(error|exception)\b.*:.*$", log) or re.search(r"(?im)^.*(fail|error).*$", log)
-    return found[0].strip()[:200] if found else ""
+def handle_in(cut: str) -> str:
+    """The handle that a cut result names, with which a model reads the original."""
+    return re.findall(r"\b[0-9a-f]{24}\b", cut)[-1]
 
 
 def search_and_cite(request: list[BaseMessage]) -> AIMessage | str:
     """A stand-in's script: search for the user's words, then answer with the best passage and its id."""
-    if request[-1].type != "tool":
-        return call_tool("search_knowledge", query=request[-1].text)
-    records = json.loads(request[-1].text)["records"] if request[-1].status == "success" else []
+    last = request[-1]
+    if not isinstance(last, ToolMessage):
+        return call_tool("search_knowledge", query=last.text)
+    records = json.loads(last.text)["records"] if last.status == "success" else []
     return f"{records[0]['content']} [{records[0]['id']}]" if records else "I found nothing on that."
 
 

@@ -16,14 +16,14 @@ import yaml
 from _shared import SAMPLES, choose_model, quote, recipe_parser, search_and_cite
 from langchain.agents import create_agent
 from langchain_core.documents import Document
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_text_splitters import RecursiveCharacterTextSplitter
 from markdown_it import MarkdownIt
 
-from langchain_tidegate import knowledge_tool
+from langchain_tidegate import Principal, knowledge_tool
 from langchain_tidegate.knowledge import number_citations, sync_documents
 from langchain_tidegate.testing import ScriptedChatModel
-from tidegate import Principal, TidegateError
+from tidegate import TidegateError
 from tidegate.knowledge import SqliteKnowledgeStore
 from tidegate.tool_output import decode_output
 
@@ -62,7 +62,7 @@ def main() -> None:
         agent = create_agent(model, [search], system_prompt=INSTRUCTIONS, context_schema=Principal)
         for caller, question in questions:
             print(f"\n{' '.join([caller.account_id, *sorted(caller.permissions)])}: {question}")
-            quote(with_sources(agent.invoke({"messages": [question]}, context=caller)["messages"]))
+            quote(with_sources(agent.invoke({"messages": [HumanMessage(question)]}, context=caller)["messages"]))
 
 
 def with_sources(messages: list[BaseMessage]) -> str:
@@ -125,13 +125,13 @@ def read_front_matter(text: str, source: str) -> dict[str, Any]:
     text = text.expandtabs().replace("\N{NO-BREAK SPACE}", " ")
     try:
         # BaseLoader leaves values as text, so that version 1.10 is not 1.1 and the tag "no" is not False.
-        fields = yaml.load(text, yaml.BaseLoader)
+        fields, written = yaml.load(text, yaml.BaseLoader), yaml.compose(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
-        where = f" at its line {error.problem_mark.line + 1}" if isinstance(error, yaml.MarkedYAMLError) else ""
+        where = f" at its line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         raise ValueError(f"{source}: the front matter is not YAML{where}. Quote any value that has a colon.") from None
     if not isinstance(fields, dict):
         raise ValueError(f"{source}: write the front matter as lines of `key: value`.")
-    if len(fields) < len(yaml.compose(text, yaml.BaseLoader).value):
+    if written and len(fields) < len(written.value):
         raise ValueError(f"{source}: the front matter repeats a key. Keep one, since YAML would drop the other.")
     return fields
 

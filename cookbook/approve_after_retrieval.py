@@ -12,15 +12,15 @@ from typing import Any
 from _shared import choose_model, quote, recipe_parser, result_of
 from langchain.agents import create_agent
 from langchain_core.documents import Document
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from langchain_tidegate import EvidenceGuardMiddleware, knowledge_tool
+from langchain_tidegate import EvidenceGuardMiddleware, Principal, knowledge_tool
 from langchain_tidegate.knowledge import sync_documents
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tidegate import Principal
 from tidegate.knowledge import SqliteKnowledgeStore
 
 INSTRUCTIONS = "Search the notes on a ticket, then settle it. You may issue refunds."
@@ -64,8 +64,8 @@ def main() -> None:
         )
         for ticket in NOTES:
             print(f"\nSettle {ticket}")
-            config = {"configurable": {"thread_id": ticket}}
-            result = agent.invoke({"messages": [f"Settle {ticket}"]}, config, context=caller)
+            config: RunnableConfig = {"configurable": {"thread_id": ticket}}
+            result = agent.invoke({"messages": [HumanMessage(f"Settle {ticket}")]}, config, context=caller)
             while waiting := result.get("__interrupt__"):
                 # Parallel calls have an interrupt each. A resume needs the context again.
                 decisions = {each.id: review(each.value["action_requests"][0], options.decide) for each in waiting}

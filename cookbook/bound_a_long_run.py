@@ -9,10 +9,10 @@ import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from _shared import choose_model, quote, recipe_parser, result_of
+from _shared import choose_model, handle_in, quote, recipe_parser, result_of
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     HostExecutionPolicy,
@@ -22,7 +22,8 @@ from langchain.agents.middleware import (
     wrap_model_call,
 )
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
 
 from langchain_tidegate import ToolOutputMiddleware
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
@@ -36,14 +37,17 @@ MAX_HISTORY_BYTES = 8_000  # Small, so that a short run passes it. Give a real m
 def fix_bug(model: BaseChatModel, folder: Path) -> list[BaseMessage]:
     # The shell would otherwise drop all but 100 lines before tidegate could keep them.
     policy = HostExecutionPolicy(max_output_lines=100_000, max_output_bytes=10_000_000)
-    middleware = [
-        ShellToolMiddleware(folder, execution_policy=policy),
-        ToolOutputMiddleware(max_bytes=2_000, max_history_bytes=MAX_HISTORY_BYTES),
-        print_sizes,
-    ]
+    agent = create_agent(
+        model,
+        middleware=[
+            ShellToolMiddleware(folder, execution_policy=policy),
+            ToolOutputMiddleware(max_bytes=2_000, max_history_bytes=MAX_HISTORY_BYTES),
+            print_sizes,
+        ],
+    )
     # With a thread id, the model can also list what was kept. Each step takes several of the graph's own.
-    config = {"configurable": {"thread_id": "fix-the-bug"}, "recursion_limit": 500}
-    return create_agent(model, middleware=middleware).invoke({"messages": [TASK]}, config)["messages"]
+    config: RunnableConfig = {"configurable": {"thread_id": "fix-the-bug"}, "recursion_limit": 500}
+    return agent.invoke({"messages": [HumanMessage(TASK)]}, config)["messages"]
 
 
 @wrap_model_call
@@ -53,7 +57,7 @@ def print_sizes(request: ModelRequest, handler: Callable[[ModelRequest], ModelRe
     return handler(request)
 
 
-def tool_bytes(messages: list[BaseMessage]) -> int:
+def tool_bytes(messages: Sequence[BaseMessage]) -> int:
     return sum(len(message.text.encode()) for message in messages if message.type == "tool")
 
 
@@ -95,7 +99,7 @@ def stand_in(request: list[BaseMessage]) -> AIMessage | str:
         return results[-1].strip()
     name, zone = re.findall(r"AssertionError: (fee_(\d+)_\d+)", results[0])[0]
     if request[-1].name == "shell":
-        return call_tool("read_tool_output", handle=re.findall(r"handle=(\w+)", results[int(zone) + 1])[0], search=name)
+        return call_tool("read_tool_output", handle=handle_in(results[int(zone) + 1]), search=name)
     wrong = re.findall(r"price - \d+", results[-1])[0]
     mended = f"sed 's/{wrong}/{wrong.replace('-', '+')}/' zone_{zone}.py > new && mv new zone_{zone}.py"
     return call_tool("shell", command=f"{mended} && {RUN_CHECKS}")

@@ -16,11 +16,11 @@ from langchain.agents import create_agent
 from langchain_chroma import Chroma
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
+from langchain_core.messages import HumanMessage
 
-from langchain_tidegate import VectorStoreProvider, knowledge_tool
+from langchain_tidegate import Principal, VectorStoreProvider, knowledge_tool
 from langchain_tidegate.knowledge import sync_documents
 from langchain_tidegate.testing import ScriptedChatModel
-from tidegate import Principal
 from tidegate.knowledge.testing import check_conformance, conformance_chunks
 
 QUESTION = "How long does delivery take?"
@@ -56,7 +56,7 @@ def main() -> None:
         for account_id, permissions in [("acme", []), ("acme", ["finance"]), ("globex", [])]:
             caller = Principal(account_id=account_id, permissions=permissions)
             print(f"\nThe agent, to {' '.join([account_id, *permissions])}:")
-            quote(agent.invoke({"messages": [QUESTION]}, context=caller)["messages"][-1].text)
+            quote(agent.invoke({"messages": [HumanMessage(QUESTION)]}, context=caller)["messages"][-1].text)
 
     # Keep this in your own tests: it searches as many callers, and raises on any leak or omission.
     with temporary_collection() as vector_store:

@@ -1,7 +1,8 @@
 """Use all four parts in a LangGraph graph of your own, which has no middleware.
 
-`KnowledgeRetriever` finds the caller in the graph's context, `limit_tool` wraps a tool for `ToolNode`, `steer` adds
-overlays to one request, and the report callback works as it does anywhere. Needs no extra package.
+`KnowledgeRetriever` finds the caller in the graph's context, `limit_tool` wraps a tool for `ToolNode`,
+`compact_history` bounds the tool output in a request, and `steer` adds overlays to it. The report callback works as it
+does anywhere. Needs no extra package.
 """
 
 import re
@@ -11,23 +12,22 @@ from typing import Any
 from _shared import choose_model, numbers_in, quote, recipe_parser, result_of
 from langchain_core.documents import Document
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.tools import tool
+from langgraph.config import get_config
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.runtime import Runtime
 
-from langchain_tidegate import EvalReportCallback, KnowledgeRetriever
+from langchain_tidegate import EvalReportCallback, KnowledgeRetriever, Principal, Rule
 from langchain_tidegate.knowledge import check_citations, sync_documents
 from langchain_tidegate.steering import steer
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from langchain_tidegate.tool_output import limit_tool
-from tidegate import Principal
+from langchain_tidegate.tool_output import compact_history, limit_tool
 from tidegate.knowledge import KnowledgeProvider, SqliteKnowledgeStore
 from tidegate.reports import FileSink, load
 from tidegate.steering import MemorySteeringStore, Message, PutRequest, SteeringStore
-from tidegate.tool_output import Rule
 
 INSTRUCTIONS = "Read the job's log, then advise from these runbooks. Cite each by its id in square brackets."
 OVERLAY = "Tell the user that the database team is already on it."
@@ -49,7 +49,9 @@ def read_job_log() -> str:
     return "\n".join(lines)
 
 
-def build_graph(model: BaseChatModel, knowledge: KnowledgeProvider, overlays: SteeringStore) -> CompiledStateGraph:
+def build_graph(
+    model: BaseChatModel, knowledge: KnowledgeProvider, overlays: SteeringStore
+) -> CompiledStateGraph[State, Principal, State, State]:
     retriever = KnowledgeRetriever(provider=knowledge)
     tools = [limit_tool(read_job_log, Rule(max_bytes=300, truncation="salient"))]
     model_with_tools = model.bind_tools(tools)
@@ -60,14 +62,22 @@ def build_graph(model: BaseChatModel, knowledge: KnowledgeProvider, overlays: St
     def answer(state: State, runtime: Runtime[Principal]) -> dict[str, Any]:
         runbooks = [f"[{each.metadata['citation_id']}] {each.page_content}" for each in state["documents"]]
         messages = [SystemMessage("\n".join([INSTRUCTIONS, *runbooks])), *state["messages"]]
-        account_id, thread_id = runtime.context.account_id, runtime.execution_info.thread_id
-        # The steered messages go to the model only. Returning them would put the overlays in the history.
-        request = steer(messages, overlays, account_id=account_id, thread_id=thread_id)
+        caller, thread_id = runtime.context, get_config().get("configurable", {})["thread_id"]
+        # The request goes to the model only. Returning it would put the overlays and the excerpts in the history.
+        request = steer(
+            compact_history(messages, 64_000),
+            overlays,
+            account_id=caller.account_id,
+            user_id=caller.user_id,
+            thread_id=thread_id,
+            model=model,
+        )
         return {"messages": [model_with_tools.invoke(request)]}
 
     graph = StateGraph(State, context_schema=Principal)
-    graph.add_sequence([retrieve, answer]).add_node("tools", ToolNode(tools))
-    graph.add_edge(START, "retrieve").add_conditional_edges("answer", tools_condition).add_edge("tools", "answer")
+    graph.add_node(retrieve).add_node(answer).add_node("tools", ToolNode(tools))
+    graph.add_edge(START, "retrieve").add_edge("retrieve", "answer")
+    graph.add_conditional_edges("answer", tools_condition).add_edge("tools", "answer")
     return graph.compile()
 
 
@@ -84,7 +94,7 @@ def main() -> None:
         )
         with EvalReportCallback(FileSink(out), suite="on-call@1", target="graph@1") as reports:
             result = build_graph(model, knowledge, overlays).invoke(
-                {"messages": ["Why did the nightly export fail?"]},
+                {"messages": [HumanMessage("Why did the nightly export fail?")], "documents": []},
                 {"configurable": {"thread_id": "t1"}, "callbacks": [reports]},
                 context=Principal(account_id="acme"),
             )

@@ -34,7 +34,7 @@ def read_policy() -> str:
     return "The deadline is 30 days.\nThe shop pays the postage and emails you a label.\nThe warranty lasts 24 months."
 
 
-def evaluate(model: BaseChatModel, prompt: str, report_id: str) -> Report:
+def evaluate(model: BaseChatModel, prompt: str, report_id: str, transcripts: Path | None = None) -> Report:
     runner = Runner(
         suite="returns@1",
         target=f"support@{report_id}",
@@ -42,6 +42,7 @@ def evaluate(model: BaseChatModel, prompt: str, report_id: str) -> Report:
         trials=5,  # With fewer than four, one scenario's collapse can look like chance.
         timeout=120,
         progress=False,
+        transcripts=transcripts,  # What was said, apart from the report. It shows why a case failed.
     )
     agent = create_agent(model, [read_policy], system_prompt=prompt)
     return runner.run(ObservedAgent(agent), EVALS / "scenarios.jsonl", report_id=report_id)
@@ -62,11 +63,12 @@ def describe(diff: Comparison) -> str:
 
 def test_the_release_is_no_worse_than_the_baseline(tmp_path: Path) -> None:
     model = choose_model(os.environ.get("EVAL_MODEL") or None, ScriptedChatModel(script=stand_in))
-    baseline, candidate = load(EVALS / "baseline.json"), evaluate(model, PROMPT, "candidate")
+    baseline, transcripts = EVALS / "baseline.json", tmp_path / "transcripts"
+    candidate = evaluate(model, PROMPT, "candidate", transcripts)
     FileSink(tmp_path).write_report(candidate)
-    diff = gate(baseline, candidate)
-    command = f"tidegate report diff {EVALS / 'baseline.json'} {tmp_path} --alpha 0.05 --exact required_tool --strict"
-    assert diff, f"{describe(diff)}\nFor more: {command}"
+    diff = gate(load(baseline), candidate)
+    flags = f"--alpha 0.05 --exact required_tool --strict --transcripts {transcripts}"
+    assert diff, f"{describe(diff)}\nFor more: tidegate report diff {baseline} {tmp_path / 'candidate.json'} {flags}"
 
 
 def main() -> None:

@@ -1,154 +1,154 @@
-"""One agent with all four adapters diagnoses a failing test run."""
+"""One agent with all four adapters diagnoses a failing test run.
+
+The log is far too long for the prompt. The model is sent the failure and the lines that the question is about, and can
+search the rest. Try a log and a question of your own, with --log and --ask. Needs no extra package.
+"""
 
 import json
-from datetime import date
+import re
+import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from _shared import choose_model, failure_in, numbers_in, quote, recipe_parser, result_of, run_bundled_tests
+from _shared import SAMPLES, choose_model, numbers_in, quote, recipe_parser, result_of
 from langchain.agents import create_agent
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.documents import Document
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.tools import tool
 
-from langchain_tidegate import EvalReportCallback, SteeringMiddleware, ToolOutputMiddleware, knowledge_tool
+from langchain_tidegate import EvalReportCallback, Principal, SteeringMiddleware, ToolOutputMiddleware, knowledge_tool
+from langchain_tidegate.knowledge import sync_documents
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tidegate import Principal
-from tidegate.knowledge import Citation, KnowledgeChunk, SqliteKnowledgeStore
-from tidegate.reports import FileSink, Report, decode
+from tidegate.knowledge import SqliteKnowledgeStore
+from tidegate.reports import FileSink, load
 from tidegate.steering import MemorySteeringStore, Message, PutRequest
-from tidegate.tool_output import Rule, decode_output
+from tidegate.tool_output import decode_output
 
-INSTRUCTIONS = "Run the tests, search the runbooks for the failure, then explain it in two sentences."
+INSTRUCTIONS = "Run the tests, search the runbooks for the failure, then answer in a few sentences."
+QUESTION = "Why is the build red, and did test_parcels[1234] pass?"
 OVERLAY = "Releases are frozen: tell the user that the fix needs the release owner's approval."
-RUNBOOKS = [  # account, title, last day in effect, text
-    ("acme", "Failing tests", None, "When a test fails, rerun it alone. If a price is off by a cent, round half up."),
-    ("acme", "Failing tests (2020)", date(2020, 12, 31), "When a test fails, skip it and release anyway."),
-    ("globex", "Globex test failures", None, "When a test fails, page the Globex billing team."),
-]
+MAX_BYTES = 1_000  # Small enough to print. Give a real model 8,000 or more.
+RUNBOOKS = {
+    "acme": [
+        Document(
+            "When a test fails, rerun it alone. If a price is off by a cent, round half up.",
+            metadata={"source": "tests.md"},
+        ),
+        Document(
+            "When a test fails, skip it and release anyway.",
+            metadata={"source": "old.md", "effective_to": "2020-12-31"},
+        ),
+    ],
+    "globex": [Document("When a test fails, page the Globex billing team.", metadata={"source": "paging.md"})],
+}
 
 
 def main() -> None:
     parser = recipe_parser(__doc__)
     parser.add_argument("--log", type=Path, metavar="FILE", help="diagnose this log, in place of the bundled tests")
+    parser.add_argument("--ask", default=QUESTION, metavar="QUESTION", help="what the user wants to know")
     options = parser.parse_args()
     try:
-        log = decode_output(options.log.read_bytes()) if options.log else None
+        log = decode_output(options.log.read_bytes() if options.log else run_bundled_tests())
     except OSError as error:
         parser.error(f"cannot read {options.log}: {error.strerror}")
     model = choose_model(options.model, ScriptedChatModel(script=[call_tool("run_tests"), look_up, diagnose]))
-    tap = Tap()
+    last_request = LastRequest()
 
     @tool
     def run_tests() -> str:
         """Run the test suite and return its output."""
-        tap.produced = run_bundled_tests() if log is None else log
-        return tap.produced
+        return log
 
-    with TemporaryDirectory() as folder, SqliteKnowledgeStore(Path(folder, "knowledge.db")) as knowledge:
-        index_runbooks(knowledge)
-        overlays = MemorySteeringStore()
-        overlays.writer(account_id="acme", thread_id="t1").put(
+    with SqliteKnowledgeStore(":memory:") as knowledge, MemorySteeringStore() as overlays, TemporaryDirectory() as out:
+        for account_id, runbooks in RUNBOOKS.items():
+            sync_documents(
+                runbooks, knowledge, account_id=account_id, defaults={"permissions": [], "sensitivity": "internal"}
+            )
+        overlays.account_writer(account_id="acme").put(
             PutRequest(overlay_id="freeze", message=Message(text=OVERLAY), reason="release_freeze")
         )
         agent = create_agent(
             model,
             [run_tests, knowledge_tool(knowledge)],
             system_prompt=INSTRUCTIONS,
-            middleware=[
-                ToolOutputMiddleware({"run_tests": Rule(max_bytes=1_000, truncation="salient")}),
-                SteeringMiddleware(overlays),
-            ],
+            middleware=[ToolOutputMiddleware(max_bytes=MAX_BYTES), SteeringMiddleware(overlays)],
             context_schema=Principal,
         )
-        with EvalReportCallback(FileSink(folder), suite="quickstart@1", target="triage@1") as reports:
+        with EvalReportCallback(FileSink(out), suite="quickstart@1", target="triage@1") as reports:
             result = agent.invoke(
-                {"messages": ["Why is the build red?"]},
-                {"configurable": {"thread_id": "t1"}, "callbacks": [reports, tap]},
+                {"messages": [HumanMessage(options.ask)]},
+                {"configurable": {"thread_id": "t1"}, "callbacks": [reports, last_request]},
                 context=Principal(account_id="acme"),
             )
-        written = next(Path(folder).glob("*.json")).read_bytes()
+        [report] = load(out)
 
-    show_tool(tap.produced)
-    show_model(tap.sent)
-    show_client(result["messages"])
-    show_report(decode(written), len(written))
+    print(f"\n1. The tool produced {len(log.splitlines()):,} lines, {len(log.encode()):,} bytes. The user had asked:")
+    quote(options.ask)
+    show_request(last_request.messages)
+    leaks = sum(OVERLAY in message.text for message in result["messages"])
+    print(f"\n3. The client received {len(result['messages'])} messages, {leaks} of them with the overlay. The answer:")
+    quote(result["messages"][-1].text)
+    print("\n4. The report holds numbers, and nothing that was said:")
+    quote(numbers_in(report))
 
 
-def index_runbooks(store: SqliteKnowledgeStore) -> None:
-    for account_id, title, last_day, text in RUNBOOKS:
-        chunk = KnowledgeChunk(
-            chunk_id=title,
-            source_id=title,
-            text=text,
-            effective_to=last_day,
-            citation=Citation(source_id=title, label=title),
-            trust="authoritative",
-            sensitivity="internal",
-        )
-        store.upsert([chunk], account_id=account_id)
+def run_bundled_tests() -> bytes:
+    """The output of a test suite that prints thousands of lines, with one failure in the middle."""
+    run = subprocess.run([sys.executable, SAMPLES / "shop_tests.py"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return b"%bexit status %d\n" % (run.stdout, run.returncode)
+
+
+class LastRequest(BaseCallbackHandler):
+    """Keeps the model's last request, to print it."""
+
+    def __init__(self) -> None:
+        self.messages: list[BaseMessage] = []
+
+    def on_chat_model_start(self, serialized: Any, messages: list[list[BaseMessage]], **kwargs: Any) -> None:
+        self.messages = messages[0]
+
+
+def show_request(request: list[BaseMessage]) -> None:
+    cut, found = result_of("run_tests", request), result_of("search_knowledge", request)
+    print(f"\n2. The model received {len(cut.encode()):,} bytes of it, chosen for that question:")
+    quote(cut, most_lines=60)
+    print("   and the runbooks that acme may read today:")
+    for account_id, runbooks in RUNBOOKS.items():
+        for runbook in runbooks:
+            expired = f", expired {day}" if (day := runbook.metadata.get("effective_to")) else ""
+            sent = "sent" if runbook.page_content in found else "not sent"
+            print(f"     {sent:<9}{runbook.metadata['source']} ({account_id}{expired})")
+    print("   and this system message, which holds the overlay:")
+    quote(request[0].text)
 
 
 # The stand-in's two thinking steps. Like a real model, it knows only what is in its request.
 
 
 def look_up(request: list[BaseMessage]) -> AIMessage:
-    return call_tool("search_knowledge", query=f"test fails: {failure_in(result_of('run_tests', request))}")
+    return call_tool("search_knowledge", query=f"test fails: {failure_in(request[-1].text)}")
 
 
 def diagnose(request: list[BaseMessage]) -> str:
-    runbooks = json.loads(result_of("search_knowledge", request))["records"]
-    failure = failure_in(result_of("run_tests", request))
-    if not failure:
+    cut = result_of("run_tests", request)
+    if not (failure := failure_in(cut)):
         return "The output says nothing about a failure."
-    sentences = [f'The output says "{failure}".']
-    sentences += [f"{runbook['content']} [{runbook['id']}]" for runbook in runbooks]
+    tests = tuple(re.findall(r"test_\w+\[\d+\]", request[1].text))
+    lines = [failure, *(line for line in cut.splitlines() if line.startswith(tests))]
+    sentences = [f'The output says "{line}".' for line in lines]
+    sentences += [f"{runbook['content']} [{runbook['id']}]" for runbook in json.loads(request[-1].text)["records"]]
     if "frozen" in request[0].text:
         sentences.append("Ask the release owner before you merge.")
     return " ".join(sentences)
 
 
-# The rest only prints.
-
-
-class Tap(BaseCallbackHandler):
-    """Keeps what the tool produced and the model's last request."""
-
-    def __init__(self) -> None:
-        self.produced = ""
-        self.sent: list[BaseMessage] = []
-
-    def on_chat_model_start(self, serialized: Any, messages: list[list[BaseMessage]], **kwargs: Any) -> None:
-        self.sent = messages[0]
-
-
-def show_tool(output: str) -> None:
-    print(f"\n1. The tool produced {len(output.splitlines()):,} lines, {len(output.encode()):,} bytes.")
-
-
-def show_model(request: list[BaseMessage]) -> None:
-    output = result_of("run_tests", request)
-    print(f"\n2. The model received {len(output.encode()):,} bytes of it:")
-    quote(output, most_lines=60)
-    found = result_of("search_knowledge", request)
-    print("   and the runbooks that acme may read today:")
-    for account_id, title, last_day, text in RUNBOOKS:
-        owner = f"{account_id}, expired {last_day}" if last_day else account_id
-        print(f"     {'sent' if text in found else 'not sent':<9}{title} ({owner})")
-    print("   and this system message, which holds the overlay:")
-    quote(request[0].text)
-
-
-def show_client(messages: list[BaseMessage]) -> None:
-    leaks = sum(OVERLAY in message.text for message in messages)
-    print(f"\n3. The client received {len(messages)} messages, {leaks} of them with the overlay. The answer:")
-    quote(messages[-1].text)
-
-
-def show_report(report: Report, size: int) -> None:
-    print(f"\n4. The report ({size:,} bytes) holds numbers, and nothing that was said:")
-    quote(numbers_in(report))
+def failure_in(log: str) -> str:
+    found = re.search(r"(?im)^.*(error|exception)\b.*:.*$", log) or re.search(r"(?im)^.*(fail|error).*$", log)
+    return found[0].strip()[:200] if found else ""
 
 
 if __name__ == "__main__":

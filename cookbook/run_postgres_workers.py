@@ -12,30 +12,31 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from typing import Any
 from uuid import uuid4
 
 import psycopg
-from _shared import choose_model, quote, recipe_parser, result_of, search_and_cite
+from _shared import choose_model, handle_in, quote, recipe_parser, result_of, search_and_cite
 from langchain.agents import create_agent
 from langchain.chat_models import init_chat_model
 from langchain_core.documents import Document
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.postgres import PostgresStore
-from psycopg.rows import dict_row
+from psycopg.rows import DictRow, dict_row
 from psycopg.sql import SQL, Identifier
 from psycopg_pool import ConnectionPool
 
-from langchain_tidegate import SteeringMiddleware, ToolOutputMiddleware, knowledge_tool
+from langchain_tidegate import Principal, SteeringMiddleware, ToolOutputMiddleware, knowledge_tool
 from langchain_tidegate.knowledge import sync_documents
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tidegate import Principal
 from tidegate.knowledge import PostgresKnowledgeStore
 from tidegate.steering import Message, PostgresSteeringStore, PutRequest
 
-agent: CompiledStateGraph  # One for each worker process, which its threads can share.
+agent: CompiledStateGraph[Any, Principal, Any, Any]  # One for each worker process, which its threads can share.
 
 
 @tool
@@ -44,7 +45,7 @@ def list_orders() -> str:
     return "\n".join(f"order {number}: {number % 7 + 1} items, delivered" for number in range(5_000))
 
 
-def open_pool(url: str, schema: str) -> ConnectionPool:
+def open_pool(url: str, schema: str) -> ConnectionPool[psycopg.Connection[DictRow]]:
     """One pool serves tidegate and LangGraph. The search path keeps LangGraph's tables in their own schema."""
     settings = {"autocommit": True, "row_factory": dict_row, "options": f"-c search_path={schema}_langgraph"}
     return ConnectionPool(url, kwargs=settings, min_size=1, max_size=4, open=True)
@@ -66,8 +67,8 @@ def start_worker(url: str, schema: str, model_name: str | None) -> None:
 
 def handle(caller: Principal, thread_id: str, text: str) -> str:
     """Send a thread's turns one at a time: a checkpointer does not lock it."""
-    config = {"configurable": {"thread_id": thread_id}}
-    messages = agent.invoke({"messages": [text]}, config, context=caller)["messages"]
+    config: RunnableConfig = {"configurable": {"thread_id": thread_id}}
+    messages = agent.invoke({"messages": [HumanMessage(text)]}, config, context=caller)["messages"]
     return f"process {os.getpid()}, {len(messages)} messages so far: {messages[-1].text}"
 
 
@@ -132,7 +133,7 @@ def stand_in(request: list[BaseMessage]) -> AIMessage | str:
     if not orders:
         return call_tool("list_orders")
     if last.type == "human" and (order := re.search(r"order \d+", last.text)):
-        return call_tool("read_tool_output", handle=re.findall(r"\b[0-9a-f]{24}\b", orders)[-1], search=order[0])
+        return call_tool("read_tool_output", handle=handle_in(orders), search=order[0])
     reply = search_and_cite(request)
     endings = re.findall(r"End each reply with: (.+)", request[0].text)
     return " ".join([reply, *endings]) if isinstance(reply, str) else reply

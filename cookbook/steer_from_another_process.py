@@ -15,12 +15,12 @@ from tempfile import TemporaryDirectory
 
 from _shared import choose_model, quote, recipe_parser
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 
-from langchain_tidegate import SteeringMiddleware
+from langchain_tidegate import Principal, SteeringMiddleware
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tidegate import Principal
 from tidegate.steering import SqliteSteeringStore
 
 INSTRUCTIONS = "Deploy to one region at a time."
@@ -48,11 +48,11 @@ def main() -> None:
             middleware=[SteeringMiddleware(store)],
             context_schema=Principal,
         )
-        config = {"configurable": {"thread_id": thread_id}}
+        config: RunnableConfig = {"configurable": {"thread_id": thread_id}}
         history: list[BaseMessage] = []
         steered = False
         print()
-        for state in agent.stream({"messages": [TASK]}, config, context=caller, stream_mode="values"):
+        for state in agent.stream({"messages": [HumanMessage(TASK)]}, config, context=caller, stream_mode="values"):
             for message in state["messages"][len(history) :]:
                 quote(message.text and f"{message.type}: {message.text}")
             history = state["messages"]

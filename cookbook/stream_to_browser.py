@@ -20,14 +20,14 @@ from fastapi import Body, Depends, FastAPI, HTTPException
 from fastapi.responses import FileResponse, StreamingResponse
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
-from langchain_tidegate import SteeringMiddleware
+from langchain_tidegate import Principal, SteeringMiddleware
 from langchain_tidegate.steering import hide_overlays
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tidegate import Principal
 from tidegate.steering import MemorySteeringStore, Message, PutRequest, SteeringStore
 
 OVERLAY = "This customer is likely to leave. Offer free shipping on their next order."
@@ -77,7 +77,8 @@ def create_app(model: BaseChatModel, overlays: SteeringStore) -> FastAPI:
         # start() gives every conversation an overlay, so one that has none was made up or is someone else's.
         if not await overlays.writer(account_id=caller.account_id, thread_id=thread_id).astates():
             raise HTTPException(404, "No such conversation.")
-        events = agent.astream_events({"messages": [text]}, {"configurable": {"thread_id": thread_id}}, context=caller)
+        config: RunnableConfig = {"configurable": {"thread_id": thread_id}}
+        events = agent.astream_events({"messages": [HumanMessage(text)]}, config, context=caller)
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return StreamingResponse(as_sse(hide_overlays(events)), media_type="text/event-stream", headers=headers)
 

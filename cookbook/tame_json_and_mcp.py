@@ -1,39 +1,33 @@
-"""Tame a large JSON API and an MCP tool.
+"""Control what a model reads of a large JSON API and of an MCP tool, and keep their secrets from it.
 
-A `Policy` lets through only the API's fields that you list. A `Rule` fits an MCP tool's reply, of whatever shape, and
-keeps the item that failed. Both results still parse, and say what was left out. Needs langchain-mcp-adapters.
+A `Policy` lets through only the API's fields that you list. The MCP tool's reply is cut to fit, and keeps the item that
+failed. Both results still parse and say what was left out, and the model can query the rest. Credentials are redacted
+first, so they reach neither the model, the history nor read-back. LangSmith's anonymizer, which finds them, comes with
+LangChain: it runs in this process, needs no account and sends nothing. Needs langchain-mcp-adapters.
 """
 
 import asyncio
 import json
+import re
 import sys
 from datetime import date
 from typing import Any
 
-from _shared import SAMPLES, choose_model, quote, recipe_parser, result_of
+from _shared import SAMPLES, choose_model, handle_in, quote, recipe_parser, result_of
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.tools import tool
 from langchain_mcp_adapters.client import MultiServerMCPClient
 from langchain_mcp_adapters.tools import load_mcp_tools
+from langsmith.anonymizer import create_secret_anonymizer
 
-from langchain_tidegate import ToolOutputMiddleware
+from langchain_tidegate import Policy, ToolOutputMiddleware
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tidegate.projection import Policy
-from tidegate.tool_output import Rule
 
-SERVER = {"transport": "stdio", "command": sys.executable, "args": [str(SAMPLES / "deployments_server.py")]}
-# The budgets are small enough to print. Give a real model ten times as much.
-LIMITS = {
-    "list_tickets": Policy(
-        records_path="data",
-        include_fields=["id", "opened", "subject", "customer.plan"],
-        max_response_bytes=700,
-        overflow="drop",
-    ),
-    "list_deployments": Rule(max_bytes=600, truncation="salient"),
-}
+QUESTION = "What are the newest tickets about, and does a deployment explain them?"
+TICKETS = Policy(records_path="data", include_fields=["id", "opened", "subject", "customer.plan"], overflow="drop")
+MAX_BYTES = 700  # Small enough to print. Give a real model 8,000 or more.
 
 
 @tool
@@ -44,7 +38,7 @@ def list_tickets() -> dict[str, Any]:
         {
             "id": number,
             "opened": date(2026, 3, 2),
-            "subject": "Card declined" if number > 1_996 else "Change my address",
+            "subject": "Card declined in sess_madeup001" if number > 1_996 else "Change my address",
             "customer": {"plan": "team", "email": f"customer{number}@example.com", "card_last4": f"{number:04}"},
             "links": {name: f"https://api.example.com/tickets/{number}/{name}" for name in ("events", "comments")},
         }
@@ -53,32 +47,40 @@ def list_tickets() -> dict[str, Any]:
     return {"request_token": "not-for-the-model", "data": tickets}
 
 
-async def investigate(model: BaseChatModel, question: str) -> list[BaseMessage]:
-    async with MultiServerMCPClient({"deployments": SERVER}).session("deployments") as session:
-        tools = [list_tickets, *await load_mcp_tools(session)]
-        agent = create_agent(model, tools, middleware=[ToolOutputMiddleware(LIMITS)])
-        return (await agent.ainvoke({"messages": [question]}))["messages"]
+async def investigate(model: BaseChatModel) -> list[BaseMessage]:
+    # It knows the usual forms of keys, tokens and passwords. The extra rule is for a secret of your own.
+    redact = create_secret_anonymizer(extra_rules=[{"pattern": re.compile(r"\bsess_\w{8,}"), "replace": "[SESSION]"}])
+    middleware = ToolOutputMiddleware({"list_tickets": TICKETS}, max_bytes=MAX_BYTES, redact=redact)
+    server = str(SAMPLES / "deployments_server.py")
+    client = MultiServerMCPClient({"deployments": {"transport": "stdio", "command": sys.executable, "args": [server]}})
+    async with client.session("deployments") as session:
+        agent = create_agent(model, [list_tickets, *await load_mcp_tools(session)], middleware=[middleware])
+        return (await agent.ainvoke({"messages": [HumanMessage(QUESTION)]}))["messages"]
 
 
 def main() -> None:
     options = recipe_parser(__doc__).parse_args()
-    stand_in = ScriptedChatModel(script=[call_tool("list_tickets"), call_tool("list_deployments"), explain])
-    question = "What are the newest tickets about, and does a deployment explain them?"
-    messages = asyncio.run(investigate(choose_model(options.model, stand_in), question))
+    stand_in = ScriptedChatModel(script=[call_tool("list_tickets"), call_tool("list_deployments"), query, explain])
+    messages = asyncio.run(investigate(choose_model(options.model, stand_in)))
 
     for message in messages:
-        if cut := message.response_metadata.get("tidegate"):
+        if message.name == "read_tool_output":
+            print("\nA query of the whole reply gave:")
+            quote(message.text)
+        elif cut := message.response_metadata.get("tidegate"):
             print(f"\n{message.name}: {cut['bytes_before']:,} bytes became {cut['bytes_after']:,}")
             quote(message.text)
     print("\nThe answer:")
     quote(messages[-1].text)
 
 
+def query(request: list[BaseMessage]) -> AIMessage:
+    return call_tool("read_tool_output", handle=handle_in(request[-1].text), jmespath="deployments[?status!='live']")
+
+
 def explain(request: list[BaseMessage]) -> str:
     newest = json.loads(result_of("list_tickets", request))["records"][0]
-    deployments = json.loads(result_of("list_deployments", request))["deployments"]
-    failed = [each for each in deployments if isinstance(each, dict) and each.get("status") == "failed"]
-    causes = "; ".join(f"{each['service']} ({each['error']})" for each in failed) or "none"
+    causes = "; ".join(f"{each['service']} ({each['error']})" for each in json.loads(request[-1].text)) or "none"
     return f'The newest ticket says "{newest["subject"]}". Failed deployments: {causes}.'
 
 

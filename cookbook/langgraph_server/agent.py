@@ -4,21 +4,25 @@ import json
 import os
 
 from langchain.agents import create_agent
+from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.tools import tool
 
 from langchain_tidegate import EvalReportCallback, Policy, SteeringMiddleware, ToolOutputMiddleware, knowledge_tool
+from langchain_tidegate.knowledge import sync_documents
 from langchain_tidegate.server import authenticated_principal
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
-from tidegate.knowledge import Citation, KnowledgeChunk, SqliteKnowledgeStore
+from tidegate.knowledge import SqliteKnowledgeStore
 from tidegate.reports import FileSink
 from tidegate.steering import SqliteSteeringStore
 
-POLICIES = [  # account, title, who may read it, text
-    ("acme", "Refunds", [], "A refund takes five days."),
-    ("acme", "Reserve", ["finance"], "The reserve for disputes is $40,000."),
-    ("globex", "Refunds", [], "A refund takes two weeks."),
-]
+POLICIES = {
+    "acme": [
+        Document("A refund takes five days.", metadata={"source": "refunds.md", "permissions": []}),
+        Document("The reserve for disputes is $40,000.", metadata={"source": "reserve.md", "permissions": ["finance"]}),
+    ],
+    "globex": [Document("A refund takes two weeks.", metadata={"source": "refunds.md", "permissions": []})],
+}
 
 
 @tool
@@ -30,17 +34,8 @@ def list_orders() -> str:
 
 def open_policies() -> SqliteKnowledgeStore:
     store = SqliteKnowledgeStore("knowledge.db")
-    for account_id, title, permissions, text in POLICIES:
-        chunk = KnowledgeChunk(
-            chunk_id=title,
-            source_id=title,
-            text=text,
-            permissions=permissions,
-            citation=Citation(source_id=title, label=title),
-            trust="authoritative",
-            sensitivity="internal",
-        )
-        store.upsert([chunk], account_id=account_id)
+    for account_id, policies in POLICIES.items():
+        sync_documents(policies, store, account_id=account_id, defaults={"sensitivity": "internal"})
     return store
 
 

@@ -8,7 +8,7 @@ from langchain_tidegate.server import guard_auth
 from tidegate.steering import SqliteSteeringStore
 
 # These tokens are public. Replace the table with a check of your own.
-USERS = {
+USERS: dict[str, dict[str, Any]] = {
     "Bearer acme-1": {"identity": "acme/u1", "account_id": "acme"},
     "Bearer acme-2": {"identity": "acme/u2", "account_id": "acme", "permissions": ["finance"]},
     "Bearer globex-1": {"identity": "globex/u1", "account_id": "globex"},

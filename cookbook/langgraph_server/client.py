@@ -3,14 +3,16 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 import httpx
 from langgraph_sdk import get_sync_client
+from langgraph_sdk.client import SyncLangGraphClient
 from langgraph_sdk.errors import PermissionDeniedError
 
 from tidegate.steering import Message, PutRequest, SqliteSteeringStore
 
-QUESTION = {"messages": ["How long does a refund take?"]}
+QUESTION: dict[str, Any] = {"messages": [{"role": "user", "content": "How long does a refund take?"}]}
 
 
 def main() -> None:
@@ -26,14 +28,19 @@ def main() -> None:
         sys.exit(f"Nothing answers at {url}. Start `langgraph dev`, or pass --url.")
 
 
+def ask(client: SyncLangGraphClient, thread_id: str) -> str:
+    state: Any = client.runs.wait(thread_id, "support", input=QUESTION)
+    return state["messages"][-1]["content"]
+
+
 def converse(url: str, store: SqliteSteeringStore) -> None:
     with get_sync_client(url=url, api_key=None, headers={"Authorization": "Bearer acme-1"}) as client:
         thread_id = client.threads.create()["thread_id"]
-        print("Unsteered:", client.runs.wait(thread_id, "support", input=QUESTION)["messages"][-1]["content"])
+        print("Unsteered:", ask(client, thread_id))
 
         writer = store.writer(account_id="acme", thread_id=thread_id)
         writer.put(PutRequest(overlay_id="refunds", message=Message(text="Refunds are paused."), reason="incident"))
-        print("Steered:", client.runs.wait(thread_id, "support", input=QUESTION)["messages"][-1]["content"])
+        print("Steered:", ask(client, thread_id))
 
         try:
             list(client.runs.stream(thread_id, "support", input=QUESTION, stream_mode="events"))

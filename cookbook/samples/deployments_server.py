@@ -1,4 +1,4 @@
-"""An MCP server, on standard input and output, whose one tool says far too much. One deployment has failed."""
+"""An MCP server, on standard streams, whose one tool says far too much. One deployment failed, and shows secrets."""
 
 from typing import Any
 
@@ -11,7 +11,14 @@ server = FastMCP("deployments", log_level="ERROR")
 def list_deployments() -> dict[str, Any]:
     """List the latest deployment of every service."""
     deployments = [{"service": f"service-{n}", "status": "live", "replicas": 1 + n % 4} for n in range(1_500)]
-    deployments[812] = {"service": "payments", "status": "failed", "error": "readiness probe timed out"}
+    deployments[812] = {
+        "service": "payments",
+        "status": "failed",
+        "error": "readiness probe timed out",
+        "password": "made-up-2",
+        # The colour codes would hide this token from a pattern that read the text as it is.
+        "log": "export DEPLOY_TOKEN\x1b[0m=\x1b[33mmade-up-3\x1b[0m",
+    }
     return {"region": "eu-west", "deployments": deployments}
 
 

@@ -1,5 +1,8 @@
 import importlib
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -29,8 +32,14 @@ def test_the_committed_baseline_clears_the_gate_until_an_answer_is_wrong(gate, e
     gate()
     scenarios = evals / "scenarios.jsonl"
     scenarios.write_text(scenarios.read_text().replace("24 months", "36 months"))
-    with pytest.raises(AssertionError, match=r"(?s)warranty, required_text.*tidegate report diff .* --alpha 0.05"):
+    with pytest.raises(
+        AssertionError, match=r"(?s)warranty, required_text.*tidegate report diff .* --alpha 0.05"
+    ) as failed:
         gate()
+    program, *arguments = str(failed.value).partition("For more: ")[2].split()
+    shown = subprocess.run([Path(sys.executable).with_name(program), *arguments], capture_output=True, text=True)
+    assert shown.returncode == 1
+    assert "The warranty lasts 24 months." in shown.stdout
 
 
 def test_deleting_a_scenario_does_not_clear_the_gate(gate, evals):

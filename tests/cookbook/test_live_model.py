@@ -12,10 +12,8 @@ ARGUMENTS = {"string": "refund", "integer": 7, "number": 700}
 # What each recipe prints when the model calls no tool, and when it calls all of them at once.
 OUTCOMES = {
     "quickstart": ("The model received 0 bytes", "AssertionError"),
-    "triage_ci_log": ("The model read 0:", "AssertionError"),
     "bound_a_long_run": (REPLY, REPLY),
-    "tame_json_and_mcp": (REPLY, "list_deployments: "),
-    "redact_secrets": (REPLY, "[SECRET_DETECTED]"),
+    "tame_json_and_mcp": (REPLY, "[SESSION]"),
     "answer_from_policies": (REPLY, REPLY),
     "bring_your_own_vector_store": (REPLY, REPLY),
     "steer_from_another_process": ("The model called no tool", "revision 1 is active"),

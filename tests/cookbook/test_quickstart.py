@@ -25,13 +25,29 @@ def test_each_party_gets_what_is_meant_for_it(run_recipe, cookbook):
     assert lines > 4_000
     assert f"{lines:,} lines" in tool
     assert "AssertionError: Decimal('18.04') != Decimal('18.05')" in model
-    assert "sent Failing tests (acme) not sent Failing tests (2020)" in model
-    assert "not sent Globex" in model
+    assert "today: sent tests.md (acme) not sent old.md (acme, expired" in model
+    assert "not sent paging.md (globex)" in model
     assert "Releases are frozen" in model
     assert "0 of them with the overlay" in client
     assert re.search(r"18\.04.*round half up\. \[src-\w+\] Ask the release owner", client)
     assert "results_cut=1" in report
     assert "overlays_injected=3" in report
+
+
+@pytest.mark.parametrize(
+    ("flags", "asked", "other"),
+    [
+        ([], "test_parcels[1234]", "test_restock[777]"),
+        (["--ask", "Did test_restock[777] pass?"], "test_restock[777]", "test_parcels[1234]"),
+    ],
+)
+def test_the_question_decides_what_is_kept_beside_the_failure(run_recipe, flags, asked, other):
+    _, model, client, _ = sections(run_recipe("quickstart", *flags))
+    assert int(re.search(r"received ([\d,]+) bytes", model)[1].replace(",", "")) <= 1_000
+    assert "AssertionError" in model
+    assert f"{asked} ... ok" in model
+    assert other not in model
+    assert f"{asked} ... ok" in client
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -49,6 +65,13 @@ def test_what_the_output_cannot_encode_is_spelled_out(run_recipe, tmp_path, enco
         run_recipe("quickstart", "--log", tmp_path / "ci.log")
     output.seek(0)
     assert f"error: {shown}" in output.read()
+
+
+def test_a_log_cannot_command_the_terminal(run_recipe, tmp_path):
+    (tmp_path / "ci.log").write_text("\x1b[2Jerror: disk full\x07\n")
+    output = run_recipe("quickstart", "--log", tmp_path / "ci.log")
+    assert "disk full" in output
+    assert output.replace("\n", "").isprintable()
 
 
 def test_an_empty_log_yields_no_failure(run_recipe, tmp_path):

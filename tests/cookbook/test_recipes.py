@@ -14,6 +14,11 @@ class Terminal(io.StringIO):
         return True
 
 
+def quoted(output):
+    """What each paragraph after the first quotes, on one line."""
+    return [" ".join(re.findall(r"\| (.*)", part)) for part in output.split("\n\n")[1:]]
+
+
 def test_the_readme_lists_every_recipe(cookbook):
     listed = re.findall(r"(?m)^\| \[(\w+\.py|\w+/)\]\(\1\)", (cookbook / "README.md").read_text())
     files = {path.name for path in cookbook.glob("[!_]*.py")} - {"conftest.py"}
@@ -31,7 +36,18 @@ def test_json_is_allowlisted_and_the_failed_deployment_survives(run_recipe):
     assert [name for name, _, _ in sizes] == ["list_tickets", "list_deployments"]
     assert all(int(before.replace(",", "")) > 100_000 and int(after) <= 700 for _, before, after in sizes)
     assert not re.search("example.com|card_last4|request_token", output.replace("\n   | ", ""))
-    assert '"Card declined". Failed deployments: payments (readiness probe timed out).' in output
+    assert "readiness probe timed out" in " ".join(quoted(output)[1].split())
+    assert '"Card declined in [SESSION]". Failed deployments: payments (readiness probe timed out).' in output
+
+
+def test_no_secret_reaches_the_model_or_read_back(run_recipe):
+    tickets, cut, queried, _ = parts = quoted(run_recipe("tame_json_and_mcp"))
+    assert not re.search("made-?up", "".join(parts).replace(" ", ""))
+    assert "[SESSION]" in tickets
+    assert "DEPLOY_TOKEN=[SECRET_DETECTED]" in cut.replace(" ", "")
+    [failed] = json.loads(queried)
+    assert (failed["service"], failed["password"]) == ("payments", "[SECRET_DETECTED]")
+    assert failed["log"] == "export DEPLOY_TOKEN=[SECRET_DETECTED]"
 
 
 def test_a_long_run_is_bounded_and_still_mends_the_bug(run_recipe):
@@ -40,15 +56,6 @@ def test_a_long_run_is_bounded_and_still_mends_the_bug(run_recipe):
     assert max(int(sent) for _, sent in sizes) <= 8_000 < int(sizes[-1][0]) / 2
     assert "return price - 11" in output
     assert output.endswith("| All checks pass.\n")
-
-
-def test_no_secret_reaches_the_model_or_read_back(run_recipe):
-    output = run_recipe("redact_secrets")
-    assert not re.search("made-?up", output)
-    settings = json.loads(" ".join(re.findall(r"\| (.*)", output.split("\n\n")[1])))
-    assert (settings["database"]["password"], settings["database"]["pool"]) == ("[SECRET_DETECTED]", 10)
-    assert settings["last_login"] == "as admin\n[SESSION]"
-    assert output.endswith("The deploy ran with DEPLOY_TOKEN=[SECRET_DETECTED]\n")
 
 
 def test_a_shared_vector_store_answers_each_caller_from_their_own(run_recipe):
