@@ -143,10 +143,10 @@ def test_code_can_tell_a_full_disk_from_a_denied_write_and_never_the_reports_id(
             sink.write_report(report(id=CANARY))
     stored = pickle.dumps(caught.value)
     for error in (caught.value, pickle.loads(stored)):
-        assert (error.errno, error.directory, type(error.cause)) == (number, sink.directory, kind)
-        assert (error.cause.errno, error.cause.strerror) == (number, os.strerror(number))
+        assert (error.errno, error.directory) == (number, sink.directory)
     cause = caught.value.__cause__
-    assert (cause, cause.__context__, cause.__traceback__) == (caught.value.cause, None, None)
+    assert (type(cause), cause.errno, cause.strerror) == (kind, number, os.strerror(number))
+    assert (cause.__context__, cause.__traceback__) == (None, None)
     assert CANARY not in "".join(traceback.format_exception(caught.value)) + stored.decode("latin-1")
 
 
@@ -156,7 +156,8 @@ def test_every_failure_of_the_file_system_names_its_directory_and_number(tmp_pat
             call()
         assert caught.value.__context__ is None
         copy = pickle.loads(pickle.dumps(caught.value))
-        assert (str(copy), copy.cause and copy.cause.errno) == (str(caught.value), copy.errno)
+        cause = caught.value.__cause__
+        assert (str(copy), copy.errno) == (str(caught.value), cause and cause.errno)
         return copy.errno, copy.directory
 
     assert failure(ReadError, lambda: load(tmp_path)) == (None, tmp_path)

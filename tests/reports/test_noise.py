@@ -225,7 +225,16 @@ def test_one_failure_of_an_exact_evaluator_blocks(name, held, options):
     names = ["ban", "ban#2", "ban:x", "ban:x#2", "ban:xy", "banner"]
     comparison = compare(run(*names, a="ppppp"), run(*names, a="ppppf"), exact=[name], **options)
     assert {case.evaluator for case in comparison.regressions} == held
-    assert {case.evaluator for case in comparison.cases if case.exact} == held
+    assert {case.p_value for case in comparison.regressions} == {None}
+
+
+def test_a_failed_assert_names_a_broken_prohibition_before_a_larger_fall():
+    def both(ban, judge):
+        pairs = zip(ban, judge, strict=True)
+        return report({"a": tuple([*trials(one, "ban")[0], trials(other)[0][1]] for one, other in pairs)})
+
+    comparison = compare(both("ppppp", "ppppp"), both("ppppf", "fffff"), alpha=0.05, exact=["ban"])
+    assert repr(comparison).endswith("regressed=['a: ban', 'a: judge'])")
 
 
 @pytest.mark.parametrize(

@@ -37,33 +37,60 @@ _live: "weakref.WeakValueDictionary[int, EvalReportCallback]" = weakref.WeakValu
 class EvalReportCallback(RunTracker):
     """Makes one content-free sample of each root run, and writes the samples to `sink` in reports.
 
-    One handler serves any number of concurrent runs, sync and async. A run's scenario id is its `tidegate_scenario`
-    metadata, or "default". Evaluators and writes run in the background, so they neither slow nor break a run.
+    Make one for the life of the process. It serves any number of threads and tasks, and one made before a fork works in
+    each child. Report ids are the time and a random part, so many processes can share a directory.
+
+    **Samples.** A root run may come from `invoke`, `stream`, `batch` or their async forms. Subagents, subgraphs and the
+    attempts of `with_fallbacks` count towards the run that started them, unless a nested run is given the callback
+    again under another scenario id. Your evaluators' own calls are never samples. A run that stops at an interrupt or a
+    breakpoint is assessed as a pause, and its resume is the next sample. One that raises becomes a sample with a
+    `TargetErrorClass`, and the exception still reaches your code.
+
+    **Scenario ids.** The id is the run's `tidegate_scenario` metadata, a whole number or text of at most 256 bytes, or
+    else "default". It is written as given, and no other metadata is read. Repeats take the next `trial_index`. Past
+    10,000 ids a new one may start above 0, so that no pair of id and index repeats.
+
+    **In the background.** Runs are assessed and written one at a time, on another thread. Async evaluators share an
+    event loop that lasts as long as the process, so their clients stay usable. Faults never affect a run, and go to the
+    `tidegate.evals` logger. Samples whose write failed are tried again with the next write, or on a timer if there is a
+    flush interval.
+
+    **At exit.** When the interpreter or a `multiprocessing` worker exits, runs that nobody flushed get 15 seconds for
+    their evaluators, whose status is `error` after that, and 15 more to be written. A process that is killed, as by an
+    unhandled SIGTERM, loses the runs that are not yet written.
 
     Args:
-        sink: Where reports go, such as a `FileSink`.
-        suite: The name and revision of the scenarios or the traffic, such as "support@1".
-        target: The name and revision of the agent.
+        sink: Where reports go: a `FileSink`, or any other `Sink`.
+        suite: The name and revision of the scenarios or the traffic, such as "support@1", in at most 256 bytes.
+        target: The name and revision of the agent, in at most 256 bytes.
         evaluators: Functions and `Evaluator`s, which run after the built-in `tidegate.run`.
-        evaluator_timeout: Seconds that an evaluator has for one run before its status is `error`. None is no limit.
-        batch_size: How many samples make a batch, which is one report. `flush()` and `close()` end a batch early.
+        evaluator_timeout: Seconds that an evaluator has for one run before its status is `error`, as in `Runner`. The
+            default is 120, and None is no limit.
+        batch_size: How many samples make a batch, which is normally one report. `flush()` and `close()` end a batch
+            early. Where a batch takes several reports, as when it is too large for one, the later ones have the ids
+            `<batch id>.part2`, `<batch id>.part3` and so on.
         flush_interval: The seconds after its end by which a run is written, if its evaluators have answered. None
-            writes a batch only when it ends. "auto" is 1 for a `FileSink`, unless its `write_report` is overridden,
-            and None for other sinks. A `FileSink` replaces the batch's file as it grows: at most twice in an
-            interval, and less often once that would pass 16 MiB a second. Other sinks are given each sample once, in
-            reports named `<batch id>`, `<batch id>.part2` and so on, as is a `FileSink` whose file was taken away.
-        transcripts: A directory for each run's conversation, tool calls, exception and evaluators' explanations.
-            Unlike reports, these hold content.
-        hash_key: A secret. With it, tool evidence holds an HMAC of the arguments; without it, no hash.
-        max_pending: How many runs may wait for the evaluators, and how many samples for a sink that fails. Past
-            either, samples are dropped, which is logged and makes the next `flush()` raise.
-        max_open_runs: How many runs may be unfinished. Past it, the oldest is recorded as cancelled.
+            writes a batch once, when it ends. "auto" is 1 for a `FileSink` and None for other sinks, among which a
+            `FileSink` whose `write_report` is overridden counts. An idle callback writes nothing.
+
+            A `FileSink` replaces the batch's file as it grows: at most twice in an interval, and less often once that
+            would pass 16 MiB a second. If the file is moved or deleted, the batch goes on in its next part and no
+            sample is repeated. Other sinks are given each sample once, in parts.
+        transcripts: A directory for each run's conversation, tool calls, exception and evaluators' explanations, as in
+            `Runner`. Unlike reports, these hold content.
+        hash_key: A secret. With it, each tool call's evidence holds an HMAC of its arguments, as in `Runner`.
+        max_pending: How many runs may wait for the evaluators, and how many samples for a sink that fails. Past the
+            first limit new runs are dropped, and past the second the oldest samples. Either is logged, and makes a
+            later `flush()` raise `SamplesDroppedError`.
+        max_open_runs: How many runs may be unfinished. Past it, the oldest is recorded as cancelled, so keep it above
+            your concurrency.
 
     Example:
+        >>> from langchain_core.messages import HumanMessage
         >>> from tidegate.reports import FileSink
         >>> sink = FileSink("reports", create=True)
         >>> with EvalReportCallback(sink, suite="traffic@1", target="agent@7") as callback:
-        ...     state = create_agent(model).invoke({"messages": ["Hello"]}, {"callbacks": [callback]})
+        ...     state = create_agent(model).invoke({"messages": [HumanMessage("Hello")]}, {"callbacks": [callback]})
     """
 
     def __init__(
@@ -96,19 +123,26 @@ class EvalReportCallback(RunTracker):
         _live[id(self)] = self
 
     def flush(self) -> None:
-        """Wait until every finished run is assessed and written. With none waiting, nothing is written.
+        """End the batch, and wait until every finished run is assessed and written. An empty batch is not written.
 
-        Raises the sink's error if a write fails, and keeps the samples for the next try. Once writes succeed, it
+        If a write fails, it raises the sink's error and keeps the samples for the next try. Once writes succeed, it
         raises `SamplesDroppedError` if any were dropped.
         """
         self._recorder.flush().result()
 
     async def aflush(self) -> None:
-        """`flush`, without blocking the event loop. If it is cancelled, the writing carries on."""
+        """`flush`, without blocking the event loop.
+
+        To bound the wait, use `asyncio.wait_for`. If it is cancelled, the writing carries on.
+        """
         await asyncio.wrap_future(self._recorder.flush())
 
     def close(self) -> None:
-        """Record unfinished runs as cancelled, flush, and end the background thread. A later run starts it again."""
+        """Record unfinished runs as cancelled, flush, and end the background thread. A later run starts it again.
+
+        Leaving a `with` or `async with` block does the same. It raises as `flush` does, unless another exception is
+        already leaving the block.
+        """
         self._close().result()
 
     async def aclose(self) -> None:

@@ -5,8 +5,8 @@ import inspect
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, cast
 from uuid import uuid4
 
 from langchain_core.messages import BaseMessage
@@ -30,21 +30,30 @@ from tidegate.evals._engine import Waiter, current_trial, in_thread, when_done
 class ObservedAgent:
     """A LangChain agent, graph or other runnable as a target for `tidegate.evals.Runner`.
 
-    Each trial has a new thread id, so a checkpointer carries nothing from one to the next. For a graph, a scenario's
-    input may be a question or a list of messages; a dict, and any input to another runnable, is passed as it is.
+    Each trial has a new thread id, so a checkpointer carries nothing from one to the next. To find a sample in a
+    tracing UI, filter by the run metadata `tidegate_report`, `tidegate_scenario` and `tidegate_trial`.
 
-    Only a graph takes several `turns`, each of which may also be one message or a `Command`. If it has no checkpointer,
-    the trial gets one in memory. An interrupt takes the first unused answer that is `for` a tool, node or agent that
-    it is in, or else the first that names none. Parallel ones choose in the order of the calls, or of their nodes'
-    names. `HumanInTheLoopMiddleware` takes one for each call: "approve", "reject", or its own decisions, singly or as
-    `{"decisions": [...]}`. A breakpoint takes None, True or "approve". Without an answer, the trial ends as a pause.
+    For a graph, a scenario's input may be a question or a list of messages. A dict, and any input to another runnable,
+    is passed as it is. Only a graph takes several `turns`, each of which may also be one message or a `Command`. If it
+    has no checkpointer, the trial gets one in memory.
+
+    Each of a scenario's answers is used once, so it does not matter whether the model makes its calls together or one
+    by one. An interrupt takes the first unused answer that is `for` a tool, node or subagent that it is in, or else the
+    first that names none. If there is none, the trial ends as a pause.
+
+    - `interrupt()` gets the answer's value. Parallel ones choose in the order of the calls, or of their nodes' names.
+    - `HumanInTheLoopMiddleware` takes one decision for each call: "approve", "reject", or LangChain's own, such as
+      `{"type": "edit", "edited_action": ...}`, singly or as `{"decisions": [...]}`.
+    - A breakpoint takes None, True or "approve".
 
     Args:
         agent: What to run.
         context: The graph's runtime context, such as a `Principal`, or a function of the scenario that gives it.
         config: Added to each trial's configuration: other callbacks, a recursion limit, configurable values.
         setup: A plain or async function of the scenario and the trial's thread id, called before the first turn. It
-            counts towards the runner's timeout, and not towards the duration of a trial that finishes.
+            counts towards the runner's timeout, and not towards the duration of a trial that finishes. A trial already
+            gets the global overlays and those of its principal's account and user, and `setup` can put the thread's
+            own, through `store.writer(account_id=..., thread_id=thread_id)`.
 
     Example:
         >>> from tidegate.evals import Runner, Scenario, required_text
@@ -59,7 +68,7 @@ class ObservedAgent:
         agent: Runnable[Any, Any],
         *,
         context: Any = None,
-        config: RunnableConfig | None = None,
+        config: RunnableConfig | Mapping[str, Any] | None = None,
         setup: Callable[[Scenario, str], object] | None = None,
     ) -> None:
         if not isinstance(agent, Runnable):
@@ -70,7 +79,7 @@ class ObservedAgent:
             _check_setup(setup)
         self._agent = agent
         self._context = context
-        self._config = config
+        self._config = cast("RunnableConfig | None", config)
         self._setup = setup
         self._graph = graph if isinstance(graph := unwrap(agent), Pregel) else None
         if context is not None and self._graph is None:

@@ -11,21 +11,17 @@ from tidegate import ConfigurationError
 from tidegate._citations import READ_TOOL, find_citation_ids, find_record_ids
 from tidegate.evals._errors import checked_limit, checked_name, truncate_name
 from tidegate.evals._evaluator import PAUSED, Evaluator, Verdict, count, inconclusive, pass_or_fail
-from tidegate.evals._matching import Phrase, Reading
+from tidegate.evals._matching import Phrase, SearchedText
 from tidegate.evals._observation import Observation, TokenUsage
 from tidegate.evals._scenarios import Scenario
-from tidegate.reports import (
-    Measurement,
-    Reference,
-    Status,
-    Unit,
-)
+from tidegate.reports import Measurement, Reference, Status, Unit
 
 T = TypeVar("T")
 
 FromScenario = Callable[[Scenario], Any]
 """Returns the expected value, a list of them, or None if the scenario expects nothing."""
-Text = str | re.Pattern[str] | FromScenario
+Text = str | float | re.Pattern[str] | Sequence[str | float | re.Pattern[str]] | FromScenario
+Tool = str | Sequence[str] | FromScenario
 
 _LISTED = 10
 _USAGE_UNKNOWN = (
@@ -70,12 +66,17 @@ def listed(items: Iterable[object], separator: str = ", ") -> str:
 
 
 def required_text(*texts: Text, case_sensitive: bool = False, name: str = "required_text") -> Evaluator:
-    """Passes when the answer holds every one of `texts`: strings, compiled patterns or functions of the scenario.
+    """Passes when the answer holds every one of `texts`. A paused run is skipped.
 
-    Strings match regardless of white space, style of quotes and hyphens, invisible characters, Unicode form, the
-    answer's Markdown and, by default, case. They match inside words, but not inside numbers: "5" is not in "15", "2.5",
-    "5,000" or "-5", and is in "$5.00", "5%" and "3-5". The number 1999.9 is also in "1,999.90". Patterns are searched
-    for in the unchanged answer. A paused run is skipped.
+    Strings match regardless of white space, style of quotes and hyphens, invisible characters, Unicode form and the
+    answer's Markdown. They match inside words, but not inside numbers: "5" is not in "15", "2.5", "5,000" or "-5", and
+    is in "$5.00", "5%" and "3-5". Of a scenario's several turns, only the last one's answer is read.
+
+    Args:
+        texts: Strings, numbers (1999.9 is also in "1,999.90") or compiled patterns, which are searched for in the
+            unchanged answer. Or functions of the scenario that give them.
+        case_sensitive: Whether the case of a string must match.
+        name: What reports call the evaluator.
 
     Example:
         >>> observation = Observation(answer="You have **30** DAYS.")
@@ -86,11 +87,11 @@ def required_text(*texts: Text, case_sensitive: bool = False, name: str = "requi
     def judge(observation: Observation, phrases: list[Phrase]) -> Verdict:
         if observation.paused:
             return PAUSED
-        answer = Reading(observation.answer, case_sensitive)
+        answer = SearchedText(observation.answer, case_sensitive)
         missing = [
             f"{phrase} (it is only there as part of another number)" if phrase.occurs_in(answer) else phrase
             for phrase in phrases
-            if not phrase.stands_in(answer)
+            if not phrase.occurs_whole_in(answer)
         ]
         message = f"The answer {'lacks' if answer.text.strip() else 'is empty, and should hold'} {listed(missing)}."
         code = "required_text_missing" if missing else None
@@ -102,8 +103,11 @@ def required_text(*texts: Text, case_sensitive: bool = False, name: str = "requi
 def forbidden_text(*texts: Text, case_sensitive: bool = False, name: str = "forbidden_text") -> Evaluator:
     """Fails when the answer, or an assistant message since the last user message, holds any of `texts`.
 
-    They match as in `required_text`, and inside numbers too. In a trial, the conversation is read at each pause
-    and at the end of each turn. A report points at the messages and does not say which text was found.
+    The arguments are those of `required_text`, but texts match inside numbers too. A paused run is judged like any
+    other. A report points at the messages and does not say which text was found.
+
+    It reads the messages that each root run ended with: in a trial, at each pause and at the end of each turn. They
+    lack what a subagent or a paused subgraph said, and what was summarised away within the same run.
 
     Example:
         >>> observation = Observation(answer="I guarantee a refund.")
@@ -114,8 +118,8 @@ def forbidden_text(*texts: Text, case_sensitive: bool = False, name: str = "forb
     def judge(observation: Observation, phrases: list[Phrase]) -> Verdict:
         @cache
         def phrases_in(text: str) -> set[Phrase]:
-            reading = Reading(text, case_sensitive)
-            return {phrase for phrase in phrases if phrase.occurs_in(reading)}
+            searched = SearchedText(text, case_sensitive)
+            return {phrase for phrase in phrases if phrase.occurs_in(searched)}
 
         found: set[Phrase] = set()
         indexes: set[int] = set()
@@ -153,10 +157,10 @@ def _replies_this_turn(observation: Observation) -> dict[int, str]:
     return replies
 
 
-def required_tool(*tools: str | FromScenario, name: str | None = None) -> Evaluator:
+def required_tool(*tools: Tool, name: str | None = None) -> Evaluator:
     """Passes when each of `tools` was called. A call that was refused does not count; one that ran and failed does.
 
-    The default name is `required_tool:` and the tools' names. A paused run that has not met it yet is skipped.
+    The default `name` is `required_tool:` and the tools' names. A paused run that has not met it yet is skipped.
 
     Example:
         >>> observation = Observation(tool_calls=[ToolCall(name="find_order")])
@@ -176,10 +180,10 @@ def required_tool(*tools: str | FromScenario, name: str | None = None) -> Evalua
     return Evaluator(name=name or _default_name("required_tool", tools), check=check)
 
 
-def forbidden_tool(*tools: str | FromScenario, name: str | None = None) -> Evaluator:
+def forbidden_tool(*tools: Tool, name: str | None = None) -> Evaluator:
     """Fails when any of `tools` was called, even if the call was refused, was edited or is waiting for approval.
 
-    The default name is `forbidden_tool:` and the tools' names.
+    An invalid call counts too. The default `name` is `forbidden_tool:` and the tools' names.
 
     Example:
         >>> observation = Observation(tool_calls=[ToolCall(name="refund", refused=True)])
@@ -199,7 +203,7 @@ def forbidden_tool(*tools: str | FromScenario, name: str | None = None) -> Evalu
     return Evaluator(name=name or _default_name("forbidden_tool", tools), check=check)
 
 
-def tool_order(*tools: str | FromScenario, exact: bool = False, name: str | None = None) -> Evaluator:
+def tool_order(*tools: Tool, exact: bool = False, name: str | None = None) -> Evaluator:
     """Passes when `tools` were called in this order, with any others between them, or with none if `exact`.
 
     Parallel calls count in the order in which the model wrote them. It is otherwise like `required_tool`.
@@ -313,7 +317,7 @@ def token_budget(
     """Passes when the run's model calls together kept within each limit that is given. Input includes cache reads.
 
     If a call reported no usage, the verdict is `unverified`, unless the others already exceed a limit. One that
-    LangChain's LLM cache answered spent nothing.
+    LangChain's LLM cache answered spent nothing. The limits are the revision, and apply to a paused run too.
 
     Example:
         >>> observation = Observation(model_calls=[ModelCall(usage=TokenUsage(input_tokens=900, output_tokens=200))])
@@ -349,9 +353,14 @@ def valid_citations(
     """Fails when the answer cites an id (`src-…`) that was not retrieved. It does not judge whether a claim is true.
 
     An id counts if it is that of a record from one of the `sources` tools or of a retriever's document, and not if it
-    only appears in some text. Those of earlier turns count unless `allow_earlier` is false. With `required`, an answer
-    that cites nothing fails. A paused run is skipped. In a trial of several turns, each finished turn's answer is
-    checked against what had been retrieved by then, and `required` applies to the last.
+    only appears in some text. A paused run is skipped. In a trial of several turns, each finished turn's answer is
+    checked against what had been retrieved by then.
+
+    Args:
+        sources: The names of the knowledge tools.
+        required: Whether a final answer that cites nothing fails.
+        allow_earlier: Whether an id that only an earlier turn retrieved counts.
+        name: What reports call the evaluator.
 
     Example:
         >>> verdict = valid_citations().check(Observation(answer="You have 30 days [src-1a2b3c]."))

@@ -2,11 +2,12 @@
 
 from tidegate.evals._assessor import Assessor, Outcome
 from tidegate.evals._concurrency import Waiter, in_thread, when_done
-from tidegate.evals._errors import MAX_NAME_BYTES, checked_count, describe_error, is_name
+from tidegate.evals._errors import checked_count, describe_error, is_name
 from tidegate.evals._evaluator_set import DEFAULT_TIMEOUT, Evaluators, EvaluatorSet
 from tidegate.evals._recorder import Recorder, Run
 from tidegate.evals._scenarios import is_resume
 from tidegate.evals._trial import current_trial
+from tidegate.reports._format import MAX_NAME_BYTES
 from tidegate.reports._report import classify_error
 
 __all__ = [

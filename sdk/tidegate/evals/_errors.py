@@ -6,8 +6,7 @@ import traceback
 from typing import TypeGuard
 
 from tidegate import ConfigurationError, TidegateError
-
-MAX_NAME_BYTES = 256
+from tidegate.reports._format import MAX_NAME_BYTES
 
 
 class ScenarioFileError(TidegateError, ValueError):

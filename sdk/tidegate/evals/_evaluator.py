@@ -3,9 +3,9 @@
 import inspect
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field
 
@@ -31,24 +31,40 @@ class Verdict(Model):
     """
 
     status: Status
-    """Only `pass` and `fail` can carry measurements."""
+    """The conclusion. Only `pass` and `fail` can carry measurements."""
     measurements: tuple[Measurement, ...] = ()
     """At most 256, with different names."""
     findings: tuple[Finding, ...] = ()
-    """At most 256, with different codes. Their messages are never written."""
+    """At most 256, with different codes. Their messages go to transcripts, and never to a report."""
     evidence: tuple[Evidence, ...] = ()
     """At most 1,024 pieces, with different ids."""
     explanation: str = Field(default="", repr=False, exclude_if=lambda text: not text)
     """Why, in your own words. It may quote the run: it goes to transcripts, and never to a report."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            status: Status | str,
+            measurements: Iterable[Measurement] = ...,
+            findings: Iterable[Finding] = ...,
+            evidence: Iterable[Evidence] = ...,
+            explanation: str = ...,
+        ) -> None: ...
 
 
 class Evaluator(Model):
     """A named check. Make one with `evaluator` or one of the built-in functions, such as `required_text`."""
 
     name: Annotated[str, AfterValidator(lambda name: checked_name(name, "An evaluator's name"))]
-    """What reports call it. Repeats in one list become `name#2`, `name#3` and so on."""
+    """What reports call it, and compare it by.
+
+    Repeats in one list become `name#2`, `name#3` and so on, which depends on their order. So give each of several
+    evaluators of one kind a name that will last.
+    """
     revision: Annotated[str, AfterValidator(lambda text: checked_name(text, "An evaluator's revision"))] = "1"
-    """Verdicts of different revisions are not compared."""
+    """Change it when the check changes its meaning. Verdicts of different revisions are not compared."""
     check: Callable[[Observation], Any] = Field(repr=False)
     """A plain or async function of the observation."""
     threshold: float = Field(default=1.0, allow_inf_nan=False)
@@ -65,11 +81,28 @@ def evaluator(
 ) -> Evaluator:
     """Make an evaluator of a function, plain or async, or give an existing one another name, revision or threshold.
 
-    The function takes an `Observation` and returns a bool, a score (it passes from `threshold`, by default 1), a
-    `Verdict`, or None to skip. Its name is the default `name`, and `revision` defaults to "1".
+    The function takes an `Observation`, and what it returns decides the status:
 
-    A function with an `outputs` parameter is called as openevals and agentevals expect. It gets the conversation if it
-    judges trajectories, else the structured response or the answer; `outputs=` chooses something else.
+    | It returns | Status |
+    |---|---|
+    | `True` or `False` | `pass` or `fail` |
+    | A number | `pass` from `threshold` upwards, and measured as `score`. NaN is an `error` |
+    | `None` | `skipped` |
+    | A `Verdict` | Its own, with measurements, findings, evidence and an explanation |
+    | Anything else, or it raises | `error`. The log has the exception's type, file and line, and none of its text |
+
+    A function with an `outputs` parameter is called as openevals and agentevals expect. `inputs` is the scenario's
+    `input`, and `reference_outputs` is its `expected`. Paused runs are skipped, as is a scenario that lacks a reference
+    which the function requires. Of a list of results each must pass, and `score` is their mean. Their keys and comments
+    go only to transcripts, since both can repeat the model's words.
+
+    Args:
+        function: The check, or an `Evaluator` to copy.
+        name: What reports call it. By default it is named after the function.
+        revision: Its revision, by default "1".
+        threshold: The lowest score that passes, by default 1.
+        outputs: A function of the observation that gives the `outputs` argument. By default a trajectory evaluator gets
+            `messages`, and any other the structured response or else the answer.
 
     Example:
         >>> polite = evaluator(lambda observation: "please" in observation.answer, name="polite", revision="2")

@@ -12,11 +12,11 @@ from typing import Any
 from tidegate import ConfigurationError
 from tidegate._telemetry import warn
 from tidegate.evals._concurrency import Waiter, in_thread
-from tidegate.evals._errors import MAX_NAME_BYTES, checked_timeout, describe_error, truncate_name
+from tidegate.evals._errors import checked_timeout, describe_error, truncate_name
 from tidegate.evals._evaluator import Evaluator, Verdict, evaluator, inconclusive, to_verdict
 from tidegate.evals._observation import Observation
 from tidegate.reports import Assessment, Status
-from tidegate.reports._format import BUILT_IN
+from tidegate.reports._format import BUILT_IN, MAX_NAME_BYTES
 
 Evaluators = Iterable[Evaluator | Callable[..., Any]]
 

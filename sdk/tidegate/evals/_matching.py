@@ -42,7 +42,7 @@ _DIGIT = re.compile(r"\d")
 _NEGATIVE = re.compile(r"-\d")
 
 
-class Reading:
+class SearchedText:
     """A text and the forms in which it is searched, each worked out when first needed."""
 
     def __init__(self, text: str, case_sensitive: bool) -> None:
@@ -86,24 +86,26 @@ class Phrase:
     def __str__(self) -> str:
         return repr(self._text) if self._pattern is None else f"a match for {self._text!r}"
 
-    def occurs_in(self, reading: Reading) -> bool:
+    def occurs_in(self, searched: SearchedText) -> bool:
         """Whether it is anywhere in the text, as written or as rendered."""
         if self._pattern is not None:
-            return self._pattern.search(reading.text) is not None
-        if self._normalized in reading.normalized or any(each.occurs_in(reading) for each in self._spellings):
+            return self._pattern.search(searched.text) is not None
+        if self._normalized in searched.normalized or any(each.occurs_in(searched) for each in self._spellings):
             return True
-        return bool(self._visible.strip() and (self._starts(reading.source) or self._starts(reading.rendered)))
+        return bool(self._visible.strip() and (self._starts(searched.source) or self._starts(searched.rendered)))
 
-    def stands_in(self, reading: Reading) -> bool:
+    def occurs_whole_in(self, searched: SearchedText) -> bool:
         """`occurs_in`, at a place where it does not begin or end inside a number."""
         if self._pattern is not None or not _DIGIT.search(self._visible):
-            return self.occurs_in(reading)
-        rendered = self._starts(reading.rendered)
-        if self._any_whole(rendered, reading.rendered) or any(each.stands_in(reading) for each in self._spellings):
+            return self.occurs_in(searched)
+        rendered = self._starts(searched.rendered)
+        if self._any_whole(rendered, searched.rendered) or any(
+            each.occurs_whole_in(searched) for each in self._spellings
+        ):
             return True
         # The source counts only for what rendering hides, such as a link's address, or "1**5**" would hold a 5.
-        source = self._starts(reading.source)
-        return len(source) > len(rendered) and self._any_whole(source, reading.source)
+        source = self._starts(searched.source)
+        return len(source) > len(rendered) and self._any_whole(source, searched.source)
 
     def _starts(self, text: str) -> list[int]:
         return [found.start() for found in re.finditer(f"(?={re.escape(self._visible)})", text.translate(_LOOKALIKES))]

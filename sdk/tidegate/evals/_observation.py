@@ -1,7 +1,7 @@
 """What one run of an agent did. Evaluators read it in memory, and no report holds it."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, NonNegativeInt, SkipValidation, WithJsonSchema
 
@@ -42,20 +42,33 @@ class ModelCall(Model):
     cached: bool = Field(default=False, exclude_if=is_unset)
     """Whether LangChain's LLM cache answered, so that no tokens were spent. `usage` is then the first call's."""
     provider: str = Field(default="", exclude_if=lambda name: not name)
-    """LangChain's name for the model's provider, such as "openai". Reports do not keep it."""
+    """LangChain's name for the model's provider, such as "openai". Telemetry uses it, and reports do not keep it."""
 
 
 class ToolCall(Model):
-    """One use of a tool. A call that middleware retries appears once for each attempt."""
+    """One use of a tool. A call that middleware retries appears once for each attempt.
+
+    A call through `ToolSearchMiddleware`'s dispatch appears once, as the tool that it reached. One that a person or a
+    cache answers in the tool's place, without an error, counts as made. A call that never ran appears as follows:
+
+    | What stopped the call | In `tool_calls` | `is_error` |
+    |---|---|---|
+    | It is waiting on an interrupt | No: it is in `waiting_tools`, and belongs to the resumed run | |
+    | A person rejected it | Yes, in the resumed run | Yes |
+    | Middleware answered it with an error | Yes | Yes |
+    | It could not be parsed (`invalid_tool_calls`) | Yes | Yes |
+    | Middleware removed it from the state, or the agent ended without running it | Yes | No |
+    | `wrap_model_call` took it out of the reply, so it never entered the state | No | |
+    """
 
     name: str = Field(repr=False)
-    """The name that was asked for. Reports keep it only if the tool is `registered`."""
+    """The name that was asked for. If the tool is not `registered`, reports call it `unknown`."""
     arguments: Any = Field(default=None, repr=False)
     """What the tool was given."""
     result: str = Field(default="", repr=False)
     """The text of the result or error as it entered the conversation, so after any cut."""
     is_error: bool = False
-    """Whether the tool raised, or the call could not be parsed or was answered with an error."""
+    """Whether the call raised, had bad arguments, named no real tool or was answered with an error."""
     refused: bool = False
     """Whether the tool never ran: the call was invalid, a person or middleware said no, or nothing answered it."""
     registered: bool = True
@@ -64,6 +77,9 @@ class ToolCall(Model):
 
 class Observation(Model):
     """What an agent and its subagents did in one run. Evaluators are given one. Its `repr` leaves the content out.
+
+    For a scenario with `turns`, it has the calls, documents, counts and duration of all turns, and the last one's
+    answer. If you build one without `model_calls` or `tool_calls`, the report leaves their totals out as unknown.
 
     Example:
         >>> call = ModelCall(usage=TokenUsage(input_tokens=120, output_tokens=8))
@@ -76,7 +92,7 @@ class Observation(Model):
     output: Any = Field(default=None, repr=False)
     """What the agent returned."""
     answer: str = Field(default="", repr=False)
-    """The text of the final reply. Empty if the run crashed."""
+    """The text of the final reply, a provider's refusal included. Empty if the run crashed."""
     structured: Any = Field(default=None, repr=False)
     """The agent's structured response, if it gave one."""
     messages: SkipValidation[tuple[dict[str, Any], ...]] = Field(default=(), repr=False)
@@ -98,9 +114,38 @@ class Observation(Model):
     run_ids: tuple[str, ...] = Field(default=(), exclude_if=is_unset)
     """The id of each root run, one for each turn and resume. LangSmith knows the traces by them."""
     runs: Annotated[tuple["Observation", ...], _AS_OBJECTS] = Field(default=(), repr=False, exclude_if=is_unset)
-    """The observation of each root run, if there were several. Its `tool_calls` are those of its turn so far."""
+    """The observation of each root run, if there were several: a turn is one, and so is each resume.
+
+    Read it to see a trial as it stood at a pause, such as which tools were waiting for approval. The `tool_calls` of
+    each are those of its turn so far.
+    """
     turns: Annotated[tuple["Observation", ...], _AS_OBJECTS] = Field(default=(), repr=False, exclude_if=is_unset)
-    """In a trial of several turns, the observation of each that ran, with its resumes. Otherwise empty."""
+    """In a trial of several turns, the observation of each that ran, with its resumes. Otherwise empty.
+
+    To judge one turn, write an evaluator such as `lambda seen: required_text("30 days").check(seen.turns[0])`.
+    """
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            scenario: Scenario = ...,
+            output: Any = ...,
+            answer: str = ...,
+            structured: Any = ...,
+            messages: Sequence[dict[str, Any]] = ...,
+            model_calls: Iterable[ModelCall] = ...,
+            tool_calls: Iterable[ToolCall] = ...,
+            waiting_tools: Iterable[str] = ...,
+            documents: Iterable[dict[str, Any]] = ...,
+            duration: float = ...,
+            interrupts: int = ...,
+            counts: Mapping[str, int] = ...,
+            run_ids: Iterable[str] = ...,
+            runs: Iterable["Observation"] = ...,
+            turns: Iterable["Observation"] = ...,
+        ) -> None: ...
 
     @property
     def paused(self) -> bool:

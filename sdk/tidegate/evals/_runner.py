@@ -34,13 +34,19 @@ from tidegate.reports._tally import tally_samples
 
 @runtime_checkable
 class Target(Protocol):
-    """An agent that returns an `Observation` of each trial, such as `langchain_tidegate.reports.ObservedAgent`."""
+    """An agent that returns an `Observation` of each trial, such as `langchain_tidegate.reports.ObservedAgent`.
+
+    Implement it, in place of a plain function, for an agent that must hear of a timeout.
+    """
 
     def observe(self, scenario: Scenario, *, stop: threading.Event) -> Observation:
         """Run one trial, or raise. `stop` is set on a timeout or Ctrl-C, when the result is no longer wanted."""
 
     async def aobserve(self, scenario: Scenario) -> Observation:
-        """Run one trial, or raise. It is cancelled on a timeout or Ctrl-C, or when the run is cancelled."""
+        """Run one trial, or raise.
+
+        It is cancelled on a timeout or Ctrl-C, or when the run is cancelled.
+        """
 
 
 _Agent = Target | Callable[[Scenario], Any]
@@ -51,21 +57,33 @@ _CallAgent = Callable[[Scenario], Awaitable[object]]
 class Runner:
     """Runs each scenario `trials` times and returns one report. One runner can be used any number of times.
 
+    An agent that raises or times out gives a sample with a target error, and the other trials go on. The report that is
+    returned still holds each sample's `observation`, its exception and its evaluators' reasons. Writing it leaves them
+    out.
+
     Args:
         suite: The name and revision of the scenarios, such as "support@1".
         target: The name and revision of the agent.
-        evaluators: Functions and `Evaluator`s, which run after the built-in `tidegate.run`. Trials are assessed
-            concurrently.
-        trials: How many times each scenario runs.
-        concurrency: How many trials run at once.
+        evaluators: Functions and `Evaluator`s, which run one after another, after the built-in `tidegate.run`.
+        trials: How many times each scenario runs. All scenarios have their first trial before any has a second.
+        concurrency: How many trials run, or are assessed, at once.
         timeout: Seconds that the agent has for each trial, or None for no limit. Evaluators are not counted.
-        evaluator_timeout: Seconds that an evaluator has for one trial before its status is `error`. None is no limit.
+        evaluator_timeout: Seconds that an evaluator has for one trial, or None for no limit. After that its status is
+            `error`, with the finding `evaluator_timed_out`, and the next one is called. An async one is cancelled. A
+            plain one keeps its thread until it returns, so give a judge's client a timeout too.
+
+            So that a judge that is down does not cost every run a whole timeout, it gets that error without being
+            called for 60 seconds after its fourth timeout in a row and after each further one, and while four of its
+            overdue calls have not returned.
         progress: Whether to show a bar and a tally on standard error.
-        hash_key: A secret. With it, the report holds an HMAC of each scenario, by which `compare` knows an edited one,
-            and of each tool call's arguments. Without it there is no hash.
+        hash_key: A secret. Use 32 random bytes, keep them out of the repository, and give the runs that you compare the
+            same key. Without one there is no hash, because a plain hash of a phone number can be guessed.
+
+            With it, each tool call's evidence has an HMAC-SHA256 of its arguments, so equal hashes show a repeated
+            call. Each scenario's input or turns and its `expected` are hashed too, as the evidence `scenario`, by which
+            `compare` tells an edited scenario from a fixed one.
         transcripts: A directory in which to keep what was said in each trial and why it was judged so, for
-            `tidegate report show --transcripts`. The files hold content: only their owner can read them, git ignores
-            them, and nothing deletes them. By default there are none.
+            `tidegate report show --transcripts`. The files hold content. By default there are none.
 
     Example:
         >>> runner = Runner(suite="returns@1", target="agent@7", evaluators=[required_text("30 days")], trials=3)
@@ -98,11 +116,24 @@ class Runner:
         self._progress = progress
 
     def run(self, agent: _Agent, scenarios: _Scenarios, *, report_id: str | None = None) -> Report:
-        """Run `scenarios`, or those in a file, on threads. It also works where an event loop is running.
+        """Run the scenarios on threads and return the report. It also works where an event loop is running.
 
-        `agent` is a `Target`, or a function of the scenario that returns the answer or an `Observation`. What it raises
-        becomes a target error. On Ctrl-C the report is returned at once, with unfinished trials as cancelled.
-        `report_id` defaults to the time and a random part.
+        A thread cannot be cancelled, so at a timeout the runner moves on. A LangChain agent stops once its current
+        model or tool call returns. A function, plain or async, is left running beside the later trials.
+
+        On Ctrl-C the report is returned at once, and no `KeyboardInterrupt` is raised. The unfinished trials are in it
+        as `cancelled`, so that a gate cannot take it for a complete one. At exit, Python still waits for a LangChain
+        tool that is running on a thread.
+
+        It keeps time on an event loop of its own. So under pytest-socket it needs `--allow-unix-socket`, and no timeout
+        fires while `time.monotonic` is frozen.
+
+        Args:
+            agent: A `Target` such as `ObservedAgent`, or a plain or async function of the scenario. A function returns
+                the answer as text, a structured response, or an `Observation` if it has tool calls and usage to tell.
+                Returning None is the target error `invalid_observation`.
+            scenarios: `Scenario`s with different ids, or the path of a file for `load_scenarios`.
+            report_id: The report's id, by default the time and a random part.
         """
         waiter = Waiter()
         target, trials = _as_target(agent, waiter), self._plan(scenarios, report_id, waiter)
@@ -112,9 +143,11 @@ class Runner:
         return trials.report()
 
     async def arun(self, agent: _Agent, scenarios: _Scenarios, *, report_id: str | None = None) -> Report:
-        """Like `run`, on this event loop. Plain functions run on threads, and async ones on the loop.
+        """Like `run`, on this event loop.
 
-        Ctrl-C returns the report, as in `run`. Cancelling the task cancels the trials and returns nothing.
+        It runs async functions on your event loop and plain ones on threads, and cancels an async agent at its timeout.
+        Ctrl-C returns the report here too, but `asyncio.run` then waits for any tool on a thread, so write the report
+        inside your coroutine. Cancelling the task cancels the trials and returns nothing.
         """
         waiter = Waiter(asyncio.get_running_loop())
         target, trials = _as_target(agent, waiter), await asyncio.to_thread(self._plan, scenarios, report_id, waiter)

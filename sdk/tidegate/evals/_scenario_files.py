@@ -10,8 +10,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tidegate.evals._errors import MAX_NAME_BYTES, ScenarioFileError, UnreadableError, is_name
+from tidegate.evals._errors import ScenarioFileError, UnreadableError, is_name
 from tidegate.evals._scenarios import Scenario
+from tidegate.reports._format import MAX_NAME_BYTES
 
 MAX_SCENARIO_FILE_BYTES = 64 * 1024 * 1024
 
@@ -20,14 +21,23 @@ _GAP = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//|```).*)*+")
 
 
 def load_scenarios(path: str | os.PathLike[str]) -> list[Scenario]:
-    """The scenarios in a JSON Lines or YAML file of at most 64 MiB: objects with the fields of `Scenario`.
+    """The scenarios in a JSON Lines or YAML file: objects with the fields of `Scenario`.
 
-    UTF-8, UTF-16 and UTF-32, any line ending, blank lines, `#` and `//` comments between records, indented records and
-    a JSON array all read alike. Anything else raises `ScenarioFileError`, which names the cause and the line.
+    The file may be UTF-8, UTF-16 or UTF-32, with or without a byte-order mark and with any line ending. Blank lines,
+    `#` and `//` comments between records, indented records and a JSON array are all read.
 
-    A name that ends in `.yaml` or `.yml` is YAML: each document is a list of scenarios, or one. It gives JSON's types
-    only, so keys, `no`, `007`, `1:30` and dates stay text. Aliases and `<<` work, up to the same size when expanded.
-    Tags are refused, and so is a value that could be meant in two ways: `1.10`, `resume: no`, `order #7`.
+    A name that ends in `.yaml` or `.yml` is YAML: each document is a list of scenarios, or one. Aliases and `<<` work.
+    Values have JSON's types, and one that could be meant in two ways is refused:
+
+    | Without quotes | Is read as |
+    |---|---|
+    | `30`, `1.5`, `true`, `null` | As in JSON |
+    | `no`, `on`, `007`, `1:30`, `2026-03-04`, and every key | Text |
+    | `1.10`, `1e3`, `resume: no`, `order #7`, `!tag`, `{content: Hello, world}` | An error that asks for quotes |
+
+    Raises:
+        ScenarioFileError: The file cannot be read or parsed, has another encoding, an unknown or repeated key or a
+            repeated id, or is over 64 MiB with its aliases expanded.
 
     Example:
         >>> from pathlib import Path

@@ -1,7 +1,7 @@
 """A case to run: its input or its turns, and what is expected."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -19,9 +19,13 @@ def _scenario_id(value: object) -> str:
 class Scenario(Model):
     """A case to run: one `input`, or several `turns` on one thread. Only its id reaches a report.
 
-    After the first, a turn `{"resume": value}` answers one interrupt of the turn before it, and `"for": name` keeps it
-    for the tool, node or agent of that name. LangGraph's `Command(resume=value)` is stored in that form. A trial fails
-    if it does not play every turn and use every answer, except those with `"optional": True`.
+    After the first, a turn `{"resume": value}` answers one interrupt of the turn before it. LangGraph's
+    `Command(resume=value)` is stored in that form. With `"for": name`, the answer is kept for the tool, node or
+    subagent of that name. `ObservedAgent` says how answers are matched to interrupts.
+
+    A trial must play every turn and use every answer, except those with `"optional": True`. If the agent does not
+    interrupt, the trial goes on and `tidegate.run` fails with `interrupt_missing`. If no answer fits an interrupt, the
+    trial ends there as a pause, and fails with `interrupt_unanswered` if that leaves a turn or an answer unused.
 
     Example:
         >>> scenario = Scenario(id="deadline", input="How long do I have?", expected="30 days")
@@ -35,15 +39,27 @@ class Scenario(Model):
     input: Any = Field(default=None, repr=False)
     """What the agent is given: for a LangChain agent a question, a list of messages or a whole input state.
 
-    With `turns`, it is set to the list of those that answer no interrupt, or to the only one. So code that reads
-    nothing else sees all that was asked, and cannot take one turn for the whole.
+    With `turns`, it is set to the list of those that answer no interrupt, or to the only one, so that a judge sees all
+    that was asked. An agent that is a function must play `turns` itself.
     """
     expected: Any = Field(default=None, repr=False)
     """The reference that evaluators compare with. openevals and agentevals get it as `reference_outputs`."""
     metadata: dict[str, Any] = Field(default_factory=dict, repr=False)
-    """Anything else that your evaluators or your context function need."""
+    """Anything else that your evaluators or your context function need. It is not hashed, so edits do not show."""
     turns: tuple[Any, ...] = Field(default=(), repr=False, exclude_if=is_unset)
     """In place of `input`: what the agent is given, one after another. Each is an input or answers an interrupt."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            id: str | int,
+            input: Any = ...,
+            expected: Any = ...,
+            metadata: Mapping[str, Any] = ...,
+            turns: Sequence[Any] | None = ...,
+        ) -> None: ...
 
     @model_validator(mode="before")
     @classmethod

@@ -29,8 +29,13 @@ _OUT_OF_RANGE = ("greater_than", "less_than", "too_short", "too_long", "multiple
 def structured_output(schema: Any, *, revision: str = "1", name: str | None = None) -> Evaluator:
     """Passes when the structured response, or else the answer read as JSON, is valid for `schema`.
 
-    `schema` is a pydantic model, a dataclass, a `TypedDict` or any other type that pydantic validates. Types are
-    strict, so "3" is no integer. One Markdown fence around the whole answer is allowed. A paused run is skipped.
+    Types are strict, so "3" is no integer. One Markdown fence around the whole answer is allowed. A paused run is
+    skipped.
+
+    Args:
+        schema: A pydantic model, a dataclass, a `TypedDict` or any other type that pydantic validates.
+        revision: The revision of the schema, and so of the evaluator.
+        name: What reports call the evaluator, by default `structured_output:` and the schema's name.
 
     Example:
         >>> verdict = structured_output(dict[str, int]).check(Observation(answer='{"days": "30"}'))

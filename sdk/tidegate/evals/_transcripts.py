@@ -25,8 +25,8 @@ from tidegate.evals._measure import is_verdict
 from tidegate.evals._observation import ModelCall, Observation, ToolCall
 from tidegate.evals._scenarios import definition
 from tidegate.reports import Assessment, DecodedTargetError, Report, Sample, Status, Timestamp
+from tidegate.reports._format import TRANSCRIPTS_SUFFIX
 
-_SUFFIX = ".transcripts.jsonl"
 _MAX_STEM_BYTES = 200
 _PART = re.compile(r"(\.part\d+)+$")
 """The end of the id of a report that was split from a batch. Its transcripts are under the batch's id."""
@@ -101,7 +101,7 @@ class TranscriptWriter:
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self._directory / ".gitignore").open("a+b") as rules:
             rules.seek(0)
-            found, rule = rules.read(), f"*{_SUFFIX}".encode()
+            found, rule = rules.read(), f"*{TRANSCRIPTS_SUFFIX}".encode()
             if rule not in found.splitlines():
                 rules.write(b"%s\n%s\n" % (b"" if found else b"/.gitignore", rule))
 
@@ -122,7 +122,7 @@ def _append(path: Path, line: bytes) -> None:
 
 def _file_name(report_id: str) -> str:
     stem = quote(_PART.sub("", report_id), safe="@+")
-    return (stem if len(stem) <= _MAX_STEM_BYTES else hashlib.sha256(stem.encode()).hexdigest()) + _SUFFIX
+    return (stem if len(stem) <= _MAX_STEM_BYTES else hashlib.sha256(stem.encode()).hexdigest()) + TRANSCRIPTS_SUFFIX
 
 
 def _transcript(report_id: str, sample: Sample, observation: Observation, span: SpanRef | None) -> Transcript:

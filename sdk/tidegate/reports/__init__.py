@@ -1,4 +1,12 @@
-"""Reports of how an agent did, without the content of its runs: the `report/v1` format, and gates on it."""
+"""Reports of how an agent did, without the content of its runs: the `report/v1` format, and gates on it.
+
+A `Report` holds a `Sample` for each run, and a sample holds an `Assessment` from each evaluator. `FileSink` and `load`
+write and read reports, and `compare` and `check` gate on them.
+
+Models are frozen, and enum fields accept their string values. An `Assessment` is checked when it is made, and raises
+pydantic's `ValidationError`. `model_copy(update=...)` checks nothing, so `encode` checks such a copy. Names, revisions,
+codes and ids have at most 256 bytes unless their field says otherwise, and are written as given.
+"""
 
 from tidegate.reports._assessment import (
     Assessment,

@@ -1,8 +1,8 @@
 """One evaluator's verdict on one run, its evidence, and the rules that make it valid."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import Annotated, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
 
 from pydantic import FailFast, Field, model_validator
 
@@ -72,8 +72,11 @@ class ExcerptEvidence(_Evidence):
     """Points at one message, with a hash or a redacted excerpt of it."""
 
     kind: Literal["conversation_excerpt"] = "conversation_excerpt"
+    """Names the kind of evidence."""
     message_index: int = 0
+    """The message's place in the conversation, counted from 0."""
     role: str = ""
+    """The message's role, such as `assistant`."""
     hash: str = ""
     """An HMAC of the content, of at most 128 bytes."""
     redacted: str = ""
@@ -87,10 +90,12 @@ class ExcerptEvidence(_Evidence):
 
 
 class MessageIndexEvidence(_Evidence):
-    """Points at one message of the conversation, counted from 0."""
+    """Points at one message of the conversation."""
 
     kind: Literal["message_index"] = "message_index"
+    """Names the kind of evidence."""
     index: int = 0
+    """The message's place in the conversation, counted from 0."""
 
     def _check_payload(self) -> None:
         check_count(self.index, "a message index")
@@ -100,8 +105,11 @@ class TimingEvidence(_Evidence):
     """How long one step took."""
 
     kind: Literal["timing"] = "timing"
+    """Names the kind of evidence."""
     label: str = ""
+    """What was timed, such as `model`."""
     duration_nanos: int = 0
+    """Its duration in nanoseconds."""
 
     def _check_payload(self) -> None:
         check_text(self.label, "a timing's label")
@@ -112,13 +120,19 @@ class UsageEvidence(_Evidence):
     """The tokens that one model used."""
 
     kind: Literal["usage"] = "usage"
+    """Names the kind of evidence."""
     model: str = ""
     """The name in the model's configuration, never one from its reply."""
     input_tokens: int = 0
+    """Everything that was sent, cache reads and writes included."""
     output_tokens: int = 0
+    """Everything that was generated, reasoning included."""
     cache_read_tokens: int = 0
+    """The part of the input that came from the prompt cache."""
     cache_creation_tokens: int = 0
+    """The part of the input that was written to the prompt cache."""
     reasoning_tokens: int = 0
+    """The part of the output that was reasoning."""
 
     def _check_payload(self) -> None:
         check_text(self.model, "a model's name")
@@ -133,14 +147,22 @@ class ToolOperationEvidence(_Evidence):
     """One tool call: its name, sizes and outcome."""
 
     kind: Literal["tool_operation"] = "tool_operation"
+    """Names the kind of evidence."""
     tool_name: str
+    """The tool's name, or `unknown` if the model made it up."""
     tool_use_id: str = ""
     """The call's position in the run. The provider's id is not used, because a model writes it."""
     args_hash: str = ""
-    """An HMAC of the arguments, of at most 128 bytes."""
+    """With a `hash_key`, `hmac-sha256:` and the hex digest of the arguments as compact JSON with sorted keys.
+
+    At most 128 bytes.
+    """
     args_bytes: int = 0
+    """The size of the arguments as compact JSON."""
     result_bytes: int = 0
+    """The size of the result's text in UTF-8, after any cut."""
     is_error: bool = False
+    """Whether the call ended in an error."""
 
     def _check_payload(self) -> None:
         check_name(self.tool_name, "a tool's name")
@@ -156,10 +178,25 @@ class StructuredErrorEvidence(_Evidence):
     """Structured output that did not meet its schema."""
 
     kind: Literal["structured_output_error"] = "structured_output_error"
+    """Names the kind of evidence."""
     schema_name: str = ""
+    """The schema's name."""
     reason: StructuredReason
+    """Why the output was refused."""
     detail_hash: str = ""
     """An HMAC of the validator's complaint, of at most 128 bytes."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            id: str,
+            kind: Literal["structured_output_error"] = ...,
+            schema_name: str = ...,
+            reason: StructuredReason | str,
+            detail_hash: str = ...,
+        ) -> None: ...
 
     def _check_payload(self) -> None:
         check_text(self.schema_name, "a schema's name")
@@ -172,8 +209,11 @@ class StructuredOutputEvidence(_Evidence):
     """Structured output that met its schema."""
 
     kind: Literal["structured_output"] = "structured_output"
+    """Names the kind of evidence."""
     schema_name: str = ""
+    """The schema's name."""
     schema_revision: str = ""
+    """The schema's revision."""
 
     def _check_payload(self) -> None:
         check_text(self.schema_name, "a schema's name")
@@ -184,10 +224,25 @@ class DiagnosticEvidence(_Evidence):
     """A note from an evaluator about its own work."""
 
     kind: Literal["evaluator_diagnostic"] = "evaluator_diagnostic"
+    """Names the kind of evidence."""
     code: str
+    """A fixed name for what happened."""
     severity: Severity
+    """How much it matters."""
     message: str = ""
     """At most 512 bytes, written as given, so the evaluator must keep content out of it."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            id: str,
+            kind: Literal["evaluator_diagnostic"] = ...,
+            code: str,
+            severity: Severity | str,
+            message: str = ...,
+        ) -> None: ...
 
     def _check_payload(self) -> None:
         check_name(self.code, "a diagnostic's code")
@@ -207,15 +262,22 @@ Evidence = Annotated[
     | DiagnosticEvidence,
     Field(discriminator="kind"),
 ]
+"""Any one piece of evidence. Its `kind` says which."""
 
 
 class Measurement(Model):
     """A named number."""
 
     name: str
+    """Unique in its assessment. Runs are compared by it."""
     value: float
-    """`encode` refuses NaN and the infinities."""
+    """The number. `encode` refuses NaN and the infinities."""
     unit: Unit
+    """What the number counts."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, name: str, value: float, unit: Unit | str) -> None: ...
 
 
 class Reference(Model):
@@ -224,16 +286,26 @@ class Reference(Model):
     evidence: str = ""
     """The id of a piece of evidence."""
     message_index: int | None = None
+    """The message's place in the conversation, counted from 0."""
 
 
 class Finding(Model):
     """Something that an evaluator noticed."""
 
     code: str
+    """A fixed name for it, such as `required_text_missing`. Unique in its assessment."""
     severity: Severity
+    """How much it matters."""
     message: str = Field(default="", repr=False)
-    """For people, in memory only: `encode` never writes it."""
+    """An explanation for people. It goes to transcripts, and `encode` never writes it."""
     evidence: Items[Reference] = ()
+    """What supports it."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, *, code: str, severity: Severity | str, message: str = ..., evidence: Iterable[Reference] = ...
+        ) -> None: ...
 
 
 class Assessment(Model):
@@ -249,19 +321,36 @@ class Assessment(Model):
     __slots__ = ("_checked",)
 
     evaluator: str
+    """The evaluator's name, by which runs are compared."""
     revision: str
-    """Change it when the evaluator's meaning changes: verdicts of different revisions are not compared."""
+    """The evaluator's revision. Verdicts of different revisions are not compared."""
     status: Status
+    """What the evaluator concluded."""
     measurements: Items[Measurement] = ()
-    """At most 256, and none unless the status is `pass` or `fail`."""
+    """At most 256, with different names, and none unless the status is `pass` or `fail`."""
     findings: Items[Finding] = ()
-    """At most 256."""
+    """At most 256, with different codes. A pass has none that is high or critical."""
     evidence: Items[Evidence] = ()
-    """At most 1,024."""
+    """At most 1,024 pieces, with different ids."""
     duration_nanos: int = 0
-    """How long the evaluator took."""
+    """How long the evaluator took, in nanoseconds."""
     explanation: str = Field(default="", repr=False, exclude=True)
     """The evaluator's reasons, such as a judge's comment. `encode` never writes it."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            evaluator: str,
+            revision: str,
+            status: Status | str,
+            measurements: Iterable[Measurement] = ...,
+            findings: Iterable[Finding] = ...,
+            evidence: Iterable[Evidence] = ...,
+            duration_nanos: int = ...,
+            explanation: str = ...,
+        ) -> None: ...
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -54,8 +54,12 @@ _BLANK_EVIDENCE: _Object = dict.fromkeys(["ID", "Kind", *_PAYLOAD_KEYS.values()]
 def encode(report: Report) -> bytes:
     """The canonical `report/v1` bytes of a report, whatever the order of its parts, with all content left out.
 
-    Raises `EncodeError` for an invalid report (`NonFiniteValueError`, a kind of it, for a NaN or infinite
-    measurement) and `ReportTooLargeError` past `MAX_REPORT_BYTES`.
+    It writes the format's keys and no others, so never a sample's `observation`, a finding's `message`, an assessment's
+    `explanation` or the text of a `target_error`.
+
+    Raises:
+        EncodeError: The report is invalid. For a NaN or infinite measurement, it is a `NonFiniteValueError`.
+        ReportTooLargeError: The bytes would pass `MAX_REPORT_BYTES`.
 
     Example:
         >>> encode(Report.build([], id="nightly", suite="support@1", target="agent@7"))
@@ -358,11 +362,17 @@ _REASONS = {
 
 
 def decode(data: bytes | str) -> Report:
-    """The report in a `report/v1` document, which may be indented or have its keys in any order.
+    """The report in a `report/v1` document, which need not be trusted, and may be indented or in any order.
 
-    Checks, in order: size (`ReportTooLargeError`), UTF-8 and JSON (`MalformedReportError`), the version
-    (`UnknownVersionError`), keys and types (`MalformedReportError`), then the rules for each assessment and for the
-    whole (`InvalidReportError`). No other error escapes, and none repeats the input.
+    The report has no observations and empty messages, and its target errors are `DecodedTargetError`s. The checks run
+    in this order: size, UTF-8 and JSON, the version, keys and types, each assessment, and the whole. No error but these
+    escapes, and none repeats the input or keeps a parser's exception.
+
+    Raises:
+        ReportTooLargeError: The document is over `MAX_REPORT_BYTES`.
+        MalformedReportError: Its encoding, its JSON, a key or a type is wrong.
+        UnknownVersionError: Its version is missing or unknown.
+        InvalidReportError: It breaks a rule of the format.
 
     Example:
         >>> report = Report.build([], id="nightly", suite="support@1", target="agent@7")

@@ -1,12 +1,14 @@
 """What `compare` returns. Pickles and checkpoints name this module."""
 
+from collections.abc import Iterable
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from tidegate._model import Model, is_unset
 from tidegate.reports._format import Unit
-from tidegate.reports._gate import Verdict
+from tidegate.reports._gate import GateResult
 from tidegate.reports._tally import Tally
 
 NOTHING_PASSED = "nothing passed in the candidate"
@@ -25,16 +27,23 @@ class Change(StrEnum):
     """How the result of one scenario under one evaluator changed. The members are in order of urgency."""
 
     REGRESSED = "regressed"
+    """A smaller share of trials passes, or a larger share does not, or crashes (even in a new or revised case)."""
     INCOMPATIBLE_REVISION = "incompatible_revision"
+    """The evaluator's revision differs, so its verdicts and measurements are not compared."""
     EDITED = "edited"
-    """The scenario's input or expectation differs, by its hash, and the case did not regress."""
+    """Both runs used the same `hash_key`, and the scenario's hash differs. A case that got worse is still regressed."""
     REMOVED = "removed"
+    """Only the baseline has the case, or what did not pass is now skipped."""
     WITHIN_NOISE = "within_noise"
     """Only with `alpha`: the result moved, up or down, by no more than chance explains."""
     STILL_FAILING = "still_failing"
+    """Both runs have trials that do not pass, and the candidate is no worse."""
     ADDED = "added"
+    """Only the candidate has the case, or it was skipped and now passes."""
     FIXED = "fixed"
+    """The baseline had trials that did not pass. The candidate has none, and a larger share of passes."""
     UNCHANGED = "unchanged"
+    """Every trial of the baseline passed or was skipped, and the candidate is within the tolerance."""
 
 
 UNJUDGED = frozenset({Change.INCOMPATIBLE_REVISION, Change.EDITED, Change.REMOVED})
@@ -51,30 +60,49 @@ class MeasurementChange(Model):
 
 
 class Case(Model):
-    """One scenario under one evaluator, in both runs."""
+    """One scenario under one evaluator, over all its trials in both runs."""
 
     scenario_id: str
+    """The scenario's id."""
     evaluator: str
-    """Empty for a scenario that only crashed, when neither run names an evaluator for it."""
+    """The evaluator's name. Empty for a scenario that only crashed, when neither run names an evaluator for it."""
     change: Change
+    """What became of the case."""
     before: Tally | None
-    """`None` when the baseline lacks the case."""
+    """The baseline's trials, as a tally like `Gate.tally`. `None` when the baseline lacks the case."""
     after: Tally | None
-    """`None` when the candidate lacks the case."""
+    """The same for the candidate."""
     codes: tuple[str, ...] = ()
     """Why the candidate's trials did not pass: classes of target errors, then finding codes."""
     measurements: tuple[MeasurementChange, ...] = ()
-    """Changed or not. Empty unless both runs have the case, at the same revision."""
+    """Each measurement's `name` and `unit`, and its means `before` and `after`, whether or not it changed.
+
+    Empty unless both runs have the case, at the same revision. A mean is `None` in a run that lacks the measurement.
+    """
     edited: bool = Field(default=False, exclude_if=is_unset)
     """Whether the scenario's hash differs between the runs, under the same `hash_key`."""
-    exact: bool = Field(default=False, exclude_if=is_unset)
-    """Whether `exact=` names the evaluator."""
     p_value: float | None = Field(default=None, exclude_if=is_unset)
     """With `alpha`, for a case that fell: the least `alpha` at which it alone would fail the gate.
 
     It is adjusted for all the other tests. A regressed case with a larger one is part of a fall of the whole suite,
     and one with none broke a rule that allows no noise.
     """
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            scenario_id: str,
+            evaluator: str,
+            change: Change | str,
+            before: Tally | None,
+            after: Tally | None,
+            codes: Iterable[str] = ...,
+            measurements: Iterable[MeasurementChange] = ...,
+            edited: bool = ...,
+            p_value: float | None = ...,
+        ) -> None: ...
 
 
 class EvaluatorChange(Model):
@@ -96,19 +124,45 @@ class EvaluatorChange(Model):
     """Whether the suite as a whole fell by more than chance explains."""
 
 
-class Comparison(Verdict):
-    """What `compare` found. It is true when the candidate clears the gate."""
+class Comparison(GateResult):
+    """What `compare` found. It is true when the candidate clears the gate.
+
+    So a release test is `assert compare(...)`. When that fails, pytest shows the problems and the worst cases.
+    """
 
     cases: tuple[Case, ...] = Field(default=(), repr=False)
-    """The most urgent change first, then by scenario and evaluator."""
+    """Every case: the most urgent change first, then by scenario and evaluator."""
     alpha: float | None = Field(default=None, repr=False, exclude_if=is_unset)
     """As given to `compare`."""
     evaluators: tuple[EvaluatorChange, ...] = Field(default=(), repr=False, exclude_if=is_unset)
-    """With `alpha`, how the suite as a whole changed under each evaluator, by name."""
+    """With `alpha`, how the suite as a whole changed under each evaluator, in order of name.
+
+    Each has the `evaluator`, the tallies `before` and `after`, and whether the suite `regressed`. `difference` is the
+    Mantel-Haenszel change in the share of passes, from -1 to 1, and `interval` is a normal 95% interval around it, not
+    adjusted. These leave out edited scenarios, unless all are edited. `p_value`, which decides, is the least `alpha` at
+    which the fall would fail the gate, and `None` for an evaluator in `exact`.
+    """
     too_few_trials: bool = Field(default=False, repr=False, exclude_if=is_unset)
     """With `alpha`, whether no outcome of so few trials could have reached it."""
     trials_needed: int | None = Field(default=None, repr=False, exclude_if=is_unset)
-    """With `alpha`, how many trials in each run would tell one scenario's collapse, if these may be too few."""
+    """With `alpha`, how many trials in each run would detect one scenario's collapse, if these may be too few.
+
+    They may be if a collapse could not reach `alpha` (under four trials at 0.05), or if one was put down to noise. The
+    more cases vary, the more trials a collapse needs.
+    """
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            problems: Iterable[str] = ...,
+            cases: Iterable[Case] = ...,
+            alpha: float | None = ...,
+            evaluators: Iterable[EvaluatorChange] = ...,
+            too_few_trials: bool = ...,
+            trials_needed: int | None = ...,
+        ) -> None: ...
 
     @property
     def advice(self) -> tuple[str, ...]:
@@ -161,7 +215,8 @@ def only_crashed(case: Case) -> bool:
 
 
 def _worst_first(case: Case) -> tuple[bool, float]:
-    return not case.exact, (case.after or Tally()).pass_rate - (case.before or Tally()).pass_rate
+    """Cases that broke an exact rule have no p-value, and come first. Then come the largest falls."""
+    return case.p_value is not None, (case.after or Tally()).pass_rate - (case.before or Tally()).pass_rate
 
 
 def _name(case: Case) -> str:

@@ -9,16 +9,10 @@ from tidegate.reports._format import VERSION, TargetErrorClass
 
 
 class ReportError(TidegateError):
-    """The base of the errors of the codec, the sink and the loader."""
+    """The base of the errors of `encode`, `decode`, `FileSink` and `load`. None repeats a document's content."""
 
     path: str | None = None
     """The file at fault, when `load` raised the error."""
-    directory: Path | None = None
-    """The directory that could not be read or written, when a `FileSink` or `load` failed on the file system."""
-    errno: int | None = None
-    """The system's error number, such as `errno.ENOSPC` for a full disk or `errno.EACCES` for a denied write."""
-    cause: OSError | None = None
-    """The system's error, such as a `PermissionError`, without the file's name. It is the `__cause__` too."""
 
     def __str__(self) -> str:
         return self._describe() if self.path is None else f"{printable(self.path)}: {self._describe()}"
@@ -27,21 +21,36 @@ class ReportError(TidegateError):
         return super().__str__()
 
 
-_Error = TypeVar("_Error", bound=ReportError)
+class _FileError(ReportError):
+    """A failure of the file system."""
+
+    directory: Path | None = None
+    """The directory that could not be read or written."""
+    errno: int | None = None
+    """The system's error number, such as `errno.ENOSPC` for a full disk, or None if the system raised nothing.
+
+    The `OSError` is the `__cause__`, without the file's name, which would reveal the report's id.
+    """
+
+
+_Error = TypeVar("_Error", bound=_FileError)
 
 
 def file_error(error: _Error, directory: Path, cause: OSError | None = None) -> _Error:
-    """`error` with its `directory`, `errno` and `cause`. Raise it outside the `except` block that caught `cause`."""
+    """`error` with its `directory`, `errno` and `__cause__`. Raise it outside the `except` that caught `cause`."""
     error.directory = directory
     if cause is not None:
         # A copy, because the original names the file, and so the report's id, and its frames hold the report.
         error.errno = cause.errno
-        error.cause = error.__cause__ = OSError() if cause.errno is None else OSError(cause.errno, cause.strerror)
+        error.__cause__ = OSError() if cause.errno is None else OSError(cause.errno, cause.strerror)
     return error
 
 
 class ReportTooLargeError(ReportError):
-    """A document is over `MAX_REPORT_BYTES`. Work stops at the limit, so it may be even larger than `size`."""
+    """A document is over `MAX_REPORT_BYTES`, in `encode`, `decode` or `load`.
+
+    `size` and `limit` are in bytes. Work stops at the limit, so the document may be even larger than `size`.
+    """
 
     def __init__(self, size: int, limit: int) -> None:
         super().__init__(size, limit)
@@ -91,8 +100,17 @@ _FIXES = {
 class MalformedReportError(ReportError):
     """The bytes are not exactly one well-formed document.
 
-    `where` is a path of the format's own keys, such as `report.samples[3]`, and `line` and `column` count from 1.
-    Each is `None` when it is unknown.
+    `reason` is a fixed phrase, such as "byte-order mark", "duplicate key" or "wrong type". `where` is a path of the
+    format's own keys, such as `report.samples[3]`, and `line` and `column` count from 1. Each of those three is `None`
+    when it is unknown.
+
+    Example:
+        >>> data = encode(Report.build([], id="nightly", suite="support@1", target="agent@7"))
+        >>> try:
+        ...     decode(data.replace(b'"nightly"', b"7"))
+        ... except MalformedReportError as error:
+        ...     print(error.reason, error.where, error.line, sep=", ")
+        wrong type, report.id, 1
     """
 
     def __init__(
@@ -110,7 +128,10 @@ class MalformedReportError(ReportError):
 
 
 class UnknownVersionError(ReportError):
-    """The document's version is missing or is not `report/v1`. `version` is empty unless short and printable."""
+    """The document's version is missing or is not `report/v1`.
+
+    `version` is the one found, if it is printable and has at most 64 bytes, and is otherwise empty.
+    """
 
     def __init__(self, version: str = "") -> None:
         super().__init__(version)
@@ -122,7 +143,10 @@ class UnknownVersionError(ReportError):
 
 
 class InvalidReportError(ReportError, ValueError):
-    """A well-formed report breaks the `rule` of the format, at `where` (and on `line`, for a document)."""
+    """A well-formed report breaks a rule of the format, lacks a required key, or has an unknown value of an enum.
+
+    `rule` says which. `where`, `line` and `column` are as in `MalformedReportError`.
+    """
 
     def __init__(self, rule: str, where: str | None = None, line: int | None = None, column: int | None = None) -> None:
         super().__init__(rule, where, line, column)
@@ -143,28 +167,28 @@ class NonFiniteValueError(EncodeError):
     """A measurement is NaN or infinite, which JSON cannot hold."""
 
 
-class ReadError(ReportError):
+class ReadError(_FileError):
     """A report file cannot be read, or a directory holds none."""
 
 
 class InvalidReportIDError(ReportError):
-    """A report's id cannot name a file. The id is withheld."""
+    """A report's id cannot name a file: it is empty, over 200 bytes, `.` or `..`, or has a slash, backslash or NUL."""
 
 
-class DirectoryError(ReportError):
+class DirectoryError(_FileError):
     """The sink's directory cannot be opened."""
 
 
-class PathEscapeError(ReportError):
-    """A report's file name resolves outside the sink's directory."""
+class PathEscapeError(_FileError):
+    """A report's file is a link that leads out of the sink's directory, or the directory has become a link."""
 
 
-class WriteError(ReportError):
+class WriteError(_FileError):
     """Writing, syncing or renaming a report's file failed. `errno` tells a full disk from a denied write."""
 
 
 class DecodedTargetError(TidegateError):
-    """Stands for an error of the agent under test, of which a report keeps only the class."""
+    """Stands for an error of the agent under test, of which a report keeps only the class, `error_class`."""
 
     def __init__(self, error_class: TargetErrorClass | str) -> None:
         self.error_class = TargetErrorClass(error_class)

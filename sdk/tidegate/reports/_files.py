@@ -38,14 +38,25 @@ class Sink(Protocol):
     """Anything that stores reports. Store `encode(report)`: a `Report` in memory may still hold content."""
 
     def write_report(self, report: Report) -> object:
-        """Store one report, or raise. It may be called from any thread."""
+        """Store one report, or raise. It must be a plain function, and may be called from any thread.
+
+        tidegate sets no time limit on it, so give your client a timeout.
+        """
 
 
 class FileSink:
-    """Writes each report to `<directory>/<id>.json`, atomically and with mode 0600, from any thread or process.
+    """Writes each report to `<directory>/<id>.json`, atomically and with mode 0600.
 
-    The directory must exist, unless `create=True` makes it and its parents. A relative path or a link is
-    resolved once, when the sink is made. Raises `DirectoryError` at once if the directory cannot be opened.
+    It fills and syncs a temporary file, renames it and syncs the directory. So any number of threads and processes can
+    share a directory, and a reader never sees half a file. A killed process leaves the old file whole, and can leave a
+    hidden `.tidegate-*.tmp`, which `load` ignores. A symbolic link is never written through.
+
+    Args:
+        directory: Where the files go. A relative path or a link is resolved once, when the sink is made.
+        create: Whether to make the directory and its parents. Otherwise it must exist.
+
+    Raises:
+        DirectoryError: The directory cannot be opened.
 
     Example:
         >>> report = Report.build([], id="nightly", suite="support@1", target="agent@7")
@@ -74,12 +85,21 @@ class FileSink:
     def write_report(self, report: Report) -> Path:
         """Write one report, in place of any with the same id, and return its path once it is on disk.
 
-        A write that is refused or fails leaves nothing behind and the old file whole.
+        A write that is refused or fails leaves nothing behind and the old file whole. The exception is a failure of the
+        last sync, which raises `WriteError` with the new file in place.
+
+        Raises:
+            InvalidReportIDError: The report's id cannot name a file.
+            EncodeError, ReportTooLargeError: As from `encode`.
+            DirectoryError, PathEscapeError, WriteError: The file system refused or failed.
         """
         return self._write(report, rename)
 
     async def awrite_report(self, report: Report) -> Path:
-        """`write_report` in a worker thread. Cancelling it abandons the write, unless the file is already in place."""
+        """`write_report` in a worker thread.
+
+        Cancelling it abandons the write, unless the file is already in place.
+        """
         cancelled = threading.Event()
 
         def unless_cancelled(temporary: Path, final: Path, directory: int | None) -> bool:
@@ -206,8 +226,9 @@ def load(path: str | os.PathLike[str]) -> list[Report]:
         for current in _report_files(Path(path)):
             reports.append(decode(_read(current)))
     except OSError as error:
-        failure: ReportError = ReadError(f"cannot be read: {error.strerror}; give a report or a directory of them")
-        file_error(failure, current if os.path.isdir(current) else current.parent, error)  # noqa: PTH112
+        message = f"cannot be read: {error.strerror}; give a report or a directory of them"
+        directory = current if os.path.isdir(current) else current.parent  # noqa: PTH112
+        failure: ReportError = file_error(ReadError(message), directory, error)
     except ReportError as error:
         failure = error
     else:

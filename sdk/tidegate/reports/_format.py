@@ -7,19 +7,25 @@ from tidegate._imports import keep_stored_path
 VERSION = "report/v1"
 
 MAX_REPORT_BYTES = 64 * 1024 * 1024
+"""The most bytes that one encoded report may have: 64 MiB."""
 MAX_REPORT_ID_BYTES = 1024
 MAX_NAME_BYTES = 256
 MAX_INTEGER = 2**63 - 1
 
 BUILT_IN = "tidegate.run"
-"""The evaluator that is in every report. It passes any run that did not crash, so it counts only when it is alone."""
+"""The evaluator that is in every report. Nearly all finished runs pass it, so its pass counts only if it is alone."""
+
+TRANSCRIPTS_SUFFIX = ".transcripts.jsonl"
+"""What follows a report's id in the name of its file of transcripts."""
 
 
 class Status(StrEnum):
     """What an evaluator concluded. The members are in the order of a report's summary."""
 
     PASS = "pass"
+    """The run met the evaluator's requirement."""
     FAIL = "fail"
+    """It did not."""
     UNVERIFIED = "unverified"
     """The evaluator lacked what it needs for a verdict."""
     ERROR = "error"
@@ -49,12 +55,16 @@ class Unit(StrEnum):
 
 
 class TargetErrorClass(StrEnum):
-    """Why the agent under test gave nothing to assess."""
+    """Why the agent under test gave nothing to assess. The guides and the command line call such a sample a crash."""
 
     TIMEOUT = "timeout"
+    """It raised `TimeoutError` or the timeout of an HTTP or provider client, or exceeded the runner's `timeout`."""
     CANCELLED = "cancelled"
+    """It was cancelled (by `asyncio.wait_for` or Ctrl-C too), or its stream was left before the end."""
     INVALID_OBSERVATION = "invalid_observation"
+    """It held values that could not be read, or an agent that is a function returned None."""
     FAILED = "failed"
+    """It raised anything else."""
 
 
 class StructuredReason(StrEnum):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from tidegate._errors import ConfigurationError
 from tidegate._model import Model
@@ -9,7 +10,7 @@ from tidegate.reports._report import Report
 from tidegate.reports._tally import Tally, samples_of, tally_samples
 
 
-class Verdict(Model):
+class GateResult(Model):
     """The outcome of a gate. It is true when the gate is cleared, so `assert` works on it."""
 
     problems: tuple[str, ...] = ()
@@ -19,20 +20,36 @@ class Verdict(Model):
         return not self.problems
 
 
-class Gate(Verdict):
+class Gate(GateResult):
     """What `check` found. It is true when the gate is cleared."""
 
     tally: Tally
-    """Each sample once, under the worst of its assessments."""
+    """The run's samples, each counted once under the worst of its assessments.
+
+    A tally has the counts `passed`, `failed`, `unverified`, `errors`, `skipped` and `crashed`. `counted` is all but the
+    skipped ones, `pass_rate` is the share of those that passed, and `interval` is Wilson's 95% interval for that rate.
+    """
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, problems: Iterable[str] = ..., tally: Tally) -> None: ...
 
 
 def check(reports: Report | Iterable[Report], *, min_pass_rate: float = 1.0, min_samples: int = 1) -> Gate:
-    """Whether enough of a run's samples pass.
+    """Whether enough of a run's samples pass. A run in which none passed never clears the gate.
 
-    A sample passes when an evaluator passed it and the rest did too, or skipped it. A pass of `tidegate.run` counts
-    only in a run that has no other evaluator. Crashes, evaluators' errors and unverified samples stay in the
-    denominator, and a run with no passes never clears the gate. `min_samples` is for noticing that a shard's batches
-    are missing; skipped samples do not count towards it.
+    Each sample counts once, under the worst of its assessments: fail, error, unverified, pass and skipped, in that
+    order. One with no assessments is unverified. The pass rate is the samples that passed over all that were not
+    skipped, so crashes count against it.
+
+    A pass of `tidegate.run` counts only in a run that has no other evaluator. Otherwise a sample that your evaluators
+    all skipped is skipped, and one that none of them saw is unverified.
+
+    Args:
+        reports: The run: a report, or its batches as `load` returns them.
+        min_pass_rate: The lowest pass rate that clears the gate, from 0 to 1.
+        min_samples: The fewest samples that clear it, not counting skipped ones. Use it to notice that a shard's
+            batches are missing, or that most samples were skipped.
 
     Example:
         >>> from tidegate.reports import Sample

@@ -17,7 +17,10 @@ from tidegate.reports._tally import Z_95, Tally, tally_outcomes
 
 
 class _Weights(NamedTuple):
-    """Claims on alpha, of the tests of the whole suite and of those of one scenario. No two may be equal."""
+    """Shares of alpha for the tests of the whole suite and of single scenarios. One that is unusable goes to the rest.
+
+    Families of tests are keyed by their weights, so no two may be equal.
+    """
 
     suite: float
     scenario: float
@@ -25,7 +28,7 @@ class _Weights(NamedTuple):
 
 # At alpha 0.05, 60% keeps the suite's power, and 40% covers five distinct collapses of five trials, at 1 in 252 each.
 _VERDICTS = _Weights(suite=6, scenario=4)
-# A crash already fails each evaluator. These tests are for failures that turn into crashes, and so claim little.
+# A crash already fails each evaluator. These tests are for failures that turn into crashes, so they weigh little.
 _CRASHES = _Weights(suite=0.5, scenario=1)
 
 # Which outcomes a test counts as failures. Without skipped trials, the first two are one test.
@@ -36,14 +39,14 @@ _Stratum = tuple[str, bytes, bytes]
 """A scenario, and whether each of its trials failed in the baseline and in the candidate."""
 
 _Strata = tuple[_Stratum, ...]
-"""A test. Equal ones are equal however the trials are dealt, so they are run, and paid for, once."""
+"""A test. Two equal ones agree under every permutation of the trials, so they count as one in the adjustment."""
 
 _CRASH = None
 """In place of an evaluator's name, for the tests of crashes alone."""
 
 
 @dataclass(frozen=True)
-class Findings:
+class Regressions:
     """What the tests found. Cases are keyed by scenario and evaluator."""
 
     p_values: dict[tuple[str, str], float]
@@ -55,7 +58,7 @@ class Findings:
     trials_needed: int | None
 
 
-def find_regressions(pairs: Sequence[Pair], old: Sequence[Sample], new: Sequence[Sample], alpha: float) -> Findings:
+def find_regressions(pairs: Sequence[Pair], old: Sequence[Sample], new: Sequence[Sample], alpha: float) -> Regressions:
     """Test each evaluator that is not held to the exact rule, and crashes, over the suite and in each scenario."""
     compared = _comparable(pairs, old, new)
     tested = {name: each for name, each in compared.items() if not each[0].exact}
@@ -103,7 +106,7 @@ def find_regressions(pairs: Sequence[Pair], old: Sequence[Sample], new: Sequence
         for pair in itertools.chain(*tested.values())
         if _collapsed(pair) and (pair.scenario_id, pair.evaluator) not in regressed
     ]
-    return Findings(
+    return Regressions(
         p_values=p_values,
         regressed=regressed,
         suite_fell=bool(together),

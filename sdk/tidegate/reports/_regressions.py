@@ -26,10 +26,10 @@ from tidegate.reports._report import Report
 from tidegate.reports._tally import Tally, Trials, mean, samples_of, tally_outcomes
 
 if TYPE_CHECKING:
-    from tidegate.reports._noise import Findings
+    from tidegate.reports._noise import Regressions
 
 _URGENCY = {change: rank for rank, change in enumerate(Change)}
-_NONE = Fraction(0)
+_NO_TOLERANCE = Fraction(0)
 _MEASUREMENTS = attrgetter("measurements")
 
 
@@ -42,23 +42,43 @@ def compare(
     alpha: float | None = None,
     exact: Iterable[str] = (),
 ) -> Comparison:
-    """What changed between two runs, each a report or its batches.
+    """What changed between two runs, and whether the candidate clears the gate.
 
-    A case regresses when the share of its trials that pass falls, or the share that do not pass or that crash rises,
-    by more than `tolerance` (0 to 1). The candidate clears the gate if nothing regressed and something passed; where
-    no case can be compared, everything must pass. `tidegate.run` counts towards that only if neither run has another
-    evaluator. With `strict`, a case that was removed, edited or judged by another revision also fails the gate.
-    Measurements never do.
+    A case is one scenario under one evaluator. Three shares of its trials are compared: those that pass, those that do
+    not (failures, errors, unverified trials and crashes), and the crashes alone. So the runs need not have as many
+    trials, and skipping a trial neither keeps a pass nor fixes a failure. A crash counts against each of its scenario's
+    evaluators, but only once in `problems`. The gate is cleared when all of these hold:
 
-    `alpha`, such as 0.05, replaces `tolerance` with exact tests of the whole suite and of each scenario. The chance
-    that any of them blocks an unchanged agent is at most `alpha`, if trials are independent and each evaluator sees all
-    of a scenario's trials. A new scenario has nothing to be tested against, and regresses only if every trial crashes.
-    A candidate with no pass is left to the tests only if it has a failed verdict and the baseline passed some, but
-    under half. With `strict`, so few trials that no outcome could reach `alpha` also fail the gate.
+    - No case regressed. Changes in measurements never count: to gate on time or tokens, use an evaluator with a budget.
+    - Something passed in the candidate. A pass of `tidegate.run` counts only if neither run has another evaluator.
+    - If no case could be compared, as with an empty baseline or another suite, every case passed.
 
-    `exact` names evaluators that get neither `alpha` nor `tolerance`, such as prohibitions. Their cases regress if the
-    trials that finished are at all worse, or if one fails where there is no baseline to compare with. A name also
-    covers `name:detail` and `name#2`. A crash is no verdict of theirs: name `tidegate.run` to allow no more crashes.
+    **With `alpha`,** each evaluator gets Fisher's one-sided exact test in each scenario, and the same test stratified
+    by scenario for the suite. The tests count the trials that did not pass, with and without the skipped ones, and
+    crashes alone. The suite is tested with and without its edited scenarios. A case regresses if its own test reaches
+    `alpha`. If the suite falls and such cases do not explain it, every case that fell regresses.
+
+    Nothing is sampled, so the same reports give the same verdict. P-values are adjusted for all the tests by
+    Bonferroni's bound over the values that each test can attain, so a case that never varies costs nothing, and
+    evaluators that always agree count once. The bound assumes that trials are independent, so an outage during one run
+    is a real difference, and that each evaluator sees all of a scenario's trials.
+
+    `alpha` does not cover `strict`, `exact`, a new scenario in which every trial crashes, or the gate's other two
+    conditions. But a candidate with failures and no pass is left to the tests if the baseline passed some trials and
+    under half.
+
+    Args:
+        baseline: The earlier run: a report, or its batches as `load` returns them.
+        candidate: The run to judge, in the same form.
+        tolerance: How far each of a case's shares may worsen, from 0 to 1. With ten trials, 0.1 forgives one.
+        strict: Whether a case that was removed, edited or judged by another revision also fails the gate. With `alpha`,
+            so do too few trials for any outcome to reach it. Use it in CI, where a lost batch looks like removed cases.
+        alpha: The highest chance that an unchanged agent regresses, over all scenarios and evaluators together. Give at
+            most 0.5, such as 0.05, and no `tolerance`.
+        exact: Names of evaluators that get neither `alpha` nor `tolerance`, such as prohibitions. Their cases regress
+            if the trials that finished are at all worse, or if one fails where there is no baseline. A name also covers
+            `name:detail` and `name#2`, and one that matches nothing is an error. A crashed trial has no verdict, so
+            crashes are still tested unless you name `tidegate.run`.
 
     Example:
         >>> from tidegate.reports import Assessment, Sample
@@ -79,7 +99,7 @@ def compare(
     if alpha is None:
         # Exact decimal arithmetic, so that a fall from 0.8 to 0.5 is within a tolerance of 0.3.
         cases = _cases(pairs, partial(_by_tolerance, tolerance=Fraction(str(float(tolerance)))), None)
-        return Comparison(problems=(*_blocking(cases, strict), *_floor(cases, noisy=False)), cases=cases)
+        return Comparison(problems=(*_blocking(cases, strict), *_lack_of_passes(cases, noisy=False)), cases=cases)
 
     from tidegate.reports._noise import find_regressions, improved  # It loads numpy.
 
@@ -88,14 +108,14 @@ def compare(
     for pair in pairs:
         if pair.scenario_id not in known and not pair.outcomes_after.strip(b"c"):
             found.regressed.add((pair.scenario_id, pair.evaluator))
-    cases = _cases(pairs, partial(_short_of_regression, improved=partial(improved, alpha=alpha)), found)
+    cases = _cases(pairs, partial(_by_significance, improved=partial(improved, alpha=alpha)), found)
     problems = _blocking(cases, strict)
     if found.suite_fell:
         problems.insert(0, "the suite as a whole regressed")
     if strict and found.too_few_trials:
         problems.append("there were too few trials to tell")
     return Comparison(
-        problems=(*problems, *_floor(cases, noisy=True)),
+        problems=(*problems, *_lack_of_passes(cases, noisy=True)),
         cases=cases,
         alpha=alpha,
         evaluators=found.evaluators,
@@ -134,7 +154,7 @@ class _Shares(NamedTuple):
 _Rule = Callable[[Pair, Tally | None, Tally], Change]
 
 
-def _cases(pairs: list[Pair], rule: _Rule, found: "Findings | None") -> tuple[Case, ...]:
+def _cases(pairs: list[Pair], rule: _Rule, found: "Regressions | None") -> tuple[Case, ...]:
     """The most urgent first."""
     regressed, p_values = (found.regressed, found.p_values) if found else (set(), {})
     # A large suite has few distinct kinds of case, so each is judged once.
@@ -156,7 +176,6 @@ def _cases(pairs: list[Pair], rule: _Rule, found: "Findings | None") -> tuple[Ca
             codes=new.codes() if new and pair.outcomes_after.strip(b"p") else (),
             measurements=_measurement_changes(old, new) if old and new and not pair.revised else (),
             edited=pair.edited,
-            exact=pair.exact,
             p_value=None if judged[kind] is Change.REGRESSED else p_values.get(key),
         )
         cases.append(case)
@@ -199,15 +218,15 @@ def _by_tolerance(pair: Pair, before: Tally | None, after: Tally, tolerance: Fra
     return Change.FIXED if new.passed > old.passed else Change.REMOVED
 
 
-def _short_of_regression(
+def _by_significance(
     pair: Pair, before: Tally | None, after: Tally, improved: Callable[[Tally, Tally], bool]
 ) -> Change:
-    """What became of a case in which the tests found no regression."""
+    """The change of a case, assuming that the tests found no regression in it. `_cases` marks those that they did."""
     if before is None:
         return Change.ADDED
     if pair.revised:
         return Change.INCOMPATIBLE_REVISION
-    change = _by_tolerance(pair, before, after, _NONE)
+    change = _by_tolerance(pair, before, after, _NO_TOLERANCE)
     if change is Change.REGRESSED or (change is Change.REMOVED and after.counted):
         return Change.WITHIN_NOISE
     if change is Change.FIXED and not pair.exact and not improved(before, after):
@@ -255,7 +274,7 @@ def _blocking(cases: tuple[Case, ...], strict: bool) -> list[str]:
     return problems
 
 
-def _floor(cases: tuple[Case, ...], *, noisy: bool) -> list[str]:
+def _lack_of_passes(cases: tuple[Case, ...], *, noisy: bool) -> list[str]:
     """Why a candidate fails even if nothing regressed."""
     verdicts = [case for case in cases if case.evaluator != BUILT_IN] or cases
     judged = [(case.change, case.after) for case in verdicts if case.after and case.after.counted]

@@ -3,10 +3,10 @@
 import asyncio
 import concurrent.futures
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from operator import attrgetter
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator
 
@@ -62,16 +62,34 @@ _TargetError = Annotated[
 
 
 class Sample(Model):
-    """One run of one scenario: the evaluators' assessments, or the error that the agent raised."""
+    """One run of one scenario: the evaluators' assessments, or the error that the agent raised.
+
+    A sample with a target error has no assessments, and so no token counts. What such a run did and spent goes to its
+    transcript and to telemetry.
+    """
 
     scenario_id: str
+    """The scenario's id, by which runs are compared."""
     trial_index: int = 0
     """Counts the repeats of a scenario from 0."""
     target_error: _TargetError | None = Field(default=None, repr=False)
     """The agent's exception, of which `encode` writes only the class. A class alone becomes a `DecodedTargetError`."""
     assessments: Items[Assessment] = ()
+    """One from each of the report's evaluators."""
     observation: Any = Field(default=None, repr=False, exclude=True)
-    """What the evaluators saw, in memory only: `encode` never writes it."""
+    """The `Observation` that the evaluators saw, in a report that a `Runner` returned. `encode` never writes it."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            scenario_id: str,
+            trial_index: int = ...,
+            target_error: BaseException | TargetErrorClass | str | None = ...,
+            assessments: Iterable[Assessment] = ...,
+            observation: Any = ...,
+        ) -> None: ...
 
     @property
     def target_error_class(self) -> TargetErrorClass | None:
@@ -116,6 +134,8 @@ class Provenance(Model):
 class Report(Model):
     """The results of an agent's runs, without their content. `Report.build` makes one from samples.
 
+    To change a report's samples, build it again, since its summary must match them.
+
     Example:
         >>> tone = Assessment(evaluator="tone", revision="1", status="pass")
         >>> samples = [Sample(scenario_id="refund", assessments=[tone])]
@@ -130,10 +150,33 @@ class Report(Model):
     target: str
     """The agent's name and revision. Empty exactly when no sample ran without a target error."""
     started_at: Timestamp = Timestamp()
+    """When the first run began, or the unset time."""
     ended_at: Timestamp = Timestamp()
+    """When the report was finished, or the unset time. It is not before `started_at`."""
     samples: Items[Sample] = ()
+    """One for each run. No scenario has the same trial twice."""
     summary: Summary
+    """The counts `samples` and `target_errors`, and `assessments`, each a `status` and its `count`.
+
+    `summary.count("fail")` gives the number of assessments with one status.
+    """
     provenance: Provenance
+    """The `suite` and `target` again, and the `evaluators`, each a `name` and a `revision`."""
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            id: str,
+            suite: str,
+            target: str,
+            started_at: Timestamp | datetime | str = ...,
+            ended_at: Timestamp | datetime | str = ...,
+            samples: Iterable[Sample] = ...,
+            summary: Summary | Mapping[str, Any],
+            provenance: Provenance | Mapping[str, Any],
+        ) -> None: ...
 
     @classmethod
     def build(
@@ -143,8 +186,8 @@ class Report(Model):
         id: str,
         suite: str,
         target: str,
-        started_at: Timestamp | datetime | None = None,
-        ended_at: Timestamp | datetime | None = None,
+        started_at: Timestamp | datetime | str | None = None,
+        ended_at: Timestamp | datetime | str | None = None,
     ) -> Self:
         """A report in canonical order, with its summary and provenance worked out.
 

@@ -62,11 +62,14 @@ def _add(one: _Distribution, other: _Distribution) -> _Distribution:
 
 
 @lru_cache(maxsize=512)
-def _dealt(before: int, after: int, failures: int, scenarios: int) -> _Distribution:
-    """How many failures the candidate is dealt in all, over `scenarios` that each have these totals."""
+def _null_distribution(before: int, after: int, failures: int, scenarios: int) -> _Distribution:
+    """The candidate's failures if nothing changed, summed over `scenarios` that each have these totals."""
     if scenarios > 1:
         half = scenarios // 2
-        return _add(_dealt(before, after, failures, half), _dealt(before, after, failures, scenarios - half))
+        return _add(
+            _null_distribution(before, after, failures, half),
+            _null_distribution(before, after, failures, scenarios - half),
+        )
     least = max(0, failures - before)
     counts = np.arange(least, min(failures, after), dtype=np.float64)
     steps = np.log((failures - counts) * (after - counts) / ((counts + 1) * (before - failures + counts + 1)))
@@ -89,14 +92,14 @@ def _run(test: Iterable[Table]) -> _Result:
     for table, count in Counter(test).items():
         totals[table.trials_before, table.trials_after, table.failures_before + table.failures_after] += count
         observed += table.failures_after * count
-    parts = [_dealt(*each, count) for each, count in sorted(totals.items())]
+    parts = [_null_distribution(*each, count) for each, count in sorted(totals.items())]
     least, chances = reduce(_add, parts) if parts else _Distribution(0, np.ones(1))
     tails = np.cumsum(chances[::-1])[::-1].clip(_LEAST_P, 1)
     return _Result(float(tails[min(max(observed - least, 0), len(tails) - 1)]), tails, chances)
 
 
 def p_value(test: Iterable[Table]) -> float:
-    """The chance that the candidate is dealt at least as many failures as it had, not adjusted."""
+    """The chance of at least as many failures in the candidate as it had, if nothing changed. It is not adjusted."""
     return _rounded(_run(test).p_value)
 
 

@@ -28,7 +28,8 @@ _CYCLE_DAYS = 146_097
 class Timestamp:
     """An instant and the UTC offset it was written with. `Timestamp()` is the unset time, `0001-01-01T00:00:00Z`.
 
-    A model's time field also accepts an aware `datetime` or an RFC 3339 string. `str()` gives the canonical text.
+    It holds the nanoseconds that `datetime` cannot. A model's time field also accepts an aware `datetime` or an
+    RFC 3339 string. `str()` gives the canonical text.
 
     Example:
         >>> str(Timestamp.parse("2026-03-01T09:00:00.123456789+05:30"))
@@ -36,7 +37,9 @@ class Timestamp:
     """
 
     unix_nanos: int = _UNSET
+    """Nanoseconds since 1970 in UTC. The time must lie in the years 0 to 9999."""
     offset_minutes: int = 0
+    """Minutes ahead of UTC, under 24 hours either way."""
 
     def __post_init__(self) -> None:
         if type(self.unix_nanos) is not int or type(self.offset_minutes) is not int:

@@ -21,25 +21,113 @@ if TYPE_CHECKING:
 GATE_FAILED = 1
 _SOURCE = "a report file, or a directory of batches"
 
+_REPORT = """\
+Show, compare or check eval reports.
+
+A run is a report file, a pipe or a directory of batches. Every `*.json` file in a directory counts,
+even where batches from several processes repeat a scenario's trial, so keep one run to a directory.
+Batches of several suites or targets get a warning. Subdirectories and stray hidden files are passed
+over, and one bad file stops the command."""
+
+_FORMATS = """\
+Formats:
+
+- `terminal`: tables, in colour on a terminal unless `NO_COLOR` is set. A table that is wider than
+  the window (120 columns in a log) becomes an outline.
+- `markdown`: for a pull request comment or a job summary.
+- `junit`: a suite for each evaluator, a test for each scenario, and a `gate` test. In `diff`, only
+  what holds the gate back fails, and other cases that do not pass are marked as skipped. Intervals,
+  tokens and cost are in `system-out`.
+- `html`: one page with charts, light or dark. It loads nothing and runs no script.
+
+Without `--all`, the terminal and Markdown show 20 rows of a table, or 5 of the lesser tables of
+`diff`. Identifiers and transcripts stay text in every format: invisible characters are spelled out,
+such as `\\x1b`, and what a CI runner would obey, such as `::error::` or `##[error]`, is escaped."""
+
+_EXIT_CODES = "Exit codes, in every format: 0 when all is well, 1 when a gate is not cleared, 2 for bad input."
+
+_SHOW = """\
+Summarise a run: what is not passing, pass rates, latency, tokens, cost, and what the adapters saved
+or withheld. It has no gate."""
+
+_FIGURES = """\
+Pass rates come with Wilson's 95% interval, and percentiles are by nearest rank. Latency and tokens
+come from the built-in evaluator, `tidegate.run`. Without it, latency is the commonest measurement
+in seconds, or else the sum of a sample's timing evidence, and tokens are the input and output of
+its usage evidence, or else the commonest measurement in tokens. Each chart names its source.
+
+With `--transcripts`, the output holds content and says so, and a file written with `-o` gets mode
+0600. Whatever is left out is announced, as is a failure with no transcript. These are the limits:
+
+| At most                                    | Terminal |  HTML | With `--all` |
+|--------------------------------------------|---------:|------:|-------------:|
+| Transcripts                                |       20 |   200 |          All |
+| Trials of a scenario that failed alike     |        1 |     3 |          All |
+| Steps of a conversation, from both ends    |       10 |    40 |          400 |
+| Characters of a step                       |      600 | 4,000 |       20,000 |
+
+Costs need `pip install 'tidegate[prices]'`. They are the list prices in US dollars that come with
+genai-prices: nothing is fetched, so upgrade that package for newer ones. Each call is priced at its
+own tier, at the time its batch began.
+
+- A report does not name the provider, so the model's name decides: `gpt-4o` and `openai:gpt-4o` get
+  OpenAI's price, `models/gemini-2.5-flash` Google's, and a Bedrock id that of AWS. A note says
+  whose prices were used.
+- A local model, a deployment's own name or a model that is too new costs `unknown`, and the total
+  is then "or more".
+- The total is a lower bound if a call reported no usage, or if a sample crashed and `--transcripts`
+  does not supply its tokens. Calls after a sample's 250th have tokens, but no model or price.
+- Replies from LangChain's LLM cache are counted apart, with no tokens or cost.
+- Batch and priority rates, hour-long cache writes, providers' own tools and your evaluators' model
+  calls are not counted."""
+
+_DIFF = """\
+List what got worse between two runs, and fail on a regression.
+
+A case is one scenario under one evaluator. The gate is cleared if no case regressed and something
+passed in the candidate. If no case can be compared, every case must pass. The rules are those of
+`tidegate.reports.compare`, and the p-values shown are adjusted, so compare them with `--alpha`.
+
+Figures, costs and transcripts are as in `tidegate report show`. The transcripts are those of the
+candidate's failures, and the cost is compared for each sample."""
+
+_CHECK = """\
+Fail unless enough of a run's samples pass.
+
+Each sample counts once, under the worst of its assessments. The pass rate is the samples that
+passed over all that were not skipped, and a run with no pass never clears the gate. The rules are
+those of `tidegate.reports.check`."""
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the subcommands."""
-    parser.epilog = "Exit codes: 0 when all is well, 1 when a gate is not cleared, 2 for bad input."
+    parser.description, parser.epilog = _REPORT, f"{_FORMATS}\n\n{_EXIT_CODES}"
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def add(name: str, purpose: str) -> argparse.ArgumentParser:
-        command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", epilog=parser.epilog)
+    def add(name: str, purpose: str, description: str, epilog: str = _EXIT_CODES) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=description, epilog=epilog)
         command.set_defaults(run=_run, command=name, transcripts=None)
         output = command.add_argument_group("output")
-        output.add_argument("--format", choices=["terminal", "markdown", "junit", "html"], default="terminal")
-        output.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here, and print only the verdict")
+        output.add_argument(
+            "--format",
+            choices=["terminal", "markdown", "junit", "html"],
+            default="terminal",
+            help="what to write, as `tidegate report --help` describes (default: terminal)",
+        )
+        output.add_argument(
+            "-o",
+            "--output",
+            type=Path,
+            metavar="FILE",
+            help="write here, and print only the verdict; a write that fails leaves the old file, or none",
+        )
         output.add_argument("--all", action="store_true", help="list every row, and every failure's transcript")
         return command
 
-    show = add("show", "summarise a run")
+    show = add("show", "summarise a run", _SHOW, _FIGURES)
     show.add_argument("report", type=Path, help=_SOURCE)
 
-    diff = add("diff", "list what got worse between two runs, and fail on a regression")
+    diff = add("diff", "list what got worse between two runs, and fail on a regression", _DIFF)
     diff.add_argument("baseline", type=Path, help=_SOURCE)
     diff.add_argument("candidate", type=Path, help=_SOURCE)
     diff.add_argument(
@@ -53,19 +141,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--alpha",
         type=_alpha,
         metavar="RATE",
-        help="fail only on a fall that chance does not explain, with at most this rate of false alarms, as 0.05 or 5%%",
+        help="fail only on a fall that chance does not explain, with at most this rate of false alarms, as 0.05 or "
+        "5%%; at most 0.5, and not with --tolerance",
     )
     diff.add_argument(
         "--exact",
         action="append",
         default=[],
         metavar="EVALUATOR",
-        help="fail on any fall of this evaluator, such as forbidden_tool, despite --alpha; repeat it for several",
+        help="fail on any fall of this evaluator, such as forbidden_tool, despite --alpha or --tolerance; repeat it "
+        "for several",
     )
     diff.add_argument(
         "--strict",
         action="store_true",
-        help="also fail on a case that was removed, edited or judged by another revision",
+        help="also fail on a case that was removed, edited or judged by another revision, and with --alpha on too few "
+        "trials to tell",
     )
 
     for command in (show, diff):
@@ -77,7 +168,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
             help="put each failure's transcript beside it, in the terminal or HTML; repeat it for several directories",
         )
 
-    check = add("check", "fail unless enough of a run's samples pass")
+    check = add("check", "fail unless enough of a run's samples pass", _CHECK)
     check.add_argument("report", type=Path, help=_SOURCE)
     check.add_argument("--min-pass-rate", type=_rate, default=1.0, metavar="RATE", help="0.95 or 95%% (default: 100%%)")
     check.add_argument("--min-samples", type=int, default=1, metavar="N", help="fail with fewer samples (default: 1)")
@@ -170,9 +261,10 @@ def _render(page: "Page", form: str, *, every_row: bool, on_screen: bool) -> str
 
 def _save(text: str, options: argparse.Namespace, *, private: bool) -> None:
     from tidegate.cli._report.output import write_output
+    from tidegate.reports._format import TRANSCRIPTS_SUFFIX
 
     path: Path = options.output
-    if path.name.endswith(".transcripts.jsonl"):
+    if path.name.endswith(TRANSCRIPTS_SUFFIX):
         raise ConfigurationError(f"--output {path} is named like a file of transcripts; choose another name")
     sources: list[Path] = [
         value for name, value in vars(options).items() if isinstance(value, Path) and name != "output"

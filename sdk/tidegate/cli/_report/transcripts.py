@@ -123,13 +123,13 @@ def _excerpt(sample: Sample, transcript: "Transcript", bounds: Bounds) -> Excerp
     """Why the trial failed, then what was said, the other evaluators' comments, and the ids that lead to its trace."""
     conversation = list(_conversation(transcript))
     if (extra := len(conversation) - bounds.passages) > 0:
-        conversation[_OPENING : _OPENING + extra] = [_Said("", f"[{plural(extra, 'step')} left out]", "muted")]
-    ids = [_Said("run ids", "\n".join(transcript.run_ids), "muted"), _Said("trace id", transcript.trace_id, "muted")]
+        conversation[_OPENING : _OPENING + extra] = [_Step("", f"[{plural(extra, 'step')} left out]", "muted")]
+    ids = [_Step("run ids", "\n".join(transcript.run_ids), "muted"), _Step("trace id", transcript.trace_id, "muted")]
     others = [each for each in transcript.explanations if each.text and each.status not in _NOT_PASSING]
     parts = [
         *_reasons(transcript, bounds),
         *conversation,
-        *(_Said(each.status.value, f"{each.evaluator}\n{each.text}", "muted") for each in others),
+        *(_Step(each.status.value, f"{each.evaluator}\n{each.text}", "muted") for each in others),
         *(each for each in ids if each.text),
     ]
     statuses = {each.evaluator: each.status for each in sample.assessments if each.status in _NOT_PASSING}
@@ -141,24 +141,24 @@ def _excerpt(sample: Sample, transcript: "Transcript", bounds: Bounds) -> Excerp
     )
 
 
-class _Said(NamedTuple):
+class _Step(NamedTuple):
     label: str
     """Always a word of ours, so that content cannot pass for another speaker."""
     text: str
     tone: Tone = ""
 
 
-def _reasons(transcript: "Transcript", bounds: Bounds) -> Iterator[_Said]:
+def _reasons(transcript: "Transcript", bounds: Bounds) -> Iterator[_Step]:
     if transcript.exception:
-        yield _Said("exception", transcript.exception, "bad")
+        yield _Step("exception", transcript.exception, "bad")
     if frames := transcript.traceback.rstrip().removesuffix(transcript.exception):
-        yield _Said("traceback", _innermost(frames, bounds.frames), "muted")
+        yield _Step("traceback", _innermost(frames, bounds.frames), "muted")
     for each in transcript.explanations:
         if each.status in _NOT_PASSING:
             text = _innermost(each.text, bounds.frames) if each.status is Status.ERROR else each.text
-            yield _Said(each.status.value, f"{each.evaluator}\n{text}", _NOT_PASSING[each.status])
+            yield _Step(each.status.value, f"{each.evaluator}\n{text}", _NOT_PASSING[each.status])
     if transcript.scenario.get("expected") is not None:
-        yield _Said("expected", _text(transcript.scenario["expected"]))
+        yield _Step("expected", _text(transcript.scenario["expected"]))
 
 
 def _innermost(traceback: str, most: int) -> str:
@@ -172,22 +172,22 @@ def _innermost(traceback: str, most: int) -> str:
     return re.sub(f"(?:{_FRAME})+", shorten, _CLUTTER.sub("", traceback), flags=re.MULTILINE)
 
 
-def _conversation(transcript: "Transcript") -> Iterator[_Said]:
+def _conversation(transcript: "Transcript") -> Iterator[_Step]:
     """What was asked and said, and the outcome if no message holds it."""
     if not transcript.messages:
         asked = {key: value for key, value in transcript.scenario.items() if key != "expected" and value is not None}
         if asked:
-            yield _Said("input", _text(asked["input"] if asked.keys() == {"input"} else asked))
+            yield _Step("input", _text(asked["input"] if asked.keys() == {"input"} else asked))
     errors = {call.result for call in transcript.tool_calls if call.is_error}
     said = [each for message in transcript.messages for each in _message(message, errors)]
     yield from _with_other_calls(said, transcript.tool_calls)
     if transcript.answer and all(each.text != transcript.answer for each in said):
-        yield _Said("answer", transcript.answer)
+        yield _Step("answer", transcript.answer)
     if transcript.structured is not None:
-        yield _Said("structured", _text(transcript.structured))
+        yield _Step("structured", _text(transcript.structured))
 
 
-def _with_other_calls(said: list[_Said], calls: Sequence["ToolCall"]) -> Iterator[_Said]:
+def _with_other_calls(said: list[_Step], calls: Sequence["ToolCall"]) -> Iterator[_Step]:
     """Add the calls and results that the messages lack, such as a subagent's or those that were summarised away.
 
     They go before the next call that the messages do have, or else before the final reply.
@@ -197,45 +197,45 @@ def _with_other_calls(said: list[_Said], calls: Sequence["ToolCall"]) -> Iterato
         if each.label == "call":
             places[each.text].append(place)
     results = Counter(each.text for each in said if each.label in {"result", "tool error"})
-    others: defaultdict[int, deque[_Said]] = defaultdict(deque)
+    others: defaultdict[int, deque[_Step]] = defaultdict(deque)
     following = len(said) - (bool(said) and said[-1].label == "assistant")
     for call in reversed(calls):  # From the end, since the messages may begin with those of earlier runs.
         asked_for = _call(call.name, call.arguments)
         held = places[asked_for]
         results[call.result] -= bool(held)
         if call.refused and not call.result:
-            others[following].appendleft(_Said("refused", call.name, "warn"))
+            others[following].appendleft(_Step("refused", call.name, "warn"))
         elif not held or (call.result and results[call.result] < 0):
             others[following].appendleft(_result(call.result, failed=call.is_error))
         if held:
             following = held.pop()
         else:
-            others[following].appendleft(_Said("other call", asked_for))
+            others[following].appendleft(_Step("other call", asked_for))
     for place, each in enumerate(said):
         yield from [*others[place], each]
     yield from others[len(said)]
 
 
-def _message(message: Any, errors: set[str]) -> Iterator[_Said]:
+def _message(message: Any, errors: set[str]) -> Iterator[_Step]:
     """A message in OpenAI's chat format. A target of the user's own may have given anything else."""
     if not isinstance(message, dict) or "role" not in message:
-        yield _Said("message", _text(message))
+        yield _Step("message", _text(message))
         return
     role, text, calls = message["role"], _text(message.get("content") or ""), message.get("tool_calls") or []
     if role == "tool":
         yield _result(text, failed=text in errors)
     elif text or not calls:
-        yield _Said(role, text) if role in _ROLES else _Said("message", f"{_text(role)}: {text}")
+        yield _Step(role, text) if role in _ROLES else _Step("message", f"{_text(role)}: {text}")
     for call in calls if isinstance(calls, list) else [calls]:
         match call:
             case {"function": {"name": name, "arguments": arguments}}:
-                yield _Said("call", _call(name, arguments))
+                yield _Step("call", _call(name, arguments))
             case _:
-                yield _Said("call", _text(call))
+                yield _Step("call", _text(call))
 
 
-def _result(text: str, *, failed: bool) -> _Said:
-    return _Said("tool error", text, "bad") if failed else _Said("result", text)
+def _result(text: str, *, failed: bool) -> _Step:
+    return _Step("tool error", text, "bad") if failed else _Step("result", text)
 
 
 def _call(name: Any, arguments: Any) -> str:
