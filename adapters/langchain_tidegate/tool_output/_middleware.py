@@ -29,7 +29,7 @@ from langchain_tidegate.tool_output._conversation import calls_in_step, focus_of
 from langchain_tidegate.tool_output._history import HistoryBound, checked_size
 from langchain_tidegate.tool_output._read_back import GraphStore, Runtime, owner_of, read_tool
 from langchain_tidegate.tool_output._results import LimitedCall
-from tidegate import ConfigurationError
+from tidegate import ConfigurationError, Principal
 from tidegate._principal import checked_key
 from tidegate._steps import Call, Steps, arun, run
 from tidegate.projection import Policy
@@ -158,22 +158,22 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Returned]) -> _Returned:
         """LangChain's hook: run the tool, and apply its limit to the result."""
-        request, call, owner = self._prepare(request)
+        request, call, principal = self._prepare(request)
         result = handler(request)
         self._warn_if_cut_by_tool(request, result)
         if call.plainly_fits(result) or self._is_finished_page(request, result):
             return result
-        return run(self._limit(result, call, owner, request))
+        return run(self._limit(result, call, principal, request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Returned]]
     ) -> _Returned:
-        request, call, owner = self._prepare(request)
+        request, call, principal = self._prepare(request)
         result = await handler(request)
         self._warn_if_cut_by_tool(request, result)
         if call.plainly_fits(result) or self._is_finished_page(request, result):
             return result
-        return await arun(self._limit(result, call, owner, request))
+        return await arun(self._limit(result, call, principal, request))
 
     def erase_account(self, account_id: str, *, store: BaseStore | None = None) -> int:
         """Erase an account's originals, its threads' lists of outputs, and the excerpts that this process has cached.
@@ -209,27 +209,29 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         """`erase_thread`, without blocking the event loop."""
         return await arun(self._erase(store, owner_of(account_id, thread_id)))
 
-    def _prepare(self, request: ToolCallRequest) -> tuple[ToolCallRequest, LimitedCall, Owner | None]:
-        """Find the call's limit and owner before the tool runs, so that an error here leaves no side effect."""
+    def _prepare(self, request: ToolCallRequest) -> tuple[ToolCallRequest, LimitedCall, Principal | None]:
+        """Find the call's limit and caller before the tool runs, so that an error here leaves no side effect."""
         tool_call, tool, runtime = request.tool_call, request.tool, request.runtime
         if self._limits.unchecked and (known := getattr(runtime, "tools", None)):
             names = {tool_call["name"], *(each.name for each in known), *skill_tool_names(request.state)}
             self._limits.warn_of_unmatched(names)
-        owner = self._owner(runtime) if self._read_back else None
+        principal = find_principal(self._principal, runtime) if self._read_back else None
         if _is_read_tool(tool):
             # Of two instances in one agent only the last has its tool registered, and the original may be here.
-            handle = str(tool_call["args"].get("handle") or "")
-            if owner and (self._originals.in_memory(owner, handle) or (self._history and not handle)):
+            owner, handle = _owner_in(runtime, principal), str(tool_call["args"].get("handle") or "")
+            if self._read_back and (self._originals.in_memory(owner, handle) or (self._history and not handle)):
                 request = request.override(tool=self.tools[0])
             limit = Limit.of(self._page_rule(runtime))._replace(redact=self._redact)
-            return request, LimitedCall(tool_call["id"], limit), None
+            return request, LimitedCall(tool_call["id"], limit), principal
         limit = self._limits.pick(tool_call["name"], pages_itself=tool is not None and _pages_itself(tool))
-        limit = self._shared(limit, request.state, tool_call["id"])._replace(redact=self._redact)
+        limit = self._shared(limit, request.state, tool_call["id"])
+        if self._redact is not None:
+            limit = limit._replace(redact=self._redact)
         focus = partial(focus_of, request.state, tool_call["id"], tool_call["name"], tool_call["args"])
         call = LimitedCall(tool_call["id"], limit, focus, unknown_tool=tool is None)
         if limit.policy is not None:
             request = _InterceptingRequest.of(request, call.intercept)
-        return request, call, owner
+        return request, call, principal
 
     def _is_finished_page(self, request: ToolCallRequest, result: _Returned) -> bool:
         """Whether `result` is a reply of the read-back tool. One from another instance's has yet to be redacted."""
@@ -248,9 +250,10 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             )
 
     def _limit(
-        self, result: _Returned, call: LimitedCall, owner: Owner | None, request: ToolCallRequest
+        self, result: _Returned, call: LimitedCall, principal: Principal | None, request: ToolCallRequest
     ) -> Steps[_Returned]:
         """Cut the result and save its originals. If they cannot be saved, cut it again without offering them."""
+        owner = _owner_in(request.runtime, principal) if self._read_back and not _is_read_tool(request.tool) else None
         limited, limiter = yield from _rewrite(call, result, owner)
         if owner and limiter.originals:
             storage = self._storage(request.runtime, owner)
@@ -277,8 +280,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         return self._originals.erase([GraphStore(each) for each in stores if each is not None], prefix)
 
     def _owner(self, runtime: Any) -> Owner:
-        principal = find_principal(self._principal, runtime)
-        return Owner.of(principal.account_id if principal else None, find_thread_id(runtime))
+        return _owner_in(runtime, find_principal(self._principal, runtime))
 
     def _storage(self, runtime: Any, owner: Owner) -> RunStorage:
         """Runs without a thread share their owner, so nothing is listed for them."""
@@ -346,6 +348,10 @@ def _rewrite(call: LimitedCall, result: _Returned, owner: Owner | None) -> Steps
     """Cutting takes time, so an async run does it in a thread."""
     rewritten: tuple[_Returned, Limiter] = yield Call("rewrite", call.rewrite, args=(result, owner))
     return rewritten
+
+
+def _owner_in(runtime: Any, principal: Principal | None) -> Owner:
+    return Owner.of(principal.account_id if principal else None, find_thread_id(runtime))
 
 
 def _pages_itself(tool: BaseTool) -> bool:

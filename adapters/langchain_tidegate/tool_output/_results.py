@@ -49,7 +49,10 @@ class LimitedCall:
 
     def plainly_fits(self, result: Any) -> bool:
         """Whether `result` needs no work, where that can be told quickly enough for an event loop."""
-        return isinstance(result, ToolMessage) and plainly_fits(parts_of(_messages.result_content(result)), self.limit)
+        if not isinstance(result, ToolMessage):
+            return False
+        content = _messages.result_content(result)
+        return plainly_fits(content if isinstance(content, str) else map(_part, content), self.limit)
 
     def rewrite(self, result: Any, owner: Owner | None = None) -> tuple[Any, Limiter]:
         """The result within the limit, and the limiter, which holds the originals and the counts of what was cut."""
