@@ -78,7 +78,7 @@ def overhead(mode, run, folder):
 
     with EvalReportCallback(FileSink(folder), **options) as whole:
         percent, _ = added(lambda: (run(whole, BATCH), whole.flush()), lambda: run(nothing, BATCH), pairs=30)
-    show(f"{mode}: CPU added in all, with assessing and writing", percent, "%")
+    show(f"{mode}: CPU added in all, with assessing and writing", percent, "%", at_most=5)
 
 
 def speed(folder):
