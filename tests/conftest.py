@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -47,6 +48,19 @@ def postgres_url():
     if not os.environ.get("TIDEGATE_POSTGRES_URL"):
         unavailable("set TIDEGATE_POSTGRES_URL to a PostgreSQL server with pgvector")
     return os.environ["TIDEGATE_POSTGRES_URL"]
+
+
+@pytest.fixture
+def own_database(postgres_url, monkeypatch):
+    """Points TIDEGATE_POSTGRES_URL at an empty database, for examples that use the default schema."""
+    import psycopg
+
+    name = f"test_{os.urandom(8).hex()}"
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        monkeypatch.setenv("TIDEGATE_POSTGRES_URL", urlsplit(postgres_url)._replace(path=f"/{name}").geturl())
+        yield
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

@@ -21,6 +21,12 @@ def pages(root=ROOT):
     return [root / "README.md", *sorted(root.glob("docs/*.md")), root / "cookbook/README.md"]
 
 
+def anchors(headings):
+    """The anchor that GitHub gives each heading. Repeats are numbered."""
+    plain = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+    return [f"{each}-{seen}" if (seen := plain[:index].count(each)) else each for index, each in enumerate(plain)]
+
+
 def run_examples(page, request):
     """Run a page's examples in a test. For each that has an output, gives what the page says and what was printed."""
     text = page.read_text(encoding="utf-8")
@@ -34,7 +40,7 @@ def run_examples(page, request):
     with asyncio.Runner() as runner:
         for example in EXAMPLE.finditer(text):
             if "POSTGRES_URL" in example["code"]:
-                request.getfixturevalue("postgres_url")
+                request.getfixturevalue("own_database")
             if "o200k_base" in example["code"]:
                 request.getfixturevalue("o200k")
             source = "\n" * text.count("\n", 0, example.start("code")) + example["code"]

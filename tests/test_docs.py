@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.manual import ROOT, pages, run_examples
+from tests.manual import ROOT, anchors, pages, run_examples
 
 FENCED = re.compile(r"^```.*?^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ (.+)\n((?:(?!\$ |```).*\n)*)", re.MULTILINE)
@@ -22,9 +22,8 @@ def prose(page):
     return FENCED.sub("", page.read_text(encoding="utf-8"))
 
 
-def anchors(page):
-    headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+def headings(page):
+    return re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
 
 
 def without_times(text):
@@ -53,6 +52,6 @@ def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
-        if not target.exists() or (anchor and anchor not in anchors(target)):
+        if not target.exists() or (anchor and anchor not in anchors(headings(target))):
             broken.append(link)
     assert broken == []

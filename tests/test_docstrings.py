@@ -19,7 +19,7 @@ EXAMPLES = docstring_examples()
 def test_the_example_runs_and_prints_what_it_says(name, request, tmp_path, monkeypatch):
     module, text = EXAMPLES[name]
     if "POSTGRES_URL" in text:
-        request.getfixturevalue("postgres_url")
+        request.getfixturevalue("own_database")
     package = importlib.import_module(module)
     names = {each: getattr(package, each) for each in package.__all__}
     names.update(create_agent=create_agent, model=ScriptedChatModel(script=lambda messages: "Done."))

@@ -7,14 +7,13 @@ import argparse
 import importlib
 import re
 import textwrap
-from pathlib import Path
 
 import griffe
 
 from tests.api.surface import exports, is_ours
+from tests.manual import ROOT, anchors
 from tidegate.cli._main import build_parser
 
-ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "docs/reference"
 HEADER = "<!-- Written by `python -m tests.api.reference`. Edit the docstrings and parsers, not this page. -->"
 SECTION = re.compile(r"^(Args|Returns|Yields|Raises|Example):\n((?:(?: {4}.*)?\n)+)", re.MULTILINE)
@@ -165,8 +164,10 @@ def documenting_class(member):
 def public_bases(source):
     """The bases that tell a user something: our public classes, and those of Python and LangChain."""
     for base in source.bases:
-        is_private = base.canonical_path.startswith(("tidegate.", "langchain_tidegate."))
-        if (source_of(base.canonical_path).path in HOMES) if is_private else base.canonical_name != "Generic":
+        path = base.canonical_path
+        if path.startswith(("tidegate.", "langchain_tidegate.")) and source_of(path).path not in HOMES:
+            yield from public_bases(source_of(path))
+        elif base.canonical_name not in ("Generic", "BaseModel"):
             yield code(base)
 
 
@@ -212,7 +213,9 @@ def module_page(module):
     entries = sorted(without_twins(own), key=lambda pair: (pair[0].name.isupper(), pair[0].name.endswith("Error")))
     blocks = [f"# `{module}`", prose(source_of(module))]
     if len(entries) > 3:
-        blocks.append(", ".join(f"[`{each.name}`](#{each.name.lower()})" for each, _ in entries))
+        names = [each.name for each, _ in entries]
+        links = (f"[`{name}`](#{anchor})" for name, anchor in zip(names, anchors(names), strict=True))
+        blocks.append(", ".join(links))
     if others := [link(HOMES[each.path]) for name, each in sources.items() if name not in own]:
         blocks.append(f"Also exports {', '.join(others)}.")
     for source, twin in entries:

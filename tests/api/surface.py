@@ -77,14 +77,22 @@ def members(cls):
                 found[name] = parameters(function)
             elif isinstance(member, property):
                 found[name] = ""
+    if found.get("__init__", "").startswith("(_"):  # Only our own code calls a constructor of private fields.
+        del found["__init__"]
     return [name + found[name] for name in sorted(found) if name == "__init__" or not name.startswith("_")]
+
+
+def public_bases(cls):
+    """The names of a class's bases, with those of a private base in its place."""
+    private = {base: public_bases(base) for base in cls.__bases__ if base.__name__.startswith("_")}
+    return [name for base in cls.__bases__ for name in private.get(base, [base.__name__])]
 
 
 def describe(name, value):
     if isinstance(value, enum.EnumType):
         return [f"{name}: {', '.join(f'{each.name}={each.value}' for each in value)}"]
     if inspect.isclass(value):
-        bases = [base.__name__ for base in value.__bases__] if issubclass(value, BaseException) else []
+        bases = public_bases(value) if issubclass(value, BaseException) else []
         return [f"{name}: {', '.join(bases) or 'class'}", *(f"{name}.{member}" for member in members(value))]
     if inspect.isfunction(value):
         return [name + parameters(value)]
