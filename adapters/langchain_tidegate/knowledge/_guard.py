@@ -53,7 +53,7 @@ class MarkedState(AgentState[Any]):
     tidegate_evidence: NotRequired[Annotated[int, _HighestValue, PrivateStateAttr]]
 
 
-class EvidenceGuardMiddleware(AgentMiddleware[MarkedState, Any]):
+class EvidenceGuardMiddleware(AgentMiddleware[Any, Any]):
     """Once a conversation has had a result from one of `sources`, a tool among `effects` needs permission to run.
 
     A refused call gets an error result that tells the model why, and the run goes on.

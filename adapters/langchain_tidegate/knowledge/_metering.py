@@ -14,7 +14,7 @@ from tidegate.knowledge import KnowledgeError
 
 
 @dataclass
-class Search:
+class SearchRecord:
     """What is known of a search, filled in as it goes."""
 
     account: str | None = None
@@ -27,13 +27,13 @@ class Search:
     is_open: bool = True
 
 
-_enclosing: ContextVar[Search | None] = ContextVar("tidegate_search", default=None)
+_enclosing: ContextVar[SearchRecord | None] = ContextVar("tidegate_search", default=None)
 
 
 @contextmanager
-def metered(tool: str | None = None) -> Iterator[Search]:
+def metered(tool: str | None = None) -> Iterator[SearchRecord]:
     """Emit the search that runs inside. One inside another only adds what it withheld to the outer one."""
-    search = Search()
+    search = SearchRecord()
     if not is_heard("knowledge", "DEBUG"):
         yield search
         return

@@ -30,7 +30,7 @@ from langchain_tidegate._runtime import (
     require_principal,
 )
 from langchain_tidegate.knowledge._documents import as_documents, as_reranker
-from langchain_tidegate.knowledge._metering import Search, metered
+from langchain_tidegate.knowledge._metering import SearchRecord, metered
 from tidegate import ConfigurationError, Principal, PrincipalError
 from tidegate._model import with_new_fields
 from tidegate._steps import Steps, arun, run
@@ -78,7 +78,7 @@ def caller_of(source: PrincipalSource, runtime: Any, adapter: str) -> Principal:
     raise content_free(KnowledgeUnauthorizedError(cause))
 
 
-def _report_search(search: Search, returned: int, withheld: int, callbacks: object = None) -> None:
+def _report_search(search: SearchRecord, returned: int, withheld: int, callbacks: object = None) -> None:
     search.returned, search.withheld = returned, withheld
     report_counts(Event("knowledge", "chunks", {"chunks_returned": returned, "chunks_withheld": withheld}), callbacks)
 
@@ -187,11 +187,14 @@ def knowledge_tool(
         profile: The effort that a built-in store gives a search: `fast`, `balanced` or `deep`.
 
     Example:
+        >>> from langchain_core.messages import HumanMessage
         >>> from tidegate import Principal
         >>> from tidegate.knowledge import SqliteKnowledgeStore
         >>> with SqliteKnowledgeStore("knowledge.db") as store:
-        ...     agent = create_agent(model, [knowledge_tool(store, description="Search our policies.")])
-        ...     result = agent.invoke({"messages": ["Can I get a refund?"]}, context=Principal(account_id="acme"))
+        ...     search = knowledge_tool(store, description="Search our policies.")
+        ...     agent = create_agent(model, [search], context_schema=Principal)
+        ...     question = HumanMessage("Can I get a refund?")
+        ...     result = agent.invoke({"messages": [question]}, context=Principal(account_id="acme"))
     """
     checked_source(principal)
     provider, shared_accounts = _with_accounts(provider, shared_accounts)
@@ -199,7 +202,7 @@ def knowledge_tool(
     checked = CheckedSearch(provider, authorizer, profile, as_reranker(reranker))
     pager = Pager(checked, name, k, max_bytes, filter_arguments(filter_by, _is_taken))
 
-    def answer(query: str, cursor: str | None, filters: dict[str, object], search: Search) -> Steps[_ToolResult]:
+    def answer(query: str, cursor: str | None, filters: dict[str, object], search: SearchRecord) -> Steps[_ToolResult]:
         runtime = current_runtime()
         caller = caller_of(principal, runtime, "knowledge_tool")
         search.account = caller.account_id
@@ -350,7 +353,7 @@ class KnowledgeRetriever(BaseRetriever):
         query: str,
         run_manager: CallbackManagerForRetrieverRun | AsyncCallbackManagerForRetrieverRun,
         arguments: dict[str, Any],
-        search: Search,
+        search: SearchRecord,
     ) -> Steps[list[Document]]:
         k = self.k if arguments.get("k") is None else arguments["k"]
         if type(k) is not int or not 1 <= k <= MAX_CHUNKS:
@@ -360,13 +363,13 @@ class KnowledgeRetriever(BaseRetriever):
         principal, settings, runtime = self._caller(), self._settings(), current_runtime()
         request = settings.request(query, principal, runtime).model_copy(update={"max_chunks": k})
         shared = settings.shared_with(principal, runtime)
-        self._describe(search, request, principal)
+        self._identify(search, request, principal)
         found = yield from self._search(run_manager.get_child()).find(request, principal, shared_accounts=shared)
         _report_search(search, len(found.chunks), found.withheld, run_manager)
         return as_documents(found.chunks, [principal.account_id, *shared])
 
     def _chunks(
-        self, request: KnowledgeRequest, principal: Principal | None, search: Search
+        self, request: KnowledgeRequest, principal: Principal | None, search: SearchRecord
     ) -> Steps[list[KnowledgeChunk]]:
         if principal is None:
             principal = self._caller()
@@ -376,14 +379,14 @@ class KnowledgeRetriever(BaseRetriever):
         settings, runtime = self._settings(), current_runtime()
         request, within = settings.applied_to(request, principal, runtime, self.k, limiting=self.model_fields_set)
         shared = settings.shared_with(principal, runtime)
-        self._describe(search, request, principal)
+        self._identify(search, request, principal)
         found = yield from self._search().find(request, principal, within, shared, page_size=self.k)
         search.returned, search.withheld = len(found.chunks), found.withheld
         # In a report, whoever asked counts the chunks that it goes on to use.
         report_counts(Event("knowledge", "chunks", {"chunks_withheld": found.withheld}))
         return found.chunks
 
-    def _describe(self, search: Search, request: KnowledgeRequest, principal: Principal) -> None:
+    def _identify(self, search: SearchRecord, request: KnowledgeRequest, principal: Principal) -> None:
         search.account = principal.account_id
         # A retriever that shares accounts is copied for each call, and its copies have these same objects.
         search.asked = (id(self.provider), id(self.authorizer), id(self.where), principal.account_id, request.query)
@@ -400,7 +403,7 @@ def _with_accounts(provider: Any, accounts: Accounts) -> tuple[Any, Accounts]:
 
 @dataclass(frozen=True)
 class _SharingRetriever:
-    """Has a retriever search all accounts at once. Asked as a visitor, its authorizer would not see the real caller."""
+    """Makes a retriever search all accounts at once, so that its authorizer sees the real caller and not a visitor."""
 
     retriever: KnowledgeRetriever
 

@@ -17,12 +17,12 @@ from tidegate.knowledge._engine import attempt, filters
 PAGE = 300
 """Chroma Cloud returns no more at a time."""
 
-Page = tuple[list[Document], Any]
+Listing = tuple[list[Document], Any]
 """Some documents, and where the next ones start, or None."""
 
 
 class Backend(NamedTuple):
-    page: Callable[[Any, filters.Condition, Any], Steps[Page]]
+    page: Callable[[Any, filters.Condition, Any], Steps[Listing]]
     """Takes the store, a condition, and None or where the last page ended. It may give documents that fail it."""
     relabel: Callable[[Any, Mapping[str, Document]], Steps[None]]
     """Gives stored documents, by id, the metadata of these. Their text and vectors stay."""
@@ -45,8 +45,8 @@ def _attempt(store: Any, step: Call) -> Steps[Any]:
 # InMemoryVectorStore
 
 
-def _memory_page(store: Any, condition: filters.Condition, start: None) -> Steps[Page]:
-    def read() -> Page:
+def _memory_page(store: Any, condition: filters.Condition, start: None) -> Steps[Listing]:
+    def read() -> Listing:
         entries = [entry for entry in list(store.store.values()) if filters.holds(condition, entry["metadata"])]
         return [Document(entry["text"], id=entry["id"], metadata=entry["metadata"]) for entry in entries], None
 
@@ -64,7 +64,7 @@ def _memory_relabel(store: Any, documents: Mapping[str, Document]) -> Steps[None
 # Chroma
 
 
-def _chroma_page(store: Any, condition: filters.Condition, start: int | None) -> Steps[Page]:
+def _chroma_page(store: Any, condition: filters.Condition, start: int | None) -> Steps[Listing]:
     where = filters.as_operators(condition, nin_passes_missing=True)
     found = yield from call(store, "get", where=where, limit=PAGE, offset=start)
     rows = zip(found["ids"], found["documents"], found["metadatas"], strict=True)
@@ -98,7 +98,7 @@ def qdrant_filter(condition: filters.Condition, payload_key: str) -> Any:
             return models.Filter(must=inner) if joiner == "and" else models.Filter(should=inner)
 
 
-def _qdrant_page(store: Any, condition: filters.Condition, start: Any) -> Steps[Page]:
+def _qdrant_page(store: Any, condition: filters.Condition, start: Any) -> Steps[Listing]:
     text, metadata = store.content_payload_key, store.metadata_payload_key
     options = {"scroll_filter": qdrant_filter(condition, metadata), "limit": PAGE, "offset": start}
     points, following = yield from _attempt(
@@ -126,10 +126,10 @@ def _qdrant_relabel(store: Any, documents: Mapping[str, Document]) -> Steps[None
 # PGVector, which has no call for either, but gives its sessions and tables
 
 
-def _pgvector_page(store: Any, condition: filters.Condition, start: str | None) -> Steps[Page]:
+def _pgvector_page(store: Any, condition: filters.Condition, start: str | None) -> Steps[Listing]:
     from sqlalchemy import select
 
-    def read(session: Any, collection_id: object) -> Page:
+    def read(session: Any, collection_id: object) -> Listing:
         table = store.EmbeddingStore
         meets = pgvector_clause(store, filters.as_operators(condition, nin_passes_missing=False))
         rows = select(table.id, table.document, table.cmetadata).where(table.collection_id == collection_id, meets)
@@ -166,7 +166,7 @@ def _in_session(store: Any, work: Callable[[Any, object], Any]) -> Steps[Any]:
 # PGVectorStore
 
 
-def _pgvectorstore_page(store: Any, condition: filters.Condition, start: list[str] | None) -> Steps[Page]:
+def _pgvectorstore_page(store: Any, condition: filters.Condition, start: list[str] | None) -> Steps[Listing]:
     # Its `get` has no order, so an offset could skip rows. The ids are therefore read at once.
     where = filters.as_operators(condition, nin_passes_missing=False)
     ids = start or (yield from call(store, "get", where=where, include=[]))["ids"]

@@ -17,6 +17,7 @@ from tidegate._principal import checked_key
 from tidegate._steps import Call, Steps
 from tidegate.knowledge import KnowledgeChunk, KnowledgeOtherError
 from tidegate.knowledge._engine import (
+    Parts,
     Progress,
     Target,
     VectorTarget,
@@ -44,8 +45,6 @@ _MAX_KEYS = {None: 0, "chroma": 32}
 _ID_NAMESPACE = UUID("6f0c1d0e-7b53-4c59-9a43-5d1f3c8e2a70")
 _WRITE_BATCH = 256
 _DELETE_BATCH = 1_000
-
-Parts = Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ class VectorClient:
                 return
 
     def sync_target(self, account_id: str) -> Target:
-        self._backend()
+        self._backend()  # Refuses a store that cannot be listed, before any document is read.
         return VectorTarget(self, checked_key(account_id, "account_id"), self.defaults)
 
     # Writing

@@ -6,7 +6,6 @@ import difflib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
-from datetime import date
 from functools import partial
 
 from pydantic import ValidationError
@@ -27,9 +26,10 @@ from tidegate.knowledge import (
     SqliteKnowledgeStore,
     StoredSource,
 )
+from tidegate.knowledge._inspection import period_text
 from tidegate.knowledge._store.schema import POSTGRES_FORMAT, SQLITE_FORMAT
 from tidegate.knowledge._store.store import _KnowledgeStore as _Store
-from tidegate.knowledge._types import version_of
+from tidegate.knowledge._types import first_fault, version_of
 from tidegate.reports._errors import printable
 
 _MOST_LISTED = 5
@@ -118,9 +118,9 @@ def _request(options: argparse.Namespace, **fields: object) -> KnowledgeRequest:
     try:
         return KnowledgeRequest.model_validate({"account_id": options.account, "where": where, **fields})
     except ValidationError as error:
-        fault = error.errors()[0]
-    name = "QUERY" if fault["loc"][0] == "query" else f"--{fault['loc'][0]}"
-    raise ConfigurationError(f"{name} is refused: {fault['msg'].removeprefix('Value error, ')}")
+        name, reason = first_fault(error)
+    argument = "QUERY" if name == "query" else f"--{name}"
+    raise ConfigurationError(f"{argument} is refused: {reason}")
 
 
 def _with_account_notes(answer: Answer, database: Database, options: argparse.Namespace) -> list[str]:
@@ -158,7 +158,7 @@ def _sources_text(sources: Sequence[StoredSource]) -> str:
             "Sensitivity": Cell(source.sensitivity.value),
             "Needs all of": _some(source.permissions),
             "Needs one of": _some(source.any_permissions),
-            "In effect": listed([_period(source.effective_from, source.effective_to)]),
+            "In effect": listed([period_text(source.effective_from, source.effective_to)]),
             "Chunks": Cell(f"{source.chunks:,}"),
         }
         for source in sources
@@ -170,10 +170,6 @@ def _sources_text(sources: Sequence[StoredSource]) -> str:
 def _some(names: Collection[str]) -> Cell:
     more = [f"and {len(names) - _MOST_LISTED:,} more"] if len(names) > _MOST_LISTED else []
     return listed([*sorted(names)[:_MOST_LISTED], *more])
-
-
-def _period(first: date | None, last: date | None) -> str:
-    return " ".join(f"{word} {day}" for word, day in (("from", first), ("to", last)) if day)
 
 
 def _hits_text(hits: Sequence[tuple[KnowledgeChunk, float]], account: str, *, full: bool) -> str:
@@ -189,7 +185,7 @@ def _hit_lines(chunk: KnowledgeChunk, score: float, account: str, *, full: bool)
         f"chunk {chunk.chunk_id}",
         None if chunk.account_id == account else f"shared by {chunk.account_id}",
         version and f"version {version}",
-        _period(chunk.effective_from, chunk.effective_to),
+        period_text(chunk.effective_from, chunk.effective_to),
     ]
     yield printable(f"{score:.2f}  {', '.join(filter(None, [citation.label, citation.locator]))}")
     yield printable(f"   {', '.join(filter(None, details))}")

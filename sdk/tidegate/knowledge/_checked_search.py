@@ -20,7 +20,7 @@ from tidegate.knowledge._errors import (
     content_free,
     describe,
 )
-from tidegate.knowledge._reranking import Reranker, chosen, pool_size
+from tidegate.knowledge._reranking import Reranker, pool_size, reranked
 from tidegate.knowledge._types import (
     AnyProvider,
     Authorizer,
@@ -77,7 +77,7 @@ class CheckedSearch:
         if not pool.chunks:
             return pool
         passages = yield from self.reranker(pool.chunks, request.query, viewers[0].accounts)
-        chunks = (yield Call("Reading the reranker's reply", chosen, args=(pool.chunks, passages)))[:wanted]
+        chunks = (yield Call("Reading the reranker's reply", reranked, args=(pool.chunks, passages)))[:wanted]
         hit_bound = pool.hit_bound and len(chunks) < wanted
         shortened = not set(chunks) <= set(pool.chunks)
         nexus = pool.nexus.model_copy(update={"result_count": len(chunks), "truncated": hit_bound or shortened})
@@ -139,7 +139,7 @@ class CheckedSearch:
 
 
 def _as_visitor(request: KnowledgeRequest, principal: Principal, account_id: str) -> tuple[KnowledgeRequest, Principal]:
-    """The search as someone with no name and no rights would make it in a shared account."""
+    """The request and principal for a shared account, in which the caller has no user id and no rights."""
     visitor = Principal(account_id=account_id, clearance=DataSensitivity.PUBLIC, locale=principal.locale)
     return request.model_copy(update={"account_id": account_id, "case_refs": ()}), visitor
 

@@ -15,12 +15,14 @@ from tidegate._errors import ConfigurationError
 from tidegate._principal import checked_key
 from tidegate._telemetry import warn
 from tidegate.knowledge._metadata import (
+    ACCESS_COLUMNS,
     FIELD_NAMES,
-    NEVER_TEXT,
     RESTRICTING,
     Fields,
     MetadataError,
     build_chunk,
+    cells_in_text,
+    column_in_text_error,
     field_named,
     is_empty,
     read_defaults,
@@ -36,8 +38,8 @@ from tidegate.knowledge._restrictions import CUT_OFF, front_matter, looks_restri
 from tidegate.knowledge._types import MAX_CITATION_CHARS, KnowledgeChunk
 
 MAX_PROBLEMS = 10
-_REMEMBERED = 1_024
-_DEEPEST = 3
+_CACHE_SIZE = 1_024
+_MAX_NESTING = 3
 _EMPTY_COLUMN = re.compile(r"[^:]*:\s*(None|,*)")
 _DELIMITER = re.compile(r"[,;\t|]")
 _HEADING = re.compile(r"(?:h|header|heading)([1-6])")
@@ -54,16 +56,16 @@ class Document(Protocol):
     def metadata(self) -> Mapping[str, object]: ...
 
 
-class Reading(NamedTuple):
+class ParsedMetadata(NamedTuple):
     """What a document's metadata says."""
 
     fields: Fields
-    """Without what is kept and the locator of rows and headings. Stored ids are made from these, so they are fixed."""
+    """The chunk's fields, without kept keys and row or heading locators. Stored ids are made from these."""
     template: KnowledgeChunk
-    """The chunk, but for its id and text."""
+    """The chunk, without its id and text."""
     path: str | None
-    """The file, where `source` may be a title that other files have too."""
-    doubts: tuple[str, ...]
+    """The file's path, if `source` may be a title that other files have too."""
+    suspect_keys: tuple[str, ...]
     """Keys that look like restrictions, and are not obeyed."""
 
 
@@ -84,20 +86,20 @@ class DocumentReader:
         self._kept = [checked_key(key, "Each key in keep_metadata=") for key in keep_metadata]
         self._never_found = set(self._kept)
         self._mapped = _checked_mapping({} if map_metadata is None else map_metadata)
-        self._field_named = lru_cache(_REMEMBERED)(self._mapped_field)
-        self._matters = lru_cache(_REMEMBERED)(self._is_of_use)
-        self._readings: dict[bytes, Reading] = {}
+        self._field_named = lru_cache(_CACHE_SIZE)(self._mapped_field)
+        self._is_relevant_cached = lru_cache(_CACHE_SIZE)(self._is_relevant)
+        self._parsed: dict[bytes, ParsedMetadata] = {}
 
-    def read(self, document: Document) -> Reading:
-        reading = self._reading_of(document.metadata)
-        doubts = (
-            *self._nested_keys(document, reading.template),
+    def read(self, document: Document) -> ParsedMetadata:
+        parsed = self._parse_cached(document.metadata)
+        suspect_keys = (
+            *self._nested_keys(document, parsed.template),
             *self._columns_in_text(document),
-            *self._front_matter(document.page_content, reading.template),
+            *self._front_matter(document.page_content, parsed.template),
         )
-        return reading._replace(doubts=reading.doubts + doubts) if doubts else reading
+        return parsed._replace(suspect_keys=parsed.suspect_keys + suspect_keys) if suspect_keys else parsed
 
-    def origin(self, document: Document) -> tuple[str | None, str | None]:
+    def source_and_path(self, document: Document) -> tuple[str | None, str | None]:
         """The source and the path of a document that is blank or refused, as far as they can be told.
 
         The source is "" if its name is one that no stored source can have.
@@ -112,9 +114,10 @@ class DocumentReader:
         return None, None
 
     def claim(self, document: Document) -> Claim:
-        """What can still be read of the restrictions of a document that is blank or refused."""
+        """Return the restrictions that can still be read from a document that is blank or refused."""
         found = front_matter(document.page_content)
-        cells = [(column, cell) for column, cell in _row_in_text(document) if self._field(column) in NEVER_TEXT]
+        row = cells_in_text(document.page_content, document.metadata)
+        cells = [(column, cell) for column, cell in row if self._field(column) in ACCESS_COLUMNS]
         own = self._restrictions([*self._defaults.items(), *self._undismissed(cells), *document.metadata.items()])
         of_file = self._restrictions(self._undismissed(found.entries if found else []))
         return Claim(hash(document.page_content), own, of_file)
@@ -133,20 +136,20 @@ class DocumentReader:
     def _undismissed(self, entries: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         return [(key, value) for key, value in entries if not self._is_dismissed(key)]
 
-    def _reading_of(self, metadata: Mapping[str, object]) -> Reading:
-        """Readings are reused, since the pieces of a file often differ only in keys that mean nothing to us."""
-        useful = {key: trimmed(value) for key, value in metadata.items() if self._matters(key)}
+    def _parse_cached(self, metadata: Mapping[str, object]) -> ParsedMetadata:
+        """Results are cached, since the pieces of a file often differ only in keys that are not read."""
+        useful = {key: trimmed(value) for key, value in metadata.items() if self._is_relevant_cached(key)}
         try:
             snapshot = pickle.dumps(useful)  # unlike ==, it tells 1 from True, and sees a list that was changed since
         except Exception:
-            return self._read_metadata(useful)
-        if snapshot not in self._readings:
-            if len(self._readings) == _REMEMBERED:
-                self._readings.clear()
-            self._readings[snapshot] = self._read_metadata(useful)
-        return self._readings[snapshot]
+            return self._parse(useful)
+        if snapshot not in self._parsed:
+            if len(self._parsed) == _CACHE_SIZE:
+                self._parsed.clear()
+            self._parsed[snapshot] = self._parse(useful)
+        return self._parsed[snapshot]
 
-    def _is_of_use(self, key: object) -> bool:
+    def _is_relevant(self, key: object) -> bool:
         spelling = spelling_of(str(key))
         return bool(
             self._field_named(str(key))[0]
@@ -155,15 +158,15 @@ class DocumentReader:
             or spelling in ("row", *_PATH_KEYS, *map(spelling_of, self._kept))
         )
 
-    def _read_metadata(self, metadata: Mapping[str, object]) -> Reading:
+    def _parse(self, metadata: Mapping[str, object]) -> ParsedMetadata:
         given = read_fields(metadata, self._field_named)
         fields = with_fallbacks(given, self._defaults)
         if fields.setdefault("account_id", self.account_id) != self.account_id:
             raise MetadataError("account_id is not the account being indexed. Index each account by itself.")
-        doubts, is_open_to_all = [], given.get("any_permissions") == set()
+        suspect_keys, is_open_to_all = [], given.get("any_permissions") == set()
         for key, value in metadata.items():
-            if self._is_doubtful(key, value):
-                doubts.append(key)
+            if self._is_suspect(key, value):
+                suspect_keys.append(key)
             elif is_open_to_all and self._field(key) == "any_permissions" != field_named(key)[0]:
                 raise MetadataError(
                     f"{key!r} is an empty list, which may mean nobody or everybody. "
@@ -180,7 +183,7 @@ class DocumentReader:
         if path not in (None, fields["source_id"], citation.get("uri")):
             kept.setdefault("path", path)
         template = build_chunk({"chunk_id": "-", **fields, "citation": citation, "metadata": kept, "text": ""})
-        return Reading(fields, template, file if _may_be_a_title(metadata, given) else None, tuple(doubts))
+        return ParsedMetadata(fields, template, file if _may_be_a_title(metadata, given) else None, tuple(suspect_keys))
 
     def _kept_values(self, metadata: Mapping[str, object]) -> Iterator[tuple[str, object]]:
         """`NA` and `None` as text are kept, since they may be a region or a plan."""
@@ -192,7 +195,7 @@ class DocumentReader:
                 value = value.tolist() if hasattr(value, "tolist") else value  # numpy's, from a data frame
                 yield name, str(value) if isinstance(value, PathLike | UUID | Decimal) else value
 
-    def _nested(self, metadata: Mapping[str, object], depth: int = _DEEPEST) -> Iterator[tuple[str, object]]:
+    def _nested(self, metadata: Mapping[str, object], depth: int = _MAX_NESTING) -> Iterator[tuple[str, object]]:
         """Some loaders put a record's own keys under one of theirs, such as `source_metadata`."""
         for key, inner in metadata.items():
             if depth and isinstance(inner, dict) and not self._field_named(str(key))[1]:
@@ -204,27 +207,25 @@ class DocumentReader:
             if self._is_dismissed(key) or is_empty(value):
                 continue
             name = self._field(key)
-            if _is_disobeyed(name, value, chunk) if name in RESTRICTING else self._is_doubtful(key, value):
+            if _may_be_stricter(name, value, chunk) if name in RESTRICTING else self._is_suspect(key, value):
                 yield key
 
     def _columns_in_text(self, document: Document) -> Iterator[str]:
-        for column, cell in _row_in_text(document):
+        for column, cell in cells_in_text(document.page_content, document.metadata):
             yield from self._unsplit_columns(column, cell)
             if not cell or self._is_dismissed(column):
                 continue
-            if (name := self._field(column)) in NEVER_TEXT and not is_empty(cell):
+            if (name := self._field(column)) in ACCESS_COLUMNS and not is_empty(cell):
                 if name not in map(self._field, document.metadata):
-                    raise MetadataError(
-                        f"{name} is in the text, not the metadata. Add it to the loader's metadata_columns."
-                    )
-            elif self._is_doubtful(column, cell) or (self._is_misspelled(column) and not is_empty(cell)):
+                    raise column_in_text_error(name)
+            elif self._is_suspect(column, cell) or (self._is_misspelled(column) and not is_empty(cell)):
                 yield column
 
     def _unsplit_columns(self, column: str, cell: str) -> Iterator[str]:
         """With the wrong delimiter, the header is one column. Under a title, it is a row with cells to spare."""
         names = cell.split(",") if column == "None" else _DELIMITER.split(column) if _DELIMITER.search(column) else []
         for name in names:
-            if not self._is_dismissed(name) and (self._field(name) in NEVER_TEXT or self._is_doubtful(name, True)):
+            if not self._is_dismissed(name) and (self._field(name) in ACCESS_COLUMNS or self._is_suspect(name, True)):
                 yield name
 
     def _front_matter(self, text: str, chunk: KnowledgeChunk) -> Iterator[str]:
@@ -234,14 +235,14 @@ class DocumentReader:
             if is_empty(value):
                 continue
             if (name := self._field(key)) in RESTRICTING:
-                if _is_disobeyed(name, value, chunk):
+                if _may_be_stricter(name, value, chunk):
                     if found and found.is_fenced:
                         raise MetadataError(
                             f"{key!r:.60} is in the text's front matter, where it would restrict nothing. Move it to "
                             f"the metadata before splitting, or pass map_metadata={{{key!r:.60}: None}} if it is prose."
                         )
                     yield key
-            elif self._is_doubtful(key, value) or self._is_misspelled(key):
+            elif self._is_suspect(key, value) or self._is_misspelled(key):
                 yield key
 
     def _mapped_field(self, key: str) -> tuple[str | None, bool]:
@@ -260,9 +261,9 @@ class DocumentReader:
 
     def _is_misspelled(self, key: str) -> bool:
         name, exact = self._field_named(key)
-        return name in NEVER_TEXT and not exact
+        return name in ACCESS_COLUMNS and not exact
 
-    def _is_doubtful(self, key: object, value: object) -> bool:
+    def _is_suspect(self, key: object, value: object) -> bool:
         return isinstance(key, str) and not self._field_named(key)[1] and looks_restricting(key, value)
 
 
@@ -272,17 +273,11 @@ def _checked_mapping(mapping: Mapping[str, str | None]) -> dict[str, str | None]
     return {spelling_of(checked_key(key, "Each key in map_metadata=")): name for key, name in mapping.items()}
 
 
-def _is_disobeyed(name: str, value: object, chunk: KnowledgeChunk) -> bool:
-    """Whether a field that is not read, as in front matter, may ask for more than the chunk has."""
+def _may_be_stricter(name: str, value: object, chunk: KnowledgeChunk) -> bool:
+    """Whether a value that is not obeyed, as in front matter, may be stricter than the chunk's own field."""
     if wanted := readable_restriction(name, value):
         return bool(stricter(chunk, wanted))
-    return name in NEVER_TEXT and not (value is CUT_OFF and getattr(chunk, name))
-
-
-def _row_in_text(document: Document) -> list[tuple[str, str]]:
-    """CSVLoader writes each column that is not in `metadata_columns` into the text."""
-    lines = document.page_content.splitlines() if "row" in document.metadata else []
-    return [line.partition(": ")[::2] for line in lines]
+    return name in ACCESS_COLUMNS and not (value is CUT_OFF and getattr(chunk, name))
 
 
 def _place(metadata: Mapping[str, object]) -> str:
@@ -293,7 +288,7 @@ def _place(metadata: Mapping[str, object]) -> str:
     return " > ".join([heading for _, heading in sorted(headings) if heading])
 
 
-@lru_cache(_REMEMBERED)
+@lru_cache(_CACHE_SIZE)
 def _level(key: object) -> int:
     """The level of the heading that `key` holds, or 0."""
     named = _HEADING.fullmatch(spelling_of(str(key)))
@@ -317,9 +312,9 @@ def _may_be_a_title(metadata: Mapping[str, object], fields: Fields) -> bool:
     return not is_identified and "row" not in metadata
 
 
-def chunk_of(reading: Reading, chunk_id: str, text: str) -> KnowledgeChunk:
+def chunk_of(parsed: ParsedMetadata, chunk_id: str, text: str) -> KnowledgeChunk:
     """Validating only what is new takes a fraction of the time of building a chunk."""
-    return reading.template.model_copy(
+    return parsed.template.model_copy(
         update={"chunk_id": validated("chunk_id", chunk_id), "text": validated("text", text)}
     )
 
@@ -336,14 +331,14 @@ def is_blank(document: Document) -> bool:
     )
 
 
-def problem(number: int, document: Document, cause: object) -> str:
-    """A line of a refusal: which document it is, and what is wrong."""
+def describe_refusal(number: int, document: Document, cause: object) -> str:
+    """A line of an error message that says which document was refused, and why."""
     names = [(key, trimmed(document.metadata.get(key))) for key in ("source_id", "source", "chunk_id", "row", "page")]
     known = [f"{key} {value!r:.120}" for key, value in names if isinstance(value, str | int) and value != ""]
     return f"Document {number} ({', '.join(known)}): {cause}" if known else f"Document {number}: {cause}"
 
 
-def about_doubts(keys: Collection[str]) -> str:
+def suspect_keys_message(keys: Collection[str]) -> str:
     first = f"{next(iter(keys))!r:.60}"
     return (
         f"{quoted(keys)} may limit who reads a document or until when, and would not be obeyed. Map a metadata key to "

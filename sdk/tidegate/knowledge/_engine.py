@@ -4,7 +4,7 @@ A search has three steps. `RequestSettings` builds the request, `CheckedSearch` 
 caller may see, and for a tool, `Pager` fits that into a reply.
 """
 
-from tidegate.knowledge._access import Mark, Viewer, is_authorized, mark_of, unknown_names
+from tidegate.knowledge._access import Viewer
 from tidegate.knowledge._checked_search import DEFAULT_CHUNKS, MAX_CANDIDATES, CheckedSearch, attempt
 from tidegate.knowledge._citations import (
     Retrieved,
@@ -17,6 +17,7 @@ from tidegate.knowledge._citations import (
 from tidegate.knowledge._documents import DocumentReader
 from tidegate.knowledge._errors import content_free
 from tidegate.knowledge._filter_arguments import FilterArgument, FilterBy, filter_arguments
+from tidegate.knowledge._guard import Mark, is_authorized, mark_of, unknown_names
 from tidegate.knowledge._indexing import (
     Progress,
     checked_chunks,
@@ -32,7 +33,7 @@ from tidegate.knowledge._numbering import number_sources
 from tidegate.knowledge._paging import TOOL_USAGE, Pager, Refusal
 from tidegate.knowledge._reranking import Passage, Reranker
 from tidegate.knowledge._settings import Accounts, AsOf, Cases, Filter, RequestSettings, Sources
-from tidegate.knowledge._sync import Target, sync, target_of
+from tidegate.knowledge._sync import Parts, Target, sync, target_of
 from tidegate.knowledge._types import MAX_CHUNKS, AnyProvider, Profile
 from tidegate.knowledge._vectors import filters
 from tidegate.knowledge._vectors import format as vector_format
@@ -57,6 +58,7 @@ __all__ = [
     "FilterBy",
     "Mark",
     "Pager",
+    "Parts",
     "Passage",
     "Profile",
     "Progress",

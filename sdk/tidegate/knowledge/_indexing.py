@@ -18,11 +18,11 @@ from tidegate.knowledge._documents import (
     MAX_PROBLEMS,
     Document,
     DocumentReader,
-    about_doubts,
     chunk_of,
+    describe_refusal,
     is_blank,
-    problem,
     quoted,
+    suspect_keys_message,
 )
 from tidegate.knowledge._errors import KnowledgeMalformedError, KnowledgeUnauthorizedError
 from tidegate.knowledge._metadata import Fields, MetadataError, refusal
@@ -50,20 +50,20 @@ def read_documents(documents: Iterable[Document], reader: DocumentReader, replac
     if not isinstance(replace, bool | None):
         raise ConfigurationError("replace= takes True, False or None.")
     ids = _ChunkIds()
-    chunks, problems, additions, blank, doubts, number = [], [], set(), set(), set[str](), 0
+    chunks, problems, additions, blank, suspect_keys, number = [], [], set(), set(), set[str](), 0
     for number, document in enumerate(documents, 1):
         if is_blank(document):
-            blank.add(reader.origin(document)[0])
+            blank.add(reader.source_and_path(document)[0])
             continue
         try:
-            reading = reader.read(document)
-            given = reading.fields.get("chunk_id") or document.id or None
-            chunks.append(chunk := chunk_of(reading, ids.next(reading.fields, given), document.page_content))
-            doubts.update(reading.doubts)
+            parsed = reader.read(document)
+            given = parsed.fields.get("chunk_id") or document.id or None
+            chunks.append(chunk := chunk_of(parsed, ids.next(parsed.fields, given), document.page_content))
+            suspect_keys.update(parsed.suspect_keys)
             if given or version_of(chunk) or chunk.effective_from or chunk.effective_to:
                 additions.add(chunk.source_id)
         except MetadataError as error:
-            problems.append(problem(number, document, error))
+            problems.append(describe_refusal(number, document, error))
             if len(problems) == MAX_PROBLEMS:
                 problems.append("The documents after that were not checked.")
                 break
@@ -74,8 +74,8 @@ def read_documents(documents: Iterable[Document], reader: DocumentReader, replac
         )
     if problems:
         raise KnowledgeMalformedError("\n".join(["Nothing was indexed.", *problems]))
-    if doubts:
-        warn("knowledge", "%s", about_doubts(sorted(doubts)))
+    if suspect_keys:
+        warn("knowledge", "%s", suspect_keys_message(sorted(suspect_keys)))
     if chunks:
         reader.warn_of_missing_keys()
     written = {chunk.source_id for chunk in chunks}
@@ -96,14 +96,14 @@ def warn_of_leftovers(read: Callable[[Sequence[str]], Steps[list[KnowledgeChunk]
             accesses[chunk.source_id].add(Access.of(chunk))
         return sorted(given.adding_to)
 
-    def at_odds(stored: list[KnowledgeChunk]) -> list[str]:
+    def conflicting(stored: list[KnowledgeChunk]) -> list[str]:
         staying = {(chunk.source_id, Access.of(chunk)) for chunk in stored if chunk.chunk_id not in ids}
-        return sorted({source_id for source_id, old in staying if _is_at_odds(old, accesses[source_id])})
+        return sorted({source_id for source_id, old in staying if _conflicts(old, accesses[source_id])})
 
     sources, found = (yield Call("Comparing access", summarise)), []
     for start in range(0, len(sources), SOURCES_AT_ONCE):
         stored = yield from read(sources[start : start + SOURCES_AT_ONCE])
-        found += yield Call("Comparing access", at_odds, args=(stored,))
+        found += yield Call("Comparing access", conflicting, args=(stored,))
     if found:
         warn(
             "knowledge",
@@ -113,8 +113,8 @@ def warn_of_leftovers(read: Callable[[Sequence[str]], Steps[list[KnowledgeChunk]
         )
 
 
-def _is_at_odds(old: Access, given: Collection[Access]) -> bool:
-    """An edition for the same readers is not, if its dates are the same or do not overlap."""
+def _conflicts(old: Access, given: Collection[Access]) -> bool:
+    """Whether an old chunk's access differs from all that is given now. Dates that do not overlap are no difference."""
     first, last = old.effective_from or date.min, old.effective_to or date.max
     for new in given:
         alike = old._replace(citable=new.citable)
@@ -202,6 +202,8 @@ def with_progress(chunks: Sequence[KnowledgeChunk], progress: Progress) -> Itera
 def progress_reporter(progress: bool | Progress) -> Iterator[Progress]:
     """The function for a `progress=` option: a bar on stderr for True, and nothing for False."""
     if progress is not True:
+        if progress and not callable(progress):
+            raise ConfigurationError("progress= takes True, False or a function of the chunks done and their total.")
         yield progress or (lambda done, total: None)
         return
     from rich import progress as bars

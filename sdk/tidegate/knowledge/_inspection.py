@@ -5,7 +5,7 @@ The answers name tags, cases and sources that the caller may not know of, so the
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import ValidationError, field_serializer
@@ -15,7 +15,8 @@ from tidegate._model import Model
 from tidegate._principal import DataSensitivity, Principal, checked_key
 from tidegate.knowledge._access import Access, Condition, Viewer, failed_conditions, texts_of, unmatched_keys
 from tidegate.knowledge._errors import KnowledgeUnauthorizedError
-from tidegate.knowledge._types import CaseRef, KnowledgeChunk, KnowledgeRequest, SourcePolicy, version_of
+from tidegate.knowledge._settings import day_of
+from tidegate.knowledge._types import CaseRef, KnowledgeChunk, KnowledgeRequest, SourcePolicy, first_fault, version_of
 
 DEFAULT_SOURCES = 1_000
 _MAX_SOURCES = 10_000
@@ -185,14 +186,8 @@ def viewer_to_explain(
         request = KnowledgeRequest.model_validate({"account_id": principal.account_id, "query": "", **settings})
         return Viewer.of(request, principal, shared_accounts)
     except ValidationError as error:
-        fault = error.errors()[0]
-    raise ConfigurationError(f"{fault['loc'][0]}= is refused: {fault['msg'].removeprefix('Value error, ')}.")
-
-
-def day_of(as_of: object) -> object:
-    """An `as_of=` option as a request takes it."""
-    day = datetime.now(UTC) if as_of == "today" else as_of
-    return day.date() if isinstance(day, datetime) else day
+        name, reason = first_fault(error)
+    raise ConfigurationError(f"{name}= is refused: {reason}.")
 
 
 def explain(source_id: str, chunks: Iterable[KnowledgeChunk], viewer: Viewer) -> Explanation:
@@ -249,14 +244,18 @@ def _detail(condition: Condition, access: Access, viewer: Viewer) -> str:
         case "cases":
             return f"The request names none of its cases: {_named(map(':'.join, access.cases))}."
         case "dates":
-            ends = (("from", access.effective_from), ("to", access.effective_to))
-            return f"It is in effect {' '.join(f'{word} {day}' for word, day in ends if day)}, not on {viewer.as_of}."
+            return f"It is in effect {period_text(access.effective_from, access.effective_to)}, not on {viewer.as_of}."
         case "source_policy":
             why = {
                 SourcePolicy.AUTHORITATIVE_ONLY: f"and its trust is {access.trust}",
                 SourcePolicy.REQUIRE_CITATIONS: "and its citation has no uri or locator",
             }
             return f"The policy is {viewer.source_policy}, {why.get(viewer.source_policy, 'so nothing is searched')}."
+
+
+def period_text(first: date | None, last: date | None) -> str:
+    """Such as "from 2026-01-01 to 2026-12-31". An open end is left out."""
+    return " ".join(f"{word} {day}" for word, day in (("from", first), ("to", last)) if day)
 
 
 def _near_misses(needed: frozenset[str], viewer: Viewer) -> str:

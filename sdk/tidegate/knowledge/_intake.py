@@ -11,11 +11,11 @@ from tidegate.knowledge._documents import (
     MAX_PROBLEMS,
     Document,
     DocumentReader,
-    Reading,
-    about_doubts,
+    ParsedMetadata,
     chunk_of,
+    describe_refusal,
     is_blank,
-    problem,
+    suspect_keys_message,
 )
 from tidegate.knowledge._errors import KnowledgeMalformedError
 from tidegate.knowledge._indexing import Progress
@@ -28,15 +28,17 @@ _DOCUMENTS_AT_ONCE = 256
 
 @dataclass
 class Intake:
+    """Counts what was read and refused, while it writes the documents to the spool."""
+
     reader: DocumentReader
     spool: Spool
     progress: Progress
     chunks: int = 0
     refused: int = 0
     problems: list[str] = field(default_factory=list)
-    """About the first few documents that were refused."""
+    """A line for each of the first few documents that were refused."""
     failure: Exception | None = None
-    """Why no source is known to have come whole."""
+    """An error after which any source may be incomplete, such as the loader's."""
     _number: int = 0
 
     def read(self, documents: Iterable[Document] | AsyncIterable[Document]) -> Steps[None]:
@@ -85,24 +87,24 @@ class Intake:
 
     def _piece(self, document: Document) -> Piece | None:
         if is_blank(document):
-            for source_id in filter(None, self.reader.origin(document)):  # either may be what it is held under
+            for source_id in filter(None, self.reader.source_and_path(document)):  # either may be what it is held under
                 self.spool.add_blank(source_id, self.reader.claim(document))
             return None
         try:
-            reading = self.reader.read(document)
-            if reading.doubts:
-                raise MetadataError(about_doubts(reading.doubts))
-            chunk_id = reading.fields.get("chunk_id") or document.id or _content_id(reading, document.page_content)
-            return Piece(self._number, chunk_of(reading, chunk_id, document.page_content), reading.path)
+            parsed = self.reader.read(document)
+            if parsed.suspect_keys:
+                raise MetadataError(suspect_keys_message(parsed.suspect_keys))
+            chunk_id = parsed.fields.get("chunk_id") or document.id or _content_id(parsed, document.page_content)
+            return Piece(self._number, chunk_of(parsed, chunk_id, document.page_content), parsed.path)
         except MetadataError as error:
-            self._refuse(document, problem(self._number, document, error))
+            self._refuse(document, describe_refusal(self._number, document, error))
         return None
 
     def _refuse(self, document: Document, cause: str) -> None:
         self.refused += 1
         if len(self.problems) < MAX_PROBLEMS:
             self.problems.append(cause)
-        source_id, path = self.reader.origin(document)
+        source_id, path = self.reader.source_and_path(document)
         if source_id is not None:
             self.spool.add_refused(source_id, path, self.reader.claim(document))
         elif self.failure is None:
@@ -111,8 +113,8 @@ class Intake:
             )
 
 
-def _content_id(reading: Reading, text: str) -> str:
+def _content_id(parsed: ParsedMetadata, text: str) -> str:
     """It leaves out the chunk's place, so that a new paragraph changes the id of no other."""
-    chunk = reading.template
+    chunk = parsed.template
     edition = orjson.dumps([chunk.source_id, version_of(chunk), chunk.effective_from])
     return hashlib.sha256(edition + text.encode(errors="surrogatepass")).hexdigest()[:24]

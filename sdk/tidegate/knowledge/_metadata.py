@@ -18,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tidegate._errors import ConfigurationError
 from tidegate._principal import DataSensitivity
-from tidegate.knowledge._types import KnowledgeChunk, TrustLevel, field_at_fault
+from tidegate.knowledge._types import KnowledgeChunk, TrustLevel, first_fault
 
 Fields = dict[str, Any]
 _Level = TypeVar("_Level", bound=StrEnum)
@@ -199,7 +199,8 @@ _READERS: dict[str, Callable[[object], object]] = {
 FIELD_NAMES = tuple(_READERS)
 _BY_SPELLING = {name.replace("_", ""): name for name in _READERS}
 RESTRICTING = ("permissions", "any_permissions", "sensitivity", "trust", "effective_from", "effective_to", "cases")
-NEVER_TEXT = frozenset(RESTRICTING) - {"trust", "cases"}  # a sheet may be about trusts or cases
+ACCESS_COLUMNS = frozenset(RESTRICTING) - {"trust", "cases"}
+"""Columns of these names must be metadata, not text. The other two may be what a sheet is about."""
 _REQUIRED = {
     "permissions": "Give tags, or [] for none, or pass defaults={'permissions': [...]}.",
     "sensitivity": f"Give one of {', '.join(DataSensitivity)}, or pass defaults={{'sensitivity': ...}}.",
@@ -257,15 +258,23 @@ def read_fields(
     return fields
 
 
-def refuse_columns_left_in_text(row: str, metadata: Mapping[str, object]) -> None:
-    """CSVLoader writes each column that is not in `metadata_columns` into the text, where it would restrict nothing."""
-    if "row" not in metadata:
-        return
-    listed = {field_named(key) for key in metadata if isinstance(key, str)}
-    for column, _, cell in (line.partition(": ") for line in row.splitlines()):
+def cells_in_text(text: str, metadata: Mapping[str, object]) -> list[tuple[str, str]]:
+    """The columns and values in a sheet's row. CSVLoader writes those not in `metadata_columns` into the text."""
+    return [line.partition(": ")[::2] for line in text.splitlines()] if "row" in metadata else []
+
+
+def column_in_text_error(name: str) -> MetadataError:
+    return MetadataError(f"{name} is in the text, not the metadata. Add it to the loader's metadata_columns.")
+
+
+def refuse_columns_left_in_text(text: str, metadata: Mapping[str, object]) -> None:
+    """Refuse a row whose text has a restricting column that its metadata lacks, since it would restrict nothing."""
+    for column, cell in cells_in_text(text, metadata):
         name = _BY_SPELLING.get(spelling_of(column))
-        if name in NEVER_TEXT and (name, True) not in listed and not is_empty(cell):
-            raise MetadataError(f"{name} is in the text, not the metadata. Add it to the loader's metadata_columns.")
+        if name in ACCESS_COLUMNS and not is_empty(cell):
+            listed = {field_named(key) for key in metadata if isinstance(key, str)}
+            if (name, True) not in listed:
+                raise column_in_text_error(name)
 
 
 def source_id_of(fields: Fields, defaults: Fields) -> str | None:
@@ -321,8 +330,8 @@ def _validator_of(name: str) -> Callable[[object], object]:
 
 def refusal(error: ValidationError, name: str | None = None) -> str:
     """Which field of a chunk is wrong and why, without its value."""
-    reason = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
-    return f"{name or field_at_fault(error)} is refused: {reason}."
+    field, reason = first_fault(error)
+    return f"{name or field} is refused: {reason}."
 
 
 def _read(name: str, raw: object) -> object:

@@ -20,7 +20,7 @@ from tidegate.knowledge._metadata import RESTRICTING, Fields, MetadataError, rea
 from tidegate.knowledge._types import KnowledgeChunk
 
 AWAITING_SYNC = "tidegate:awaiting-sync"
-"""A tag that no caller holds. No fields can ask for one of some groups or cases, and also for one of some others."""
+"""A tag that no caller holds. It hides a chunk whose old and new groups or cases have nothing in common."""
 
 _ONE_OF = ("any_permissions", "cases")
 
@@ -30,14 +30,15 @@ class Claim(NamedTuple):
 
     text_hash: int
     own: Fields
+    """Those in its metadata, its row and the defaults."""
     of_file: Fields
     """Those in its front matter, which are for all of its source."""
-    is_sound: bool = False
+    is_accepted: bool = False
     """Whether the document was accepted, so that `own` is complete."""
 
 
 def claim_of(chunk: KnowledgeChunk) -> Claim:
-    return Claim(hash(chunk.text), _restrictions_of(chunk), {}, is_sound=True)
+    return Claim(hash(chunk.text), _restrictions_of(chunk), {}, is_accepted=True)
 
 
 def readable_restriction(name: str, value: object) -> Fields:
@@ -70,18 +71,19 @@ def stricter(chunk: KnowledgeChunk, wanted: Fields) -> Fields:
 
 
 def restricted(stored: Sequence[KnowledgeChunk], claims: Iterable[Claim]) -> list[KnowledgeChunk]:
-    """A source's stored chunks, under the claims of those of its pieces that came.
+    """Apply to a source's stored chunks the claims of the documents that were given for it.
 
-    A piece restricts the chunks with its text. One with new text may be an edit of any chunk whose text did not come.
-    It speaks for the whole source through its front matter, or if the source had one access and all that came has one.
+    A document restricts the chunks with its text. One with new text may be an edit of any chunk whose text was not
+    given, so it restricts all of those. It restricts the whole source through its front matter, or if the stored chunks
+    all had the same access and the given documents all agree.
     """
-    by_text, sound, common = defaultdict(set), set(), set()
+    by_text, accepted, common = defaultdict(set), set(), set()
     for claim in claims:
         by_text[claim.text_hash].add(own := FrozenDict(claim.own))
         common.add(FrozenDict(claim.of_file))
-        if claim.is_sound:
-            sound.add(own)
-    stated = sound or set().union(*by_text.values())
+        if claim.is_accepted:
+            accepted.add(own)
+    stated = accepted or set().union(*by_text.values())
     if len(stated) == 1 == len({_restrictions_of(chunk) for chunk in stored}):
         common |= stated
     edits = set().union(*(by_text[new] for new in by_text.keys() - {hash(chunk.text) for chunk in stored}))
@@ -93,8 +95,8 @@ def restricted(stored: Sequence[KnowledgeChunk], claims: Iterable[Claim]) -> lis
     return [reduce(_narrowed, wanted_of(chunk), chunk) for chunk in stored]
 
 
-def followed(stored: Sequence[KnowledgeChunk], claims: Collection[Claim]) -> list[KnowledgeChunk]:
-    """A source's stored chunks, under the claims of new sources that their texts have moved to.
+def restricted_by_moves(stored: Sequence[KnowledgeChunk], claims: Collection[Claim]) -> list[KnowledgeChunk]:
+    """Apply to a source's stored chunks the claims of new sources that their texts have moved to.
 
     If half of its chunks moved, it was renamed. Otherwise they may be a shared footer, which says nothing of the rest.
     """

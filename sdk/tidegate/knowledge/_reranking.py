@@ -35,7 +35,7 @@ def pool_size(k: int) -> int:
     return max(k, _MIN_POOL, min(k * _POOL_PER_CHUNK, _MAX_POOL))
 
 
-def chosen(chunks: Sequence[KnowledgeChunk], passages: Sequence[Passage]) -> list[KnowledgeChunk]:
+def reranked(chunks: Sequence[KnowledgeChunk], passages: Sequence[Passage]) -> list[KnowledgeChunk]:
     """The chunks that `passages` came from, each once and in that order, cut down to what was kept of them."""
     with_id = defaultdict(list)
     for chunk in chunks:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from inspect import iscoroutinefunction
 from typing import Any
 
@@ -13,8 +13,7 @@ from tidegate._model import FrozenDict
 from tidegate._principal import Principal
 from tidegate.knowledge._access import Viewer, checked_accounts, texts_of
 from tidegate.knowledge._errors import KnowledgeMalformedError, content_free
-from tidegate.knowledge._inspection import day_of
-from tidegate.knowledge._types import MAX_QUERY_CHARS, CaseRef, KnowledgeRequest, SourcePolicy
+from tidegate.knowledge._types import MAX_QUERY_CHARS, CaseRef, KnowledgeRequest, SourcePolicy, first_fault
 
 AsOf = date | str | None | Callable[[Any], date | str | None]
 Cases = Sequence[CaseRef] | Callable[[Any], Sequence[CaseRef]]
@@ -106,14 +105,19 @@ def narrowed(trusted: Mapping[str, object], asked: Mapping[str, object]) -> Froz
     return FrozenDict(sorted({**asked, **kept}.items()))
 
 
+def day_of(as_of: object) -> object:
+    """Convert an `as_of=` option to what a request takes: "today" and datetimes become dates."""
+    day = datetime.now(UTC) if as_of == "today" else as_of
+    return day.date() if isinstance(day, datetime) else day
+
+
 def _request(principal: Principal, query: str, settings: dict[str, Any]) -> KnowledgeRequest:
     fields = {**settings, "as_of": day_of(settings.get("as_of"))}
     try:
         return KnowledgeRequest(account_id=principal.account_id, locale=principal.locale, query=query, **fields)
     except ValidationError as error:
-        fault = error.errors()[0]
-    name = str(fault["loc"][0])
+        name, reason = first_fault(error)
     message = f"{name}= takes {_EXPECTED.get(name, 'text')}, or a function of the runtime that gives it."
     if name == "where":
-        message += f" This one is refused: {fault['msg'].removeprefix('Value error, ').removesuffix('.')}."
+        message += f" This one is refused: {reason}."
     raise content_free(ConfigurationError(message))

@@ -93,7 +93,7 @@ class Piece(NamedTuple):
 class Total(NamedTuple):
     sources: int = 0
     chunks: int = 0
-    """How many were given."""
+    """How many chunks were given."""
     held: int = 0
     """How many of the sources the target has."""
 
@@ -101,14 +101,15 @@ class Total(NamedTuple):
 class Source(NamedTuple):
     source_id: str
     part: str | None
-    """That it is to have."""
+    """The part that it is to be in."""
     chunks: int
-    """How many were given."""
+    """How many chunks were given."""
     held: int
+    """How many chunks the target has."""
 
 
 class Spool:
-    """Every method blocks. Any thread may call one."""
+    """The temporary database of one sync. Every method blocks, and any thread may call one."""
 
     def __init__(self, digest: Callable[[KnowledgeChunk, bytes], bytes]) -> None:
         self._digest = digest
@@ -165,12 +166,12 @@ class Spool:
         return (chunk for _, chunk, _ in self._pieces("source_id = ?", source_id))
 
     def claims(self, source_id: str) -> list[Claim]:
-        """Those of the source's documents. Blank ones count only where there is no other."""
+        """The claims of a source's documents. Blank documents count only if there is no other."""
         claims = [*map(claim_of, self.chunks(source_id)), *self._claims_in("refused", "source_id", source_id)]
         return claims or self._claims_in("blanks", "source_id", source_id)
 
     def index_arrivals(self) -> bool:
-        """Prepare `claims_on`, and tell whether any source is new."""
+        """Index the claims of new sources by their text, for `claims_on`, and return whether there are any."""
         for _, source_id in self._pages(
             "SELECT rowid, source_id FROM sources WHERE NOT held AND rowid > ? ORDER BY 1 LIMIT ?"
         ):
@@ -181,7 +182,7 @@ class Spool:
         return bool(self._run("SELECT 1 FROM arrivals LIMIT 1"))
 
     def claims_on(self, text_hashes: Iterable[int]) -> list[Claim]:
-        """Those of the documents that have one of these texts, in sources that the target does not hold."""
+        """The claims of the documents that have one of these texts, in sources that the target does not hold."""
         return [claim for each in text_hashes for claim in self._claims_in("arrivals", "text_hash", each)]
 
     def _claims_in(self, table: str, column: str, value: object) -> list[Claim]:

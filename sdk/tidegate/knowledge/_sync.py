@@ -20,16 +20,18 @@ from tidegate.knowledge._documents import MAX_PROBLEMS, Document, DocumentReader
 from tidegate.knowledge._errors import KnowledgeError, KnowledgeMalformedError, KnowledgeOtherError
 from tidegate.knowledge._indexing import PROGRESS_STEP, SOURCES_AT_ONCE, Progress
 from tidegate.knowledge._intake import Intake
-from tidegate.knowledge._narrowing import followed, restricted
+from tidegate.knowledge._narrowing import restricted, restricted_by_moves
 from tidegate.knowledge._spool import Source, Spool, State, Total
 from tidegate.knowledge._types import KnowledgeChunk
 
 Change = Literal["added", "updated", "removed"]
+Parts = Mapping[str, str | None]
+"""The part that each source is to be in, by source id."""
 
 _source_id = attrgetter("source_id")
 _CHUNKS_PER_WRITE = 8_192
-_GOING: tuple[State, ...] = ("emptied", "absent", "divided")
-_CHANGES: dict[State, Change] = {"added": "added", "updated": "updated", **dict.fromkeys(_GOING, "removed")}
+_TO_REMOVE: tuple[State, ...] = ("emptied", "absent", "divided")
+_CHANGES: dict[State, Change] = {"added": "added", "updated": "updated", **dict.fromkeys(_TO_REMOVE, "removed")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +50,7 @@ class SyncResult:
     """In a dry run, `added`, `updated` or `removed` for each source id that would change. Otherwise it is empty."""
 
 
-class Held(NamedTuple):
+class HeldChunk(NamedTuple):
     """A chunk that a target holds."""
 
     chunk_id: str
@@ -64,13 +66,13 @@ class Target(Protocol):
     def digest(self, chunk: KnowledgeChunk, as_json: bytes) -> bytes:
         """A fingerprint of all that would be stored for the chunk, except its part. It does no I/O."""
 
-    def list_held(self, keep: Callable[[Iterable[Held]], None]) -> Steps[None]:
+    def list_held(self, keep: Callable[[Iterable[HeldChunk]], None]) -> Steps[None]:
         """Pass every chunk of the account to `keep`, a page at a time and in any order. `keep` blocks."""
 
     def read(self, source_ids: Sequence[str]) -> Steps[list[KnowledgeChunk]]:
         """The chunks that these sources have now. There are at most 256 sources."""
 
-    def replace(self, parts: Mapping[str, str | None], chunks: Iterable[KnowledgeChunk]) -> Steps[None]:
+    def replace(self, parts: Parts, chunks: Iterable[KnowledgeChunk]) -> Steps[None]:
         """Make `chunks` the only chunks of the sources in `parts`, and put each source in its part.
 
         `chunks` come source by source and may not fit in memory. They can be iterated more than once, which blocks.
@@ -107,8 +109,8 @@ def sync(
         yield from intake.read(documents)
         yield from target.list_held(spool.add_held)
         totals = yield Call("Comparing", spool.compare, args=(part,))
-        run = _Run(target, spool, intake, totals, progress)
-        result = yield from (run.rehearse(allow_mass_removal) if dry_run else run.apply(allow_mass_removal))
+        run = _SyncRun(target, spool, intake, totals, progress)
+        result = yield from (run.dry_run(allow_mass_removal) if dry_run else run.apply(allow_mass_removal))
         yield Call("Closing the spool", spool.close)  # which frees a large file, so not on an event loop
     return result
 
@@ -130,8 +132,8 @@ class _Chunks:
 
 
 @dataclass
-class _Run:
-    """The steps after the comparison."""
+class _SyncRun:
+    """Applies, or in a dry run only reports, the differences that the spool found."""
 
     target: Target
     spool: Spool
@@ -143,19 +145,19 @@ class _Run:
     failure: KnowledgeError | None = None
     """The first write that failed."""
 
-    def rehearse(self, allow_mass_removal: bool) -> Steps[SyncResult]:
+    def dry_run(self, allow_mass_removal: bool) -> Steps[SyncResult]:
         if self.intake.failure:
             raise self.intake.failure
         if refusal := (yield Call("Listing refusals", self._refusal, args=("A dry run changes nothing.",))):
             raise refusal
         if self._removes_most() and not allow_mass_removal:
-            warn("knowledge", "%s", self._about_removal())
+            warn("knowledge", "%s", self._mass_removal_message())
         self.progress(self.intake.chunks, self.intake.chunks)
         return self._result((yield Call("Listing changes", self._changes)))
 
     def apply(self, allow_mass_removal: bool) -> Steps[SyncResult]:
         if self.intake.failure:
-            yield from self._restrict_all("updated", "refused", *_GOING)
+            yield from self._restrict_all("updated", "refused", *_TO_REMOVE)
             _raise_first(self.intake.failure, self.failure)
         is_too_many = self._removes_most() and not allow_mass_removal
         # Additions that made the absent sources a minority would let the next run remove them.
@@ -166,7 +168,7 @@ class _Run:
         self._advance(self.totals["unchanged"].chunks)
         yield from self._restrict_all("refused", *staying)
         yield from self._each("updated", self._replace, _CHUNKS_PER_WRITE)
-        for state in _GOING:
+        for state in _TO_REMOVE:
             if state not in staying:
                 yield from self._each(state, self._remove)
         if may_add:
@@ -178,7 +180,7 @@ class _Run:
             )
         refusal: KnowledgeError | None = yield Call("Listing refusals", self._refusal, args=(outcome,))
         if is_too_many:
-            message = f"{self._about_removal()} They were kept, and other changes were applied"
+            message = f"{self._mass_removal_message()} They were kept, and other changes were applied"
             message += "." if may_add else ", but new sources were not added."
             refusal = KnowledgeOtherError(f"{message}\n{refusal}" if refusal else message, code="mass_removal")
         _raise_first(self.failure, refusal)
@@ -233,7 +235,7 @@ class _Run:
         for source_id, group in groupby(sorted(stored, key=_source_id), _source_id):
             before, claims = list(group), self.spool.claims(source_id)
             missing = {hash(chunk.text) for chunk in before} - {claim.text_hash for claim in claims}
-            after = followed(restricted(before, claims), self.spool.claims_on(missing))
+            after = restricted_by_moves(restricted(before, claims), self.spool.claims_on(missing))
             chunks += after if after != before else []
         return chunks
 
@@ -253,7 +255,7 @@ class _Run:
         kept = sum(self.totals[state].held for state in ("updated", "unchanged", "refused", "divided"))
         return self._count("absent", "emptied") > kept + added
 
-    def _about_removal(self) -> str:
+    def _mass_removal_message(self) -> str:
         held = sum(total.held for state, total in self.totals.items() if state != "foreign")
         return (
             f"A sync refuses to remove most sources: {self._count('absent', 'emptied'):,} of {held:,} are absent or "
@@ -291,7 +293,7 @@ class _Run:
             added=self._count("added"),
             updated=self._count("updated"),
             unchanged=self._count("unchanged"),
-            removed=self._count(*_GOING),
+            removed=self._count(*_TO_REMOVE),
             changes=FrozenDict(changes),
         )
 

@@ -440,10 +440,12 @@ def _values(model: BaseModel, kind: type[BaseModel]) -> dict[str, object]:
     return values if type(model) is kind else {name: values[name] for name in kind.model_fields if name in values}
 
 
-def field_at_fault(error: ValidationError) -> int | str:
-    """The first field of a chunk that was refused. The one rule on a whole chunk is the order of its dates."""
-    location = error.errors()[0]["loc"]
-    return location[0] if location else "effective_to"
+def first_fault(error: ValidationError) -> tuple[str, str]:
+    """The first field of a chunk or a request that was refused, and the reason, without the value or a full stop."""
+    fault = error.errors()[0]
+    # The one rule on a whole chunk is the order of its dates.
+    name = fault["loc"][0] if fault["loc"] else "effective_to"
+    return str(name), fault["msg"].removeprefix("Value error, ").rstrip(".")
 
 
 def check_profile(profile: object) -> None:

@@ -256,6 +256,7 @@ def test_the_language_reaches_the_store(store):
         ({"store": "knowledge.db"}, "neither a knowledge store"),
         ({"account_id": " "}, "account_id"),
         ({"replace": "no"}, "replace="),
+        ({"progress": "bar"}, "progress="),
         ({"defaults": {"permision": []}}, "keys among permissions"),
         ({"defaults": {"sensitivity": "secret"}}, "In defaults=, sensitivity"),
     ],

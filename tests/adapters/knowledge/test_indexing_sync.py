@@ -556,6 +556,7 @@ def test_progress_only_advances(target, capsys):
         ({"store": "knowledge.db"}, "neither a knowledge store"),
         ({"part": " "}, "part must"),
         ({"dry_run": "no"}, "dry_run="),
+        ({"progress": 1}, "progress="),
         ({"allow_mass_removal": "no"}, "allow_mass_removal="),
         ({"keep_metadata": "product"}, "keep_metadata="),
         ({"map_metadata": {"acl": "groups"}}, "map_metadata=.*any_permissions"),

@@ -113,6 +113,8 @@ def test_bad_arguments_are_named(store):
     for option in ({"as_of": "soon"}, {"case_refs": ["9"]}, {"source_policy": "all"}, {"where": {"k": None}}):
         with pytest.raises(ConfigurationError, match=next(iter(option))):
             store.explain("pay", principal=OAK, **option)
+    with pytest.raises(ConfigurationError, match=r"^where= is refused: .* not blank\.$"):
+        store.explain("pay", principal=OAK, where={" ": "eu"})
 
 
 def test_explanations_agree_with_searches(store):

@@ -162,7 +162,7 @@ class Header(NamedTuple):
         return map(Access.decode, self.encoded_accesses(numbers))
 
     def verdicts(self, viewer: Viewer) -> NDArray[np.bool_]:
-        """Whether `viewer` may see each description. Needs only rule some out cheaply: the access rule decides."""
+        """Whether `viewer` may see each description. The needs are only a quick first test: the access rule decides."""
         verdicts = np.ones(int(self.access_numbers.max()) + 1, np.bool_)
         if len(self.need_starts):
             held = np.isin(self.need_keys, _keys([*viewer.permissions, *map(_case_name, viewer.cases)]))

@@ -441,6 +441,8 @@ class SqliteKnowledgeStore(_KnowledgeStore):
     of a row that it once moved, so `reindex` and `erase_account` rewrite a file of up to 256 MiB. Run `VACUUM` on a
     larger one yourself.
 
+    What `SqliteSteeringStore` says of the write-ahead log, read-only images and forks holds here too.
+
     Args:
         path: The file, or `":memory:"`. A file that is not tidegate's, or that a newer release wrote, is refused and
             left as it is.
@@ -499,7 +501,8 @@ class PostgresKnowledgeStore(_KnowledgeStore):
     """Knowledge in a PostgreSQL schema, with the same methods and the same ranking as `SqliteKnowledgeStore`.
 
     It needs the `postgres` extra. Each account has one writer at a time, and searches wait for none. Deleted rows stay
-    until PostgreSQL vacuums, and in its WAL.
+    until PostgreSQL vacuums, and in its WAL. A store on a streaming replica can search, and its writes raise
+    `StoreUnavailableError`. What `PostgresSteeringStore` says of URLs, pools and PgBouncer holds here too.
 
     Args:
         url: A PostgreSQL URL, or a psycopg pool, sync or async, which stays yours to close.

@@ -1,6 +1,6 @@
 """One account of a knowledge store, as the target of a sync."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -23,7 +23,7 @@ from tidegate.knowledge._store.write import (
     embedded,
     spooled,
 )
-from tidegate.knowledge._sync import Held
+from tidegate.knowledge._sync import HeldChunk, Parts
 from tidegate.knowledge._types import KnowledgeChunk
 
 _ROWS_AT_ONCE = 5_000
@@ -47,13 +47,13 @@ class StoreTarget:
     def digest(self, chunk: KnowledgeChunk, as_json: bytes) -> bytes:
         return digest_of(with_checksum(as_json), self.language)
 
-    def list_held(self, keep: Callable[[Iterable[Held]], None]) -> Steps[None]:
+    def list_held(self, keep: Callable[[Iterable[HeldChunk]], None]) -> Steps[None]:
         yield self._reading_call(self._list, keep)
 
     def read(self, source_ids: Sequence[str]) -> Steps[list[KnowledgeChunk]]:
         return list((yield self._reading_call(self._read, source_ids)))
 
-    def replace(self, parts: Mapping[str, str | None], chunks: Iterable[KnowledgeChunk]) -> Steps[None]:
+    def replace(self, parts: Parts, chunks: Iterable[KnowledgeChunk]) -> Steps[None]:
         yield self._writing_call(self._replace, parts, chunks)
 
     def remove(self, source_ids: Sequence[str]) -> Steps[None]:
@@ -70,14 +70,16 @@ class StoreTarget:
     def _writing_call(self, function: Callable[..., None], *arguments: Any) -> Call:
         return Call("Writing", function, partial(self.database.offload_write, self.account_id, function), arguments)
 
-    def _list(self, keep: Callable[[Iterable[Held]], None]) -> None:
+    def _list(self, keep: Callable[[Iterable[HeldChunk]], None]) -> None:
         current, may_lack_vector = analysis_version(self.language), self.embedder is None
         with self.reading() as tables:
             account = tables.account()
             for first in range(0, account.next_serial if account else 0, _ROWS_AT_ONCE):
                 rows = tables.listed(first, first + _ROWS_AT_ONCE)
                 keep(
-                    Held(chunk_id, source_id, part, digest if analysis == current and (has or may_lack_vector) else b"")
+                    HeldChunk(
+                        chunk_id, source_id, part, digest if analysis == current and (has or may_lack_vector) else b""
+                    )
                     for chunk_id, source_id, part, analysis, has, digest in rows
                 )
 
@@ -85,12 +87,12 @@ class StoreTarget:
         with self.reading() as tables:
             return tables.chunks(list(tables.serials_of_sources(source_ids))) if tables.account() else []
 
-    def _replace(self, parts: Mapping[str, str | None], chunks: Iterable[KnowledgeChunk]) -> None:
+    def _replace(self, parts: Parts, chunks: Iterable[KnowledgeChunk]) -> None:
         """If the embedder fails, sources that are held are written all the same. A later sync adds their vectors."""
         with spooled(self._batches(chunks)) as ready, self.writing() as writer:
             leftovers = set(writer.tables.serials_of_sources(list(parts)))
             if leftovers or not self.failure:
-                _claim(writer, parts if leftovers else {})
+                _adopt_sources(writer, parts if leftovers else {})
                 for batch in ready:
                     leftovers.difference_update(writer.put(batch, parts))
                 writer.remove(sorted(leftovers))
@@ -116,7 +118,7 @@ class StoreTarget:
         self.scrub()
 
 
-def _claim(writer: IndexWriter, parts: Mapping[str, str | None]) -> None:
+def _adopt_sources(writer: IndexWriter, parts: Parts) -> None:
     """Adopt the sources that have no part. Another sync may have taken one since the account was listed."""
     wanted = {source_id: part for source_id, part in parts.items() if part is not None}
     held = writer.tables.parts(list(wanted))

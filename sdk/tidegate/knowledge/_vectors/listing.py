@@ -24,6 +24,8 @@ from tidegate.knowledge._types import KnowledgeChunk
 from tidegate.knowledge._vectors.filters import Condition, all_of, any_of, none_of, one_of
 from tidegate.knowledge._vectors.format import NOT_OURS, belongs_to, id_of, part_of, unflatten
 
+_IDS_AT_ONCE = 256
+
 
 class Lister(Protocol):
     def each_page(self, condition: Condition, keep: Callable[[Sequence[Document]], None]) -> Steps[None]:
@@ -117,4 +119,4 @@ def parts_of(store: Lister, account_id: str, source_ids: Collection[str]) -> Ste
 def batches(keys: Collection[str]) -> Iterator[list[str]]:
     """Source or document ids, as many at a time as every store takes in a filter or a write."""
     ordered = sorted(keys)
-    return (ordered[start : start + 256] for start in range(0, len(ordered), 256))
+    return (ordered[start : start + _IDS_AT_ONCE] for start in range(0, len(ordered), _IDS_AT_ONCE))

@@ -23,13 +23,11 @@ from tidegate.knowledge._access import Access
 from tidegate.knowledge._documents import Document
 from tidegate.knowledge._errors import KnowledgeOtherError
 from tidegate.knowledge._metadata import Fields
-from tidegate.knowledge._sync import Held
+from tidegate.knowledge._sync import HeldChunk, Parts
 from tidegate.knowledge._types import KnowledgeChunk
 from tidegate.knowledge._vectors.filters import all_of, any_of, holds, one_of
 from tidegate.knowledge._vectors.format import NEWER, NOT_OURS, belongs_to, id_of, part_of, unflatten, without_nul
 from tidegate.knowledge._vectors.listing import Lister, batches, source_of
-
-Parts = Mapping[str, str | None]
 
 
 class Writer(Lister, Protocol):
@@ -44,7 +42,7 @@ class Writer(Lister, Protocol):
 class _Stored(NamedTuple):
     """What a sync remembers of a document."""
 
-    held: Held
+    held: HeldChunk
     text_digest: bytes = b""
     access: Access | None = None
 
@@ -68,7 +66,7 @@ class VectorTarget:
     def digest(self, chunk: KnowledgeChunk, as_json: bytes = b"") -> bytes:
         return _digest(chunk.model_dump_json(exclude={"text"}) + without_nul(chunk.text))
 
-    def list_held(self, keep: Callable[[Iterable[Held]], None]) -> Steps[None]:
+    def list_held(self, keep: Callable[[Iterable[HeldChunk]], None]) -> Steps[None]:
         def keep_page(documents: Sequence[Document]) -> None:
             page = list(map(self._stored, documents))
             for document, stored in zip(documents, page, strict=True):
@@ -125,7 +123,7 @@ class VectorTarget:
         if chunk is NEWER:
             message = "A newer release of tidegate wrote to this account, so it cannot be synced. Upgrade tidegate."
             raise KnowledgeOtherError(message, code="newer_format")
-        held = Held(id_of(document), source_of(document, chunk), part_of(document), b"")
+        held = HeldChunk(id_of(document), source_of(document, chunk), part_of(document), b"")
         if not isinstance(chunk, KnowledgeChunk):
             return _Stored(held)
         # Only a document under our own id can be the chunk. Any other is a copy, and has to go.
