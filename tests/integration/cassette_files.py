@@ -8,7 +8,7 @@ from vcr.request import Request
 
 from tests.integration.clients import NOWHERE
 
-HEADER = "# Written by `make record`. Do not edit: see docs/testing.md.\n"
+HEADER = "# Written by `make record`. Do not edit: see docs/contributing.md.\n"
 # The server's build and speed, and who asked.
 PRIVATE_FIELDS = {"system_fingerprint", "timings", "safety_identifier", "user"}
 

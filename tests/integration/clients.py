@@ -1,4 +1,24 @@
-"""The providers' real clients, and where each puts things in a request."""
+"""The providers' real clients, and where each puts things in a request.
+
+`make record` takes its endpoint from these variables. The model must call a tool when it is offered one, and copy the
+arguments that the user spells out.
+
+| Variable | Default | Meaning |
+|---|---|---|
+| `TIDEGATE_MODEL_URL` | required | The server, with or without a final `/v1` |
+| `TIDEGATE_MODEL` | required | The model's name there |
+| `TIDEGATE_MODEL_KEY` | a placeholder | The API key. The providers' own variables are not used for it |
+| `TIDEGATE_MODEL_MAX_TOKENS` | 80 | The limit on a reply that calls a tool. An answer gets a fifth |
+| `TIDEGATE_MODEL_TEMPERATURE` | 0 | Set it empty to send none |
+
+Raise the limit for a model that reasons or talks before a call. For an endpoint that speaks only some of the APIs, add
+`ARGS="-k openai"`, `ARGS="-k openai-chat"` or `ARGS="-k anthropic"`. A cassette is replaced only when its test passes,
+and replay takes the model's name and settings from it.
+
+SmolLM2's own chat template drops tools, so serve it with one that lists them (`llama-server --jinja
+--chat-template-file`). Recording has been tried only against llama.cpp. If you commit another model's recordings, name
+that model in docs/contributing.md.
+"""
 
 import os
 from dataclasses import dataclass, field
@@ -26,7 +46,7 @@ class Endpoint:
     def from_environment(cls):
         """The endpoint to record from. It has no default, and the providers' own variables are never read."""
         if missing := [name for name in ("TIDEGATE_MODEL_URL", "TIDEGATE_MODEL") if not os.environ.get(name)]:
-            pytest.fail(f"To record, set {' and '.join(missing)}. See docs/testing.md.", pytrace=False)
+            pytest.fail(f"To record, set {' and '.join(missing)}. See docs/contributing.md.", pytrace=False)
         temperature = os.environ.get("TIDEGATE_MODEL_TEMPERATURE", cls.temperature)
         return cls(
             model=os.environ["TIDEGATE_MODEL"],

@@ -1,13 +1,28 @@
-"""Each adapter, and all four together, through the providers' real clients and recorded replies.
+"""tidegate's features, alone and together, through the providers' real clients and recorded replies.
 
 A scenario asserts on what the client put on the wire and on what the caller got, never on the quality of an answer,
 so any model that calls the tool it is offered can record it. Sync and async runs share a cassette: they must send the
 same requests.
+
+- A request must match an entry's method, path and JSON body, apart from a tool's `strict: false`, which older clients
+  leave out. A mismatch fails with a diff, so any change to text that reaches the model needs a new recording. An entry
+  that goes unplayed fails too.
+- Each scenario has one cassette for each client, streamed or not. Every scenario and every client meets `invoke`,
+  `ainvoke`, `stream` and `astream`. Recording uses `invoke` and `astream`.
+- Each scenario is also run without each of its features, with body matching off, and must fail on its own assertion.
+- The model is offered one tool at a time, and its answers are cut short.
+- Over Responses, answers are streamed and tool calls are not: see `streams_calls`.
+- On an Anthropic stream, llama.cpp gives the input tokens only in an event where `ChatAnthropic` does not read them, so
+  that run's report counts none.
+- A cassette keeps no host, no header but the reply's content type, and none of the server's timings or fingerprint.
+
+`clients.py` says how to record.
 """
 
 import asyncio
 import json
 import os
+import re
 from contextlib import ExitStack, contextmanager
 from datetime import date
 from itertools import pairwise
@@ -20,8 +35,15 @@ from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessageChunk
 from langchain_core.tools import StructuredTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
-from langchain_tidegate import EvalReportCallback, SteeringMiddleware, ToolOutputMiddleware, knowledge_tool
+from langchain_tidegate import (
+    EvalReportCallback,
+    EvidenceGuardMiddleware,
+    SteeringMiddleware,
+    ToolOutputMiddleware,
+    knowledge_tool,
+)
 from tests.integration.cassette import record, replay
 from tests.integration.clients import CLIENTS, Endpoint, connect, turns
 from tidegate import Principal
@@ -42,6 +64,8 @@ LATE = "This customer is on the gold plan."
 FAILURE = "ERROR refunds.py:41 the ledger does not balance"
 LOG = "\n".join(FAILURE if n == 400 else f"step {n} ok" for n in range(800))
 LOG_BYTES = 512
+HISTORY_BYTES = 950
+HANDLE = re.compile(r"\b[0-9a-f]{24}\b")
 CARD = "4111-canary"
 VISIBLE = "Refunds take five days."
 
@@ -116,27 +140,33 @@ class OfferOnly(AgentMiddleware):
 
 
 class Conversation:
-    """One thread with an agent that has the named adapters, and what was seen on both sides of it."""
+    """One thread with an agent that has the named features, and what was seen on both sides of it."""
 
-    def __init__(self, model, mode, adapters, sent, folder, stack):
+    def __init__(self, model, mode, features, sent, folder, stack):
         self.model, self.mode, self.sent, self.folder = model, mode, sent, folder
         self.messages, self.streamed = [], []
         self.checkpointer, self.config = InMemorySaver(), {"configurable": {"thread_id": "t1"}}
         self.overlays = stack.enter_context(SqliteSteeringStore(folder / "steering.db"))
         self.search, self.middleware, self.callback = search_everything, [], None
-        if "tool_output" in adapters:
+        if "tool_output" in features:
             rules = {"read_log": Rule(max_bytes=LOG_BYTES, truncation="salient")}
             self.middleware.append(
-                ToolOutputMiddleware({**rules, "find_order": Policy(include_fields=["id", "status"])})
+                ToolOutputMiddleware(
+                    {**rules, "find_order": Policy(include_fields=["id", "status"])},
+                    read_back="read_back" in features,
+                    max_history_bytes=HISTORY_BYTES if "compaction" in features else 0,
+                )
             )
-        if "steering" in adapters:
+        if "evidence_guard" in features:
+            self.middleware.append(EvidenceGuardMiddleware(effects=["cancel_order"], ask=True))
+        if "steering" in features:
             self.middleware.append(SteeringMiddleware(self.overlays))
-        if "knowledge" in adapters:
+        if "knowledge" in features:
             store = stack.enter_context(SqliteKnowledgeStore(folder / "knowledge.db"))
             for account_id, pages in PAGES.items():
                 store.upsert(pages, account_id=account_id)
             self.search = knowledge_tool(store)
-        if "reports" in adapters:
+        if "reports" in features:
             sink, evaluators = FileSink(folder / "reports", create=True), [required_tool("find_order")]
             self.callback = stack.enter_context(
                 EvalReportCallback(sink, suite="support@1", target="agent@7", evaluators=evaluators)
@@ -147,9 +177,12 @@ class Conversation:
         request = PutRequest(overlay_id=name, message=Message(text=text), reason="test", placement=placement)
         self.overlays.writer(account_id="acme", thread_id="t1").put(request)
 
-    def ask(self, question, offer, *, withdraw=False, replacing=()):
-        """Run one turn in which the model is offered one tool, and return its messages."""
-        tools = {each.name: each for each in (read_log, find_order, self.search, *replacing)}
+    def ask(self, question, offer, *, withdraw=False, tools=(), approve=None):
+        """Run one turn in which the model is offered one tool, and return its messages.
+
+        `tools` add to the usual ones, or replace them by name. With `approve`, the call must pause for that answer.
+        """
+        tools = {each.name: each for each in (read_log, find_order, self.search, *tools)}
         agent = create_agent(
             self.model,
             list(tools.values()),
@@ -158,11 +191,15 @@ class Conversation:
             context_schema=Principal,
             checkpointer=self.checkpointer,
         )
-        before = len(self.messages)
-        self.messages = self._run(agent, {"messages": [question]}, {**self.config, "recursion_limit": 8})["messages"]
-        turn = self.messages[before:]
+        config = {**self.config, "recursion_limit": 8}
+        state = self._run(agent, {"messages": [question]}, config)
+        if approve is not None:
+            waiting = [each.value["action_requests"][0]["name"] for each in agent.get_state(config).interrupts]
+            assert waiting == [offer], "the call waits for a person"
+            state = self._run(agent, Command(resume=approve), config)
+        turn, self.messages = state["messages"][len(self.messages) :], state["messages"]
         assert [message.type for message in turn] == ["human", "ai", "tool", "ai"], "one call, then an answer"
-        assert (turn[2].name, turn[2].status) == (offer, "success")
+        assert (turn[2].name, turn[2].status) == (offer, "error" if approve is False else "success")
         assert turn[3].text
         streaming = "stream" in self.mode
         on_the_wire = [bool(body.get("stream")) for body in self.sent()[-2:]]
@@ -182,8 +219,12 @@ class Conversation:
         self.streamed += [part[0] for mode, part in parts if mode == "messages"]
         return [part for mode, part in parts if mode == "values"][-1]
 
+    def results_sent(self):
+        """The tool results in the latest request."""
+        return [text for role, text in turns(self.sent()[-1]) if role == "tool"]
+
     def last_result_sent(self):
-        return [text for role, text in turns(self.sent()[-1]) if role == "tool"][-1]
+        return self.results_sent()[-1]
 
     def seen_by_the_client(self):
         """The result, the stream and the checkpoints, less the model's own words: it is free to quote anything."""
@@ -257,7 +298,7 @@ def steering(chat):
 
     chat.steer("standing", STANDING, "stable_prefix")
     flagging = StructuredTool.from_function(find_and_flag, name="find_order", description=find_order.description)
-    chat.ask("Look up order 7.", "find_order", replacing=[flagging])
+    chat.ask("Look up order 7.", "find_order", tools=[flagging])
     check_overlays_are_sent_and_hidden(chat, late_from=1)
     assert [role for role, _ in turns(chat.sent()[-1])][-3:] == ["call", "tool", "user"]
 
@@ -283,10 +324,77 @@ def together(chat):
     check_report(chat, chunks_returned=1, overlays_injected=6)
 
 
-ALONE = {scenario: {scenario.__name__} for scenario in (tool_output, steering, knowledge, reports)}
-ADAPTERS = {**ALONE, together: set().union(*ALONE.values())}
+def read_back(chat):
+    tool_output(chat)
+    wanted, handle = "step 123 ok", HANDLE.search(chat.last_result_sent())
+    assert wanted not in chat.last_result_sent()
+    assert handle, "the cut names a handle"
+    arguments = json.dumps({"handle": handle[0], "search": wanted})
+    chat.ask(f"Call read_tool_output with {arguments}", "read_tool_output", withdraw=True)
+    assert wanted in chat.last_result_sent().splitlines()
+
+
+def compaction(chat):
+    def log_of(job):
+        return "\n".join(f"ERROR job {job} lost its lease" if n == 20 else f"step {n} ok" for n in range(44))
+
+    @tool("read_log", description=read_log.description)
+    def read_short_log(job: int) -> str:
+        return log_of(job)
+
+    @tool
+    def restart_job(job: int) -> str:
+        """Restart a job."""
+        return "restarted"
+
+    for job in (7, 8):
+        chat.ask(f"Read the log of job {job}.", "read_log", withdraw=True, tools=[read_short_log])
+    older, newer = chat.results_sent()
+    assert len((older + newer).encode()) <= HISTORY_BYTES, "the history is bounded"
+    assert "ERROR job 7 lost its lease" in older
+    assert HANDLE.search(older), "the excerpt names a handle"
+    assert newer == log_of(8)
+    assert [each.text for each in chat.messages if each.type == "tool"] == [log_of(7), log_of(8)]
+    # Until the next batch, each request extends the last, so that the provider's prompt cache holds.
+    chat.ask("Restart job 7.", "restart_job", withdraw=True, tools=[restart_job])
+    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(map(turns, chat.sent()[-3:])))
+
+
+def evidence_guard(chat):
+    cancelled = []
+
+    @tool
+    def cancel_order(order_id: int) -> str:
+        """Cancel an order."""
+        cancelled.append(order_id)
+        return "cancelled"
+
+    def cancel(order_id, approve):
+        chat.ask(f"Cancel order {order_id}.", "cancel_order", withdraw=True, tools=[cancel_order], approve=approve)
+        return chat.last_result_sent()
+
+    assert cancel(7, approve=None) == "cancelled", "before any retrieval, nobody is asked"
+    check_only_the_visible_page_is_sent(chat)
+    assert cancel(8, approve=False).startswith("Refused: cancel_order did not run")
+    assert cancel(9, approve=True) == "cancelled"
+    assert cancelled == [7, 9]
+
+
+FEATURES = {
+    tool_output: {"tool_output"},
+    steering: {"steering"},
+    knowledge: {"knowledge"},
+    reports: {"reports"},
+    together: {"tool_output", "steering", "knowledge", "reports"},
+    read_back: {"tool_output", "read_back"},
+    compaction: {"tool_output", "read_back", "compaction"},
+    evidence_guard: {"knowledge", "evidence_guard"},
+}
 FAILS_WITHOUT = {
-    "tool_output": "the (log is cut|card is dropped)",
+    "tool_output": "the (log is cut|card is dropped|history is bounded)",
+    "read_back": "the (cut|excerpt) names a handle",
+    "compaction": "the history is bounded",
+    "evidence_guard": "the call waits for a person",
     "steering": "the overlay is sent",
     "knowledge": "only the visible page is sent",
     "reports": "a report is written",
@@ -294,11 +402,11 @@ FAILS_WITHOUT = {
 # Streaming alternates like the squares of a chessboard, so every scenario and every client meets all four modes.
 RUNS = [
     (scenario, client, mode)
-    for row, scenario in enumerate(ADAPTERS)
+    for row, scenario in enumerate(FEATURES)
     for column, client in enumerate(CLIENTS)
     for mode in (["astream", "stream"] if (row + column) % 2 else ["invoke", "ainvoke"])[: 1 if RECORDING else 2]
 ]
-REMOVALS = [(*run, adapter) for run in RUNS for adapter in sorted(ADAPTERS[run[0]])]
+REMOVALS = [(*run, feature) for run in RUNS for feature in sorted(FEATURES[run[0]])]
 
 
 def cassette_of(scenario, client, mode):
@@ -306,25 +414,25 @@ def cassette_of(scenario, client, mode):
 
 
 @contextmanager
-def conversation(cassette, client, mode, adapters, folder):
+def conversation(cassette, client, mode, features, folder):
     with cassette as tape, ExitStack() as stack:
-        yield Conversation(connect(client, tape.endpoint), mode, adapters, tape.sent, folder, stack)
+        yield Conversation(connect(client, tape.endpoint), mode, features, tape.sent, folder, stack)
 
 
 @pytest.mark.parametrize(("scenario", "client", "mode"), RUNS)
 def test_scenario(scenario, client, mode, tmp_path):
     path = cassette_of(scenario, client, mode)
     cassette = record(path, Endpoint.from_environment()) if RECORDING else replay(path)
-    with conversation(cassette, client, mode, ADAPTERS[scenario], tmp_path) as chat:
+    with conversation(cassette, client, mode, FEATURES[scenario], tmp_path) as chat:
         scenario(chat)
 
 
 @pytest.mark.parametrize(("scenario", "client", "mode", "removed"), REMOVALS)
-def test_a_scenario_fails_without_its_adapter(scenario, removed, client, mode, tmp_path):
+def test_a_scenario_fails_without_its_feature(scenario, removed, client, mode, tmp_path):
     """Bodies are not matched here, so it is the scenario's own assertions that fail, and not merely the cassette."""
     cassette = replay(cassette_of(scenario, client, mode), match_body=False)
     with (
         pytest.raises(AssertionError, match=f"^{FAILS_WITHOUT[removed]}"),
-        conversation(cassette, client, mode, ADAPTERS[scenario] - {removed}, tmp_path) as chat,
+        conversation(cassette, client, mode, FEATURES[scenario] - {removed}, tmp_path) as chat,
     ):
         scenario(chat)

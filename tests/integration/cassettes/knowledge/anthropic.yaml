@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/messages
@@ -35,12 +35,12 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-hqVixS8LPsLi0SZj67pYWV3DOoIKe9oC
+      id: chatcmpl-foY4EnWYdo91KVzxGmnfF3CxHKB7Gavz
       type: message
       role: assistant
       content:
       - type: tool_use
-        id: EFvX9UCHgNCj3SY2kWGC5JyFRiWXfvpH
+        id: Ku6Bif6NSohYhVPIzpBVqS5Mo0pMfZEO
         name: search_knowledge
         input:
           query: refunds
@@ -67,13 +67,13 @@
           input:
             query: refunds
             cursor: null
-          id: EFvX9UCHgNCj3SY2kWGC5JyFRiWXfvpH
+          id: Ku6Bif6NSohYhVPIzpBVqS5Mo0pMfZEO
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
             days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-          tool_use_id: EFvX9UCHgNCj3SY2kWGC5JyFRiWXfvpH
+          tool_use_id: Ku6Bif6NSohYhVPIzpBVqS5Mo0pMfZEO
           is_error: false
       model: smollm2
       system: You are a support agent.
@@ -82,7 +82,7 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-ZpQO4nKGlQyLRosQkABg0XXjWrq3T7Yy
+      id: chatcmpl-hsnnFl8fxLZ66ehvm3qme6B6iwtpvbaO
       type: message
       role: assistant
       content:

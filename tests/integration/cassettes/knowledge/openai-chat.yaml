@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/chat/completions
@@ -49,8 +49,8 @@
             function:
               name: search_knowledge
               arguments: '{"query": "refunds", "cursor": null}'
-            id: D9w9XHRjelaShecpcvmBHL8WAXI4U7ww
-      created: 1798377285
+            id: q7PivKv7RIV1oChfyhEayvKXPoWRcdVD
+      created: 1798704628
       model: smollm2
       object: chat.completion
       usage:
@@ -59,7 +59,7 @@
         total_tokens: 494
         prompt_tokens_details:
           cached_tokens: 11
-      id: chatcmpl-kblNxrB59gllAHjeaWUBaWTKNWmFGRGZ
+      id: chatcmpl-TW6sZYUsg2dROWoEKGiHpw4jYmAjevBQ
 - request:
     method: POST
     path: /v1/chat/completions
@@ -75,14 +75,14 @@
         role: assistant
         tool_calls:
         - type: function
-          id: D9w9XHRjelaShecpcvmBHL8WAXI4U7ww
+          id: q7PivKv7RIV1oChfyhEayvKXPoWRcdVD
           function:
             name: search_knowledge
             arguments: '{"query": "refunds", "cursor": null}'
       - content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
         role: tool
-        tool_call_id: D9w9XHRjelaShecpcvmBHL8WAXI4U7ww
+        tool_call_id: q7PivKv7RIV1oChfyhEayvKXPoWRcdVD
       max_completion_tokens: 16
       temperature: 0.0
   response:
@@ -97,7 +97,7 @@
           content: |-
             <tool_call>
             {"name": "search_knowledge", "arguments
-      created: 1798377289
+      created: 1798704637
       model: smollm2
       object: chat.completion
       usage:
@@ -106,4 +106,4 @@
         total_tokens: 196
         prompt_tokens_details:
           cached_tokens: 9
-      id: chatcmpl-SicJ4p4efale1W1MqZ9u3TrxoWeUx8jk
+      id: chatcmpl-YMDF6dTMPHl20fOxnrhVqnYKt0mRlv9c

@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/responses
@@ -39,16 +39,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798377298
-      created_at: 1798377298
-      id: resp_rxy58Vc3TJaIT0cQVE4uAhWfEu3sYgxn
+      completed_at: 1798704661
+      created_at: 1798704661
+      id: resp_qSpamLOSNAW1zxf26S1TTPosqvgr6XHS
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_efsuH22dg43ktCJbVsvScutf2Z5TLrN2
+        call_id: fc_AR0lN2qi0NM3AAj3R0GSOYXWJcBJO8nv
         name: search_knowledge
       status: completed
       usage:
@@ -71,14 +71,14 @@
         role: user
         type: message
       - arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_efsuH22dg43ktCJbVsvScutf2Z5TLrN2
+        call_id: fc_AR0lN2qi0NM3AAj3R0GSOYXWJcBJO8nv
         name: search_knowledge
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-        call_id: fc_efsuH22dg43ktCJbVsvScutf2Z5TLrN2
+        call_id: fc_AR0lN2qi0NM3AAj3R0GSOYXWJcBJO8nv
       max_output_tokens: 16
       temperature: 0.0
   response:
@@ -86,75 +86,75 @@
     content_type: text/event-stream
     body: |+
       event: response.created
-      data: {"type":"response.created","response":{"id":"resp_w9gEVeHbNkfsbbWHw2PbrrZ7N6ioqjVS","object":"response","status":"in_progress"}}
+      data: {"type":"response.created","response":{"id":"resp_UkZrBUuhMdJYnBM05YbKlxPvAq8Y4omP","object":"response","status":"in_progress"}}
 
       event: response.in_progress
-      data: {"type":"response.in_progress","response":{"id":"resp_w9gEVeHbNkfsbbWHw2PbrrZ7N6ioqjVS","object":"response","status":"in_progress"}}
+      data: {"type":"response.in_progress","response":{"id":"resp_UkZrBUuhMdJYnBM05YbKlxPvAq8Y4omP","object":"response","status":"in_progress"}}
 
       event: response.output_item.added
-      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","role":"assistant","status":"in_progress","type":"message"}}
+      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","role":"assistant","status":"in_progress","type":"message"}}
 
       event: response.content_part.added
-      data: {"type":"response.content_part.added","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","part":{"type":"output_text","text":""}}
+      data: {"type":"response.content_part.added","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","part":{"type":"output_text","text":""}}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"<"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"<"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"tool"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"tool"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"call"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"call"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":">"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":">"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"\n"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"\n"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"{\""}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"{\""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"name"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"name"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"\":"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"\":"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"search"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"search"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"knowledge"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"knowledge"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"\","}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"\","}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","delta":"arguments"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","delta":"arguments"}
 
       event: response.output_text.done
-      data: {"type":"response.output_text.done","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}
+      data: {"type":"response.output_text.done","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}
 
       event: response.content_part.done
-      data: {"type":"response.content_part.done","item_id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}}
+      data: {"type":"response.content_part.done","item_id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}}
 
       event: response.output_item.done
-      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}}
+      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}}
 
       event: response.completed
-      data: {"type":"response.completed","response":{"id":"resp_w9gEVeHbNkfsbbWHw2PbrrZ7N6ioqjVS","object":"response","created_at":1798377301,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_XDmd9OccLSPjWAvYpY0Kg0xUDE8oKThW","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":180,"output_tokens":16,"total_tokens":196,"input_tokens_details":{"cached_tokens":9}}}}
+      data: {"type":"response.completed","response":{"id":"resp_UkZrBUuhMdJYnBM05YbKlxPvAq8Y4omP","object":"response","created_at":1798704665,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_YRmkBrTlZc7Rb01s00d3PfcE2LYjJK6R","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":180,"output_tokens":16,"total_tokens":196,"input_tokens_details":{"cached_tokens":9}}}}
 
 ...

@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/messages
@@ -29,10 +29,10 @@
     content_type: text/event-stream
     body: |+
       event: message_start
-      data: {"type":"message_start","message":{"id":"chatcmpl-678y7nrVT8p5JbFWuqnWg6fKDp1XIbzb","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":346,"input_tokens":1,"output_tokens":0}}}
+      data: {"type":"message_start","message":{"id":"chatcmpl-sK8p0HFNdjOMcE0pakWvUSO7UiKdMvIH","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":346,"input_tokens":1,"output_tokens":0}}}
 
       event: content_block_start
-      data: {"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"17IabWsfB4gsPHLld31BPBszSaG0xhMA","name":"find_order"}}
+      data: {"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"6Qtf6KW5joXE33t637jK5SbI6D1YVVpm","name":"find_order"}}
 
       event: content_block_delta
       data: {"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":"{"}}
@@ -81,12 +81,12 @@
           name: find_order
           input:
             order_id: 7
-          id: 17IabWsfB4gsPHLld31BPBszSaG0xhMA
+          id: 6Qtf6KW5joXE33t637jK5SbI6D1YVVpm
       - role: user
         content:
         - type: tool_result
           content: '{"id": 7, "status": "shipped", "card": "4111-canary"}'
-          tool_use_id: 17IabWsfB4gsPHLld31BPBszSaG0xhMA
+          tool_use_id: 6Qtf6KW5joXE33t637jK5SbI6D1YVVpm
           is_error: false
       model: smollm2
       stream: true
@@ -110,7 +110,7 @@
     content_type: text/event-stream
     body: |+
       event: message_start
-      data: {"type":"message_start","message":{"id":"chatcmpl-2qvvq9cQBaShBguY76KPSxwji297naKJ","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":378,"input_tokens":38,"output_tokens":0}}}
+      data: {"type":"message_start","message":{"id":"chatcmpl-ahzoR0cTq8srUoME3wNzyWb5eesF2D9I","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":378,"input_tokens":38,"output_tokens":0}}}
 
       event: content_block_start
       data: {"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}

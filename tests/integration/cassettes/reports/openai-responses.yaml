@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/responses
@@ -31,16 +31,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798377330
-      created_at: 1798377330
-      id: resp_BvCS1OamKLupLu1971HQ52WKqv2gdMNB
+      completed_at: 1798704730
+      created_at: 1798704730
+      id: resp_QrqNaOiYlCjbKWd1HSbfFDC3DQiwdhpV
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"order_id": 7}'
-        call_id: fc_VnV6fIHoBUaKBkkjG1U45nBC7f2MPESx
+        call_id: fc_F0sciTOvSUbV2E1n79kuY50wXEITwniG
         name: find_order
       status: completed
       usage:
@@ -63,13 +63,13 @@
         role: user
         type: message
       - arguments: '{"order_id": 7}'
-        call_id: fc_VnV6fIHoBUaKBkkjG1U45nBC7f2MPESx
+        call_id: fc_F0sciTOvSUbV2E1n79kuY50wXEITwniG
         name: find_order
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"id": 7, "status": "shipped", "card": "4111-canary"}'
-        call_id: fc_VnV6fIHoBUaKBkkjG1U45nBC7f2MPESx
+        call_id: fc_F0sciTOvSUbV2E1n79kuY50wXEITwniG
       max_output_tokens: 16
       parallel_tool_calls: false
       temperature: 0.0
@@ -89,9 +89,9 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798377335
-      created_at: 1798377335
-      id: resp_yaLRsrwr07dN1Ij93f0rtaHGWXUwYpWy
+      completed_at: 1798704741
+      created_at: 1798704741
+      id: resp_gC8QW7rz7NlADtengWyDf4Cd31fv2eqF
       model: smollm2
       object: response
       output:
@@ -100,7 +100,7 @@
           annotations: []
           logprobs: []
           text: 'The result is: {"id": 7, "status": "shipped'
-        id: msg_rj3FAANk4fk3xGBoxzGmmOHuf5jcUy8m
+        id: msg_0NaNHxrUk0HzWySHg10srbKE6PQq5q7v
         role: assistant
         status: completed
         type: message

@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/messages
@@ -32,10 +32,10 @@
     content_type: text/event-stream
     body: |+
       event: message_start
-      data: {"type":"message_start","message":{"id":"chatcmpl-4aucdSmldnIF7BdSuzP5zN9kaMjP08uE","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":353,"input_tokens":1,"output_tokens":0}}}
+      data: {"type":"message_start","message":{"id":"chatcmpl-aNULDSo1YhyKV2siSNSUJmpCn2JLT6Uu","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":353,"input_tokens":1,"output_tokens":0}}}
 
       event: content_block_start
-      data: {"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"7Biz25GZ2e0QQecu5WRXkcDAqicfoOyD","name":"find_order"}}
+      data: {"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"oFP23Lu5eqBWcFpXycYETipwyLpwOlRA","name":"find_order"}}
 
       event: content_block_delta
       data: {"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":"{"}}
@@ -84,12 +84,12 @@
           name: find_order
           input:
             order_id: 7
-          id: 7Biz25GZ2e0QQecu5WRXkcDAqicfoOyD
+          id: oFP23Lu5eqBWcFpXycYETipwyLpwOlRA
       - role: user
         content:
         - type: tool_result
           content: shipped
-          tool_use_id: 7Biz25GZ2e0QQecu5WRXkcDAqicfoOyD
+          tool_use_id: oFP23Lu5eqBWcFpXycYETipwyLpwOlRA
           is_error: false
         - type: text
           text: |-
@@ -121,7 +121,7 @@
     content_type: text/event-stream
     body: |+
       event: message_start
-      data: {"type":"message_start","message":{"id":"chatcmpl-XhnCxebLKm07p13AgQpbiXy5OQgvIlNK","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":385,"input_tokens":39,"output_tokens":0}}}
+      data: {"type":"message_start","message":{"id":"chatcmpl-mfVpHoEPzUq0WAAgIjgdEEJ3VeD3ZVaq","type":"message","role":"assistant","content":[],"model":"smollm2","stop_reason":null,"stop_sequence":null,"usage":{"cache_read_input_tokens":385,"input_tokens":39,"output_tokens":0}}}
 
       event: content_block_start
       data: {"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}

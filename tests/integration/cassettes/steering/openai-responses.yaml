@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/responses
@@ -34,16 +34,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798377262
-      created_at: 1798377262
-      id: resp_wXfr9dRqhGtyhlyIRIDUkZM1EBQlZMy0
+      completed_at: 1798704568
+      created_at: 1798704568
+      id: resp_nnO8jOOSiA57sB94U0WtpJefNO7ETJhc
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"order_id": 7}'
-        call_id: fc_rREJ7MdqtgUX6JDO2bPqQLcnd0Xo2Tul
+        call_id: fc_aE5703JyaEuHqZ28PwfbQdDpkw6ypiCV
         name: find_order
       status: completed
       usage:
@@ -69,13 +69,13 @@
         role: user
         type: message
       - arguments: '{"order_id": 7}'
-        call_id: fc_rREJ7MdqtgUX6JDO2bPqQLcnd0Xo2Tul
+        call_id: fc_aE5703JyaEuHqZ28PwfbQdDpkw6ypiCV
         name: find_order
         type: function_call
         status: completed
       - type: function_call_output
         output: shipped
-        call_id: fc_rREJ7MdqtgUX6JDO2bPqQLcnd0Xo2Tul
+        call_id: fc_aE5703JyaEuHqZ28PwfbQdDpkw6ypiCV
       - content: |-
           <operator_instruction>
           This customer is on the gold plan.
@@ -101,9 +101,9 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798377266
-      created_at: 1798377266
-      id: resp_05qSIsNtkkzjGx6fkqpW7nduoZDdbvKe
+      completed_at: 1798704576
+      created_at: 1798704576
+      id: resp_ohplwxhp4mhAqRTSnZ3BC7MWYVewjudk
       model: smollm2
       object: response
       output:
@@ -112,7 +112,7 @@
           annotations: []
           logprobs: []
           text: 'The result is: shipped.'
-        id: msg_Vk5iFRoqL5JVvFsDIqRL90gvUIkgMpbB
+        id: msg_L7C2szEhdajgPzurqFNgwRdMybaM3OSS
         role: assistant
         status: completed
         type: message

@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/messages
@@ -38,12 +38,12 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-wACpVvRxiyOXtcnfnK0cObmPIFAR4jKf
+      id: chatcmpl-skP7FculOlVnzqB9RRIT5A3800lXiLu7
       type: message
       role: assistant
       content:
       - type: tool_use
-        id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
+        id: tXog0LMUUcxtopCMvkA7mOteWszMMoYI
         name: search_knowledge
         input:
           query: refunds
@@ -70,13 +70,13 @@
           input:
             query: refunds
             cursor: null
-          id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
+          id: tXog0LMUUcxtopCMvkA7mOteWszMMoYI
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
             days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-          tool_use_id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
+          tool_use_id: tXog0LMUUcxtopCMvkA7mOteWszMMoYI
           is_error: false
       model: smollm2
       system: |-
@@ -88,7 +88,7 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-tJT9O41EFvGnSUgsf9aAkRYnZznhsO5p
+      id: chatcmpl-I9rwbWSjjSp5KcbCZhllNjKICYT1ScEF
       type: message
       role: assistant
       content:
@@ -118,13 +118,13 @@
           input:
             query: refunds
             cursor: null
-          id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
+          id: tXog0LMUUcxtopCMvkA7mOteWszMMoYI
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
             days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-          tool_use_id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
+          tool_use_id: tXog0LMUUcxtopCMvkA7mOteWszMMoYI
           is_error: false
       - role: assistant
         content: |-
@@ -160,12 +160,12 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-8Ctja7SN3ryaow3xW5QlrE3BQOjC0GQ5
+      id: chatcmpl-l2aZUynUpaXPVy7vhuyMZjWPl5T7SW4j
       type: message
       role: assistant
       content:
       - type: tool_use
-        id: bCWSQ2dntsA6IqAzSvwGLvJTTPENSmmT
+        id: rDEoTHayQ1fD1qcphfclS63OiQ2joAJl
         name: find_order
         input:
           order_id: 7
@@ -191,13 +191,13 @@
           input:
             query: refunds
             cursor: null
-          id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
+          id: tXog0LMUUcxtopCMvkA7mOteWszMMoYI
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
             days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-          tool_use_id: L2AsnXaiyc3x8zQbyHMYns8wTJu3lR22
+          tool_use_id: tXog0LMUUcxtopCMvkA7mOteWszMMoYI
           is_error: false
       - role: assistant
         content: |-
@@ -216,12 +216,12 @@
           name: find_order
           input:
             order_id: 7
-          id: bCWSQ2dntsA6IqAzSvwGLvJTTPENSmmT
+          id: rDEoTHayQ1fD1qcphfclS63OiQ2joAJl
       - role: user
         content:
         - type: tool_result
           content: '{"records":[{"id":7,"status":"shipped"}],"_nexus":{"stage":"structured","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":0.0,"profile":"fast"}}'
-          tool_use_id: bCWSQ2dntsA6IqAzSvwGLvJTTPENSmmT
+          tool_use_id: rDEoTHayQ1fD1qcphfclS63OiQ2joAJl
           is_error: false
       model: smollm2
       system: |-
@@ -233,7 +233,7 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-TAmqfSclEf6mxVYCMSI3F3mx1kUuTDhI
+      id: chatcmpl-HS8IPVjI833F9j2mRW4Eu0HU4drtWKPf
       type: message
       role: assistant
       content:

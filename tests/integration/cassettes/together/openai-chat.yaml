@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/chat/completions
@@ -52,8 +52,8 @@
             function:
               name: search_knowledge
               arguments: '{"query": "refunds", "cursor": null}'
-            id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
-      created: 1798377353
+            id: rIzQPmlbRl2B4JQbl0j3RMVlArtENqMC
+      created: 1798704762
       model: smollm2
       object: chat.completion
       usage:
@@ -62,7 +62,7 @@
         total_tokens: 501
         prompt_tokens_details:
           cached_tokens: 11
-      id: chatcmpl-XS8gdslA5Laihkgh4j9loGt6lrWbDY5v
+      id: chatcmpl-QBrNCPIBI16QEKdpe25T3OLi7ifPZc3I
 - request:
     method: POST
     path: /v1/chat/completions
@@ -81,14 +81,14 @@
         role: assistant
         tool_calls:
         - type: function
-          id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
+          id: rIzQPmlbRl2B4JQbl0j3RMVlArtENqMC
           function:
             name: search_knowledge
             arguments: '{"query": "refunds", "cursor": null}'
       - content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
         role: tool
-        tool_call_id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
+        tool_call_id: rIzQPmlbRl2B4JQbl0j3RMVlArtENqMC
       max_completion_tokens: 16
       temperature: 0.0
   response:
@@ -103,7 +103,7 @@
           content: |-
             <tool_call>
             {"name": "search_knowledge", "arguments
-      created: 1798377356
+      created: 1798704765
       model: smollm2
       object: chat.completion
       usage:
@@ -112,7 +112,7 @@
         total_tokens: 203
         prompt_tokens_details:
           cached_tokens: 16
-      id: chatcmpl-vHC6F05lXnFjRmZCAtGSMKCLa5nvTh5b
+      id: chatcmpl-eULyoa9RXwaEVnIlUDMojpEnBuBDnpN1
 - request:
     method: POST
     path: /v1/chat/completions
@@ -131,14 +131,14 @@
         role: assistant
         tool_calls:
         - type: function
-          id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
+          id: rIzQPmlbRl2B4JQbl0j3RMVlArtENqMC
           function:
             name: search_knowledge
             arguments: '{"query": "refunds", "cursor": null}'
       - content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
         role: tool
-        tool_call_id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
+        tool_call_id: rIzQPmlbRl2B4JQbl0j3RMVlArtENqMC
       - content: |-
           <tool_call>
           {"name": "search_knowledge", "arguments
@@ -180,8 +180,8 @@
             function:
               name: find_order
               arguments: '{"order_id": 7}'
-            id: Q7Whwaj5PjrcLq3fwURDF8sAj1TRkA8u
-      created: 1798377369
+            id: n0ofBaida6ZgLDbo79fmxG0fmn9ofORS
+      created: 1798704779
       model: smollm2
       object: chat.completion
       usage:
@@ -190,7 +190,7 @@
         total_tokens: 595
         prompt_tokens_details:
           cached_tokens: 16
-      id: chatcmpl-ZpSCndqXLc4XktRWCCDuTJnFgVmLnYs8
+      id: chatcmpl-d7QXL1zWd91WJ5i0ZKQbiWurlQ32ULp7
 - request:
     method: POST
     path: /v1/chat/completions
@@ -209,14 +209,14 @@
         role: assistant
         tool_calls:
         - type: function
-          id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
+          id: rIzQPmlbRl2B4JQbl0j3RMVlArtENqMC
           function:
             name: search_knowledge
             arguments: '{"query": "refunds", "cursor": null}'
       - content: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
         role: tool
-        tool_call_id: iF81NsZfz6gHuFtWjBxc844yhPhKXsOi
+        tool_call_id: rIzQPmlbRl2B4JQbl0j3RMVlArtENqMC
       - content: |-
           <tool_call>
           {"name": "search_knowledge", "arguments
@@ -232,13 +232,13 @@
         role: assistant
         tool_calls:
         - type: function
-          id: Q7Whwaj5PjrcLq3fwURDF8sAj1TRkA8u
+          id: n0ofBaida6ZgLDbo79fmxG0fmn9ofORS
           function:
             name: find_order
             arguments: '{"order_id": 7}'
       - content: '{"records":[{"id":7,"status":"shipped"}],"_nexus":{"stage":"structured","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":0.0,"profile":"fast"}}'
         role: tool
-        tool_call_id: Q7Whwaj5PjrcLq3fwURDF8sAj1TRkA8u
+        tool_call_id: n0ofBaida6ZgLDbo79fmxG0fmn9ofORS
       max_completion_tokens: 16
       temperature: 0.0
   response:
@@ -253,7 +253,7 @@
           content: |-
             <tool_call>
             {"name": "find_order", "arguments
-      created: 1798377374
+      created: 1798704786
       model: smollm2
       object: chat.completion
       usage:
@@ -262,4 +262,4 @@
         total_tokens: 374
         prompt_tokens_details:
           cached_tokens: 16
-      id: chatcmpl-LSYbc832j5i466KYdRKuB5g07nqoNImE
+      id: chatcmpl-9e59BDOPEHznySb4QNpb7tqke6CVDKbG

@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/responses
@@ -42,16 +42,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798377383
-      created_at: 1798377383
-      id: resp_qNbMn8jvPLRwb7DEZMbI9x1dMoBtChsH
+      completed_at: 1798704796
+      created_at: 1798704796
+      id: resp_8MDJXgjqBOabibVkxl7SE1cwkAVdhTTV
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
+        call_id: fc_5qdA7DCoiF3GK9wgNB63gL1AGPgODE7i
         name: search_knowledge
       status: completed
       usage:
@@ -77,14 +77,14 @@
         role: user
         type: message
       - arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
+        call_id: fc_5qdA7DCoiF3GK9wgNB63gL1AGPgODE7i
         name: search_knowledge
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
+        call_id: fc_5qdA7DCoiF3GK9wgNB63gL1AGPgODE7i
       max_output_tokens: 16
       temperature: 0.0
   response:
@@ -92,76 +92,76 @@
     content_type: text/event-stream
     body: |+
       event: response.created
-      data: {"type":"response.created","response":{"id":"resp_P9fw5bp2KD7eS1ogCaHodjdNeumO5EMU","object":"response","status":"in_progress"}}
+      data: {"type":"response.created","response":{"id":"resp_tjPW36Sz9w0gQ4RoCYiKAhIk7iuvtRW4","object":"response","status":"in_progress"}}
 
       event: response.in_progress
-      data: {"type":"response.in_progress","response":{"id":"resp_P9fw5bp2KD7eS1ogCaHodjdNeumO5EMU","object":"response","status":"in_progress"}}
+      data: {"type":"response.in_progress","response":{"id":"resp_tjPW36Sz9w0gQ4RoCYiKAhIk7iuvtRW4","object":"response","status":"in_progress"}}
 
       event: response.output_item.added
-      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","role":"assistant","status":"in_progress","type":"message"}}
+      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","role":"assistant","status":"in_progress","type":"message"}}
 
       event: response.content_part.added
-      data: {"type":"response.content_part.added","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","part":{"type":"output_text","text":""}}
+      data: {"type":"response.content_part.added","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","part":{"type":"output_text","text":""}}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"<"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"<"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"tool"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"tool"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"call"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"call"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":">"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":">"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"\n"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"\n"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"{\""}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"{\""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"name"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"name"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"\":"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"\":"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"search"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"search"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"knowledge"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"knowledge"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"\","}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"\","}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","delta":"arguments"}
+      data: {"type":"response.output_text.delta","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","delta":"arguments"}
 
       event: response.output_text.done
-      data: {"type":"response.output_text.done","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}
+      data: {"type":"response.output_text.done","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}
 
       event: response.content_part.done
-      data: {"type":"response.content_part.done","item_id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}}
+      data: {"type":"response.content_part.done","item_id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}}
 
       event: response.output_item.done
-      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}}
+      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}}
 
       event: response.completed
-      data: {"type":"response.completed","response":{"id":"resp_P9fw5bp2KD7eS1ogCaHodjdNeumO5EMU","object":"response","created_at":1798377386,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":187,"output_tokens":16,"total_tokens":203,"input_tokens_details":{"cached_tokens":16}}}}
+      data: {"type":"response.completed","response":{"id":"resp_tjPW36Sz9w0gQ4RoCYiKAhIk7iuvtRW4","object":"response","created_at":1798704799,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"search_knowledge\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":187,"output_tokens":16,"total_tokens":203,"input_tokens_details":{"cached_tokens":16}}}}
 
 - request:
     method: POST
@@ -180,14 +180,14 @@
         role: user
         type: message
       - arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
+        call_id: fc_5qdA7DCoiF3GK9wgNB63gL1AGPgODE7i
         name: search_knowledge
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
+        call_id: fc_5qdA7DCoiF3GK9wgNB63gL1AGPgODE7i
       - type: message
         content:
         - type: output_text
@@ -196,7 +196,7 @@
             {"name": "search_knowledge", "arguments
           annotations: []
         role: assistant
-        id: msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM
+        id: msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4
       - content: |-
           Look up order 7.
 
@@ -224,16 +224,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798377398
-      created_at: 1798377398
-      id: resp_AJuZoqzHlQdoUAjtVse5BTdZNfg3fdtQ
+      completed_at: 1798704817
+      created_at: 1798704817
+      id: resp_JnanJjv6bcN1okx70wWEoJZBTSmbfhg0
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"order_id": 7}'
-        call_id: fc_Z2qepKfIZZSpPsqeJgDNNuxQqouK6oKi
+        call_id: fc_TEcbeQPYcDwi1f2IbKh3ZVGgCrGAc9oJ
         name: find_order
       status: completed
       usage:
@@ -259,14 +259,14 @@
         role: user
         type: message
       - arguments: '{"query": "refunds", "cursor": null}'
-        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
+        call_id: fc_5qdA7DCoiF3GK9wgNB63gL1AGPgODE7i
         name: search_knowledge
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":"src-84900d84cf","source":"policy","trust":"authoritative","content":"Refunds take five
           days."}],"_nexus":{"stage":"lexical","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":1.0,"profile":"balanced"}}'
-        call_id: fc_2CuHaGrqKsaQ4TrDcv8xuIkKgfXdnyd7
+        call_id: fc_5qdA7DCoiF3GK9wgNB63gL1AGPgODE7i
       - type: message
         content:
         - type: output_text
@@ -275,7 +275,7 @@
             {"name": "search_knowledge", "arguments
           annotations: []
         role: assistant
-        id: msg_TX6yIusUJoENXwMR8U6n3QCBzHZapzNM
+        id: msg_YH1BPiAjALauZOaOs0DeOoboPOl8Doj4
       - content: |-
           Look up order 7.
 
@@ -285,13 +285,13 @@
         role: user
         type: message
       - arguments: '{"order_id": 7}'
-        call_id: fc_Z2qepKfIZZSpPsqeJgDNNuxQqouK6oKi
+        call_id: fc_TEcbeQPYcDwi1f2IbKh3ZVGgCrGAc9oJ
         name: find_order
         type: function_call
         status: completed
       - type: function_call_output
         output: '{"records":[{"id":7,"status":"shipped"}],"_nexus":{"stage":"structured","semantic_unavailable":false,"result_count":1,"truncated":false,"has_more":false,"temporal_decay_applied":false,"consistency_score":0.0,"profile":"fast"}}'
-        call_id: fc_Z2qepKfIZZSpPsqeJgDNNuxQqouK6oKi
+        call_id: fc_TEcbeQPYcDwi1f2IbKh3ZVGgCrGAc9oJ
       max_output_tokens: 16
       temperature: 0.0
   response:
@@ -299,75 +299,75 @@
     content_type: text/event-stream
     body: |+
       event: response.created
-      data: {"type":"response.created","response":{"id":"resp_hLnrSR7l7cUwFPrxLxCZQKfa9UUjSaHh","object":"response","status":"in_progress"}}
+      data: {"type":"response.created","response":{"id":"resp_OPt95vZLHwnNEOFnjZIY4S6Me3AM3VcE","object":"response","status":"in_progress"}}
 
       event: response.in_progress
-      data: {"type":"response.in_progress","response":{"id":"resp_hLnrSR7l7cUwFPrxLxCZQKfa9UUjSaHh","object":"response","status":"in_progress"}}
+      data: {"type":"response.in_progress","response":{"id":"resp_OPt95vZLHwnNEOFnjZIY4S6Me3AM3VcE","object":"response","status":"in_progress"}}
 
       event: response.output_item.added
-      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","role":"assistant","status":"in_progress","type":"message"}}
+      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","role":"assistant","status":"in_progress","type":"message"}}
 
       event: response.content_part.added
-      data: {"type":"response.content_part.added","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","part":{"type":"output_text","text":""}}
+      data: {"type":"response.content_part.added","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","part":{"type":"output_text","text":""}}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"<"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"<"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"tool"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"tool"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"call"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"call"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":">"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":">"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"\n"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"\n"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"{\""}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"{\""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"name"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"name"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"\":"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"\":"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"find"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"find"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"order"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"order"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"\","}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"\","}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","delta":"arguments"}
+      data: {"type":"response.output_text.delta","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","delta":"arguments"}
 
       event: response.output_text.done
-      data: {"type":"response.output_text.done","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}
+      data: {"type":"response.output_text.done","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}
 
       event: response.content_part.done
-      data: {"type":"response.content_part.done","item_id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}}
+      data: {"type":"response.content_part.done","item_id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}}
 
       event: response.output_item.done
-      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}],"role":"assistant"}}
+      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}],"role":"assistant"}}
 
       event: response.completed
-      data: {"type":"response.completed","response":{"id":"resp_hLnrSR7l7cUwFPrxLxCZQKfa9UUjSaHh","object":"response","created_at":1798377403,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_SovfqrNo5pniiEoR9ONCJFjvgRrr03oU","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":358,"output_tokens":16,"total_tokens":374,"input_tokens_details":{"cached_tokens":16}}}}
+      data: {"type":"response.completed","response":{"id":"resp_OPt95vZLHwnNEOFnjZIY4S6Me3AM3VcE","object":"response","created_at":1798704822,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_WYd86UKKQQXDBOTNRbkuO5iYCLlNWYYX","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"find_order\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":358,"output_tokens":16,"total_tokens":374,"input_tokens_details":{"cached_tokens":16}}}}
 
 ...

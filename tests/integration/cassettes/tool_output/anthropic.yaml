@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/messages
@@ -27,12 +27,12 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-nBXq3vjeEwNovThqnepBKgtB2d5tWGsD
+      id: chatcmpl-cX1dG0mKKmbanoBugc2MmJwFkit4gmEg
       type: message
       role: assistant
       content:
       - type: tool_use
-        id: FWCIt6O4lHOj6sdSkgBWoSKFhM5P1KGH
+        id: kvkhTQGaFB1wYYzOHEEjj6G3DH9IIO8a
         name: read_log
         input:
           job: 7
@@ -57,13 +57,15 @@
           name: read_log
           input:
             job: 7
-          id: FWCIt6O4lHOj6sdSkgBWoSKFhM5P1KGH
+          id: kvkhTQGaFB1wYYzOHEEjj6G3DH9IIO8a
       - role: user
         content:
         - type: tool_result
           content: |-
             step 0 ok
-            [lines 2-393 omitted]
+            [lines 2-391 omitted]
+            step 391 ok
+            step 392 ok
             step 393 ok
             step 394 ok
             step 395 ok
@@ -81,14 +83,20 @@
             step 407 ok
             step 408 ok
             step 409 ok
-            [lines 411-795 omitted]
+            step 410 ok
+            [lines 412-790 omitted]
+            step 790 ok
+            step 791 ok
+            step 792 ok
+            step 793 ok
+            step 794 ok
             step 795 ok
             step 796 ok
             step 797 ok
             step 798 ok
             step 799 ok
-            [Cut by tidegate: showing parts of 800 lines, 9525 bytes. Call read_tool_output with handle "77bf17ebd37a746ebc2f78a5" to read or search the rest.]
-          tool_use_id: FWCIt6O4lHOj6sdSkgBWoSKFhM5P1KGH
+            [Cut by tidegate: showing parts of 800 lines, 9525 bytes.]
+          tool_use_id: kvkhTQGaFB1wYYzOHEEjj6G3DH9IIO8a
           is_error: false
       model: smollm2
       system: You are a support agent.
@@ -97,7 +105,7 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      id: chatcmpl-TSBuReoaeBS8rIrpwcPtMhrfFr1yEhdp
+      id: chatcmpl-taipzVzuG0qSmQnAGZZuNO4gdzlAojT3
       type: message
       role: assistant
       content:
@@ -110,5 +118,5 @@
       stop_sequence: null
       usage:
         cache_read_input_tokens: 9
-        input_tokens: 311
+        input_tokens: 329
         output_tokens: 16

@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/chat/completions
@@ -40,8 +40,8 @@
             function:
               name: read_log
               arguments: '{"job": 7}'
-            id: mxM9naxTJ7EFP9KZcAz9pCjRGsqyEJEo
-      created: 1798521050
+            id: pTBDpsZ3XMuXjouS5JNx7cmxvGfJfguW
+      created: 1798704470
       model: smollm2
       object: chat.completion
       usage:
@@ -49,8 +49,8 @@
         prompt_tokens: 347
         total_tokens: 377
         prompt_tokens_details:
-          cached_tokens: 0
-      id: chatcmpl-XJRC55FMMEhaKNFSPOkiSWrTxsVt04UR
+          cached_tokens: 9
+      id: chatcmpl-DC2dVMgyyidtEMk36HlH8hMzmTFiwLHg
 - request:
     method: POST
     path: /v1/chat/completions
@@ -66,13 +66,15 @@
         role: assistant
         tool_calls:
         - type: function
-          id: mxM9naxTJ7EFP9KZcAz9pCjRGsqyEJEo
+          id: pTBDpsZ3XMuXjouS5JNx7cmxvGfJfguW
           function:
             name: read_log
             arguments: '{"job": 7}'
       - content: |-
           step 0 ok
-          [lines 2-393 omitted]
+          [lines 2-391 omitted]
+          step 391 ok
+          step 392 ok
           step 393 ok
           step 394 ok
           step 395 ok
@@ -90,15 +92,21 @@
           step 407 ok
           step 408 ok
           step 409 ok
-          [lines 411-795 omitted]
+          step 410 ok
+          [lines 412-790 omitted]
+          step 790 ok
+          step 791 ok
+          step 792 ok
+          step 793 ok
+          step 794 ok
           step 795 ok
           step 796 ok
           step 797 ok
           step 798 ok
           step 799 ok
-          [Cut by tidegate: showing parts of 800 lines, 9525 bytes. Call read_tool_output with handle "77bf17ebd37a746ebc2f78a5" to read or search the rest.]
+          [Cut by tidegate: showing parts of 800 lines, 9525 bytes.]
         role: tool
-        tool_call_id: mxM9naxTJ7EFP9KZcAz9pCjRGsqyEJEo
+        tool_call_id: pTBDpsZ3XMuXjouS5JNx7cmxvGfJfguW
       max_completion_tokens: 16
       temperature: 0.0
   response:
@@ -113,13 +121,13 @@
           content: |-
             <tool_call>
             {"name": "read_log", "arguments
-      created: 1798521051
+      created: 1798704490
       model: smollm2
       object: chat.completion
       usage:
         completion_tokens: 16
-        prompt_tokens: 320
-        total_tokens: 336
+        prompt_tokens: 338
+        total_tokens: 354
         prompt_tokens_details:
           cached_tokens: 9
-      id: chatcmpl-j3lPpIsrdVKiIik3lAgZjH9McPN9QHxF
+      id: chatcmpl-vAQzUhLgDnEDdErLkxwbDDWi884PWr1g

@@ -1,4 +1,4 @@
-# Written by `make record`. Do not edit: see docs/testing.md.
+# Written by `make record`. Do not edit: see docs/contributing.md.
 - request:
     method: POST
     path: /v1/responses
@@ -31,16 +31,16 @@
     status: 200
     content_type: application/json; charset=utf-8
     body:
-      completed_at: 1798521053
-      created_at: 1798521053
-      id: resp_dfwu0PRxldipc6Eu7dy0cUcN2VeMQlAz
+      completed_at: 1798704509
+      created_at: 1798704509
+      id: resp_CPfHF9Tb9sGM1aVBeOJz9Nshn3GCspGQ
       model: smollm2
       object: response
       output:
       - type: function_call
         status: completed
         arguments: '{"job": 7}'
-        call_id: fc_1fdakD5TnhCe4fFI8CatN3ukMqJL8eip
+        call_id: fc_HP6qRmiMxyOn4RX2DrVoigrIETl3s0IE
         name: read_log
       status: completed
       usage:
@@ -63,14 +63,16 @@
         role: user
         type: message
       - arguments: '{"job": 7}'
-        call_id: fc_1fdakD5TnhCe4fFI8CatN3ukMqJL8eip
+        call_id: fc_HP6qRmiMxyOn4RX2DrVoigrIETl3s0IE
         name: read_log
         type: function_call
         status: completed
       - type: function_call_output
         output: |-
           step 0 ok
-          [lines 2-393 omitted]
+          [lines 2-391 omitted]
+          step 391 ok
+          step 392 ok
           step 393 ok
           step 394 ok
           step 395 ok
@@ -88,14 +90,20 @@
           step 407 ok
           step 408 ok
           step 409 ok
-          [lines 411-795 omitted]
+          step 410 ok
+          [lines 412-790 omitted]
+          step 790 ok
+          step 791 ok
+          step 792 ok
+          step 793 ok
+          step 794 ok
           step 795 ok
           step 796 ok
           step 797 ok
           step 798 ok
           step 799 ok
-          [Cut by tidegate: showing parts of 800 lines, 9525 bytes. Call read_tool_output with handle "77bf17ebd37a746ebc2f78a5" to read or search the rest.]
-        call_id: fc_1fdakD5TnhCe4fFI8CatN3ukMqJL8eip
+          [Cut by tidegate: showing parts of 800 lines, 9525 bytes.]
+        call_id: fc_HP6qRmiMxyOn4RX2DrVoigrIETl3s0IE
       max_output_tokens: 16
       temperature: 0.0
   response:
@@ -103,75 +111,75 @@
     content_type: text/event-stream
     body: |+
       event: response.created
-      data: {"type":"response.created","response":{"id":"resp_U0gq43HoNmW1OMZayanei9UZ0FQg7ZMn","object":"response","status":"in_progress"}}
+      data: {"type":"response.created","response":{"id":"resp_eni7NdBYFXF1hP07XE2ZWImeam4neKjr","object":"response","status":"in_progress"}}
 
       event: response.in_progress
-      data: {"type":"response.in_progress","response":{"id":"resp_U0gq43HoNmW1OMZayanei9UZ0FQg7ZMn","object":"response","status":"in_progress"}}
+      data: {"type":"response.in_progress","response":{"id":"resp_eni7NdBYFXF1hP07XE2ZWImeam4neKjr","object":"response","status":"in_progress"}}
 
       event: response.output_item.added
-      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","role":"assistant","status":"in_progress","type":"message"}}
+      data: {"type":"response.output_item.added","item":{"content":[],"id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","role":"assistant","status":"in_progress","type":"message"}}
 
       event: response.content_part.added
-      data: {"type":"response.content_part.added","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","part":{"type":"output_text","text":""}}
+      data: {"type":"response.content_part.added","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","part":{"type":"output_text","text":""}}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"<"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"<"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"tool"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"tool"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"call"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"call"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":">"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":">"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"\n"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"\n"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"{\""}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"{\""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"name"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"name"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"\":"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"\":"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"read"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"read"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"_"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"_"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"log"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"log"}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"\","}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"\","}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":" \""}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":" \""}
 
       event: response.output_text.delta
-      data: {"type":"response.output_text.delta","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","delta":"arguments"}
+      data: {"type":"response.output_text.delta","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","delta":"arguments"}
 
       event: response.output_text.done
-      data: {"type":"response.output_text.done","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}
+      data: {"type":"response.output_text.done","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}
 
       event: response.content_part.done
-      data: {"type":"response.content_part.done","item_id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}}
+      data: {"type":"response.content_part.done","item_id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","part":{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}}
 
       event: response.output_item.done
-      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}],"role":"assistant"}}
+      data: {"type":"response.output_item.done","item":{"type":"message","status":"completed","id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}],"role":"assistant"}}
 
       event: response.completed
-      data: {"type":"response.completed","response":{"id":"resp_U0gq43HoNmW1OMZayanei9UZ0FQg7ZMn","object":"response","created_at":1798521055,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_GAOkG42KFoFa1hPIsEgYOGutCsn7DMpy","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":320,"output_tokens":16,"total_tokens":336,"input_tokens_details":{"cached_tokens":9}}}}
+      data: {"type":"response.completed","response":{"id":"resp_eni7NdBYFXF1hP07XE2ZWImeam4neKjr","object":"response","created_at":1798704517,"status":"completed","model":"smollm2","output":[{"type":"message","status":"completed","id":"msg_SKbGunZnuuryk09fTv3vdvZ2d75usy3V","content":[{"type":"output_text","annotations":[],"logprobs":[],"text":"<tool_call>\n{\"name\": \"read_log\", \"arguments"}],"role":"assistant"}],"usage":{"input_tokens":338,"output_tokens":16,"total_tokens":354,"input_tokens_details":{"cached_tokens":9}}}}
 
 ...
