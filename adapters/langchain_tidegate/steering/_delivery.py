@@ -51,6 +51,14 @@ class Steered(NamedTuple):
     """Whether an overlay is a message of its own in the history. Only those can be refused."""
 
 
+def prompt_length(messages: Messages) -> int:
+    """How many system messages lead the request."""
+    for index, message in enumerate(messages):
+        if speaker_of(message) != "system":
+            return index
+    return len(messages)
+
+
 def deliver_portably(prompt: Messages, history: Messages, layout: Layout) -> Steered:
     """Add no system message after the first, and no user message after a user's, since providers refuse those."""
     prefix = [overlay.text for overlay in layout.prefix]
@@ -137,7 +145,7 @@ def fit_provider(messages: Messages, model: object, *, native: bool) -> list[Bas
     """
     own, ours = _split(messages)
     apis, closed = apis_of(model), _closed_places(own[: max(ours, default=0)])
-    start = next((i for i, message in enumerate(own) if speaker_of(message) != "system"), len(own))
+    start = prompt_length(own)
     moved: list[tuple[int | None, str]] = []
     has_blocks = False
     for place, group in list(ours.items()):

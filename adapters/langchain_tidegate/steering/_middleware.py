@@ -182,16 +182,18 @@ class _GuardedRequest(EditedRequest):
         # A system message that we made must become the system prompt, or later middleware would add a second.
         system = messages.pop(0) if request.system_message is not None or steered.made_prompt else None
         guarded = cls.like(request, system_message=system, messages=messages, _guard=guard)
-        guarded._check()
+        if guard is not None:
+            guarded._fit_client(steered.texts)
         return guarded
 
     @property  # type: ignore[misc]  # It stands in for the dataclass's field.
     def messages(self) -> list[Any]:
         fields = vars(self)
         guard = fields.get("_guard")
+        given: list[Any] = fields["messages"]
         # Only `create_agent` gets the provider's form. Middleware may yet swap the model, or shrink a result.
         if guard is None or not guard.steered.adds_turns or not _compat.read_by_create_agent():
-            return cast("list[Any]", fields["messages"])
+            return given
         messages = _marked_again(convert_to_messages(_sent(self)), guard.steered)
         fitted = fit_provider(messages, fields["model"], native=guard.steered.native)
         return fitted if self.system_message is None else fitted[1:]
@@ -218,15 +220,35 @@ class _GuardedRequest(EditedRequest):
         guard = vars(self).get("_guard")  # Some versions of LangChain assign fields in `__init__`, before it is set.
         if guard is None:
             return
-        vars(self)["model"] = _fit_client(vars(self)["model"], self, guard.steered.texts)
-        if any(text_in(message.content) != text for message, text in guard.carriers):
-            self._find_overlays(guard)
-        elif (sent := _sent(self)) != guard.checked:
+        self._fit_client(guard.steered.texts)
+        for message, text in guard.carriers:
+            if text_in(message.content) != text:
+                self._find_overlays(guard)
+                return
+        if (sent := _sent(self)) != guard.checked:
             # An edit of other messages, such as compaction makes at every step, needs no search.
             if {id(message) for message, _ in guard.carriers} <= set(map(id, sent)):
                 vars(self)["_guard"] = guard._replace(checked=sent)
             else:
                 self._find_overlays(guard)
+
+    def _fit_client(self, texts: Sequence[str]) -> None:
+        """Set the model to send the overlays whose `texts` are in the request. Raises if its client would drop one."""
+        model = vars(self)["model"]
+        if self.system_message is None and _compat.is_gemini(model):
+            system = {index: each.text for index, each in enumerate(self.messages) if isinstance(each, SystemMessage)}
+            if 0 not in system and not set(texts).isdisjoint(system.values()):
+                raise OverlayLostError(
+                    "Gemini's client drops a system message in mid-conversation when there is no system prompt. "
+                    'Use delivery="portable", or give the overlay the user role.'
+                )
+        if (changed := _compat.disable_previous_response_id(model)) is not model:
+            warnings.warn(
+                "use_previous_response_id is ignored while a conversation has overlays, since it would leave them out. "
+                "Once the last is deactivated, OpenAI's copy of the conversation still holds it. Turn the option off.",
+                stacklevel=1,
+            )
+            vars(self)["model"] = changed
 
     def _find_overlays(self, guard: _Guard) -> None:
         """Look for the overlays by their text, now that the messages have been changed."""
@@ -267,22 +289,3 @@ def _absent(texts: Sequence[str], messages: Messages, ignored: Counter[tuple[str
     """Those of `texts` that none of the messages holds, leaving out the `ignored` ones."""
     whole = "\0".join(text for _, text in _tally(messages) - ignored) if texts else ""
     return [text for text in texts if text.strip() not in whole]
-
-
-def _fit_client(model: Any, request: ModelRequest[Any], texts: Sequence[str]) -> Any:
-    """`model`, set to send the overlays whose `texts` are in the request. Raises if its client would drop one."""
-    if request.system_message is None and _compat.is_gemini(model):
-        system = {index: each.text for index, each in enumerate(request.messages) if isinstance(each, SystemMessage)}
-        if 0 not in system and not set(texts).isdisjoint(system.values()):
-            raise OverlayLostError(
-                "Gemini's client drops a system message in mid-conversation when there is no system prompt. "
-                'Use delivery="portable", or give the overlay the user role.'
-            )
-    changed = _compat.disable_previous_response_id(model)
-    if changed is not model:
-        warnings.warn(
-            "use_previous_response_id is ignored while a conversation has overlays, since it would leave them out. "
-            "Once the last is deactivated, OpenAI's copy of the conversation still holds it. Turn the option off.",
-            stacklevel=1,
-        )
-    return changed

@@ -9,7 +9,14 @@ from langchain_core.messages import BaseMessage, MessageLikeRepresentation
 from langchain_tidegate._compat import inside_tool_call
 from langchain_tidegate._messages import Speaker, checked_messages, fingerprint, speaker_of, unedited
 from langchain_tidegate._runtime import report_counts
-from langchain_tidegate.steering._delivery import Messages, Steered, deliver_natively, deliver_portably, fit_provider
+from langchain_tidegate.steering._delivery import (
+    Messages,
+    Steered,
+    deliver_natively,
+    deliver_portably,
+    fit_provider,
+    prompt_length,
+)
 from tidegate import ConfigurationError
 from tidegate._telemetry import Event
 from tidegate.steering import SteeringStore
@@ -137,7 +144,7 @@ class Steerer:
     def _apply(
         self, conversation: Conversation, overlays: Sequence[Overlay], messages: Messages, whole: Messages
     ) -> Steered:
-        start = next((i for i, message in enumerate(messages) if speaker_of(message) != "system"), len(messages))
+        start = prompt_length(messages)
         prompt, history = messages[:start], messages[start:]
         view = _History(history, whole)
         anchored = self._anchored and not inside_tool_call()

@@ -61,8 +61,11 @@ class SqliteDatabase(Database):
             raise
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        with self._pool.borrow() as connection:
+        connection = self._pool.take()  # Not `borrow`, whose generator would add to every steered model call.
+        try:
             return connection.execute(sql, parameters)
+        finally:
+            self._pool.give_back(connection)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -269,6 +272,14 @@ class _Pool:
 
     @contextmanager
     def borrow(self) -> Iterator[_Connection]:
+        connection = self.take()
+        try:
+            yield connection
+        finally:
+            self.give_back(connection)
+
+    def take(self) -> _Connection:
+        """A connection that the caller must give back. A fork waits until then."""
         with _guard:
             while _forks_waiting:
                 _guard.wait()
@@ -282,15 +293,19 @@ class _Pool:
             self._lent += 1
             connection = self._idle.pop() if self._idle else None
         try:
-            connection = connection or self._connect()
-            yield connection
-        finally:
-            if connection:
-                self._idle.append(connection)
-            if self._closed:
-                close_all(self._idle)
-            with _guard:
-                self._lent -= 1
+            return connection or self._connect()
+        except BaseException:
+            self.give_back(None)
+            raise
+
+    def give_back(self, connection: _Connection | None) -> None:
+        if connection:
+            self._idle.append(connection)
+        if self._closed:
+            close_all(self._idle)
+        with _guard:
+            self._lent -= 1
+            if _forks_waiting:
                 _guard.notify_all()
 
     def close(self) -> None:

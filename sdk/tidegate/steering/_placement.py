@@ -51,6 +51,8 @@ class Layout:
     """Those of the prefix that are there because their anchor is missing."""
     refused: list[Overlay] = field(default_factory=list)
     """Those whose anchor is missing and that fail closed."""
+    awaits_pin: bool = False
+    """Whether an overlay was left out because it has no anchor yet."""
 
 
 def lay_out(
@@ -72,7 +74,7 @@ def lay_out(
         overlays = [each for each in overlays if each.placement is PlacementKind.STABLE_PREFIX]
     layout = _place(overlays, history)
     # A refused request is never sent, so nothing is pinned to it.
-    if not layout.refused and any(overlay.awaits_pin for overlay in overlays):
+    if layout.awaits_pin and not layout.refused:
         own, pinned = storage.update(conversation.thread, partial(pin, anchor=_anchor_at_end(history)))
         tell("pin", pinned)
         wider = [overlay for overlay in overlays if overlay.scope != conversation.thread]
@@ -86,7 +88,8 @@ def lay_out(
             "history was trimmed, summarised, edited, forked or not resent. Deactivate the overlay and put it again "
             "to anchor it afresh."
         )
-    tell("fall_back", layout.fallen_back)
+    if layout.fallen_back:
+        tell("fall_back", layout.fallen_back)
     tell("inject", overlays)
     return layout
 
@@ -106,6 +109,7 @@ def _place(overlays: Sequence[Overlay], history: History) -> Layout:
     layout = Layout()
     for overlay in overlays:
         if overlay.awaits_pin:
+            layout.awaits_pin = True
             continue
         length = lengths.get(overlay.anchor) if overlay.anchor else 0
         if length:
@@ -132,7 +136,9 @@ def _locate(anchors: Iterable[Anchor], history: History) -> dict[Anchor, int]:
             by_digest.append(anchor)
     if by_digest:
         digests = _digests(history, [anchor.length for anchor in by_digest])
-        found.update((anchor, anchor.length) for anchor in by_digest if digests[anchor.length] == anchor.digest)
+        for anchor in by_digest:
+            if digests[anchor.length] == anchor.digest:
+                found[anchor] = anchor.length
     return found
 
 

@@ -27,7 +27,7 @@ _IN_SCOPE = "account_id = ? AND thread_id = ? AND user_id = ?"
 _LOAD = f"SELECT {_COLUMNS} FROM steering_slots WHERE {_IN_SCOPE} ORDER BY slot"
 # The join gives the format's version even when there is no overlay, so that no read misses a later migration.
 _LOAD_ACTIVE = f"""
-    SELECT version, {_COLUMNS} FROM tidegate_formats LEFT JOIN steering_slots
+    SELECT {_COLUMNS}, version FROM tidegate_formats LEFT JOIN steering_slots
     ON account_id IN ('', ?) AND thread_id IN ('', ?) AND user_id IN ('', ?) AND body IS NOT NULL
     WHERE name = 'steering'
 """
@@ -35,8 +35,12 @@ _LOAD_ACTIVE = f"""
 # at every call. PostgreSQL keeps the form above, since it would plan all five branches of this one at every call.
 _LOAD_ACTIVE_SQLITE = " UNION ALL ".join(
     [
-        f"SELECT version{', NULL' * len(_COLUMNS.split())} FROM tidegate_formats WHERE name = 'steering'",
-        *[f"SELECT NULL, {_COLUMNS} FROM steering_slots WHERE {_IN_SCOPE} AND body IS NOT NULL"] * 4,
+        f"SELECT {'NULL, ' * len(_COLUMNS.split())}version FROM tidegate_formats WHERE name = 'steering'",
+        *(
+            f"SELECT {_COLUMNS}, NULL FROM steering_slots "
+            f"WHERE (account_id, thread_id, user_id) = ({scope}) AND body IS NOT NULL"
+            for scope in ("'', '', ''", "?, '', ''", "?, '', ?", "?, ?, ''")  # everyone, account, user, thread
+        ),
     ]
 )
 _LOAD_PAGE = f"""
@@ -100,8 +104,8 @@ class SqlStorage:
 
     def load_active(self, conversation: Conversation) -> Sequence[Overlay]:
         rows = self._query_active(conversation.thread.account_id, conversation.thread.thread_id, conversation.user_id)
-        TABLES.checked(rows[0][0] if rows else None)
-        overlays = self._current([row[1:] for row in rows if row[1] is not None])
+        TABLES.checked(rows[0][-1] if rows else None)
+        overlays = self._current([row for row in rows if row[0] is not None])
         return sorted(filter(attrgetter("text"), overlays), key=attrgetter("scope", "slot"))
 
     def load_page(self, scope: Scope, slot: int, limit: int) -> Sequence[Overlay]:
@@ -142,7 +146,7 @@ class SqlStorage:
         self._database.close()
 
     def _query_active(self, account_id: str, thread_id: str, user_id: str) -> list[Row]:
-        """Each row has a column for the version, which the first fills, and then an overlay's columns or nulls."""
+        """Each row has an overlay's columns or nulls, and then a column for the version, which the first fills."""
         return self._database.query(_LOAD_ACTIVE, (account_id, thread_id, user_id))
 
     def _delete(self, lock: str, condition: str, parameters: Sequence[str]) -> None:
@@ -181,8 +185,8 @@ class SqliteStorage(SqlStorage):
     _clear_expired = _CLEAR_EXPIRED.format("")
 
     def _query_active(self, account_id: str, thread_id: str, user_id: str) -> list[Row]:
-        scopes = ("", "", "", account_id, "", "", account_id, "", user_id or None, account_id, thread_id, "")
-        return self._database.query(_LOAD_ACTIVE_SQLITE, scopes)
+        ids = (account_id, account_id, user_id or None, account_id, thread_id)
+        return self._database.query(_LOAD_ACTIVE_SQLITE, ids)
 
     def _delete(self, lock: str, condition: str, parameters: Sequence[str]) -> None:
         super()._delete(lock, condition, parameters)
@@ -225,7 +229,7 @@ def _from_row(row: Row) -> Overlay:
         and (length is None or (type(length) is int and length >= 0))
     ):
         raise damaged()
-    scope, anchor = Scope._make(row[:3]), None if length is None else Anchor._make(row[14:])
+    scope, anchor = Scope._make(row[:3]), None if length is None else Anchor._make(row[14:18])
     placement, policy, text = _PLACEMENTS[placement], _POLICIES[policy], body or ""
     return Overlay(
         scope, overlay_id, revision, slot, placement, policy, reason, role, text, author, changed_at, expires_at, anchor
