@@ -135,12 +135,12 @@ class Trace:
             if self.resumed:
                 self._note_earlier_requests(messages, scope)
             for message in messages:
-                call_id = field_of(message, "tool_call_id")
-                if call_id is None:
+                fields = _fields(message)
+                if (call_id := fields.get("tool_call_id")) is None:
                     self._note_requests_in_state(message, node, scope)
                 elif isinstance(call_id, str) and (use := self.calls.get((scope, call_id))):
                     if not use.ran and use.was_asked_in(node):
-                        use.is_output = field_of(message, "status") != "error"
+                        use.is_output = fields.get("status") != "error"
                     use.reply = message
 
     def _note_requests_in_state(self, message: Any, node: UUID, scope: UUID | None) -> None:

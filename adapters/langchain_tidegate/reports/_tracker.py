@@ -43,7 +43,8 @@ class Span:
 def _guarded(hook: Hook) -> Hook:
     """Keep a hook's exception from LangChain, which would log its text, and mark the run as not observed.
 
-    The hooks that run at every step catch their own, because repacking their arguments shows in what a run costs.
+    The four hooks for the start and end of chains and chat models do the same with a `try` of their own. They get most
+    of an agent's events, and repacking their arguments here would add about a tenth to the tracker's time.
     """
 
     @wraps(hook)
@@ -238,7 +239,7 @@ class RunTracker(GraphCallbackHandler, CountListener):
         if parent_id in self._ended or parent_id in self._ended_earlier or not self._admit():
             self._remember([run_id])
             return None
-        self._abandon(run_id)
+        self._abandon(run_id)  # A caller may give a run the id of one that never ended.
         if len(self._open) >= self._max_open_runs:
             self._abandon(*list(self._open)[:1])
         trace = Trace(run_id, scenario, span=current_span(), run_ids=[run_id])
