@@ -1,5 +1,6 @@
 """Holds back tool calls with side effects once a conversation has read retrieved text."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from copy import deepcopy
 from typing import Annotated, Any, NotRequired
@@ -37,6 +38,10 @@ _MARK_KEY = "tidegate_evidence"
 _REFUSAL = (
     "Refused: {name} did not run. This conversation has read retrieved text, which cannot permit an action, and {why}. "
     "Do not try it again or by other means. Tell the user."
+)
+_UNKNOWN_ANSWER = (
+    "The evidence guard was resumed with a %s that neither approves nor rejects, which counts as a refusal. "
+    'Resume with True, False or {"decisions": [{"type": "approve"}]}.'
 )
 
 
@@ -85,14 +90,16 @@ class EvidenceGuardMiddleware(AgentMiddleware[Any, Any]):
         effects: The tools, or their names, that change something or send data out. Names here and in `sources` are
             checked at the first tool call. One that looks like a misspelling of one of the agent's tools raises
             `ConfigurationError`, and any other unknown name logs a warning.
-        sources: The tools, or their names, whose results hold text that others wrote.
+        sources: The tools, or their names, whose results hold text that others wrote. Your list replaces the
+            default, so name the search tool too.
         authorize: A sync or async function of the tool call and the principal. Only True allows the call, and an
             exception refuses it. It sees the arguments as the model wrote them, before the tool validates them. It is
             called again on a resume, where True allows the call whatever the person answered.
         ask: Ask a person about the calls that `authorize` does not allow. This needs a checkpointer. The call waits in
             a LangGraph interrupt, in the form that `HumanInTheLoopMiddleware` uses. Resume with True or
-            `{"decisions": [{"type": "approve"}]}`; any other answer refuses. An approval covers one call, and parallel
-            calls each have their own interrupt.
+            `{"decisions": [{"type": "approve"}]}`. Any other answer refuses, and logs a warning unless it is False or a
+            `reject` decision, whose `message` the model does not get. An approval covers one call. Parallel calls each
+            have their own interrupt, so resume those with a dict of interrupt ids and answers.
         principal: The caller that `authorize` gets, or a function of the runtime. By default it is read from the
             runtime's context. If there is none, `KnowledgeUnauthorizedError` is raised.
 
@@ -114,7 +121,7 @@ class EvidenceGuardMiddleware(AgentMiddleware[Any, Any]):
         ask: bool = False,
         principal: PrincipalSource = None,
     ) -> None:
-        if authorize is not None and not callable(authorize):
+        if authorize is not None and not _takes_two_arguments(authorize):
             raise ConfigurationError("authorize= takes a function of the tool call and the principal.")
         self._effects = _tool_names(effects, "effects")
         self._sources = _tool_names(sources, "sources")
@@ -219,8 +226,21 @@ def _is_approval(answer: object) -> bool:
     match answer:
         case True | {"decisions": [{"type": "approve"}]}:
             return True
-        case _:
+        case False | {"decisions": [{"type": "reject"}]}:
             return False
+        case _:
+            warn("knowledge", _UNKNOWN_ANSWER, type(answer).__name__)
+            return False
+
+
+def _takes_two_arguments(function: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(None, None)  # a decorator may supply arguments
+    except TypeError:
+        return False
+    except ValueError:  # some functions that are written in C have no signature
+        pass
+    return True
 
 
 def _calls_any(messages: Sequence[BaseMessage], tools: Collection[str]) -> bool:

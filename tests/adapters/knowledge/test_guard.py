@@ -1,4 +1,5 @@
 import sqlite3
+from functools import wraps
 
 import pytest
 from langchain.agents import create_agent
@@ -234,6 +235,33 @@ def test_a_person_is_asked(answer, refunds, invoke):
     assert (action["name"], action["args"], shop.refunds) == ("refund", {"amount": 900}, [])
     state = invoke(shop.agent, Command(resume=answer), THREAD, context=OAK)
     assert (shop.refunds, state["messages"][-1].text) == (refunds, "Done.")
+
+
+@pytest.mark.parametrize(
+    ("answer", "warnings"),
+    [("approve", 1), ({"type": "approve"}, 1), (SECRET, 1), (False, 0), ({"decisions": [{"type": "reject"}]}, 0)],
+)
+def test_an_answer_that_is_not_understood_refuses_with_a_warning(answer, warnings, invoke, caplog):
+    shop = Shop(SEARCH, REFUND, "Done.", saver=InMemorySaver(), ask=True)
+    invoke(shop.agent, say(), THREAD, context=OAK)
+    invoke(shop.agent, Command(resume=answer), THREAD, context=OAK)
+    assert (shop.refunds, caplog.text.count("neither approves nor rejects")) == ([], warnings)
+    assert SECRET not in caplog.text
+
+
+@pytest.mark.parametrize("authorize", [lambda call: True, lambda call, caller, limit: True], ids=["one", "three"])
+def test_an_authorize_that_could_never_be_called_is_refused_at_once(authorize):
+    with pytest.raises(ConfigurationError, match="the tool call and the principal"):
+        Shop(authorize=authorize)
+
+
+def test_a_decorator_may_supply_arguments_of_authorize():
+    def within(call, caller, limit):
+        return call["args"]["amount"] <= limit
+
+    shop = Shop(SEARCH, REFUND, "Done.", authorize=wraps(within)(lambda *given: within(*given, 900)))
+    shop.agent.invoke(say(), context=OAK)
+    assert shop.refunds == [900]
 
 
 def test_each_call_that_authorize_declines_needs_its_own_approval(invoke):
