@@ -263,7 +263,9 @@ def _vector_client(store: object) -> VectorClient | None:
 
 
 def _not_a_store(store: object) -> ConfigurationError:
-    return ConfigurationError(f"A {type(store).__name__} is neither a knowledge store nor a vector store.")
+    return ConfigurationError(
+        f"A {type(store).__name__} is neither a knowledge store nor a vector store. Pass the documents, then the store."
+    )
 
 
 def _only_documents(documents: Iterable[Document]) -> Iterator[Document]:

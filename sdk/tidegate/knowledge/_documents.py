@@ -342,7 +342,7 @@ def suspect_keys_message(keys: Collection[str]) -> str:
     first = f"{next(iter(keys))!r:.60}"
     return (
         f"{quoted(keys)} may limit who reads a document or until when, and would not be obeyed. Map a metadata key to "
-        "its field, as in map_metadata={'acl': 'any_permissions'}, or dismiss it with "
+        "its field, as in map_metadata={'acl': 'any_permissions', 'expires': 'effective_to'}, or dismiss it with "
         f"map_metadata={{{first}: None}}. A key in the text, or within another key, must first be moved to the "
         "metadata's top level."
     )

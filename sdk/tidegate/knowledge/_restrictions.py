@@ -22,7 +22,8 @@ _RESTRICTS = re.compile(
     | visibility | visibleto | sharedwith | restrictedto | restrictions? | entitlements | .+permissions?
     | permissions?(level|tags?|{_WHO}) | (data|security)?classification | (security)?clearance(level)?
     | security(level|label) | sensitivity(level|label) | confidentiality(level)? | privacy
-    | (is)?(confidential|private|restricted|secret|draft|hidden|internalonly)
+    | (is)?(confidential|private|restricted|secret|draft|hidden|internal)
+    | (is)?(internal|staff|employee|admin|agent|manager|member)s?only | audiences?
     | (valid|effective)(from|since|to|until|till|through|thru|date|start|end)(date)?
     | (expires?|expired|expiry|expiration)(at|on|date|time)? | embargo(ed)?(until|date)? | not(before|after)
     """,
