@@ -1,6 +1,6 @@
 """Checks an answer's citations against what its conversation retrieved, and numbers them for a reader."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from langchain_core.documents import Document
 from langchain_core.messages import (
@@ -72,6 +72,12 @@ def number_citations(
 def _answer_and_history(
     messages: Sequence[MessageLikeRepresentation], answer: str | None
 ) -> tuple[str, list[BaseMessage]]:
+    given: object = messages
+    if isinstance(given, str | Mapping):  # either would be read as a list of the user's messages
+        raise ConfigurationError(
+            f'Expected a list of messages, such as result["messages"], and found a {type(given).__name__}. '
+            "Give an answer's text as answer=."
+        )
     history = convert_to_messages(messages)
     if answer is None:
         replies = [index for index, message in enumerate(history) if isinstance(message, AIMessage)]

@@ -10,10 +10,11 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from langchain_tidegate import KnowledgeRetriever, knowledge_tool
-from langchain_tidegate.knowledge import number_citations
+from langchain_tidegate.knowledge import check_citations, number_citations
 from langchain_tidegate.testing import ScriptedChatModel, call_tool
 from tests.adapters.knowledge.helpers import searched
 from tests.knowledge.helpers import OAK, Careless, chunk
+from tidegate import ConfigurationError
 from tidegate.knowledge import NumberedSource
 
 GUIDE = {"source_id": "guide.pdf", "label": "Guide", "uri": "https://example.com/g", "sensitivity": "public"}
@@ -164,6 +165,18 @@ def test_labels_and_addresses_add_no_markup(label, locator, path):
         url = answer.sources[0].url
         assert page.css_first("a").attributes == {"href": MarkdownIt().normalizeLink(url)}
         assert not set(url) & set("\"'<> \n\\")
+
+
+def test_headings_and_ampersands_stay_readable():
+    answer, _ = listed(label="Terms & conditions", locator="Refunds > Timing")
+    assert answer.sources_markdown == "- [1] Terms & conditions, Refunds > Timing"
+
+
+@pytest.mark.parametrize("function", [number_citations, check_citations])
+@pytest.mark.parametrize("messages", [{"messages": [AIMessage("Yes.")]}, "Yes."], ids=["state", "text"])
+def test_what_is_not_a_list_of_messages_is_refused(function, messages):
+    with pytest.raises(ConfigurationError, match="Expected a list of messages"):
+        function(messages, answer=f"Yes [{A}].")
 
 
 def test_bare_addresses_and_direction_marks_in_a_label_are_defused():
