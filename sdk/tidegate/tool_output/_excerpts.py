@@ -79,7 +79,9 @@ def excerpt_of_result(
         if not cut.cut:  # It fits without its white space or colours, and so has no notice.
             room = utf8_size(cut.text) - 1
         elif (excess := utf8_size(shown) - max_bytes) > 0:
-            room = utf8_size(cut.text) - 2 * excess
+            # Among short lines the marks can outweigh the text, and taking off twice the excess would leave no room.
+            size = utf8_size(cut.text)
+            room = max(size - 2 * excess, size * max_bytes // utf8_size(shown) // 2)
         else:
             return shown if notice in shown else None
     return None
@@ -95,9 +97,12 @@ def _without_gaps(text: str) -> tuple[str, set[_Seam]]:
 
 
 def _with_gaps(text: str, seams: set[_Seam]) -> str:
+    """`text` with a mark at each seam. A run of equal lines gets one, since any two of them look like the seam."""
     pieces = _LINE_BREAK.split(text) if seams else [text]
     for place in range(1, len(pieces), 2):
-        if _seam(pieces[place - 1], pieces[place + 1]) in seams:
+        above, below = pieces[place - 1], pieces[place + 1]
+        within_run = place > 1 and pieces[place - 3] == above == below
+        if not within_run and _seam(above, below) in seams:
             pieces[place] += BRIEF_GAP + pieces[place]
     return _REPEATED_GAP.sub(r"\1", "".join(pieces))
 

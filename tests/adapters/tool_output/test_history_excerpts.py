@@ -6,6 +6,7 @@ import re
 import pytest
 
 from langchain_tidegate import Policy, Rule, ToolOutputMiddleware
+from langchain_tidegate.tool_output import compact_history
 from tests.adapters.tool_output.helpers import LOG, Runner, handle_in, returning, size
 from tests.adapters.tool_output.long_runs import (
     FILLER,
@@ -17,6 +18,7 @@ from tests.adapters.tool_output.long_runs import (
     shown,
 )
 from tests.benchmarks import run_corpus
+from tidegate.tool_output import process
 from tidegate.tool_output._excerpts import without_notices
 
 OUTPUTS = [output(number, 1_000) for number in range(40)]
@@ -112,6 +114,22 @@ def test_a_cut_that_only_closed_up_json_in_a_string_keeps_its_handle():
     cut = Runner()(returning({"body": json.dumps(ROWS[:150], indent=12)}), ToolOutputMiddleware(), thread="t")
     assert "omitted" not in cut.text
     assert handle_in(shown(history_of([cut.text, *OUTPUTS[:5]]))[0]) == handle_in(cut) is not None
+
+
+@pytest.mark.parametrize("lines", [".\n", "wait\n", "compiling ok\n", "a\nb\n", "0\n1\n2\n"])
+def test_a_cut_of_repeated_short_lines_keeps_its_failure_and_a_fair_part_of_its_room(lines):
+    cut = process(f"{lines * 9_000}ERROR: disk full\n", Rule(max_bytes=16_000, truncation="salient"))
+    text = compact_history(history_of([cut]), 8_000)[-1].text
+    assert "ERROR: disk full" in text
+    assert "[…]" in text
+    assert 2_000 < len(text.encode()) <= 8_000
+
+
+def test_a_gap_within_a_run_of_equal_lines_is_marked_once():
+    cut = process("wait\n" * 3_300 + "ERROR: disk full\n", Rule(max_bytes=4_000, truncation="salient"))
+    text = compact_history(history_of([cut]), 3_000)[-1].text
+    assert "[…]" in text
+    assert "[…]\nwait\n[…]\nwait\n[…]" not in text
 
 
 def test_an_error_stays_whatever_its_words():
