@@ -208,6 +208,7 @@ USER = {"role": "user", "content": "SECRET"}
         (f"{json.dumps(USER)}\n{json.dumps(USER)}\nSECRET", "line 3, column 1"),
         (str([USER]), "not valid JSON"),
         ('["SECRET é"]'.encode("cp1252"), "byte 9: save it as UTF-8"),
+        pytest.param(b"SQLite format 3\0\xffSECRET", "get_state", id="checkpoints"),
         pytest.param("[" * 200_000, "nested too deeply", id="deep"),
         pytest.param("1" * 5000, "too many digits", id="digits"),
         (gzip.compress(b"[]", mtime=0), "gzip archive"),

@@ -1,6 +1,7 @@
 import json
 import re
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -252,6 +253,7 @@ def test_several_of_one_kind_get_distinct_names_and_a_limit_is_a_revision():
         (lambda: forbidden_text(" "), "not blank"),
         (lambda: forbidden_text(re.compile(b"a")), "compiled pattern"),
         (lambda: required_tool(3), "tool's name"),
+        (lambda: required_tool(SimpleNamespace(name="search")), "as in tool.name"),
         (lambda: tool_error_rate(5), "from 0 to 1"),
         (lambda: max_duration(float("nan")), "finite"),
         (lambda: max_duration("5"), "finite"),

@@ -128,3 +128,9 @@ def test_a_text_with_a_line_end_matches_at_a_crlf(kept):
 def test_keep_finds_a_value_with_or_without_the_syntax_of_json(kept):
     text = json.dumps([{"size": 40_000 + n, "name": f"b\t{n}"} for n in range(3000)])
     assert "41234" in process(text, Rule(max_bytes=1000, truncation="salient", keep=[kept]))
+
+
+@pytest.mark.parametrize("keep", ["coverage:", re.compile("coverage")], ids=["text", "pattern"])
+def test_a_lone_value_is_told_to_be_a_list(keep):
+    with pytest.raises(ValueError, match="keep takes a list"):
+        Rule(keep=keep)

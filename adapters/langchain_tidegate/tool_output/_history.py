@@ -44,6 +44,7 @@ def compact_history(
     2. Results that a later one repeats, which point to it for as long as it is shown whole.
     3. Other text, which becomes an excerpt with gaps marked `[…]`, and at last one line of 60 bytes. The room goes to
        failures, what the user asked about, and ids, names and figures that no other message shows, the recent first.
+       A result whose share is under 120 bytes gets only the line, even if it holds a failure.
 
     The user's and the model's messages never change, nor does a result that loads tools for Claude. The newest step is
     cut only if it does not fit beside one line for each older result, and its media always stays. A `knowledge_tool`

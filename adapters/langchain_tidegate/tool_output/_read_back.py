@@ -127,10 +127,11 @@ class GraphStore(NamedTuple):
             results: list[Any] = yield Call.method(self.store, "batch", list(operations))
             return results
         except Exception as error:
-            failure = type(error).__name__
-        raise StoreUnavailableError(
-            f"{type(self.store).__name__} raised {failure}. Check that it is set up, open and reachable."
-        )
+            failure = type(error)
+        remedy = "Check that it is set up, open and reachable."
+        if issubclass(failure, NotImplementedError):
+            remedy = "An async run needs a store with async methods, such as AsyncSqliteStore."
+        raise StoreUnavailableError(f"{type(self.store).__name__} raised {failure.__name__}. {remedy}")
 
 
 def _showing_expired(store: BaseStore) -> BaseStore:

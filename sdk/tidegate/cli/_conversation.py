@@ -70,6 +70,11 @@ def read_conversation(data: bytes) -> list[Message]:
 
 def _parse(data: bytes) -> Any:
     """The JSON in `data`. Several values, as in JSON Lines, become a list."""
+    if data.startswith(b"SQLite format 3\0"):
+        raise ConfigurationError(
+            "the input is a SQLite database. To replay a checkpointer's thread, save "
+            "langchain_core.load.dumps(agent.get_state(config).values) to a file"
+        )
     try:
         try:
             return json.loads(data)

@@ -278,6 +278,8 @@ def _unanswered_tools(observation: Observation) -> list[str]:
 
 
 def _tool_name(value: object) -> str:
+    if isinstance(getattr(value, "name", None), str) and not isinstance(value, str):
+        raise ConfigurationError(f"Give a tool's name, as in tool.name, not the {type(value).__name__} itself.")
     return checked_name(value, "A tool's name")
 
 

@@ -160,7 +160,10 @@ class Runner:
             checked_name(report_id, "report_id")
         listed = load_scenarios(scenarios) if isinstance(scenarios, str | os.PathLike) else list(scenarios)
         if not listed or not all(isinstance(scenario, Scenario) for scenario in listed):
-            raise ConfigurationError("Pass a list of at least one Scenario, or the path of a JSON Lines or YAML file.")
+            raise ConfigurationError(
+                'Pass a list of at least one Scenario, such as [Scenario(id="greeting", input="Hi")], or the path of a '
+                "JSON Lines or YAML file."
+            )
         positions: dict[str, int] = {}
         for position, scenario in enumerate(listed, 1):
             if (first := positions.setdefault(scenario.id, position)) != position:

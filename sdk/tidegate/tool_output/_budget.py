@@ -117,12 +117,15 @@ class LimitTable:
             )
         if not isinstance(rules, Mapping) or not all(isinstance(name, str) for name in rules):
             raise ConfigurationError(
-                'rules takes a map of tool names, such as {"bash": Rule(max_lines=50)}. Pass one rule for all tools '
-                "as default=."
+                'rules takes a map of tool names, such as {"bash": Rule(max_lines=50)}. For all tools, pass a size '
+                "as max_bytes= or a rule as default=."
             )
         for name, choice in rules.items():
             if not isinstance(choice, Rule | Policy):
-                raise ConfigurationError(f"The rule for {name!r} is a {type(choice).__name__}. Use a Rule or a Policy.")
+                raise ConfigurationError(
+                    f"The rule for {name!r} has the type {type(choice).__name__}. Use a Rule or a Policy, such as "
+                    'Rule(max_bytes=8000, truncation="salient").'
+                )
         self._max_bytes = max_bytes or 0
         self._default = Limit.of(default)
         self._named = {name: Limit.of(choice, self._default.rule) for name, choice in rules.items()}

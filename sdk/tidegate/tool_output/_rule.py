@@ -115,6 +115,13 @@ class Rule(Model):
             keep: Iterable[str | re.Pattern[str]] = ...,
         ) -> None: ...
 
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _refuse_lone_value(cls, keep: object) -> object:
+        if isinstance(keep, str | re.Pattern):
+            raise ValueError('keep takes a list, even of one, such as ["coverage:"]')
+        return keep
+
     @field_validator("tokenizer")
     @classmethod
     def _load_now(cls, tokenizer: Tokenizer | None) -> Tokenizer | None:

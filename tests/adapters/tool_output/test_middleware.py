@@ -189,6 +189,7 @@ async def test_concurrent_runs_keep_their_own_rules():
     ("options", "fix"),
     [
         ({"rules": Rule()}, "default="),
+        ({"rules": 8_000}, "max_bytes="),
         ({"rules": {"fetch": 500}}, "Use a Rule or a Policy"),
         ({"default": None}, "takes a Rule"),
         ({"max_step_bytes": -1}, "max_step_bytes"),

@@ -166,6 +166,15 @@ def test_a_failing_store_costs_only_the_handle(run, caplog):
     assert caught.value.__context__ is None
 
 
+def test_a_store_without_async_methods_is_named_as_such_in_an_async_run(caplog):
+    class SyncStore(InMemoryStore):
+        async def abatch(self, ops):
+            raise NotImplementedError
+
+    assert handle_in(Runner(asynchronous=True)(returning(LOG), store=SyncStore())) is None
+    assert "An async run needs a store with async methods" in caplog.text
+
+
 def test_a_store_need_not_be_hashable(run):
     class Unhashable(InMemoryStore):
         __hash__ = None
