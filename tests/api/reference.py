@@ -7,6 +7,7 @@ import argparse
 import importlib
 import re
 import textwrap
+from enum import Enum
 
 import griffe
 
@@ -17,8 +18,20 @@ from tidegate.cli._main import build_parser
 FOLDER = ROOT / "docs/reference"
 HEADER = "<!-- Written by `python -m tests.api.reference`. Edit the docstrings and parsers, not this page. -->"
 SECTION = re.compile(r"^(Args|Returns|Yields|Raises|Example):\n((?:(?: {4}.*)?\n)+)", re.MULTILINE)
-CONSTRAINED = {"NonNegativeInt": "int", "PositiveInt": "int", "AwareDatetime": "datetime", "StrictBool": "bool"}
+PRIVATE_NAME = re.compile(r"\b_[A-Z]\w*")
+SHOWN_AS = {
+    "AnyProvider": "KnowledgeProvider",
+    "AwareDatetime": "datetime",
+    "Embedder": "Embeddings",
+    "NonNegativeInt": "int",
+    "PositiveInt": "int",
+    "StrictBool": "bool",
+}
+EMPTY = {"FrozenDict()": "{}", "dict()": "{}", "list()": "[]"}
 LINE_LENGTH = 100
+CONVENTIONS = """\
+Examples assume the page's own names, LangChain's `create_agent`, and a chat `model` that answers "Done.". A class that
+lists fields takes them as keyword arguments. "Async" names a function's twin, which takes the same arguments."""
 
 LOADER = griffe.GriffeLoader(search_paths=[ROOT / "sdk", ROOT / "adapters"], allow_inspection=False)
 for package in ("tidegate", "langchain_tidegate"):
@@ -48,12 +61,16 @@ def code(expression, expanding=()):
     """An annotation or a default, with private aliases and constants spelt out and validators left out."""
     if isinstance(expression, str):
         return expression
-    if isinstance(expression, griffe.ExprSubscript) and str(expression.left) == "Annotated":
-        return code(expression.slice.elements[0], expanding)
+    if isinstance(expression, griffe.ExprSubscript):
+        if str(expression.left) in ("Annotated", "SkipValidation"):
+            return code(getattr(expression.slice, "elements", [expression.slice])[0], expanding)
+        if is_private_value(expression.canonical_path):  # A generic alias, whose type variable is private too.
+            return PRIVATE_NAME.sub(code(expression.slice, expanding), code(expression.left, expanding))
     if isinstance(expression, griffe.ExprName):
-        if is_private_value(path := expression.canonical_path) and path not in expanding:
+        path = expression.canonical_path
+        if expression.name not in SHOWN_AS and is_private_value(path) and path not in expanding:
             return code(source_of(path).value, (*expanding, path))
-        return CONSTRAINED.get(expression.name, expression.name)
+        return SHOWN_AS.get(expression.name, expression.name)
     if isinstance(expression, griffe.ExprAttribute):
         return str(expression)
     return "".join(code(part, expanding) for part in expression.iterate(flat=False))
@@ -90,9 +107,12 @@ def signature(function, name):
         if parameter.kind is kinds.keyword_only and not any(part.startswith("*") for part in parts):
             parts.append("*")
         default = "" if parameter.default is None or stars else f" = {code(parameter.default)}"
-        parts.append(f"{stars}{parameter.name}: {code(parameter.annotation)}{default}")
+        annotation = re.sub(r"^'(.*)'$", r"\1", code(parameter.annotation))
+        parts.append(f"{stars}{parameter.name}: {annotation}{default}")
     head = f"async {name}" if "async" in function.labels else name
     tail = "" if function.name == "__init__" else f" -> {code(function.returns)}"
+    if any(str(each.value).endswith("contextmanager") for each in function.decorators):
+        tail = tail.replace("Iterator", "ContextManager")
     line = f"{head}({', '.join(parts)}){tail}"
     return line if len(line) <= LINE_LENGTH else f"{head}(\n{''.join(f'    {part},{chr(10)}' for part in parts)}){tail}"
 
@@ -115,7 +135,8 @@ def default_of(field):
         return None if value is None else code(value)
     given = {getattr(each, "name", "default"): getattr(each, "value", each) for each in value.arguments}
     if "default_factory" in given:
-        return code(given["default_factory"]).removeprefix("lambda: ").removesuffix("()") + "()"
+        factory = code(given["default_factory"])
+        return factory.removeprefix("lambda: ") if factory.startswith("lambda: ") else f"{factory}()"
     return code(given["default"]) if "default" in given else None
 
 
@@ -126,6 +147,7 @@ def field_item(field):
         head = f"`{field.name}: {code(field.annotation)}`, computed"
     else:
         default = default_of(field)
+        default = "..." if PRIVATE_NAME.search(default or "") else EMPTY.get(default, default)
         head = f"`{field.name}: {code(field.annotation)}{'' if default is None else f' = {default}'}`"
     return f"- {head}" + textwrap.indent(f". {prose(field)}" if field.docstring else "", "  ").lstrip(" ")
 
@@ -167,20 +189,28 @@ def public_bases(source):
         path = base.canonical_path
         if path.startswith(("tidegate.", "langchain_tidegate.")) and source_of(path).path not in HOMES:
             yield from public_bases(source_of(path))
-        elif base.canonical_name not in ("Generic", "BaseModel"):
+        elif base.canonical_name not in ("ABC", "BaseModel", "Generic"):
             yield code(base)
 
 
 def class_entry(source, value):
     members = members_of(source, value)
-    fields = [field_item(each) for each in members.values() if each.is_attribute]
+    is_error = issubclass(value, BaseException)
+    # An error's public base lists its own fields, with its own values.
+    repeats = [
+        each for each in members.values() if is_error and each.parent is not source and each.parent.path in HOMES
+    ]
+    fields = [field_item(each) for each in members.values() if each.is_attribute and each not in repeats]
     blocks = []
-    if is_ours(value.__init__) and not issubclass(value, BaseException) and "dataclass" not in source.labels:
-        constructor = source.all_members["__init__"]
-        blocks.append(fenced(signature(constructor, source.name)))
+    if is_ours(value.__init__) and not is_error and "dataclass" not in source.labels:
+        is_base = any(is_ours(each) for each in value.__subclasses__())  # Users build the subclasses.
+        blocks.append("" if is_base else fenced(signature(source.all_members["__init__"], source.name)))
     if bases := [f"`{name}`" for name in public_bases(source)]:
         blocks.append(f"Derives from {' and '.join(bases)}.")
-    blocks += [prose(source), "\n".join(fields)]
+    blocks += [
+        prose(source),
+        *([f"**{'Members' if issubclass(value, Enum) else 'Fields'}**", "\n".join(fields)] if fields else []),
+    ]
     methods = without_twins({name: each for name, each in members.items() if each.is_function})
     owners = {method.name: documenting_class(method) for method, _ in methods}
     for other in dict.fromkeys(each for each in owners.values() if each is not source):
@@ -223,9 +253,12 @@ def module_page(module):
     return blocks
 
 
+def value_name(action):
+    return action.metavar or ("\\|".join(map(str, action.choices)) if action.choices else action.dest.upper())
+
+
 def option_row(action):
-    value = action.metavar or ("\\|".join(map(str, action.choices)) if action.choices else action.dest.upper())
-    usage = " ".join(filter(None, [", ".join(action.option_strings), "" if action.nargs == 0 else value]))
+    usage = " ".join(filter(None, [", ".join(action.option_strings), "" if action.nargs == 0 else value_name(action)]))
     meaning = ((action.help or "") % vars(action)).replace("|", "\\|").replace("<", "&lt;")
     is_required = action.required and action.option_strings
     return f"| `{usage}` | {meaning[:1].upper()}{meaning[1:]}{'. Required' if is_required else ''} |"
@@ -234,8 +267,12 @@ def option_row(action):
 def command_entries(parser, summary=None, depth=1):
     commands = [each for each in parser._actions if isinstance(each, argparse._SubParsersAction)]
     options = [each for each in parser._actions if each not in commands and each.dest not in ("help", "version")]
-    rows = [option_row(each) for each in options if each.help != argparse.SUPPRESS]
+    positionals = [each for each in options if not each.option_strings]
+    rows = [option_row(each) for each in sorted(options, key=lambda each: each not in positionals)]
     yield f"{'#' * depth} `{parser.prog}`"
+    if not commands:
+        names = [("[{}]" if each.nargs == "?" else "{}").format(value_name(each)) for each in positionals]
+        yield f"```sh\n{' '.join([parser.prog, *names])} [options]\n```"
     yield parser.description or f"{summary.capitalize()}."
     yield "\n".join(["| Argument | Meaning |", "|---|---|", *rows]) if rows else ""
     yield parser.epilog
@@ -247,7 +284,7 @@ def command_entries(parser, summary=None, depth=1):
 def index(modules):
     rows = [f"| [`{module}`]({module}.md) | {prose(source_of(module)).splitlines()[0]} |" for module in modules]
     command_line = "| [The command line](cli.md) | Every command of `tidegate`, with its options. |"
-    return ["# Reference", "\n".join(["| Page | Holds |", "|---|---|", command_line, *rows])]
+    return ["# Reference", CONVENTIONS, "\n".join(["| Page | Holds |", "|---|---|", command_line, *rows])]
 
 
 def pages():

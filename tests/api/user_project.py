@@ -35,7 +35,8 @@ def docstring_program(name, text):
     code = "".join(each.source for each in doctest.DocTestParser().get_examples(text))
     body = textwrap.indent(code, "    ")
     given = "" if re.search(r"(?m)^model = ", code) else "model: BaseChatModel"
-    return f"{GIVEN}\nfrom {name} import {', '.join(module.__all__)}\ndef example({given}) -> None:\n{body}"
+    head = f"# pyright: reportUnusedExpression=false\n{GIVEN}\nfrom {name} import {', '.join(module.__all__)}"
+    return f"{head}\ndef example({given}) -> None:\n{body}"
 
 
 def module_name(text):

@@ -1,7 +1,8 @@
 """The statistical gate: how often it blocks simulated agents, and its time against decoding the same reports.
 
 A shape is scenarios x trials x evaluators.
-An argument sets the simulated comparisons for each row, which is 2,000 by default.
+An argument sets the simulated comparisons for each row, which is 2,000 by default. They are seeded, and with that many
+a figure's standard error is at most 1.1 points.
 """
 
 import gc

@@ -1,4 +1,8 @@
-"""How the time and memory of a cut grow with the size of the output."""
+"""How the time and memory of a cut grow with the size of the output.
+
+The budget is 16,000 bytes, and `salient` has a focus unless a row says otherwise. Memory is tracemalloc's peak over the
+input's size.
+"""
 
 import argparse
 import json

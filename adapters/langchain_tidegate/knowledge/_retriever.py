@@ -174,7 +174,8 @@ def knowledge_tool(
             restrict nothing, since an empty argument finds every value. Records and the artifact show these keys under
             `metadata`, so offer only what the model and the client may see. Each argument is an optional list of up to
             100 strings, which suits strict modes and Gemini. It is named in ASCII, so `Product line` becomes
-            `Product_line`, and a name that is taken, such as `query`, gets the prefix `filter_`.
+            `Product_line`, and a name that is taken, such as `query`, gets the prefix `filter_`. Two keys that would
+            get one name are refused.
         shared_accounts: Up to 32 accounts, such as a help centre, to search with the caller's own. They show only
             chunks that are `public` and have no tags and no cases. Dates, the source policy, filters and the authorizer
             still apply. If `provider` is a retriever that also names some, only those that both name are searched.

@@ -34,7 +34,7 @@ def add_store_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=["terminal", "json"],
         default="terminal",
-        help="json gives every field, as one object in ASCII (default: terminal)",
+        help="`json` gives every field, as one object in ASCII (default: terminal)",
     )
 
 

@@ -86,7 +86,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=["terminal", "json"],
         default="terminal",
-        help="json has exact figures: `requests` and `cost` under each of `no_middleware`, `first_cut` and "
+        help="`json` has exact figures: `requests` and `cost` under each of `no_middleware`, `first_cut` and "
         "`history_bound`, then `batches` (request numbers, from 1) and `tools` (default: terminal)",
     )
     parser.set_defaults(run=_run)

@@ -160,8 +160,9 @@ class PostgresSteeringStore(SteeringStore):
     """Keeps overlays in a PostgreSQL schema, for workers on many machines. It needs the `postgres` extra.
 
     What follows holds for `PostgresKnowledgeStore` too. The database's encoding should be UTF8, and its collation does
-    not matter. The tests run on PostgreSQL 18. Erased rows remain in the server's files until they are vacuumed and
-    overwritten, and in your backups.
+    not matter. An encoding that cannot hold all text, or a role that may not use the schema, raises
+    `ConfigurationError`. The tests run on PostgreSQL 18. Erased rows remain in the server's files until they are
+    vacuumed and overwritten, and in your backups.
 
     **URLs.** A URL can be `postgresql://…`, SQLAlchemy's `postgresql+DRIVER://…` or libpq's `host=… dbname=…`. libpq's
     `PG*` variables and password file apply. Percent-encode characters such as `@` and `/` in a password. No error or

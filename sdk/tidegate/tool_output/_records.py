@@ -10,6 +10,7 @@ from tidegate.projection._policy import Policy, Response, empty_response_size, r
 from tidegate.tool_output._budget import largest_cut
 from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._kinds import standout_records
+from tidegate.tool_output._lines import counted
 from tidegate.tool_output._output import Output
 from tidegate.tool_output._process import READ_TOOL, Shortened, read_back_hints, shorten
 from tidegate.tool_output._redaction import Redactor
@@ -145,15 +146,16 @@ def cut_reply(
 ) -> Shortened:
     """The fullest reply within `rule`. `whole` is the uncut one, and `note` says what else was left out."""
     call, brief = read_back_hints(handle or "")
+    total = counted(len(records), "record")
     standouts = standout_records(records, Output(whole, rule, focus)) if rule.truncation == "salient" else []
 
     def cut(max_bytes: int) -> str:
         # Without `_nexus`, only a notice can say that the reply is not whole.
-        notices = [f"{note} Cut from {len(records)} records.".lstrip(), note] if policy.strip_metadata else [note]
+        notices = [f"{note} Cut from {total}.".lstrip(), note] if policy.strip_metadata else [note]
         if handle and max_bytes >= _HANDLE_FROM_BYTES:
             notices = [f"{note} {brief}".lstrip(), brief, f"{READ_TOOL} {handle}"]
         if handle and max_bytes >= _SENTENCES_FROM_BYTES:
-            notices = [f"{note} Cut by tidegate from {len(records)} records. {call}".lstrip()]
+            notices = [f"{note} Cut by tidegate from {total}. {call}".lstrip()]
         # Records that stand out take up to half of the room from the leading ones.
         sizes = accumulate(len(dumps(records[index])) for index in standouts)
         first = standouts[: sum(1 for _ in takewhile(lambda size: 2 * size <= max_bytes, sizes))]

@@ -87,8 +87,9 @@ class Rule(Model):
     tokenizer: Tokenizer | None = None
     """A tiktoken encoding, its name, or a function from text to a count. Unset, 4 UTF-8 bytes count as a token.
 
-    That estimate is low for logs and JSON, and a little high for prose. A function is called a few times for each cut,
-    and must count more for a longer text.
+    `o200k_base` counts about 1.8 times that on logs and JSON, and about 0.85 times that on prose, so name a tokenizer
+    where the ceiling must be exact. A function is called a few times for each cut, and must
+    count more for a longer text.
 
     A named encoding is loaded when the rule is built or unpickled, which fails if it cannot be. tiktoken downloads a
     vocabulary that it has not cached, so without a network, point `TIKTOKEN_CACHE_DIR` at a folder that holds it.

@@ -297,6 +297,13 @@ def test_a_cut_is_announced_without_metadata_or_a_handle(run, budget, options):
     assert size(message) <= budget
 
 
+@pytest.mark.parametrize(("read_back", "notice"), [(True, "from 1 record. "), (False, "from 1 record.")])
+def test_a_lone_record_that_is_cut_is_counted_in_the_singular(run, read_back, notice):
+    policy = Policy(include_fields=["content"], strip_metadata=True, max_response_bytes=2_000)
+    tool = returning([{"content": "a long text " * 1_000}])
+    assert notice in strict(run(tool, ToolOutputMiddleware({"fetch": policy}, read_back=read_back)).text)["_tidegate"]
+
+
 def excluding(*fields, **options):
     return ToolOutputMiddleware({"fetch": Policy(exclude_fields=fields or ["secret"], **options)})
 
