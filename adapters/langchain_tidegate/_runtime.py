@@ -148,7 +148,10 @@ class CountListener(ABC):
 
     @abstractmethod
     def add_counts(self, run_id: UUID, counts: Mapping[Count, int]) -> None:
-        """Add to the totals of the root run that `run_id` belongs to."""
+        """Add to the totals of the root run that `run_id` belongs to.
+
+        tidegate's other adapters call this, so you need not.
+        """
 
 
 def report_counts(event: Event, callbacks: object = None) -> None:

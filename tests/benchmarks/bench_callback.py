@@ -1,6 +1,8 @@
 """What `EvalReportCallback` adds to an agent step, how soon a run is on disk, and whether its memory stays flat.
 
-The model answers at once and the tool does nothing, so a step is LangChain's own work alone: the worst case.
+The model answers at once and the tool does nothing, so a step is LangChain's own work alone: the worst case. A run
+has five steps, and the peer is an inline handler that does nothing. Memory is the growth of live allocations over
+20,000 runs, three quarters of them abandoned streams.
 """
 
 import asyncio

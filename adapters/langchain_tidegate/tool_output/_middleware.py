@@ -100,7 +100,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             expire first.
         ttl_minutes: How long a store that supports expiry keeps an original. None leaves it to the store's
             `default_ttl`, and with neither it stays until you erase it. `PostgresStore` deletes expired rows only
-            while its sweeper runs (`start_ttl_sweeper()`).
+            while its sweeper runs (`start_ttl_sweeper()`). This instance's memory and `InMemoryStore` ignore it.
         name: The middleware's name, by default that of its class. Needed only to use two instances in one agent.
 
     Example:

@@ -144,7 +144,10 @@ def _locate(path: str | os.PathLike[str]) -> tuple[str, str]:
     if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
         raise ConfigurationError("A SQLite store needs the path of a file, or ':memory:'.")
     if "://" in str(path) or "password=" in str(path):
-        raise ConfigurationError("A SQLite store takes the path of a file. For a URL, use the PostgreSQL store.")
+        raise ConfigurationError(
+            "A SQLite store takes the path of a file, such as 'store.db', and not a URL. "
+            "For PostgreSQL, use its own store."
+        )
     file = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111, as Path's raises for an unknown user
     with suppress(OSError):
         if file.is_file() and 0 < file.stat().st_size < _SMALLEST_DATABASE_BYTES:

@@ -83,7 +83,8 @@ class Observation(Model):
 
     Example:
         >>> call = ModelCall(usage=TokenUsage(input_tokens=120, output_tokens=8))
-        >>> Observation(answer="You have 30 days.", model_calls=[call, call]).usage.input_tokens
+        >>> usage = Observation(answer="You have 30 days.", model_calls=[call, call]).usage
+        >>> usage and usage.input_tokens
         240
     """
 
