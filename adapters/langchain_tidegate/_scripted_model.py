@@ -39,6 +39,8 @@ def call_tool(name: str, /, **arguments: Any) -> AIMessage:
         >>> model.requests[-1][-1].text
         'Order 7 has shipped.'
     """
+    if not isinstance(name, str):
+        raise ConfigurationError(f"call_tool takes the tool's name, not a {type(name).__name__}.")
     return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": None}])
 
 

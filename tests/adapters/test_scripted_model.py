@@ -50,6 +50,11 @@ def test_a_script_is_a_list_or_a_function(script):
         ScriptedChatModel(script=script)
 
 
+def test_a_call_takes_a_name_and_not_the_tool():
+    with pytest.raises(ConfigurationError, match="the tool's name, not a function"):
+        call_tool(create_agent)
+
+
 def test_a_misspelt_option_is_named():
     with pytest.raises(ValueError, match="recrod"):
         ScriptedChatModel(script=["hello"], recrod=False)

@@ -126,7 +126,8 @@ class HistoryBound:
     ) -> None:
         self.max_bytes = checked_size(max_bytes, "max_history_bytes")
         self.compactor = Compactor(max_bytes, originals, redact)
-        self._is_exempt = _matcher(exempt)
+        self.exempt = _names_of(exempt)
+        self._is_exempt = partial(matches_any, names=self.exempt)
 
     def compact(
         self, messages: Sequence[BaseMessage], storage: RunStorage, account: str | None
@@ -144,12 +145,12 @@ class HistoryBound:
         return [result for step in steps_in(messages, self._is_exempt)[0] for result in step.results]
 
 
-def _matcher(tools: Iterable[str | BaseTool]) -> Callable[[str], bool]:
+def _names_of(tools: Iterable[str | BaseTool]) -> list[str]:
     listed: list[Any] = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str | BaseTool) else [None]
     names = [tool.name if isinstance(tool, BaseTool) else tool for tool in listed]
     if not all(isinstance(name, str) and name for name in names):
         raise ConfigurationError('history_exempt= takes a list of tools, tool names or globs, such as ["read_plan"].')
-    return partial(matches_any, names=names)
+    return names
 
 
 def _inline_or_in_thread(messages: Sequence[BaseMessage], function: Callable[..., T], argument: object) -> Steps[T]:

@@ -46,6 +46,7 @@ from tidegate.tool_output._engine import (
     Redactor,
     RunStorage,
     drop_cached_excerpts,
+    matches_any,
     read_original,
 )
 
@@ -83,6 +84,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
             shrunk, OpenAI's `use_previous_response_id` is turned off with a warning, and Claude's stale thinking
             blocks are dropped. If you later remove the bound, pass your model through `drop_stale_thinking`.
         history_exempt: Tools, tool names or globs whose results never shrink and do not count towards that bound.
+            A name that matches no tool gives a warning, as in `rules`.
         redact: A function from text to text, applied to every result after any allowlist and before it is stored or
             cut. It is called many times for one result and from several threads, never on the event loop, and should
             leave its own replacements alone. If it raises or returns anything but a `str`, the result is withheld,
@@ -147,6 +149,7 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         self._name = name or type(self).__name__
         history = HistoryBound(max_history_bytes, history_exempt, self._originals if read_back else None, self._redact)
         self._history = history if max_history_bytes else None
+        self._unchecked = dict.fromkeys(history.exempt, "an exemption") | dict.fromkeys(rules or (), "a rule")
         self.tools = [read_tool(self._read, lists=bool(max_history_bytes))] if read_back else []
         if max_history_bytes:
             self.__class__ = _with_model_hooks(cast("Any", type(self)))
@@ -212,9 +215,10 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
     def _prepare(self, request: ToolCallRequest) -> tuple[ToolCallRequest, LimitedCall, Principal | None]:
         """Find the call's limit and caller before the tool runs, so that an error here leaves no side effect."""
         tool_call, tool, runtime = request.tool_call, request.tool, request.runtime
-        if self._limits.unchecked and (known := getattr(runtime, "tools", None)):
-            names = {tool_call["name"], *(each.name for each in known), *skill_tool_names(request.state)}
-            self._limits.warn_of_unmatched(names)
+        if self._unchecked and (known := getattr(runtime, "tools", None)):
+            self._warn_of_unmatched(
+                {tool_call["name"], *(each.name for each in known), *skill_tool_names(request.state)}
+            )
         principal = find_principal(self._principal, runtime) if self._read_back else None
         if _is_read_tool(tool):
             # Of two instances in one agent only the last has its tool registered, and the original may be here.
@@ -238,6 +242,17 @@ class ToolOutputMiddleware(AgentMiddleware[Any, Any]):
         if not (_is_read_tool(request.tool) and isinstance(result, ToolMessage) and result.status != "error"):
             return False
         return self._redact is None or any(request.tool is tool for tool in self.tools)
+
+    def _warn_of_unmatched(self, tools: set[str]) -> None:
+        """Warn once of names that match no tool. A misspelt one would leave a tool without its allowlist."""
+        unchecked, self._unchecked = self._unchecked, {}
+        for name, setting in unchecked.items():
+            if name not in tools and not any(matches_any(tool, [name]) for tool in tools):
+                warnings.warn(
+                    f"ToolOutputMiddleware has {setting} for {name!r}, which matches none of the agent's tools "
+                    f"({', '.join(sorted(tools))}). Check its spelling.",
+                    stacklevel=1,
+                )
 
     def _warn_if_cut_by_tool(self, request: ToolCallRequest, result: _Returned) -> None:
         # `setdefault` is atomic, so of several parallel calls only one warns.

@@ -1,6 +1,5 @@
 """How large a result may be: which limit applies to a tool, whether a text fits it, and how parts share it."""
 
-import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -130,8 +129,6 @@ class LimitTable:
         self._default = Limit.of(default)
         self._named = {name: Limit.of(choice, self._default.rule) for name, choice in rules.items()}
         self._globs = [name for name in rules if not set("*?[").isdisjoint(name)]
-        self.unchecked = list(rules)
-        """The names that have not yet been compared with an agent's tools."""
 
     def pick(self, name: str, *, pages_itself: bool = False) -> Limit:
         """A tool that pages its own replies is limited only by a rule that names it."""
@@ -141,17 +138,6 @@ class LimitTable:
         if self._max_bytes and limit.rule.max_lines and not (limit.rule.max_bytes or limit.rule.max_tokens):
             return limit.shared(self._max_bytes, 1)
         return limit
-
-    def warn_of_unmatched(self, tool_names: Collection[str]) -> None:
-        """Warn of rule names that match no tool. A misspelt one would leave a tool without its allowlist."""
-        names, self.unchecked = self.unchecked, []
-        for name in names:
-            if name not in tool_names and not any(fnmatchcase(tool, name) for tool in tool_names):
-                warnings.warn(
-                    f"ToolOutputMiddleware has a rule for {name!r}, which matches none of the agent's tools "
-                    f"({', '.join(sorted(tool_names))}). Check its spelling.",
-                    stacklevel=2,
-                )
 
 
 def matches_any(tool: str, names: Collection[str]) -> bool:

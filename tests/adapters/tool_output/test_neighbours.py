@@ -45,6 +45,13 @@ def test_a_skills_tool_is_projected_and_its_name_is_known(run, tmp_path):
     assert "rule for 'odrers'" in warning
 
 
+def test_a_misspelt_exemption_gets_one_warning(run):
+    stack = [ToolOutputMiddleware(max_history_bytes=64_000, history_exempt=[ORDERS, "ord*", "odrers"])]
+    script = [call_tool("orders"), call_tool("orders")]
+    _, [warning] = answers_and_warnings(run, lambda model: create_agent(model, [ORDERS], middleware=stack), script)
+    assert "exemption for 'odrers'" in warning
+
+
 @pytest.mark.parametrize("registered", [[], [returning("", "orders")]], ids=["supplied", "replaced"])
 def test_a_tool_from_any_middleware_further_in_is_projected(run, registered):
     class Supplying(AgentMiddleware):
