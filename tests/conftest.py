@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -58,7 +57,7 @@ def own_database(postgres_url, monkeypatch):
     name = f"test_{os.urandom(8).hex()}"
     with psycopg.connect(postgres_url, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
-        monkeypatch.setenv("TIDEGATE_POSTGRES_URL", urlsplit(postgres_url)._replace(path=f"/{name}").geturl())
+        monkeypatch.setenv("TIDEGATE_POSTGRES_URL", psycopg.conninfo.make_conninfo(postgres_url, dbname=name))
         yield
         connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 

@@ -28,7 +28,7 @@ def anchors(headings):
 
 
 def run_examples(page, request):
-    """Run a page's examples in a test. For each that has an output, gives what the page says and what was printed."""
+    """Run a page's examples in a test. For each that has an output, yields what the page says and what was printed."""
     text = page.read_text(encoding="utf-8")
     monkeypatch, capsys = request.getfixturevalue("monkeypatch"), request.getfixturevalue("capsys")
     module = ModuleType("example")
@@ -36,7 +36,6 @@ def run_examples(page, request):
         vars(module).update(model=ScriptedChatModel(script=[]), tools=[])
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.chdir(request.getfixturevalue("tmp_path_factory").mktemp("page"))
-    outputs = []
     with asyncio.Runner() as runner:
         for example in EXAMPLE.finditer(text):
             if "POSTGRES_URL" in example["code"]:
@@ -49,5 +48,4 @@ def run_examples(page, request):
                 runner.run(result)
             printed = capsys.readouterr().out
             if example["output"] is not None:
-                outputs.append((example["output"].rstrip(), printed.rstrip()))
-    return outputs
+                yield example["output"].rstrip(), printed.rstrip()

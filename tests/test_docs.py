@@ -39,7 +39,8 @@ def test_examples_run_and_print_what_the_page_says(page, request):
 def test_the_readmes_commands_print_what_it_says():
     commands = COMMAND.findall((ROOT / "README.md").read_text(encoding="utf-8"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "PYTHONNODEBUGRANGES": "1"}  # Pythons underline tracebacks differently.
+    # Pythons underline tracebacks differently, so that is turned off.
+    environment = os.environ | {"PATH": path, "PWD": str(ROOT.resolve()), "PYTHONNODEBUGRANGES": "1"}
     assert commands
     for command, said in commands:
         printed = subprocess.check_output(command, shell=True, cwd=ROOT, env=environment, encoding="utf-8")

@@ -93,3 +93,9 @@ def is_heard(part: Part, level: LogLevel) -> bool:
 def warn(part: Part, message: str, *arguments: object, level: LogLevel = "WARNING") -> None:
     """Log a problem that is not raised, on the logger `tidegate.<part>`."""
     _LOGGERS[part].log(_LEVELS[level], message, *arguments, stacklevel=2)
+
+
+def sum_known(counts: Iterable[int | None]) -> int | None:
+    """The sum of the counts that were reported. A total that nobody reported is unknown, not zero."""
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

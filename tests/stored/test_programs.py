@@ -6,8 +6,28 @@ import sys
 
 import pytest
 
-from tests.manual import pages, run_examples
+from tests.manual import EXAMPLE, pages, run_examples
 from tests.stored.release import FIRST_RELEASE, unpack
+
+TOPICS = [
+    "cli",
+    "deployment",
+    "evals",
+    "evidence-guard",
+    "knowledge-stores",
+    "knowledge",
+    "middleware-order",
+    "projection",
+    "report-format",
+    "reports",
+    "security",
+    "steering",
+    "testing",
+    "tool-output",
+    "trimming",
+    "vector-stores",
+]
+PAGES = ["README.md", *(f"docs/{topic}.md" for topic in TOPICS)]
 
 # What docs/compatibility.md lets a release change.
 RANKING_SCORE = r"^\d\.\d\d(?= )"
@@ -25,13 +45,15 @@ def programs(tmp_path_factory):
     return folder
 
 
-def test_the_examples_of_its_manual_print_the_same(programs, request):
-    compared = 0
-    for page in pages(programs):
-        for said, printed in run_examples(page, request):
-            assert MAY_CHANGE.sub("", printed) == MAY_CHANGE.sub("", said), page.name
-            compared += 1
-    assert compared > 30
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_of_its_manual_print_the_same(page, programs, request):
+    for said, printed in run_examples(programs / page, request):
+        assert MAY_CHANGE.sub("", printed) == MAY_CHANGE.sub("", said)
+
+
+def test_no_page_with_examples_is_left_out(programs):
+    found = [page for page in pages(programs) if EXAMPLE.search(page.read_text(encoding="utf-8"))]
+    assert sorted(found) == sorted(programs / page for page in PAGES)
 
 
 def test_its_cookbook_passes_its_own_tests(programs):

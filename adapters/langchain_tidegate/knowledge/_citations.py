@@ -1,5 +1,6 @@
 """Checks an answer's citations against what its conversation retrieved, and numbers them for a reader."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from langchain_core.documents import Document
@@ -74,10 +75,10 @@ def _answer_and_history(
 ) -> tuple[str, list[BaseMessage]]:
     given: object = messages
     if isinstance(given, str | Mapping):  # either would be read as a list of the user's messages
-        raise ConfigurationError(
-            f'Expected a list of messages, such as result["messages"], and found a {type(given).__name__}. '
-            "Give an answer's text as answer=."
-        )
+        problem = f'Expected a list of messages, such as result["messages"], and found a {type(given).__name__}.'
+        if answer is None:
+            raise ConfigurationError(f"{problem} Give an answer's text as answer=.")
+        warnings.warn(f"{problem} No search result is read from it.", stacklevel=3)
     history = convert_to_messages(messages)
     if answer is None:
         replies = [index for index, message in enumerate(history) if isinstance(message, AIMessage)]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field, NonNegativeInt, SkipValidation, WithJsonSchema
 
 from tidegate._model import Model, is_unset
+from tidegate._telemetry import sum_known
 from tidegate.evals._scenarios import Scenario
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -165,9 +166,9 @@ class Observation(Model):
         return TokenUsage(
             input_tokens=sum([usage.input_tokens for usage in known]),
             output_tokens=sum([usage.output_tokens for usage in known]),
-            cache_read_tokens=_sum_known([usage.cache_read_tokens for usage in known]),
-            cache_creation_tokens=_sum_known([usage.cache_creation_tokens for usage in known]),
-            reasoning_tokens=_sum_known([usage.reasoning_tokens for usage in known]),
+            cache_read_tokens=sum_known([usage.cache_read_tokens for usage in known]),
+            cache_creation_tokens=sum_known([usage.cache_creation_tokens for usage in known]),
+            reasoning_tokens=sum_known([usage.reasoning_tokens for usage in known]),
         )
 
     @property
@@ -175,8 +176,3 @@ class Observation(Model):
         """Whether every call that a provider answered has its usage. False if `model_calls` was not given."""
         given = "model_calls" in self.model_fields_set
         return given and all(call.usage is not None or call.is_error or call.cached for call in self.model_calls)
-
-
-def _sum_known(counts: list[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None

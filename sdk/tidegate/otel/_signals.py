@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from tidegate._telemetry import Event
+from tidegate._telemetry import Event, sum_known
 
 Attributes = Mapping[str, Any]
 """A value of None is left out."""
@@ -158,11 +158,11 @@ def _run(values: Attributes) -> Signals:
             ]
     totals = {
         "tidegate.duration": duration,
-        "gen_ai.usage.input_tokens": _total([usage.input_tokens for usage in spent]),
-        "gen_ai.usage.output_tokens": _total([usage.output_tokens for usage in spent]),
-        "gen_ai.usage.cache_read.input_tokens": _total([usage.cache_read_tokens for usage in spent]),
-        "gen_ai.usage.cache_creation.input_tokens": _total([usage.cache_creation_tokens for usage in spent]),
-        "gen_ai.usage.reasoning.output_tokens": _total([usage.reasoning_tokens for usage in spent]),
+        "gen_ai.usage.input_tokens": sum_known([usage.input_tokens for usage in spent]),
+        "gen_ai.usage.output_tokens": sum_known([usage.output_tokens for usage in spent]),
+        "gen_ai.usage.cache_read.input_tokens": sum_known([usage.cache_read_tokens for usage in spent]),
+        "gen_ai.usage.cache_creation.input_tokens": sum_known([usage.cache_creation_tokens for usage in spent]),
+        "gen_ai.usage.reasoning.output_tokens": sum_known([usage.reasoning_tokens for usage in spent]),
     }
     return Signals("tidegate.run", _subject(values), {**outcome, **totals, **_sample(values)}, measurements)
 
@@ -195,12 +195,6 @@ def _sample(values: Attributes) -> Attributes:
         "tidegate.scenario.id": values["scenario_id"],
         "tidegate.trial": values["trial"],
     }
-
-
-def _total(counts: Sequence[int | None]) -> int | None:
-    """A total that nobody reported is unknown, not zero."""
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None
 
 
 _TRANSLATIONS: dict[tuple[str, str], Callable[[Attributes], Signals]] = {

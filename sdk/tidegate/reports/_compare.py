@@ -215,7 +215,7 @@ def only_crashed(case: Case) -> bool:
 
 
 def _worst_first(case: Case) -> tuple[bool, float]:
-    """Cases that broke an exact rule have no p-value, and come first. Then come the largest falls."""
+    """The largest falls first. With `alpha`, cases that broke an exact rule have no p-value, and come before them."""
     return case.p_value is not None, (case.after or Tally()).pass_rate - (case.before or Tally()).pass_rate
 
 

@@ -29,7 +29,7 @@ from tidegate.tool_output._budget import (
 from tidegate.tool_output._compaction import Compactor, drop_cached_excerpts
 from tidegate.tool_output._focus import MOST_TURNS, NO_FOCUS, Focus
 from tidegate.tool_output._history import Result, Shrunk, Step
-from tidegate.tool_output._originals import READ_AS_FILE, KeyValueStore, Originals, Owner, RunStorage, handle_for, pack
+from tidegate.tool_output._originals import READ_AS_FILE, Originals, Owner, RunStorage, handle_for, pack
 from tidegate.tool_output._process import READ_TOOL, Shortened, process, shorten
 from tidegate.tool_output._read_back import Query, read_original
 from tidegate.tool_output._records import (
@@ -54,7 +54,6 @@ __all__ = [
     "READ_TOOL",
     "Compactor",
     "Focus",
-    "KeyValueStore",
     "Limit",
     "LimitTable",
     "Limited",

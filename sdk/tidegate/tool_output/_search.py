@@ -24,7 +24,7 @@ _QUERY_CHARS = 1_000
 Span = tuple[int, int]
 
 
-class SearchResult(NamedTuple):
+class SearchHits(NamedTuple):
     """What a search found in one form of a text."""
 
     form: Form
@@ -34,7 +34,7 @@ class SearchResult(NamedTuple):
     counted_all: bool = True
 
 
-def literal(needle: str) -> Callable[[Form], SearchResult]:
+def literal(needle: str) -> Callable[[Form], SearchHits]:
     """A search for `needle`. One in lower case ignores case.
 
     Failing that, it is for the needle without the ellipsis of a cut, and then for its spelling inside a JSON string.
@@ -43,7 +43,7 @@ def literal(needle: str) -> Callable[[Form], SearchResult]:
     bare = needle.strip("…") or needle
     *first, last = dict.fromkeys(map(fold, (needle, bare, dumps(bare).decode()[1:-1])))
 
-    def find(form: Form) -> SearchResult:
+    def find(form: Form) -> SearchHits:
         haystack = fold(form.text)
         sought = next((spelling for spelling in first if spelling in haystack), last)
 
@@ -52,27 +52,27 @@ def literal(needle: str) -> Callable[[Form], SearchResult]:
                 start = found + len(sought)
                 yield found, start
 
-        return SearchResult(form, haystack.count(sought), spans)
+        return SearchHits(form, haystack.count(sought), spans)
 
     return find
 
 
-def pattern(source: str) -> Callable[[Form], SearchResult]:
+def pattern(source: str) -> Callable[[Form], SearchHits]:
     """A search for a regular expression. It stops counting at `_MOST_MATCHES`."""
     from tidegate.tool_output._patterns import Pattern  # Imports regex.
 
     compiled = Pattern(source)
 
-    def find(form: Form) -> SearchResult:
+    def find(form: Form) -> SearchHits:
         first = list(islice(compiled.spans(form.text, 0), _MOST_MATCHES))
         if len(first) < _MOST_MATCHES:
-            return SearchResult(form, len(first), lambda start: (span for span in first if span[0] >= start))
-        return SearchResult(form, len(first), partial(compiled.spans, form.text), counted_all=False)
+            return SearchHits(form, len(first), lambda start: (span for span in first if span[0] >= start))
+        return SearchHits(form, len(first), partial(compiled.spans, form.text), counted_all=False)
 
     return find
 
 
-def most_matches(forms: Iterable[Form], find: Callable[[Form], SearchResult]) -> SearchResult | None:
+def most_matches(forms: Iterable[Form], find: Callable[[Form], SearchHits]) -> SearchHits | None:
     """The matches of the first form that has the most, or in a large text of the first that has any."""
     best = None
     for matches in map(find, forms):
@@ -83,7 +83,7 @@ def most_matches(forms: Iterable[Form], find: Callable[[Form], SearchResult]) ->
     return best
 
 
-def show_matches(matches: SearchResult, offset: int, line: int, max_lines: int, rule: Rule) -> str:
+def show_matches(matches: SearchHits, offset: int, line: int, max_lines: int, rule: Rule) -> str:
     """The matches from `offset` and `line` on that fit the rule, and beyond the first fit `max_lines` if it is set."""
     form, total = matches.form, matches.total
     start = max(offset_start(form.text, offset), form.line_start(line))

@@ -250,11 +250,14 @@ def test_an_answer_that_is_not_understood_refuses_with_a_warning(answer, warning
 
 
 @pytest.mark.parametrize("authorize", [lambda call: True, lambda call, caller, limit: True], ids=["one", "three"])
-def test_an_authorize_that_could_never_be_called_is_refused_at_once(authorize):
-    with pytest.raises(ConfigurationError, match="the tool call and the principal"):
-        Shop(authorize=authorize)
+def test_an_authorize_that_could_never_be_called_warns_at_once_and_allows_nothing(authorize):
+    with pytest.warns(UserWarning, match="the tool call and the principal"):
+        shop = Shop(SEARCH, REFUND, "Done.", authorize=authorize)
+    shop.agent.invoke(say(), context=OAK)
+    assert shop.refunds == []
 
 
+@pytest.mark.filterwarnings("error:authorize=")
 def test_a_decorator_may_supply_arguments_of_authorize():
     def within(call, caller, limit):
         return call["args"]["amount"] <= limit

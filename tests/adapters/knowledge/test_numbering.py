@@ -174,8 +174,10 @@ def test_headings_and_ampersands_stay_readable():
 
 @pytest.mark.parametrize("function", [number_citations, check_citations])
 @pytest.mark.parametrize("messages", [{"messages": [AIMessage("Yes.")]}, "Yes."], ids=["state", "text"])
-def test_what_is_not_a_list_of_messages_is_refused(function, messages):
+def test_what_is_not_a_list_of_messages_is_refused_or_with_an_answer_warned_of(function, messages):
     with pytest.raises(ConfigurationError, match="Expected a list of messages"):
+        function(messages)
+    with pytest.warns(UserWarning, match="Expected a list of messages"):
         function(messages, answer=f"Yes [{A}].")
 
 

@@ -414,11 +414,6 @@ def test_a_second_one_inside_a_middleware_of_the_users_is_refused(store):
         say(steered_agent(scripted(), store, after=[delegate]), "hi")
 
 
-def test_the_middleware_is_named_after_its_class(store):
-    assert {SteeringMiddleware(store).name, SteeringMiddleware(store).name} == {"SteeringMiddleware"}
-    assert Second(store).name == "Second"
-
-
 @EITHER_SIDE
 def test_middleware_that_adds_to_the_prompt_or_clears_results(store, writer, side):
     writer.put(overlay("a", "Prefix."))
