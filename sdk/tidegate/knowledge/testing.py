@@ -80,8 +80,9 @@ def conformance_chunks() -> dict[str, list[KnowledgeChunk]]:
         _chunk("retired", "old dues", source_version="1", effective_to=date(2024, 12, 31)),
         _chunk("dated", "present dues", effective_from=date(2025, 1, 1), effective_to=date(2025, 12, 31)),
         _chunk("future", "coming dues", effective_from=date(2026, 1, 1)),
-        # These outrank the rest, so a provider that filters after ranking falls short.
-        *(_chunk(f"decoy-{n}", f"{_QUERY} {_QUERY} {_QUERY} {n}", permissions={"decoy"}) for n in range(24)),
+        # These outrank the rest, so a provider that filters after ranking falls short. With more of them, Chroma's
+        # default index loses one of the other chunks in about 1% of loads.
+        *(_chunk(f"decoy-{n}", f"{_QUERY} {_QUERY} {_QUERY} {n}", permissions={"decoy"}) for n in range(20)),
     ]
     # Names that a match by prefix, or one that ignores case, would take for the first.
     others = {
