@@ -121,13 +121,26 @@ def _captured(function: Any, name: str) -> object:
 
 
 def read_by_create_agent() -> bool:
-    """Whether the property of a `ModelRequest` that calls this is being read by `create_agent`, and not by middleware.
+    """Whether the property or method that calls this is being used by `create_agent` itself, and not by middleware.
 
     A request must be fitted to its provider after the last middleware, which may swap the model or edit the messages.
     LangChain has no hook there, and `create_agent` reads the same attributes as middleware does, so only the reader's
     frame tells them apart. Wrapping the model would break middleware that checks its class or identity.
     """
     return sys._getframe(2).f_globals.get("__name__") == "langchain.agents.factory"
+
+
+class RepeatableName(str):
+    """A middleware's name that `create_agent` lets two share, so that the middleware can say what is wrong with that.
+
+    A name for each instance would not do: deepagents replaces an inherited middleware with one of the same name.
+    """
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return not read_by_create_agent() and super().__eq__(other)
 
 
 def swallowed_error(reply: BaseMessage) -> str:

@@ -173,6 +173,14 @@ def test_the_clients_profile_says_whether_claude_takes_system_turns():
         assert _compat.apis_of(client) == {"claude with system turns" if len(turns) == 2 else "claude"}
 
 
+def test_create_agent_alone_tells_two_repeatable_names_apart():
+    class Twice(AgentMiddleware):
+        name = property(lambda self: _compat.RepeatableName("twice"))
+
+    create_agent(scripted(), middleware=[Twice(), Twice()])
+    assert {Twice().name, Twice().name} == {"twice"}
+
+
 async def test_create_agents_reads_of_a_request_are_told_from_those_of_middleware():
     reads = []
 

@@ -68,7 +68,7 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     Raises:
         PrincipalError: The run has no principal. Like the errors below, it is raised before the model is called.
         ConfigurationError: The run has no thread id, the order would leak overlays, or the agent has a second
-            `SteeringMiddleware`. `create_agent` itself refuses two of the same class.
+            `SteeringMiddleware`.
         AnchorMissingError: The request lacks the anchor of a `fail_closed` overlay.
         OverlayLostError: Later middleware or the model's client would drop an overlay.
         StoreError: The store cannot be read. The run fails rather than go on without its overlays.
@@ -100,6 +100,11 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     ) -> None:
         self._steerer = Steerer(store, delivery, anchored, observer)
         self._principal = checked_source(principal)
+
+    @property
+    def name(self) -> str:
+        """The name of the class, as for any middleware."""
+        return _compat.RepeatableName(super().name)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]

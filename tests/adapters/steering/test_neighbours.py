@@ -374,25 +374,15 @@ def rebuild(request):
     return ModelRequest(**{each.name: getattr(request, each.name) for each in dataclasses.fields(ModelRequest)})
 
 
-SAME_CLASS = {
+SECONDS = {
     "same class": lambda first, store: [SteeringMiddleware(store)],
     "same object": lambda first, store: [first],
     "another store": lambda first, store: [SteeringMiddleware(MemorySteeringStore(), delivery="native")],
-    "two of a subclass": lambda first, store: [Second(store), Second(store)],
-}
-SECONDS = {
     "subclass": lambda first, store: [Second(store)],
-    "behind a retry": lambda first, store: [ModelRetryMiddleware(max_retries=0), Second(store)],
-    "behind a new request": lambda first, store: [Edit(rebuild), Second(store)],
+    "two of a subclass": lambda first, store: [Second(store), Second(store)],
+    "behind a retry": lambda first, store: [ModelRetryMiddleware(max_retries=0), SteeringMiddleware(store)],
+    "behind a new request": lambda first, store: [Edit(rebuild), SteeringMiddleware(store)],
 }
-
-
-@pytest.mark.parametrize("create", [create_agent, create_deep_agent])
-@pytest.mark.parametrize("second", SAME_CLASS.values(), ids=SAME_CLASS)
-def test_no_agent_is_built_with_two_of_one_class(store, second, create):
-    first = SteeringMiddleware(store)
-    with pytest.raises(AssertionError, match="duplicate middleware"):
-        create(scripted(), middleware=[first, *second(first, store)], context_schema=Principal)
 
 
 @pytest.mark.parametrize("create", [create_agent, create_deep_agent])
@@ -412,6 +402,11 @@ def test_a_second_one_inside_a_middleware_of_the_users_is_refused(store):
     delegate = wrap_model_call(lambda request, handler: hidden.wrap_model_call(request, handler))
     with pytest.raises(ConfigurationError, match="one SteeringMiddleware"):
         say(steered_agent(scripted(), store, after=[delegate]), "hi")
+
+
+def test_the_middleware_is_named_after_its_class(store):
+    assert {SteeringMiddleware(store).name, SteeringMiddleware(store).name} == {"SteeringMiddleware"}
+    assert Second(store).name == "Second"
 
 
 @EITHER_SIDE
