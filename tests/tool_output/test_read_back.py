@@ -1,4 +1,5 @@
 import json
+import random
 import re
 import zlib
 
@@ -61,6 +62,17 @@ def test_a_match_comes_with_its_place_and_neighbours():
         f"[line 998, offset {LOG.index('step 998 ')}]\n"
         "step 998 ok\nstep 999 ok\nstep 1000 ok\nstep 1001 ok\nstep 1002 ok\n[1 match in all; end]"
     )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_matching_line_is_shown_whole_whatever_matches_near_it(seed):
+    chance = random.Random(seed)
+    lines = [
+        f"{'a' * chance.randrange(200)} {chance.choice(['hit', 'miss'])} {number} {'z' * chance.randrange(200)}"
+        for number in range(30)
+    ]
+    shown = ask("\n".join(lines), search="hit").split("\n")
+    assert [line for line in shown if "hit" in line] == [line for line in lines if "hit" in line]
 
 
 @pytest.mark.parametrize(("needle", "found"), [("(.*", True), ("b.d", False), ("error", True), ("Error", False)])

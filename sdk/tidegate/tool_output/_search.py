@@ -1,5 +1,6 @@
 """Searches an original for literal text or a pattern, and shows each match with its place and its neighbours."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -153,9 +154,19 @@ def _excerpts(form: Form, spans: list[Span], max_bytes: int, max_lines: int) -> 
         match = leading(whole, 0, max_bytes // 2)
         before = "\n".join(text[max(found - context, 0) : found].split("\n")[-lines - 1 :])
         after = "\n".join(text[end : end + context].split("\n")[: lines + 1])
+        if "\n" in after and _splits_a_matching_line(text, end + len(after), spans):
+            after = after.rpartition("\n")[0]
         start = max(found - len(before), min(shown + text.startswith("\n", shown), found))
         ending = after if match == whole else "\n[the match goes on]"
         shown = end + len(after) * (match == whole)
         # Where lines were joined, the lines before a match are no guide to its place.
         place = heading(found if form.line_starts else start)
         yield found, f"{place}\n{text[start:found]}{match}{ending}\n"
+
+
+def _splits_a_matching_line(text: str, offset: int, spans: list[Span]) -> bool:
+    """Whether `offset` lies within a line that holds a match, which is better shown in an excerpt of its own."""
+    following = bisect_left(spans, (text.rfind("\n", 0, offset) + 1,))
+    if following == len(spans) or offset == len(text):
+        return False
+    return text.find("\n", offset, max(spans[following][0], offset + 1)) < 0
