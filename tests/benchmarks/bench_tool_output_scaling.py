@@ -36,6 +36,7 @@ SHAPES = {
     "log": log,
     "JSON": lambda size: f"[{lines_of(lambda number: record(number) + ',', size)}{{}}]",
     "JSON Lines": partial(lines_of, lambda number: record(number) + "\n"),
+    "a log as bytes": lambda size: str(log(size).encode()),
     "one giant line": lambda size: "error 7, " * (size // 9),
     "all lines errors": partial(lines_of, lambda number: f"ERROR worker {number}: cannot reach db-{number % 7}:5432\n"),
     "lines of 3 bytes": partial(lines_of, lambda number: f"{number % 90 + 10}\n"),

@@ -25,13 +25,13 @@ def kinds(rule: Rule) -> Iterator[type[Kind]]:
     """The first that recognises a text cuts it. The last takes anything."""
     if rule.truncation == "salient":
         yield Json
-    from tidegate.tool_output._kinds import code, diff, hits, json_lines, ranked, rows, text, tree, xml
+    from tidegate.tool_output._kinds import code, diff, hits, json_lines, quoted, ranked, rows, text, tree, xml
     from tidegate.tool_output._kinds.html.kind import Html
     from tidegate.tool_output._kinds.log.kind import Log
 
     if rule.truncation != "salient":
         yield ranked.MarkedEnds
-    yield from (json_lines.JsonLines, Html, diff.Diff, xml.Xml, rows.Rows, hits.Hits, text.Tables)
+    yield from (json_lines.JsonLines, quoted.Quoted, Html, diff.Diff, xml.Xml, rows.Rows, hits.Hits, text.Tables)
     yield from (tree.Indented, code.Code, text.Text, Log)
 
 

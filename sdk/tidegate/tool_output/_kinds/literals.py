@@ -17,10 +17,10 @@ _PREAMBLE_CHARS = 2048
 _TRIED_OPENINGS = 4
 _KEY_CHARS = 200
 _OPENING = re.compile(r"(?:^|(?<=>)|(?<=: ))(?=(?:[A-Z][\w.]{0,60}+)?\(|\{'|\[\s*+(?:['\d(\[{]|[\w.]++\())", re.M)
-_STRING = re.compile(r"""b?(?:'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+")""")
+STRING = re.compile(r"""b?(?:'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+")""")
 _TOKEN = re.compile(
     r"""[\s,]*+(?:(?P<call>[\w.]*+[(\[{])|(?P<close>[)\]}])|(?P<key>[:=])|"""
-    rf"(?P<text>{_STRING.pattern}(?:\s++{_STRING.pattern})*+)|"  # `pprint` breaks a long string into several.
+    rf"(?P<text>{STRING.pattern}(?:\s++{STRING.pattern})*+)|"  # `pprint` breaks a long string into several.
     r"""(?P<word><(?:[^<>\n]++|<[^<>\n]*+>)*+>|[\w.+-]++))"""
 )
 _CONSTANTS = {"True": True, "False": False, "None": None}
@@ -63,15 +63,16 @@ def _values_from(text: str, position: int) -> tuple[list[Any], int]:
 def _scalar(token: re.Match[str]) -> Any:
     if word := token["word"]:
         return Verbatim(word) if NUMBER.fullmatch(word) else _CONSTANTS.get(word, word)
-    return "".join(map(_unquoted, _STRING.findall(token["text"])))
+    return "".join(map(unquoted, STRING.findall(token["text"])))
 
 
-def _unquoted(string: str) -> str:
-    string = string.removeprefix("b")
+def unquoted(string: str) -> str:
+    """The text that a `STRING` spells. Bytes are read as UTF-8, and those that are not keep their escapes."""
     with suppress(SyntaxError, ValueError):
         if "\\" in string:
-            return str(ast.literal_eval(string))
-    return string[1:-1]
+            value = ast.literal_eval(string)
+            return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return string.removeprefix("b")[1:-1]
 
 
 def _built(call: str, items: list[Any]) -> Any:
