@@ -16,7 +16,7 @@ from tidegate._sql.database import Database
 from tidegate.cli._answer import Answer, quoted
 from tidegate.cli._formats import table_to_terminal
 from tidegate.cli._location import Location
-from tidegate.cli._page import NOTHING, Cell, Table, identifier, listed, plural
+from tidegate.cli._page import NOTHING, Cell, Table, identifier, listed
 from tidegate.knowledge import (
     Explanation,
     KnowledgeChunk,
@@ -31,6 +31,7 @@ from tidegate.knowledge._store.schema import POSTGRES_FORMAT, SQLITE_FORMAT
 from tidegate.knowledge._store.store import _KnowledgeStore as _Store
 from tidegate.knowledge._types import first_fault, version_of
 from tidegate.reports._errors import printable
+from tidegate.reports._gate import plural
 
 _MOST_LISTED = 5
 _ACCOUNTS_COMPARED = 10_000

@@ -18,8 +18,9 @@ from tidegate.cli._answer import Answer, quoted
 from tidegate.cli._formats import table_to_terminal
 from tidegate.cli._input import read_bytes
 from tidegate.cli._location import Location
-from tidegate.cli._page import NOTHING, Cell, Table, listed, plural
+from tidegate.cli._page import NOTHING, Cell, Table, listed
 from tidegate.reports._errors import printable
+from tidegate.reports._gate import plural
 from tidegate.steering import (
     MAX_STEERING_TEXT_BYTES,
     ActiveOverlay,

@@ -8,7 +8,7 @@ from typing import Literal
 
 from tidegate.reports import Unit
 from tidegate.reports._errors import printable
-from tidegate.reports._gate import percent
+from tidegate.reports._gate import percent, plural
 from tidegate.reports._tally import Tally
 
 Tone = Literal["", "good", "bad", "warn", "muted"]
@@ -194,11 +194,6 @@ def shift(before: float | None, after: float | None) -> Cell:
     if not abs(share) < 100:
         return Cell("up" if after > before else "down")
     return Cell(f"{share:+,.0%}" if abs(share) >= 0.1 else f"{share:+.1%}", "muted" if abs(share) < 0.05 else "")
-
-
-def plural(count: int, noun: str) -> str:
-    """Such as `1 sample` or `5,000 samples`."""
-    return f"{count:,} {noun if count == 1 else noun + 's'}"
 
 
 def outcome_counts(tally: Tally) -> dict[str, int]:

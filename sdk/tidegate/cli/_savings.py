@@ -13,9 +13,10 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 from tidegate.cli._conversation import Message
-from tidegate.cli._page import identifier, plural, quantity, shift
+from tidegate.cli._page import identifier, quantity, shift
 from tidegate.cli._requests import CACHE_READ_PRICE, CACHE_WRITE_PRICE, Replays, Settings, is_bounded
 from tidegate.reports import Unit
+from tidegate.reports._gate import plural
 from tidegate.tool_output._excerpts import handle_in
 
 _WIDTH = 79

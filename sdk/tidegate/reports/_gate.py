@@ -78,6 +78,11 @@ def check_share(value: float, what: str) -> None:
         raise ConfigurationError(f"{what} must be from 0 to 1, such as 0.95 for 95%")
 
 
+def plural(count: int, noun: str) -> str:
+    """Such as `1 sample` or `5,000 samples`."""
+    return f"{count:,} {noun if count == 1 else noun + 's'}"
+
+
 def percent(rate: float) -> str:
     """A rate as a percentage, rounded down to one decimal so that it never appears to meet a minimum that it missed."""
     return f"{math.floor(round(rate * 1000, 6)) / 10:g}%"

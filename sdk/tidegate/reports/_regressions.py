@@ -20,7 +20,7 @@ from tidegate.reports._compare import (
     only_crashed,
 )
 from tidegate.reports._format import BUILT_IN, Unit
-from tidegate.reports._gate import check_share
+from tidegate.reports._gate import check_share, plural
 from tidegate.reports._pairs import Pair, pair_cases
 from tidegate.reports._report import Report
 from tidegate.reports._tally import Tally, Trials, mean, samples_of, tally_outcomes
@@ -252,10 +252,6 @@ def _means(trials: Trials) -> dict[tuple[str, Unit], float]:
     return {key: mean(each) for key, each in values.items()}
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _blocking(cases: tuple[Case, ...], strict: bool) -> list[str]:
     """The changes that fail the gate, in words."""
     counts = Counter([case.change for case in cases])
@@ -263,14 +259,14 @@ def _blocking(cases: tuple[Case, ...], strict: bool) -> list[str]:
     crashed = Counter(case.scenario_id for case in cases if only_crashed(case))
     problems = []
     if crashed.total() > len(crashed):
-        problems.append(f"{_count(len(crashed), 'scenario')} crashed")
+        problems.append(f"{plural(len(crashed), 'scenario')} crashed")
         counts[Change.REGRESSED] -= crashed.total()
     wordings = {Change.REGRESSED: "regressed"}
     if strict:
         wordings |= {Change.INCOMPATIBLE_REVISION: "had an incompatible revision", Change.REMOVED: "went missing"}
-    problems += [f"{_count(counts[change], 'case')} {words}" for change, words in wordings.items() if counts[change]]
+    problems += [f"{plural(counts[change], 'case')} {words}" for change, words in wordings.items() if counts[change]]
     if strict and (edited := len({case.scenario_id for case in cases if case.change is Change.EDITED})):
-        problems.append(f"{_count(edited, 'scenario')} {'was' if edited == 1 else 'were'} edited")
+        problems.append(f"{plural(edited, 'scenario')} {'was' if edited == 1 else 'were'} edited")
     return problems
 
 

@@ -29,7 +29,7 @@ from tidegate.tool_output._focus import (
     requests_in,
     weighted_texts,
 )
-from tidegate.tool_output._lines import character_start, count_lines, encode
+from tidegate.tool_output._lines import TO_LOWER, character_start, count_lines, encode
 
 _MOST_CLUES = 16
 """Each costs a pass over the log."""
@@ -47,7 +47,6 @@ _TIME = re.compile(r"(?<![0-9:])[0-9]{1,2}(?::[0-9]{2}){1,2}(?![0-9])")
 _LABEL = re.compile(r"(?<![\w.-])([^\W\d_]{2,}+)[ #№=:_-]{1,3}+([0-9]++)(?![.,:-]?\w)")
 _BEFORE_NUMBER = r"""(?:[ \t#=:/(\["']|№){0,4}+0*""".encode()
 _FAILURE_WORD = re.compile(f"(?:{b'|'.join(FAILURE_STEMS).decode()})(?:s|k?ed|k?ing|ures?)?")
-_LOWER = bytes(range(256)).lower()
 
 
 class Clue(NamedTuple):
@@ -243,7 +242,7 @@ def _occurrences(clue: Clue, text: bytes, offset: int) -> Iterator[tuple[int, in
 
 def _folded(data: bytes, *, is_ascii: bool = True) -> bytes:
     """`data` in lower case and without what joins an identifier's parts. `is_ascii` leaves other letters alone."""
-    return (data if is_ascii else data.decode().casefold().encode()).translate(_LOWER, b"_-")
+    return (data if is_ascii else data.decode().casefold().encode()).translate(TO_LOWER, b"_-")
 
 
 def _offset_before_folding(line: bytes, at: int, *, is_ascii: bool) -> int:

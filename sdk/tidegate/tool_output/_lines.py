@@ -12,6 +12,8 @@ from tidegate._vocabulary import FAILURE_LABELS
 ELLIPSIS = "…".encode()
 """Stands where a line was cut inside."""
 LF = ord("\n")
+TO_LOWER = bytes(range(256)).lower()
+"""A table for `bytes.translate`."""
 
 _SMALLEST_PART = 16
 """Fewer bytes of a line than this say nothing, and are not worth a marker."""

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from tidegate.cli._page import NOTHING, Cell, Table, Tile, identifier, plural, shift
+from tidegate.cli._page import NOTHING, Cell, Table, Tile, identifier, shift
 from tidegate.cli._report.figures import evidence_of, since
 from tidegate.cli._report.transcripts import Transcripts
 from tidegate.reports import Assessment, Report, Sample, UsageEvidence
 from tidegate.reports._format import BUILT_IN
+from tidegate.reports._gate import plural
 
 _HEADINGS = {
     "input_tokens": "Input",

@@ -19,7 +19,6 @@ from tidegate.cli._page import (
     listed,
     outcome,
     pass_rate,
-    plural,
     points,
     quantity,
     rate_shift,
@@ -30,6 +29,7 @@ from tidegate.cli._report.figures import ADAPTER_COUNTS, ADAPTERS_TITLE, Run, ch
 from tidegate.cli._report.transcripts import Transcripts
 from tidegate.reports import Case, Change, Comparison, Report, Unit, compare
 from tidegate.reports._compare import UNJUDGED, EvaluatorChange, MeasurementChange
+from tidegate.reports._gate import plural
 from tidegate.reports._tally import Tally, mean
 
 _TONES: dict[Change, Tone] = {

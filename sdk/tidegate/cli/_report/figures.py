@@ -15,13 +15,13 @@ from tidegate.cli._page import (
     identifier,
     interval,
     pass_rate,
-    plural,
     quantity,
     rate_shift,
     shift,
 )
 from tidegate.reports import Report, Sample, TimingEvidence, Unit, UsageEvidence
 from tidegate.reports._format import BUILT_IN
+from tidegate.reports._gate import plural
 from tidegate.reports._tally import Trials, group_trials, mean, samples_of, tally_samples
 
 ADAPTERS_TITLE = "What the adapters saved or withheld"

@@ -16,7 +16,6 @@ from tidegate.cli._page import (
     outcome,
     outcome_counts,
     pass_rate,
-    plural,
     quantity,
 )
 from tidegate.cli._report.cost import Spending, cost_table, cost_tiles
@@ -32,6 +31,7 @@ from tidegate.cli._report.figures import (
 )
 from tidegate.cli._report.transcripts import Transcripts
 from tidegate.reports import Gate, Report, Severity, ToolOperationEvidence, Unit
+from tidegate.reports._gate import plural
 from tidegate.reports._tally import Tally, Trials, mean
 
 

@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tidegate.cli._page import Cell, Excerpt, Passage, Table, Tone, identifier, plural
+from tidegate.cli._page import Cell, Excerpt, Passage, Table, Tone, identifier
 from tidegate.reports import Report, Sample, Status
 from tidegate.reports._errors import printable
+from tidegate.reports._gate import plural
 
 if TYPE_CHECKING:
     from tidegate.evals import ToolCall

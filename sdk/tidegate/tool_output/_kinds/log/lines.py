@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from tidegate._vocabulary import MARKS, OPENINGS, PHRASES
 from tidegate.tool_output._arrays import FAR, Flags, groups_of, last_flagged, lines_until, shifted
-from tidegate.tool_output._lines import blocks, count_lines
+from tidegate.tool_output._lines import TO_LOWER, blocks, count_lines
 
 _FAMILY_BYTES = 6
 _SAMPLE_LINES = 64
-_LOWER = bytes(range(256)).lower()
 _VARYING = b"0123456789abcdefABCDEF \t"
 _TIME = re.compile(
     rb"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:\d\d[\d.,:+Z-]{0,16}+\]?[ \t](?=\s*+\S)"
@@ -90,7 +89,7 @@ class LogLines:
 
 def shape(data: bytes) -> bytes:
     """What stays the same when a message comes again with another count, time, address or hash."""
-    return data.translate(_LOWER, _VARYING)
+    return data.translate(TO_LOWER, _VARYING)
 
 
 def _without_times(lines: Sequence[bytes]) -> Sequence[bytes]:
