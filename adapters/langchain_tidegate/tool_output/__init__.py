@@ -73,10 +73,11 @@ strict tool calling works.
 
 A reply is as large as `default` or a rule for `read_tool_output` allows, or 16,000 bytes if that has no ceiling, and
 ends by saying where to go on. Pages read by `offset` join up to the original, except that a lone surrogate becomes
-U+FFFD. A match comes with its line number and up to two lines on either side. A search also finds text as the cut
-spelled it, such as without colour codes or as compact JSON. Of a fetched page, `offset` alone reads the markup, and
-the other arguments read the text first. If an original has expired or the store cannot be read, the model is told that
-the tool did run, and to call it again only if that has no side effects.
+U+FFFD. A match comes with its line number and up to two lines or 240 characters on either side. A search also
+finds text as the cut spelled it, such as without colour codes or as compact JSON. Of a fetched page or a decoded
+`repr`, `offset` alone reads the original, and the other arguments read the text first. If an original has expired or
+the store cannot be read, the model is told that the tool did run, and to call it again only if that has no side
+effects.
 
 `jmespath` reads JSON, and sees JSON Lines, tables and Python's `repr` of rows as an array of records. An added
 function, `parse`, opens any of these inside a string: `parse(stdout).items[].name`. A column becomes numbers if every

@@ -134,7 +134,9 @@ def _words_lost(before: str, after: str) -> set[str]:
 
 # Escapes in text
 
-_BACKSLASHED = re.compile(r'\\(?:["\\/bfnrt]|x1b|u(?:[dD][89abAB][0-9a-fA-F]{2}\\u)?[0-9a-fA-F]{4})')
+_BACKSLASHED = re.compile(
+    r"""\\(?:["'\\/bfnrt]|x[0-9a-f]{2}(?:\\x[89ab][0-9a-f]){0,3}|u(?:[dD][89abAB][0-9a-fA-F]{2}\\u)?[0-9a-fA-F]{4})"""
+)
 _ENTITY = re.compile(r"&(?:#\w{1,12};?|\w{2,32};)")
 _TERMINAL_CODE = re.compile(ESCAPE_SEQUENCE.pattern.decode())
 _OVERSTRUCK = re.compile(r".\x08")
@@ -163,8 +165,10 @@ def _decoded(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _unescaped(escape: str) -> str:
-    # Python's repr spells the start of a colour code in a way that JSON lacks.
-    return "\x1b" if escape == "\\x1b" else str(json.loads(f'"{escape}"'))
+    """One of JSON's escapes, or of the two that Python's `repr` adds: a single quote, and the bytes of a character."""
+    if escape[1] == "x":
+        return bytes.fromhex(escape.replace("\\x", "")).decode(errors="backslashreplace")
+    return "'" if escape[1] == "'" else str(json.loads(f'"{escape}"'))
 
 
 # JSON and JSON Lines, read as text so that all that is not redacted keeps its spelling

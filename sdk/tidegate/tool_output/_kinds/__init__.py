@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 from tidegate._imports import lazy_exports
 from tidegate.tool_output._focus import Focus
 from tidegate.tool_output._kinds.json import Json
+from tidegate.tool_output._kinds.literals import map_leaves
+from tidegate.tool_output._kinds.quoted import Quoted
 from tidegate.tool_output._output import Kind, Output
 from tidegate.tool_output._rule import Rule
 
 if TYPE_CHECKING:
     from tidegate.tool_output._kinds.data import DataReader
-    from tidegate.tool_output._kinds.literals import map_leaves
 else:
-    __getattr__ = lazy_exports(__name__, data=["DataReader"], literals=["map_leaves"])
+    __getattr__ = lazy_exports(__name__, data=["DataReader"])
 
 __all__ = ["DataReader", "is_json", "kinds", "map_leaves", "nearest_passages", "standout_records"]
 
@@ -24,14 +25,14 @@ __all__ = ["DataReader", "is_json", "kinds", "map_leaves", "nearest_passages", "
 def kinds(rule: Rule) -> Iterator[type[Kind]]:
     """The first that recognises a text cuts it. The last takes anything."""
     if rule.truncation == "salient":
-        yield Json
-    from tidegate.tool_output._kinds import code, diff, hits, json_lines, quoted, ranked, rows, text, tree, xml
+        yield from (Quoted, Json)
+    from tidegate.tool_output._kinds import code, diff, hits, json_lines, ranked, rows, text, tree, xml
     from tidegate.tool_output._kinds.html.kind import Html
     from tidegate.tool_output._kinds.log.kind import Log
 
     if rule.truncation != "salient":
         yield ranked.MarkedEnds
-    yield from (json_lines.JsonLines, quoted.Quoted, Html, diff.Diff, xml.Xml, rows.Rows, hits.Hits, text.Tables)
+    yield from (json_lines.JsonLines, Html, diff.Diff, xml.Xml, rows.Rows, hits.Hits, text.Tables)
     yield from (tree.Indented, code.Code, text.Text, Log)
 
 

@@ -128,7 +128,8 @@ class Json(Structured):
 
     def _is_changed(self) -> bool:
         """Whether even the whole tree needs a notice."""
-        return self._has_nan or bool(self.changes_to_all(""))
+        is_derived = self.output.outer is not None and not self.output.in_string
+        return self._has_nan or is_derived or bool(self.changes_to_all(""))
 
     def _find_values(self) -> "Values | None":
         output = self.output

@@ -1,6 +1,5 @@
 """Reads values as Python writes them, which is how LangChain hands on a result that holds a date or a Decimal."""
 
-import ast
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,10 +16,14 @@ _PREAMBLE_CHARS = 2048
 _TRIED_OPENINGS = 4
 _KEY_CHARS = 200
 _OPENING = re.compile(r"(?:^|(?<=>)|(?<=: ))(?=(?:[A-Z][\w.]{0,60}+)?\(|\{'|\[\s*+(?:['\d(\[{]|[\w.]++\())", re.M)
-STRING = re.compile(r"""b?(?:'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+")""")
+# Redaction may have decoded a line break inside a string.
+_STRING = re.compile(r"""b?(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")""")
+# An unclosed quote takes the rest of the text, or each quote after it would start a new scan.
+_STRING_OR_REST = re.compile(rf"""({_STRING.pattern})|['"](?s:.*)""")
+_KNOWN_ESCAPES = re.compile(r"""(?:[^\\]++|\\[\\'"abfnrtvxuU0])*+""")
 _TOKEN = re.compile(
     r"""[\s,]*+(?:(?P<call>[\w.]*+[(\[{])|(?P<close>[)\]}])|(?P<key>[:=])|"""
-    rf"(?P<text>{STRING.pattern}(?:\s++{STRING.pattern})*+)|"  # `pprint` breaks a long string into several.
+    rf"(?P<text>{_STRING.pattern}(?:\s++{_STRING.pattern})*+)|"  # `pprint` breaks a long string into several.
     r"""(?P<word><(?:[^<>\n]++|<[^<>\n]*+>)*+>|[\w.+-]++))"""
 )
 _CONSTANTS = {"True": True, "False": False, "None": None}
@@ -39,6 +42,20 @@ def python_value(text: str) -> tuple[Any, int] | None:
             if 2 * (end - opening.end()) > len(text):
                 return values[0] if len(values) == 1 else values, end
     return None
+
+
+def whole_value(text: str) -> Any:
+    """The one value that all of `text` spells, which may be a string, or None."""
+    with suppress(ValueError):
+        [[value]], end = _values_from(f"[{text.rstrip()}]", 0)
+        if end == len(text.rstrip()) + 2:
+            return value
+    return None
+
+
+def longest_string(text: str) -> int:
+    """The characters in the longest string that `text` spells, as it is written there."""
+    return max((found.end(1) - found.start(1) for found in _STRING_OR_REST.finditer(text)), default=0)
 
 
 def _values_from(text: str, position: int) -> tuple[list[Any], int]:
@@ -63,16 +80,18 @@ def _values_from(text: str, position: int) -> tuple[list[Any], int]:
 def _scalar(token: re.Match[str]) -> Any:
     if word := token["word"]:
         return Verbatim(word) if NUMBER.fullmatch(word) else _CONSTANTS.get(word, word)
-    return "".join(map(unquoted, STRING.findall(token["text"])))
+    return "".join(map(_unquoted, _STRING.findall(token["text"])))
 
 
-def unquoted(string: str) -> str:
-    """The text that a `STRING` spells. Bytes are read as UTF-8, and those that are not keep their escapes."""
-    with suppress(SyntaxError, ValueError):
-        if "\\" in string:
-            value = ast.literal_eval(string)
-            return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    return string.removeprefix("b")[1:-1]
+def _unquoted(string: str) -> str:
+    """The text of a string, or of bytes as UTF-8. One with an escape that Python would warn of stays as it is."""
+    body = string.removeprefix("b")[1:-1]
+    with suppress(UnicodeError):
+        if "\\" in body and _KNOWN_ESCAPES.fullmatch(body):
+            if string[0] == "b":
+                return body.encode().decode("unicode_escape").encode("latin-1").decode(errors="backslashreplace")
+            return body.encode("latin-1", "backslashreplace").decode("unicode_escape")
+    return body
 
 
 def _built(call: str, items: list[Any]) -> Any:
