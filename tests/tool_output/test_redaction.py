@@ -116,3 +116,17 @@ def test_any_json_lines_lose_their_secrets_and_still_parse(lines, pattern, repla
 @given(DOCUMENTS.map("\n".join) | STRINGS.map("".join))
 def test_a_text_with_nothing_to_redact_is_unchanged(text):
     assert sub("absent")(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern", "redacted"),
+    [
+        (r"SET password='k3\'tail';", r"password='(?:[^'\\]|\\.)*'", "SET [X];"),
+        (r'SET password="k3\" tail";', r'password="(?:[^"\\]|\\.)*"', "SET [X];"),
+        (r"say \"it\" token=k3\nnext", r"token=\S+", 'say \\"it\\" [X]\nnext'),
+        (r"b'token=k3\xc2\xa0tail end'", r"token=\S+", "b'[X] end'"),
+        (r"b'token=k3\x0ctail end'", r"token=\S+", "b'[X] end'"),
+    ],
+)
+def test_reading_escapes_neither_shortens_a_match_nor_lets_it_take_the_next_line(text, pattern, redacted):
+    assert sub(pattern)(text) == redacted

@@ -54,10 +54,10 @@ other change is named in the notice, even one inside a JSON string.
 | `without redrawn text` | Overwritten progress frames, backspaces and cursor moves |
 | `without most times` | The stamps of GitHub Actions, Azure Pipelines, GitLab or Jenkins, except on up to 8 failures |
 | `without markup` | A fetched page's HTML. Line numbers and the count of lines are then those of its text |
-| `decoded from a repr` | Bytes became their text, or a value such as a `CompletedProcess` became JSON |
+| `decoded from a repr` | Bytes became their text, or a `CompletedProcess` or its streams became JSON |
 | `with NaN in quotes` | `NaN` or `Infinity`, which JSON lacks, became a string |
 
-A `repr` is decoded if one string makes up a third of it. Bytes are read as UTF-8, unless they hold a NUL.
+Such a `repr` is decoded if one string makes up a third of it and it holds no `\\x00`. Bytes are read as UTF-8.
 
 **Limits.** Past these, `salient` works in a cheaper way. Very short lines, and JSON made of tiny containers, take the
 most memory for their size.

@@ -92,7 +92,7 @@ def _answer(text: str, view: str | None, query: Query, rule: Rule, redact: Redac
         raise NoAnswerError("Give search or regex, not both.")
     if not query.jmespath:
         return _read(text, view or None, query, rule, redact)
-    answer = run_query([redact(view), text] if view else [text], query.jmespath, redact)
+    answer = run_query([text, redact(view)] if view else [text], query.jmespath, redact)
     caveat = f"[The result may be short. {answer.caveat}]\n" if answer.caveat else ""
     if (room := remaining_rule(caveat, rule)) is None:
         raise NoAnswerError(answer.caveat)

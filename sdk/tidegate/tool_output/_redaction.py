@@ -67,19 +67,29 @@ class Redactor:
         raise RedactionError
 
     def _text(self, text: str) -> str:
+        """Python's own escapes are read last, since a quote or a space among them would end a match too soon."""
+        text = self._through(_decoded, text)
+        if _OF_PYTHON.search(text) and self._apply(plain := _decoded_as_python(text)) != plain:
+            return self._through(_decoded_as_python, text)
+        return text
+
+    def _through(self, decode: Callable[[str], str], text: str) -> str:
         """The function reads the text as written and as decoded. Escapes are given up only around what they hid."""
-        redacted, decoded = self._apply(text), _decoded(text)
-        if decoded == text or (wanted := self._apply(decoded)) == decoded or _decoded(redacted) == wanted:
+        redacted, decoded = self._apply(text), decode(text)
+        if decoded == text or (wanted := self._apply(decoded)) == decoded or decode(redacted) == wanted:
+            return redacted
+        # A decoded quote ends a quoted secret too soon. A match as written is trusted unless it ran over a line's end.
+        if '\\"' in text and _hides_more(decode(redacted), wanted):
             return redacted
 
         @lru_cache(maxsize=4096)
         def reveal(piece: str) -> str:
-            plain = _decoded(piece)
+            plain = decode(piece)
             return piece if plain == piece or (changed := self._apply(plain)) == plain else changed
 
         for pieces in _PIECES:
             redacted = self._apply(pieces.sub(lambda piece: reveal(piece[0]), text))
-            if (shown := _decoded(redacted)) == wanted or not _words_lost(shown, wanted):
+            if (shown := decode(redacted)) == wanted or not _words_lost(shown, wanted):
                 return redacted
         return self._apply(wanted)
 
@@ -126,6 +136,11 @@ class Redactor:
         return scalar if (redacted := self(value)) == value else _spelled(redacted)
 
 
+def _hides_more(one: str, other: str) -> bool:
+    """Whether `one` has all of the lines of `other`, and only some of its words."""
+    return one.count("\n") == other.count("\n") and bool(_words_lost(other, one)) and not _words_lost(one, other)
+
+
 def _words_lost(before: str, after: str) -> set[str]:
     """The words that `before` has more often than `after`."""
     counts = [Counter(word[0] for word in _WORD.finditer(text)) for text in (before, after)]
@@ -134,9 +149,8 @@ def _words_lost(before: str, after: str) -> set[str]:
 
 # Escapes in text
 
-_BACKSLASHED = re.compile(
-    r"""\\(?:["'\\/bfnrt]|x[0-9a-f]{2}(?:\\x[89ab][0-9a-f]){0,3}|u(?:[dD][89abAB][0-9a-fA-F]{2}\\u)?[0-9a-fA-F]{4})"""
-)
+_BACKSLASHED = re.compile(r'\\(?:["\\/bfnrt]|x1b|u(?:[dD][89abAB][0-9a-fA-F]{2}\\u)?[0-9a-fA-F]{4})')
+_OF_PYTHON = re.compile(r"\\'|(?:\\x[89a-f][0-9a-f])++")
 _ENTITY = re.compile(r"&(?:#\w{1,12};?|\w{2,32};)")
 _TERMINAL_CODE = re.compile(ESCAPE_SEQUENCE.pattern.decode())
 _OVERSTRUCK = re.compile(r".\x08")
@@ -163,12 +177,21 @@ def _decoded(text: str) -> str:
     return text
 
 
+def _decoded_as_python(text: str) -> str:
+    """`_decoded`, and with the single quotes and the bytes of UTF-8 that a `repr` escapes."""
+
+    def read(escape: re.Match[str]) -> str:
+        if escape[0] == "\\'":
+            return "'"
+        return bytes.fromhex(escape[0].replace("\\x", "")).decode(errors="backslashreplace")
+
+    return _OF_PYTHON.sub(read, _decoded(text))
+
+
 @lru_cache(maxsize=1024)
 def _unescaped(escape: str) -> str:
-    """One of JSON's escapes, or of the two that Python's `repr` adds: a single quote, and the bytes of a character."""
-    if escape[1] == "x":
-        return bytes.fromhex(escape.replace("\\x", "")).decode(errors="backslashreplace")
-    return "'" if escape[1] == "'" else str(json.loads(f'"{escape}"'))
+    # Python's repr spells the start of a colour code in a way that JSON lacks.
+    return "\x1b" if escape == "\\x1b" else str(json.loads(f'"{escape}"'))
 
 
 # JSON and JSON Lines, read as text so that all that is not redacted keeps its spelling

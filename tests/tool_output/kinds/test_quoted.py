@@ -33,7 +33,8 @@ VALUES = {
     "a process with bytes": (CompletedProcess("make", 2, chatter(1_200, seed=2).encode(), LOG.encode()), "stderr"),
     "a list of processes": ([CompletedProcess("ls", 0, "a", ""), CompletedProcess("make", 2, LOG, "")], "[1].stdout"),
     "both streams": ((LOG.encode(), b""), "[0]"),
-    "a record with a date": ({"day": date(2026, 1, 5), "log": LOG}, "log"),
+    "a code and a stream": ((2, LOG.encode()), "[1]"),
+    "named streams": ({"code": 2, "out": LOG.encode(), "err": b""}, "out"),
 }
 run = Runner()
 
@@ -85,7 +86,7 @@ def test_json_in_bytes_is_queried_as_the_cut_shows_it():
 
 
 def test_the_records_beside_a_log_keep_their_odd_one():
-    result = salient(str({"day": date(2026, 1, 5), "log": LOG, **PODS}), 4_000)
+    result = salient(str({"log": LOG.encode(), **PODS}), 4_000)
     assert FAILURE in result
     assert "pod-300" in result
 
@@ -130,8 +131,21 @@ def test_no_escape_hides_a_secret_and_redaction_does_not_hide_the_failure(secret
         f"{LOG.encode()} was all that it said: sorry!",
         str(LOG.encode("utf-16")),
         LOG.replace("\n", "\\n"),
+        f"[Failed(output={LOG!r}), Passed(output='ok')]",
+        f'(defun frob (x y)\n "{chatter(700)}"\n (+ x y))',
+        f"(1, 'Terms', '{chatter(700)}')",
     ],
-    ids=["rows", "rows in a record", "an unclosed quote", "more than a value", "NULs", "no repr"],
+    ids=[
+        "rows",
+        "rows in a record",
+        "an unclosed quote",
+        "more than a value",
+        "NULs",
+        "no repr",
+        "objects",
+        "Lisp",
+        "SQL",
+    ],
 )
 def test_other_text_keeps_its_escapes(text):
     assert DECODED not in salient(text, 2_000)
@@ -146,6 +160,12 @@ def test_an_escape_that_python_lacks_gives_no_warning():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert whole_value(r"b'C:\depot'") == r"C:\depot"
+
+
+def test_rows_with_one_long_text_are_still_queried_as_rows():
+    rows = [{"day": date(2026, 1, 5), "n": "10", "log": LOG}, {"day": date(2026, 1, 6), "n": "9", "log": "ok"}]
+    middleware = ToolOutputMiddleware()
+    assert run.read(middleware, handle_in(run(returning(rows), middleware)), {"jmespath": "max_by(@, &n).n"}) == "10"
 
 
 def test_a_query_reads_bytes_as_utf8():

@@ -15,6 +15,7 @@ from tidegate.tool_output._kinds.json import Json, read_json
 from tidegate.tool_output._kinds.json_lines import JsonLines
 from tidegate.tool_output._kinds.layout import is_rankable
 from tidegate.tool_output._kinds.literals import NUMBER, map_leaves, python_value
+from tidegate.tool_output._kinds.quoted import Quoted
 from tidegate.tool_output._kinds.table import Table, find_tables
 from tidegate.tool_output._lines import counted
 from tidegate.tool_output._output import Output
@@ -38,6 +39,8 @@ class DataReader:
     def parse(self, text: str) -> Any:
         """The data in `text`, or None."""
         output = Output(text, Rule())
+        if quoted := Quoted.recognise(output):
+            output = quoted.output
         if (tree := self._json(output)) is not None:
             return map_leaves(tree, self._computable)
         if not is_rankable(output.cleaned):

@@ -1,4 +1,4 @@
-"""A long text inside a `repr`, which is how LangChain hands on bytes or a `CompletedProcess`."""
+"""A command's or a server's output inside a `repr`, which is how LangChain hands on bytes or a `CompletedProcess`."""
 
 import re
 from typing import Self
@@ -7,11 +7,14 @@ from tidegate.projection._json import dumps, to_tree
 from tidegate.tool_output._kinds.literals import longest_string, whole_value
 from tidegate.tool_output._output import Kind, Output
 
-_OPENS_REPR = re.compile(r"""(?:bytearray\(|\[)?(?:b['"]|\(|\{'|[A-Z]\w{0,60}+\(\w++=)""")
+# Other values stay as they are, since JSON would lose their classes' names. Bytes may come after an exit code.
+_OPENS_REPR = re.compile(
+    r"""\[?CompletedProcess\(args=|(?:bytearray\(|\((?:-?\d++, )?|\{(?:'\w++': -?\d++, )?'\w++': )?b['"]"""
+)
 
 
 class Quoted(Kind):
-    """Bytes are cut as the kind of text that they hold, and any other value as JSON."""
+    """Bytes are cut as the kind of text that they hold, and a process or its streams as JSON."""
 
     def __init__(self, output: Output) -> None:
         super().__init__(output)
