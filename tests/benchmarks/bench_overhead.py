@@ -110,10 +110,11 @@ def measure_shares(store, reports, mode, loop):
         "reports alone": ([IdleToolHook(), IdleModelHook()], reports),
     }
     runs = {name: runner(make_agent(hooks, log(2_000)), handler, loop) for name, (hooks, handler) in parts.items()}
-    times = race(runs, rounds=ROUNDS)
-    idle = times.pop("idle")
-    for name, seconds in times.items():
-        show(f"{mode}, 2 KB results: {name}, CPU", seconds / idle, "x")
+    idle = runs.pop("idle")
+    for name, run in runs.items():
+        # In one race of all, the peer alone would follow a report's write, which slows the next run.
+        times = race({"part": run, "idle": idle}, rounds=ROUNDS)
+        show(f"{mode}, 2 KB results: {name}, CPU", times["part"] / times["idle"], "x")
 
 
 def calls_in(setup):

@@ -13,13 +13,14 @@ import numpy as np
 
 from tests.benchmarks.log_corpus import cases_by_source, normalise, recall
 from tests.benchmarks.measure import show
+from tidegate.tool_output import Rule
 from tidegate.tool_output._kinds.layout import lines_of
 from tidegate.tool_output._kinds.log import ranking, weights
 from tidegate.tool_output._kinds.log.lines import LogLines
 from tidegate.tool_output._kinds.log.signs import has_ci_times, without_ci_times
-from tidegate.tool_output._lines import encode, excerpt
+from tidegate.tool_output._lines import excerpt
+from tidegate.tool_output._output import Output
 from tidegate.tool_output._select import Rendering, Units, select
-from tidegate.tool_output._terminal import clean
 
 FOLDS = 5
 SAMPLED_LINES = 250
@@ -40,8 +41,8 @@ PRIOR = {
 class Example:
     def __init__(self, source, case):
         self.source, self.project, self.evidence = source, case.project, case.evidence
-        data, _ = clean(encode(case.log))
-        data = without_ci_times(data) if has_ci_times(data) else data
+        output = Output(case.log, Rule())
+        data = without_ci_times(output.cleaned) if has_ci_times(output) else output.cleaned
         self.lines = data.removesuffix(b"\n").split(b"\n")
         self.units = Units(data, *(offsets.data for offsets in lines_of(data)), range(len(self.lines)))
         self.log = LogLines(self.lines)
@@ -117,6 +118,13 @@ def fit_stage(examples, features_of, start):
     return dict(zip(names, overall, strict=True)), scores
 
 
+def cross_validate(examples):
+    """The two stages' weights from all the examples, and each example's recalls under weights from the other folds."""
+    line, own = fit_stage(examples, lambda example: ranking.line_features(example.log), weights.LINE)
+    context, scores = fit_stage(examples, lambda each: ranking.context_features(each.log, own[each]), weights.CONTEXT)
+    return line, context, [example.recalls(scores[example]) for example in examples]
+
+
 def write(**tables):
     text = f'"""{weights.__doc__}"""\n'
     for title, table in tables.items():
@@ -131,14 +139,13 @@ def main():
     options = parser.parse_args()
 
     examples = [Example(source, case) for source, case in cases_by_source() if len(case.log) > 2500]
-    line, own = fit_stage(examples, lambda example: ranking.line_features(example.log), weights.LINE)
-    context, scores = fit_stage(examples, lambda each: ranking.context_features(each.log, own[each]), weights.CONTEXT)
+    line, context, rows = cross_validate(examples)
     if options.write:
         write(LINE=line, CONTEXT=context)
 
     recalls = defaultdict(list)
-    for example in examples:
-        recalls[example.source].append(example.recalls(scores[example]))
+    for example, row in zip(examples, rows, strict=True):
+        recalls[example.source].append(row)
     for source, rows in recalls.items():
         for (budget, target), mean in zip(TARGETS.items(), 100 * np.mean(rows, axis=0), strict=True):
             name = f"cross-validated recall, {source} ({len(rows)} logs), {budget:,} bytes"

@@ -5,9 +5,10 @@ from itertools import cycle
 
 import pytest
 
-from tests.benchmarks import cut_corpus
+from tests.benchmarks import cut_corpus, fit_salient
 from tests.benchmarks.log_corpus import load_cases, recall, unrelated_tasks
 from tidegate.tool_output import Rule, process
+from tidegate.tool_output._kinds.log import weights
 
 # Recall and intactness at 4,000 bytes, in percent.
 FLOORS = {
@@ -39,6 +40,13 @@ def test_an_unrelated_task_leaves_recall_above_its_floor(cases, length):
     rule = Rule(max_bytes=2000, truncation="salient")
     pairs = zip(cases, cycle(unrelated_tasks()[length]))
     assert statistics.mean(recall(process(case.log, rule, task), case.evidence) for case, task in pairs) >= 0.785
+
+
+def test_the_weights_can_be_fitted_again(cases):
+    examples = [fit_salient.Example("Travis CI", case) for case in cases[::8] if len(case.log) > 2500]
+    line, context, recalls = fit_salient.cross_validate(examples)
+    assert (line.keys(), context.keys()) == (weights.LINE.keys(), weights.CONTEXT.keys())
+    assert statistics.mean(at_8000 for _, at_8000 in recalls) >= 0.8
 
 
 @pytest.mark.usefixtures("data")
