@@ -209,3 +209,11 @@ for name in SAMPLES:
     environment = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}
     other = subprocess.check_output([sys.executable, "-c", program], text=True, env=environment)
     assert other.splitlines() == [ascii(process(*any_case(name, seed))) for name in SAMPLES for seed in range(5)]
+
+
+@pytest.mark.parametrize(
+    "blank", [" ", "\t", "\n", " " * 2500 + "\n", "\xa0", "\x0c"], ids=lambda text: ascii(text[-2:])
+)
+@pytest.mark.parametrize("wrap", [str, lambda text: json.dumps({"out": text}), lambda text: str(text.encode())])
+def test_a_long_blank_text_is_cut_whatever_the_focus(blank, wrap):
+    assert "Cut by tidegate" in salient(wrap(blank * (6000 // len(blank))), 500, "Where is the violin?")

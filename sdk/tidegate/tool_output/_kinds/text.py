@@ -46,7 +46,7 @@ class Text(Ranked):
     @classmethod
     def recognise(cls, output: Output) -> Self | None:
         data = output.cleaned
-        if not is_rankable(data) or is_coloured(output):
+        if not is_rankable(data) or is_coloured(output) or data.isspace():
             return None
         # Under headings, much of a document can be tables, commands and their output.
         is_read = _has_headings(data) or _prose_share(output.sample) >= 0.4
