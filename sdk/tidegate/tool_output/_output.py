@@ -68,6 +68,11 @@ class Output:
         return inner
 
     @property
+    def is_derived(self) -> bool:
+        """Whether it stands in for the whole result, which it was made from, and is no string inside one."""
+        return self.outer is not None and not self.in_string
+
+    @property
     def cleaned(self) -> bytes:
         """The text as a terminal would show it."""
         return self._clean()[0]

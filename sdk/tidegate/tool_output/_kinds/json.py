@@ -128,8 +128,7 @@ class Json(Structured):
 
     def _is_changed(self) -> bool:
         """Whether even the whole tree needs a notice."""
-        is_derived = self.output.outer is not None and not self.output.in_string
-        return self._has_nan or is_derived or bool(self.changes_to_all(""))
+        return self._has_nan or self.output.is_derived or bool(self.changes_to_all(""))
 
     def _find_values(self) -> "Values | None":
         output = self.output

@@ -68,7 +68,7 @@ def as_units(output: Output, layout: Layout) -> Units:
     data, starts, stops = layout[:3]
     breaks = lines_of(data)[1]
     has_offsets = np.diff(breaks, prepend=0).max() > LONG_LINE_BYTES and data == output.data
-    has_offsets &= output.outer is None or output.in_string
+    has_offsets &= not output.is_derived
     lines = breaks.searchsorted(starts)
     return Units(data, starts.data, stops.data, lines.data, _characters(data) if has_offsets else None)
 

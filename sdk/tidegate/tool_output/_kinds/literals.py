@@ -46,9 +46,10 @@ def python_value(text: str) -> tuple[Any, int] | None:
 
 def whole_value(text: str) -> Any:
     """The one value that all of `text` spells, which may be a string, or None."""
+    in_brackets = f"[{text.rstrip()}]"
     with suppress(ValueError):
-        [[value]], end = _values_from(f"[{text.rstrip()}]", 0)
-        if end == len(text.rstrip()) + 2:
+        [[value]], end = _values_from(in_brackets, 0)
+        if end == len(in_brackets):
             return value
     return None
 
