@@ -57,7 +57,8 @@ other change is named in the notice, even one inside a JSON string.
 | `decoded from a repr` | Bytes became their text, or a `CompletedProcess` or its streams became JSON |
 | `with NaN in quotes` | `NaN` or `Infinity`, which JSON lacks, became a string |
 
-Such a `repr` is decoded if one string makes up a third of it and it holds no `\\x00`. Bytes are read as UTF-8.
+Such a `repr` is decoded if one string makes up at least a third of it and it holds no `\\x00`. Bytes are read as
+UTF-8.
 
 **Limits.** Past these, `salient` works in a cheaper way. Very short lines, and JSON made of tiny containers, take the
 most memory for their size.
